@@ -1,0 +1,48 @@
+package chrome
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	keptBytes   = 16 << 10
+	keptLines   = 5
+	longestLine = 500
+)
+
+// lastWords keeps the end of Chrome's standard error.
+type lastWords struct{ tail []byte }
+
+func (w *lastWords) Write(data []byte) (int, error) {
+	w.tail = append(w.tail, data...)
+	if extra := len(w.tail) - keptBytes; extra > 0 {
+		w.tail = slices.Delete(w.tail, 0, extra)
+	}
+	return len(data), nil
+}
+
+// explain returns the lines most likely to say why Chrome exited, as the end of
+// a sentence, or "" if it said nothing.
+func (w *lastWords) explain() string {
+	var lines []string
+	for line := range strings.Lines(string(w.tail)) {
+		// Chrome complains about D-Bus on every host that has no desktop.
+		if line = strings.TrimSpace(line); line == "" || strings.Contains(line, ":ERROR:dbus/") {
+			continue
+		}
+		lines = append(lines, strings.ToValidUTF8(line[:min(len(line), longestLine)], ""))
+		if strings.Contains(line, ":FATAL:") {
+			lines = lines[len(lines)-1:] // what follows is a stack dump
+			break
+		}
+	}
+	if len(lines) == 0 {
+		return ""
+	}
+	words := strings.Join(lines[max(0, len(lines)-keptLines):], " | ")
+	if strings.Contains(words, "No usable sandbox") || strings.Contains(words, "Failed to move to new namespace") {
+		words += " (allow unprivileged user namespaces on this host, or pass --no-sandbox)"
+	}
+	return ", saying: " + words
+}

@@ -1,0 +1,66 @@
+package chrome
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// maxProtocolBytes is some ten times the size of the description.
+const maxProtocolBytes = 16 << 20
+
+// Protocol returns Chrome's /json/protocol. The pipe doesn't serve it, and a
+// browser with clients must have no debugging port, so it comes from a
+// throwaway Chrome that never has a page.
+func (l *Launcher) Protocol(ctx context.Context) (description []byte, err error) {
+	p, err := l.Launch([]string{"--remote-debugging-port=0"})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, p.Close()) }()
+	port, err := p.debuggingPort(ctx)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://127.0.0.1:"+port+"/json/protocol", nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	description, err = io.ReadAll(io.LimitReader(response.Body, maxProtocolBytes))
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode != http.StatusOK || !json.Valid(description) {
+		return nil, fmt.Errorf("the browser answered %s, without a description", response.Status)
+	}
+	return description, nil
+}
+
+// debuggingPort waits for Chrome to write down the port that it chose.
+func (p *Process) debuggingPort(ctx context.Context) (string, error) {
+	for poll := time.Tick(10 * time.Millisecond); ; {
+		text, _ := os.ReadFile(filepath.Join(p.dir, profileName, "DevToolsActivePort"))
+		if port, _, complete := strings.Cut(string(text), "\n"); complete {
+			return port, nil
+		}
+		select {
+		case <-poll:
+		case <-p.exited:
+			return "", p.exitErr
+		case <-ctx.Done():
+			return "", fmt.Errorf("wait for the browser's debugging port: %w", ctx.Err())
+		}
+	}
+}

@@ -1,0 +1,74 @@
+package chrome
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	profileFlag = "--user-data-dir="
+	// Full Chrome's crash handler starts a session of its own, so it is known only by this flag.
+	crashesFlag = "--database="
+	// crashHandler is that program's name, as far as the kernel keeps it.
+	crashHandler = "chrome_crashpad"
+
+	killTimeout = 10 * time.Second
+)
+
+// A processEntry is one row of the host's process table.
+type processEntry struct {
+	pid, parent, group int
+	zombie             bool
+	name               string
+	commandLine        string // arguments joined by spaces, as Chrome's children rewrite theirs
+}
+
+func (e processEntry) uses(dir string) bool {
+	return strings.Contains(e.commandLine, " "+profileFlag+dir+"/") || strings.Contains(e.commandLine, " "+crashesFlag+dir+"/")
+}
+
+// endProcesses kills every Chrome whose files are under dir, the process groups
+// that they lead, and group unless it is 0. It returns when they are gone.
+func endProcesses(dir string, group int) error {
+	groups := map[int]bool{}
+	if group != 0 {
+		groups[group] = true
+		_ = unix.Kill(-group, unix.SIGKILL)
+	}
+	self := os.Getpid()
+	for deadline := time.Now().Add(killTimeout); ; time.Sleep(5 * time.Millisecond) {
+		table, err := listProcesses()
+		if err != nil {
+			return fmt.Errorf("list processes: %w", err)
+		}
+		left := 0
+		for _, e := range table {
+			switch {
+			case e.zombie:
+				// A node that is PID 1 inherits Chrome's orphans. Reaping only these
+				// leaves the exit status of every other child to whoever started it.
+				if e.parent == self && (groups[e.group] || e.name == crashHandler) {
+					if reaped, err := unix.Wait4(e.pid, nil, unix.WNOHANG, nil); err == nil && reaped == 0 {
+						left++ // some of its threads are still exiting
+					}
+				}
+			case groups[e.group] || e.uses(dir):
+				if e.pid == e.group {
+					groups[e.group] = true
+				}
+				_ = unix.Kill(e.pid, unix.SIGKILL)
+				left++
+			}
+		}
+		if left == 0 {
+			return nil
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("%d of Chrome's processes are still there %s after SIGKILL", left, killTimeout)
+		}
+	}
+}
