@@ -1,0 +1,251 @@
+// Package limiter decides who may run and when: session slots, page tokens and a first-come,
+// first-served queue, kept in memory or shared by a fleet through Redis.
+//
+// A node knows what it holds and what it waits for. One goroutine, Run, sends changes to the store
+// in numbered batches and reads back what the store decided. The store applies each batch once, and
+// repeats its news until the node acknowledges it, so a lost request or reply changes nothing. If the
+// store forgets the node, the node puts back everything from its own record.
+package limiter
+
+import (
+	"cmp"
+	"container/list"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/redis/go-redis/v9"
+)
+
+// Errors that callers branch on. They come wrapped in a sentence that says what to change.
+var (
+	ErrQueueFull    = errors.New("the queue is full")
+	ErrTooManyPages = errors.New("more pages were asked for than could ever be granted")
+	ErrNoPageToken  = errors.New("no page token is free")
+	ErrGrantEnded   = errors.New("the grant has expired or was released")
+	ErrClosed       = errors.New("this node is shutting down")
+)
+
+const (
+	defaultLease = 10 * time.Second
+	minLease     = 100 * time.Millisecond
+)
+
+// Config describes one node, and its view of the fleet's limits.
+// Where nodes disagree on a fleet-wide limit, the smallest value that a live node states applies.
+type Config struct {
+	// Node is this node's name, unique in the fleet. Empty picks a random one.
+	Node string
+	// Address is where other nodes reach this one.
+	Address string
+	// Capacity is how many sessions this node hosts. Zero makes it a gateway.
+	Capacity int
+	// KindCapacity bounds sessions of a kind on this node, within Capacity. A kind that is not listed has no bound of its own.
+	KindCapacity map[string]int
+	// MaxSessions is the fleet's limit. Zero means the sum of the nodes' capacities.
+	MaxSessions int
+	// MaxPages is the fleet's limit. Zero means four for each session.
+	MaxPages int
+	// MaxQueue is how many may wait in the fleet. Zero means that nobody waits.
+	MaxQueue int
+	// Lease is how long a silent node's tokens last. Zero means 10 s.
+	Lease time.Duration
+	// Prefix names the fleet in Redis. Empty means "browserpool".
+	Prefix string
+}
+
+// Limiter is one node's part in admission. Call Join, then Run. Its methods are safe for concurrent use.
+type Limiter struct {
+	cfg         Config
+	run         string // tells this process from an earlier one of the same name
+	store       store
+	log         *slog.Logger
+	wake        chan struct{}
+	redisErrors prometheus.Counter
+
+	// Join's, then Run's.
+	epoch   string   // names the state that the store held at the last exchange
+	seq     int64    // of the last batch made
+	ack     int64    // of the last event applied
+	unsure  *request // sent, but not known to have been applied
+	putBack bool     // the next batch replaces all that the store has on this node
+
+	mu      sync.Mutex
+	entries map[string]*entry
+	outbox  list.List // of *entry, whose state the store has yet to be told
+	waiting int       // session entries that wait
+	pauses  []*string
+	readers []chan struct{} // calls that await a fresh view
+	view    view
+	trouble error // why the store cannot be used
+	grace   bool
+}
+
+// New returns a limiter that keeps its state in Redis, or in memory if client is nil.
+// It registers its metrics on reg unless that is nil. The caller keeps ownership of the client.
+func New(cfg Config, client redis.UniversalClient, log *slog.Logger, reg prometheus.Registerer) (*Limiter, error) {
+	run := rand.Text()
+	cfg.Node = cmp.Or(cfg.Node, "node-"+strings.ToLower(run[:8]))
+	cfg.Lease = cmp.Or(cfg.Lease, defaultLease)
+	cfg.Prefix = cmp.Or(cfg.Prefix, "browserpool")
+	cfg.KindCapacity = maps.Clone(cfg.KindCapacity)
+	if err := cfg.check(client != nil); err != nil {
+		return nil, err
+	}
+	l := &Limiter{
+		cfg:     cfg,
+		run:     run,
+		store:   newMemoryStore(),
+		log:     cmp.Or(log, slog.New(slog.DiscardHandler)),
+		wake:    make(chan struct{}, 1),
+		putBack: true,
+		entries: map[string]*entry{},
+		trouble: errors.New("this node has not joined the fleet yet"),
+	}
+	if client != nil {
+		l.store = newRedisStore(client, cfg.Prefix)
+	}
+	if err := l.registerMetrics(reg); err != nil {
+		return nil, fmt.Errorf("register the limiter's metrics: %w", err)
+	}
+	return l, nil
+}
+
+func (c Config) check(shared bool) error {
+	counts := map[string]int{"--capacity": c.Capacity, "--max-sessions": c.MaxSessions, "--max-pages": c.MaxPages, "--max-queue": c.MaxQueue}
+	for kind, n := range c.KindCapacity {
+		counts["the capacity for "+kind+" sessions"] = n
+	}
+	for name, n := range counts {
+		if n < 0 {
+			return fmt.Errorf("%s is %d; give 0 or more", name, n)
+		}
+	}
+	switch {
+	case c.Capacity == 0 && !shared:
+		return errors.New("--capacity is 0, so this node hosts nothing; raise it, or give --redis to make it a gateway")
+	case c.Lease < minLease:
+		return fmt.Errorf("--lease is %s; give at least %s", c.Lease, minLease)
+	case strings.ContainsAny(c.Prefix, "{}"):
+		return fmt.Errorf("--redis-prefix %q has a brace, which Redis Cluster reserves; remove it", c.Prefix)
+	}
+	return nil
+}
+
+// Node returns this node's name.
+func (l *Limiter) Node() string { return l.cfg.Node }
+
+// Ticket says what a client needs.
+type Ticket struct {
+	// Tenant is whose quotas the session counts against.
+	Tenant string
+	// Kind is the kind of browser, as in Config.KindCapacity.
+	Kind string
+	// Pages is how many page tokens to reserve. Zero means one.
+	Pages int
+	// Node, unless empty, is the only node that may host the session.
+	Node string
+	// Profile, unless empty, names something of the tenant's that one session in the fleet may use at a time.
+	Profile string
+	// MaxSessions and MaxPages are the tenant's quotas. Zero means none.
+	MaxSessions, MaxPages int
+}
+
+// Acquire waits for the ticket's turn. It fails with ErrQueueFull, ErrTooManyPages, ErrClosed or ctx's
+// error, and then leaves nothing behind. If the grant names another node, that node must Claim it.
+func (l *Limiter) Acquire(ctx context.Context, t Ticket) (*Grant, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	t.Pages = max(t.Pages, 1)
+	if t.MaxPages > 0 && t.Pages > t.MaxPages {
+		return nil, fmt.Errorf("%w (%d, and the tenant's quota is %d); ask for fewer", ErrTooManyPages, t.Pages, t.MaxPages)
+	}
+	return l.admit(ctx, newEntry(sessionRecord(t), actionWait))
+}
+
+// Claim takes over a grant that another node was given for this one; id is that grant's ID. A grant can be
+// claimed once, within one lease, and only by the node that it names. Otherwise the error is ErrGrantEnded.
+func (l *Limiter) Claim(ctx context.Context, id string) (*Grant, error) {
+	return l.admit(ctx, newEntry(record{ID: id}, actionClaim))
+}
+
+func (l *Limiter) admit(ctx context.Context, e *entry) (*Grant, error) {
+	g := &Grant{limiter: l, entry: e, lost: make(chan struct{})}
+	e.grant = g
+	if err := l.enter(e); err != nil {
+		return nil, err
+	}
+	select {
+	case <-e.decided:
+	case <-ctx.Done():
+	}
+	if err := ctx.Err(); err != nil {
+		g.Release()
+		return nil, err
+	}
+	if e.err != nil {
+		return nil, e.err
+	}
+	return g, nil
+}
+
+func (l *Limiter) enter(e *entry) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case errors.Is(l.trouble, ErrClosed):
+		return ErrClosed
+	case l.entries[e.ID] != nil:
+		return ErrGrantEnded
+	case l.trouble != nil && e.action == actionWait && l.waiting >= l.cfg.MaxQueue:
+		// The store cannot bound the queue while it is away.
+		return queueFull(l.cfg.MaxQueue)
+	}
+	l.addLocked(e)
+	return nil
+}
+
+// Pause stops new sessions from being placed on this node until resume is called. Running sessions still get
+// pages, and this node's waiters keep their places and may be placed elsewhere. A grant already under way
+// may still arrive. Pauses may overlap; resume is idempotent. Ready reports the reason.
+func (l *Limiter) Pause(reason string) (resume func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.pauses = append(l.pauses, &reason)
+	l.nudge()
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.pauses = without(l.pauses, &reason)
+		l.nudge()
+	}
+}
+
+// Ready returns why this node can take no new session now, or nil. Being full is not a reason.
+func (l *Limiter) Ready() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.trouble != nil:
+		return l.trouble
+	case l.grace:
+		return errGrace
+	case len(l.pauses) > 0:
+		return fmt.Errorf("this node takes no new sessions: %s", *l.pauses[0])
+	}
+	return nil
+}
+
+var errGrace = errors.New("admission resumes within one lease: Redis was away, and nodes are putting back what they hold")
+
+func queueFull(limit int) error {
+	return fmt.Errorf("%w (%d may wait); retry later or raise --max-queue", ErrQueueFull, limit)
+}

@@ -1,0 +1,125 @@
+package limiter
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Status is the fleet's state, with the limits in force.
+type Status struct {
+	Sessions, MaxSessions int
+	Pages, MaxPages       int // page tokens, whether in use or reserved
+	Waiting, MaxQueue     int
+	OldestWait            time.Duration
+	Nodes                 []NodeStatus // by name
+}
+
+// NodeStatus is one live node.
+type NodeStatus struct {
+	Name, Address      string
+	Sessions, Capacity int
+	Paused             bool
+}
+
+// Anomaly is something that an operator should look into. Name is stable; Detail is a sentence.
+type Anomaly struct{ Name, Detail string }
+
+// view is the last look at the fleet.
+type view struct {
+	status    Status
+	anomalies []Anomaly
+}
+
+// Status returns the fleet's state, including the effect of every call on this node that has returned.
+// With an error, it returns the last state that it saw.
+func (l *Limiter) Status(ctx context.Context) (Status, error) {
+	v, err := l.look(ctx)
+	v.status.Nodes = slices.Clone(v.status.Nodes)
+	return v.status, err
+}
+
+// Anomalies returns what is wrong with admission now.
+func (l *Limiter) Anomalies(ctx context.Context) []Anomaly {
+	v, err := l.look(ctx)
+	if err != nil {
+		return []Anomaly{{"admission_unavailable", err.Error()}}
+	}
+	return slices.Clone(v.anomalies)
+}
+
+func (l *Limiter) look(ctx context.Context) (view, error) {
+	answered := make(chan struct{})
+	l.mu.Lock()
+	if l.trouble != nil {
+		close(answered)
+	} else {
+		l.readers = append(l.readers, answered)
+		l.nudge()
+	}
+	l.mu.Unlock()
+
+	var err error
+	select {
+	case <-answered:
+	case <-ctx.Done():
+		err = fmt.Errorf("read the fleet's state: %w", ctx.Err())
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.trouble != nil {
+		err = l.trouble
+	}
+	return l.view, err
+}
+
+// answerLocked wakes the n readers that asked first.
+func (l *Limiter) answerLocked(n int) {
+	for _, answered := range l.readers[:n] {
+		close(answered)
+	}
+	l.readers = slices.Delete(l.readers, 0, n)
+}
+
+func (l *Limiter) observeLocked(t *totals) {
+	v := view{status: Status{
+		Sessions: t.Sessions, MaxSessions: t.MaxSessions, Pages: t.Pages, MaxPages: t.MaxPages,
+		Waiting: t.Waiting, MaxQueue: t.MaxQueue, OldestWait: time.Duration(t.OldestMillis) * time.Millisecond,
+	}}
+	report := func(name, format string, args ...any) {
+		v.anomalies = append(v.anomalies, Anomaly{name, fmt.Sprintf(format, args...)})
+	}
+	var other *nodeRecord
+	for _, name := range slices.Sorted(maps.Keys(t.Nodes)) {
+		n := t.Nodes[name]
+		v.status.Nodes = append(v.status.Nodes, NodeStatus{n.Name, n.Address, n.Sessions, n.Capacity, n.Paused})
+		if n.MaxSessions != l.cfg.MaxSessions || n.MaxPages != l.cfg.MaxPages || n.MaxQueue != l.cfg.MaxQueue {
+			other = &n
+		}
+	}
+	if other != nil {
+		report("limits_disagree", "--max-sessions, --max-pages and --max-queue are %d, %d and %d here but %d, %d and %d on node %s; the smallest stated applies until all agree",
+			l.cfg.MaxSessions, l.cfg.MaxPages, l.cfg.MaxQueue, other.MaxSessions, other.MaxPages, other.MaxQueue, other.Name)
+	}
+	if l.grace {
+		report("recovering", "%v", errGrace)
+	}
+	if t.Sessions > t.MaxSessions {
+		report("over_session_limit", "%d sessions run and the limit is %d; none is admitted until enough have ended", t.Sessions, t.MaxSessions)
+	}
+	if t.Pages > t.MaxPages {
+		report("over_page_limit", "%d page tokens are out and the limit is %d; none is granted until enough are back", t.Pages, t.MaxPages)
+	}
+	held := 0
+	for _, e := range l.entries {
+		if e.action == actionHold && e.grant.Local() {
+			held += e.Pages
+		}
+	}
+	if t.Pages < held {
+		report("tokens_missing", "Redis counts %d page tokens but this node alone holds %d; check that nothing deletes or evicts the fleet's keys", t.Pages, held)
+	}
+	l.view = v
+}

@@ -1,0 +1,150 @@
+package limiter
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+)
+
+// formatVersion names the layout of the state in Redis. Change it with any change to the types below
+// or to the script that nodes of the previous version could not share.
+const formatVersion = "1"
+
+// store keeps the fleet's state and decides whose turn it is.
+type store interface {
+	// exchange applies a batch, unless it already has, and returns the node's unacknowledged events.
+	exchange(ctx context.Context, r *request) (*reply, error)
+	// listen calls wake whenever there may be events for this run of the node, until ctx ends.
+	listen(ctx context.Context, run string, wake func())
+}
+
+// request is one batch from a node. It also renews the node's lease.
+type request struct {
+	Version    string     `json:"version"`
+	Epoch      string     `json:"epoch,omitempty"` // empty while the node is joining
+	Seq        int64      `json:"seq"`
+	Ack        int64      `json:"ack"`
+	Node       nodeRecord `json:"node"`
+	PutBack    bool       `json:"putBack"`
+	Leave      bool       `json:"leave"`
+	WantStatus bool       `json:"wantStatus"`
+	Changes    []change   `json:"changes,omitempty"`
+}
+
+type nodeRecord struct {
+	Name         string         `json:"name"`
+	Run          string         `json:"run"`
+	Address      string         `json:"address"`
+	Capacity     int            `json:"capacity"`
+	KindCapacity map[string]int `json:"kindCapacity,omitempty"`
+	MaxSessions  int            `json:"maxSessions"`
+	MaxPages     int            `json:"maxPages"`
+	MaxQueue     int            `json:"maxQueue"`
+	LeaseMillis  int64          `json:"lease"`
+	Paused       bool           `json:"paused"`
+	Sessions     int            `json:"sessions"` // the store's count
+}
+
+// record is a ticket as the store sees it.
+type record struct {
+	ID          string `json:"id"`
+	Session     string `json:"session,omitempty"` // for a further page, its session's ID
+	Class       string `json:"class"`             // tickets of one class share a FIFO
+	Tenant      string `json:"tenant"`
+	Kind        string `json:"kind"`
+	Pages       int    `json:"pages"`
+	Pin         string `json:"pin,omitempty"`
+	Profile     string `json:"profile,omitempty"`
+	MaxSessions int    `json:"maxSessions"`
+	MaxPages    int    `json:"maxPages"`
+	// Arrival is in microseconds on Redis's clock. It is text because Redis's JSON keeps only 14 digits of a number.
+	Arrival string `json:"arrival,omitempty"`
+}
+
+func sessionRecord(t Ticket) record {
+	r := record{
+		ID: rand.Text(), Class: digest(t.Tenant, t.Kind, t.Node, t.Profile),
+		Tenant: t.Tenant, Kind: t.Kind, Pages: t.Pages, Pin: t.Node, MaxSessions: t.MaxSessions, MaxPages: t.MaxPages,
+	}
+	if t.Profile != "" {
+		r.Profile = digest(t.Tenant, t.Profile)
+	}
+	return r
+}
+
+// digest makes a name that is safe to join with others, whatever the parts contain.
+func digest(parts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return fmt.Sprintf("%x", sum[:12])
+}
+
+type action string
+
+const (
+	actionWait  action = "wait"  // queue the ticket
+	actionTry   action = "try"   // grant it now or refuse it
+	actionClaim action = "claim" // take over a grant that names this node
+	actionHold  action = "hold"  // put back a ticket that was granted earlier
+	actionDrop  action = "drop"  // forget it, whatever its state, if it is this node's
+)
+
+type change struct {
+	Action    action `json:"action"`
+	Ticket    record `json:"ticket"`
+	AgeMicros int64  `json:"age"` // how long the node has had it
+	entry     *entry
+}
+
+type reply struct {
+	Refusal    refusal `json:"refusal"`
+	Version    string  `json:"version"`
+	Epoch      string  `json:"epoch"`
+	Grace      bool    `json:"grace"`
+	NextMillis int64   `json:"next"` // until a lease or the grace runs out; 0 if none will
+	Status     *totals `json:"status"`
+	Events     []event `json:"-"`
+}
+
+// refusal says why a batch was not applied.
+type refusal string
+
+const (
+	refusalVersion   refusal = "version"   // the state has another format
+	refusalForgotten refusal = "forgotten" // the store lacks some of the node's earlier batches
+	refusalReplaced  refusal = "replaced"  // another process has joined under the node's name
+)
+
+type totals struct {
+	Sessions     int                   `json:"sessions"`
+	MaxSessions  int                   `json:"maxSessions"`
+	Pages        int                   `json:"pages"`
+	MaxPages     int                   `json:"maxPages"`
+	Waiting      int                   `json:"waiting"`
+	MaxQueue     int                   `json:"maxQueue"`
+	OldestMillis int64                 `json:"oldest"`
+	Nodes        map[string]nodeRecord `json:"nodes"`
+}
+
+type outcome string
+
+const (
+	outcomeQueued       outcome = "queued"
+	outcomeGranted      outcome = "granted"
+	outcomeLost         outcome = "lost"
+	outcomeQueueFull    outcome = "queueFull"
+	outcomeTooManyPages outcome = "tooManyPages"
+	outcomeNoToken      outcome = "noToken"
+)
+
+// event is the store's decision on one ticket.
+type event struct {
+	Number  int64   `json:"number"`
+	ID      string  `json:"id"`
+	Outcome outcome `json:"outcome"`
+	Arrival string  `json:"arrival"`
+	Node    string  `json:"node"`
+	Address string  `json:"address"`
+	Limit   int     `json:"limit"`
+	Claimed *record `json:"claimed"`
+}
