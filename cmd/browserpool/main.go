@@ -1,0 +1,54 @@
+// Command browserpool is a proxy that queues CDP clients and gives each a
+// private browser in a pooled Chrome.
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/browserpool/browserpool/cmd/internal/settings"
+)
+
+type commands struct {
+	Serve   serveCommand   `cmd:"" help:"Run the proxy."`
+	Version versionCommand `cmd:"" help:"Print the version."`
+}
+
+func main() {
+	parser := newParser(new(commands))
+	args := os.Args[1:]
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	if err != nil {
+		parser.Fatalf("%v (see browserpool --help)", err)
+	}
+	parser.FatalIfErrorf(settings.Fill(command, os.Getenv))
+	parser.FatalIfErrorf(command.Run())
+}
+
+func newParser(cli *commands) *kong.Kong {
+	return kong.Must(cli,
+		kong.Name("browserpool"),
+		kong.Description("A proxy that queues CDP clients and gives each a private browser in a pooled Chrome."),
+	)
+}
+
+type versionCommand struct{}
+
+func (versionCommand) Run() error {
+	fmt.Println("browserpool", version(), runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
+	return nil
+}
+
+func version() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		return build.Main.Version
+	}
+	return "(unknown)"
+}

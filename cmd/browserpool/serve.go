@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/lmittmann/tint"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/term"
+
+	"github.com/browserpool/browserpool/cmd/internal/redisurl"
+	"github.com/browserpool/browserpool/limiter"
+	"github.com/browserpool/browserpool/pool"
+	"github.com/browserpool/browserpool/proxy"
+)
+
+const joinTimeout = 10 * time.Second
+
+func (c *serveCommand) Run() error {
+	log, node := c.logger(), nodeName()
+	address, err := c.listenAddress()
+	if err != nil {
+		return err
+	}
+	proxyConfig, err := c.proxyConfig(node)
+	if err != nil {
+		return err
+	}
+	poolConfig, err := c.poolConfig()
+	if err != nil {
+		return err
+	}
+	var store redis.UniversalClient
+	if c.Redis != "" {
+		if store, err = redisurl.Open(c.Redis); err != nil {
+			return fmt.Errorf("--redis: %w", err)
+		}
+		defer store.Close()
+		redis.SetLogger(redisLogger{log})
+	}
+
+	metrics := prometheus.NewRegistry()
+	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	lim, err := limiter.New(c.limiterConfig(node), store, log, metrics)
+	if err != nil {
+		return err
+	}
+	listener, err := net.ListenTCP("tcp", address)
+	if err != nil {
+		return fmt.Errorf("%w; stop what is using the address or choose another with --listen", err)
+	}
+	defer listener.Close()
+	browsers, err := pool.New(poolConfig, log, metrics)
+	if err != nil {
+		return err
+	}
+	server := proxy.New(proxyConfig, lim, browsers, log, metrics)
+	joining, cancel := context.WithTimeout(context.Background(), joinTimeout)
+	defer cancel()
+	if err := lim.Join(joining); err != nil {
+		return err
+	}
+
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	log.Info("listening", "url", "ws://"+listener.Addr().String()+"/", "chrome", poolConfig.Chrome, "node", node, "version", version())
+
+	// The server stops first, since its sessions give back browsers and tokens as they end.
+	group, failed := errgroup.WithContext(context.Background())
+	serving, stopServing := context.WithCancel(failed)
+	backing, stopBacking := context.WithCancel(context.Background())
+	group.Go(func() error { return lim.Run(backing) })
+	group.Go(func() error { return browsers.Run(backing) })
+	group.Go(func() error {
+		defer stopBacking()
+		return server.Run(serving, listener)
+	})
+	c.drainOnSignal(failed, signals, server, log)
+	signal.Stop(signals)
+	stopServing()
+	return group.Wait()
+}
+
+// drainOnSignal returns when it is time to stop: after a signal and a drain, at a second signal, or when ctx ends.
+func (c *serveCommand) drainOnSignal(ctx context.Context, signals <-chan os.Signal, server *proxy.Server, log *slog.Logger) {
+	select {
+	case <-signals:
+	case <-ctx.Done():
+		return
+	}
+	log.Info("draining; a second signal stops at once", "timeout", c.DrainTimeout.String())
+	ctx, cancel := context.WithTimeout(ctx, c.DrainTimeout)
+	defer cancel()
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		server.Drain(ctx)
+	}()
+	select {
+	case <-signals:
+		cancel()
+		<-drained
+	case <-drained:
+	}
+	log.Info("stopping")
+}
+
+// nodeName differs for each start, so that a restarted node is not taken to hold its old tokens.
+func nodeName() string {
+	host, err := os.Hostname()
+	if err != nil {
+		host = "node"
+	}
+	return host + "-" + strings.ToLower(rand.Text()[:6])
+}
+
+func (c *serveCommand) logger() *slog.Logger {
+	level := c.LogLevel
+	if c.TraceSession != "" {
+		level = slog.LevelDebug
+	}
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		return slog.New(tint.NewTextHandler(os.Stderr, &tint.Options{Level: level, TimeFormat: time.TimeOnly, NoColor: os.Getenv("NO_COLOR") != ""}))
+	}
+	return slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+}
+
+// redisLogger keeps go-redis's remarks at debug level. The limiter reports what matters.
+type redisLogger struct{ log *slog.Logger }
+
+func (l redisLogger) Printf(ctx context.Context, format string, args ...any) {
+	l.log.DebugContext(ctx, "redis client", "detail", fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,105 @@
+// Package settings fills in the flags that a command line left out: from the
+// environment, or else from the YAML file that --config names.
+//
+// Kong's own sources are not used, because they let a file beat the
+// environment, take an empty variable for a value, and quote secrets in errors.
+package settings
+
+import (
+	"fmt"
+	"reflect"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+)
+
+const configFlag = "config"
+
+// A setting is a flag's value as text, and where it was found.
+type setting struct {
+	values []string
+	source string
+}
+
+// Fill sets the selected command's flags that were not given, and refuses a
+// negative number from any source. An empty value counts as none.
+func Fill(command *kong.Context, getenv func(string) string) error {
+	given := map[*kong.Flag]bool{}
+	for _, step := range command.Path {
+		given[step.Flag] = true
+	}
+	flags := command.Selected().Flags
+	var file map[string]setting
+	for _, flag := range flags {
+		if flag.Name != configFlag {
+			continue
+		}
+		path := flag.Target.String()
+		if !given[flag] {
+			path = strings.TrimSpace(getenv(variable(flag)))
+		}
+		var err error
+		if file, err = readFile(path, flags); err != nil {
+			return err
+		}
+	}
+	for _, flag := range flags {
+		found := setting{source: "--" + flag.Name}
+		if text := strings.TrimSpace(getenv(variable(flag))); !given[flag] && text != "" {
+			found = setting{split(flag, text), variable(flag)}
+		} else if inFile, ok := file[flag.Name]; !given[flag] && ok {
+			found = inFile
+		}
+		if err := found.apply(flag); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func variable(flag *kong.Flag) string {
+	return "BROWSERPOOL_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+}
+
+var nextSwitch = regexp.MustCompile(`\s+--`)
+
+// split parts a list of another program's switches, which may hold commas and
+// spaces. Kong parts the other lists at their commas.
+func split(flag *kong.Flag, text string) []string {
+	if !flag.IsSlice() || flag.Tag.Sep != -1 {
+		return []string{text}
+	}
+	return strings.Split(nextSwitch.ReplaceAllString(text, "\x00--"), "\x00")
+}
+
+func (s setting) apply(flag *kong.Flag) error {
+	for _, value := range s.values {
+		// Secrets are text, which always parses, so value is safe to quote.
+		if flag.Parse(kong.ScanFromTokens(kong.Token{Type: kong.FlagValueToken, Value: value}), flag.Target) != nil {
+			return fmt.Errorf("%s is %q; it must be %s", s.source, value, expected(flag))
+		}
+	}
+	if isAmount(flag) && flag.Target.Int() < 0 {
+		return fmt.Errorf("%s is negative; it must be %s", s.source, expected(flag))
+	}
+	return nil
+}
+
+func isAmount(flag *kong.Flag) bool {
+	return flag.Target.Type() == reflect.TypeFor[int]() || flag.Target.Type() == reflect.TypeFor[time.Duration]()
+}
+
+func expected(flag *kong.Flag) string {
+	switch flag.Target.Interface().(type) {
+	case bool:
+		return "true or false"
+	case int:
+		return "a whole number, 0 or more"
+	case time.Duration:
+		return "a duration with a unit, such as 30s or 5m"
+	default:
+		return strings.TrimSuffix(flag.Help, ".")
+	}
+}

@@ -1,0 +1,129 @@
+package proxy
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// DefaultTenant is the tenant of every caller of a server that has no access tokens.
+const DefaultTenant = "default"
+
+// A Tenant is whoever presents its access token. It sees and ends only its own sessions.
+type Tenant struct {
+	Name  string
+	Token string
+}
+
+// access decides who a request is from, and keeps web pages out.
+type access struct {
+	tenants []tenantKey
+	origins []string
+	hosts   []string
+}
+
+// Digests are compared in place of tokens, so that a token's length does not show in the timing.
+type tenantKey struct {
+	name   string
+	digest [sha256.Size]byte
+}
+
+func newAccess(cfg Config) access {
+	a := access{hosts: []string{"localhost"}}
+	for _, tenant := range cfg.Tenants {
+		a.tenants = append(a.tenants, tenantKey{tenant.Name, sha256.Sum256([]byte(tenant.Token))})
+	}
+	for _, origin := range cfg.AllowedOrigins {
+		a.origins = append(a.origins, canonicalOrigin(origin))
+	}
+	for _, host := range cfg.AllowedHosts {
+		a.hosts = append(a.hosts, hostName(host))
+	}
+	if cfg.ExternalURL != nil {
+		a.hosts = append(a.hosts, hostName(cfg.ExternalURL.Host))
+	}
+	return a
+}
+
+// check returns the tenant of r, whose caller knows the server as public.
+func (a access) check(r *http.Request, public url.URL) (string, error) {
+	if origin := r.Header.Get("Origin"); origin != "" && !a.allowsOrigin(origin, r.Host, public) {
+		return "", codeForbiddenOrigin.errorf("pages from %.100q may not use this server; send no Origin header, or list it in --allow-origin", origin)
+	}
+	if len(a.tenants) == 0 {
+		// A page can point its own name at this machine, and its requests are
+		// then of the same origin. Only Host gives it away.
+		if !a.allowsHost(r.Host) {
+			return "", codeForbiddenHost.errorf("a server with no access token does not answer to the name %.100q; use its IP address, or set --token or --allow-host", hostName(r.Host))
+		}
+		return DefaultTenant, nil
+	}
+	if tenant, token := a.identify(r); token != "" {
+		return tenant, nil
+	}
+	if len(presentedTokens(r)) == 0 {
+		return "", codeUnauthorized.errorf("an access token is needed; add ?token=TOKEN to the URL or send Authorization: Bearer TOKEN")
+	}
+	return "", codeUnauthorized.errorf("the access token is wrong; check it, and percent-encode it in a URL")
+}
+
+// identify returns the first valid access token in r, if any, and its tenant.
+func (a access) identify(r *http.Request) (tenant, token string) {
+	for _, presented := range presentedTokens(r) {
+		digest := sha256.Sum256([]byte(presented))
+		for _, key := range a.tenants {
+			if subtle.ConstantTimeCompare(digest[:], key.digest[:]) == 1 {
+				tenant, token = key.name, presented
+			}
+		}
+		if token != "" {
+			break
+		}
+	}
+	return tenant, token
+}
+
+// presentedTokens lists every candidate, since a gateway in front may use the
+// Authorization header for a login of its own.
+func presentedTokens(r *http.Request) []string {
+	// An access token has no spaces, so one in the query was a plus sign, as in base64.
+	tokens := []string{strings.ReplaceAll(r.URL.Query().Get(optionToken), " ", "+")}
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		tokens = append(tokens, strings.TrimSpace(token))
+	}
+	if user, password, ok := r.BasicAuth(); ok {
+		tokens = append(tokens, password, user)
+	}
+	return slices.DeleteFunc(tokens, func(token string) bool { return token == "" })
+}
+
+func (a access) allowsOrigin(origin, host string, public url.URL) bool {
+	scheme := "http://"
+	if public.Scheme == "wss" {
+		scheme = "https://"
+	}
+	origin = canonicalOrigin(origin)
+	return origin == canonicalOrigin(scheme+public.Host) || origin == canonicalOrigin("http://"+host) || slices.Contains(a.origins, origin)
+}
+
+func (a access) allowsHost(host string) bool {
+	name := hostName(host)
+	_, err := netip.ParseAddr(name)
+	return err == nil || slices.Contains(a.hosts, name)
+}
+
+func canonicalOrigin(origin string) string {
+	origin = strings.ToLower(strings.TrimSuffix(origin, "/"))
+	if strings.HasPrefix(origin, "https://") {
+		return strings.TrimSuffix(origin, ":443")
+	}
+	return strings.TrimSuffix(origin, ":80")
+}
+
+func hostName(host string) string {
+	return strings.ToLower(strings.TrimSuffix((&url.URL{Host: host}).Hostname(), "."))
+}

@@ -1,0 +1,57 @@
+package proxy
+
+import (
+	"errors"
+
+	"github.com/gorilla/websocket"
+
+	"github.com/browserpool/browserpool/cdp"
+)
+
+// An ending is why a session or a connection ended. Its text fits a close frame.
+type ending struct {
+	reason    string
+	closeCode int
+	sentence  string
+}
+
+func (e *ending) Error() string { return e.reason + ": " + e.sentence }
+
+var (
+	endClientLeft      = &ending{"client_left", websocket.CloseNormalClosure, "the client disconnected"}
+	endBrowserClosed   = &ending{"browser_closed", websocket.CloseNormalClosure, "the client sent Browser.close"}
+	endPageClosed      = &ending{"page_closed", websocket.CloseNormalClosure, "the connection's page was closed"}
+	endDeleted         = &ending{"deleted", websocket.CloseNormalClosure, "the session was ended by a DELETE request"}
+	endIdle            = &ending{"idle_timeout", websocket.ClosePolicyViolation, "the client sent no command for too long; send one sooner or raise --idle-timeout"}
+	endTimeout         = &ending{"session_timeout", websocket.ClosePolicyViolation, "the session's time is up; raise the timeout option or --session-timeout"}
+	endSlowClient      = &ending{"slow_client", websocket.ClosePolicyViolation, "the client fell too far behind; read messages as they arrive"}
+	endMessageTooLarge = &ending{"message_too_large", websocket.CloseMessageTooBig, "a message passed the limit of 96 MiB in or 256 MiB out; move the data in parts"}
+	endProtocolError   = &ending{"protocol_error", websocket.CloseProtocolError, "the client broke the protocol; use a CDP client library"}
+	endBrowserGone     = &ending{"browser_gone", websocket.CloseInternalServerErr, "Chrome crashed or was stopped; connect again"}
+	endLeaseLost       = &ending{"lease_lost", websocket.CloseTryAgainLater, "this node lost touch with Redis and the session's place was taken; connect again"}
+	endShutdown        = &ending{"shutdown", websocket.CloseGoingAway, "this node is shutting down; connect again"}
+
+	endings = []*ending{
+		endClientLeft, endBrowserClosed, endPageClosed, endDeleted, endIdle, endTimeout, endSlowClient,
+		endMessageTooLarge, endProtocolError, endBrowserGone, endLeaseLost, endShutdown,
+	}
+)
+
+// endingOf names an error that ended a session or a connection.
+func endingOf(err error) *ending {
+	if e, ok := errors.AsType[*ending](err); ok {
+		return e
+	}
+	switch {
+	case errors.Is(err, cdp.ErrBrowserClosed):
+		return endBrowserClosed
+	case errors.Is(err, cdp.ErrPageClosed):
+		return endPageClosed
+	case errors.Is(err, cdp.ErrSlowClient):
+		return endSlowClient
+	case errors.Is(err, cdp.ErrMessageTooLarge):
+		return endMessageTooLarge
+	default:
+		return endBrowserGone
+	}
+}

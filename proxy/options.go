@@ -1,0 +1,107 @@
+package proxy
+
+import (
+	"errors"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const optionToken = "token"
+
+// Options say what session to open. The zero value asks for the defaults.
+type Options struct {
+	// Tenant owns the session. Empty means [DefaultTenant].
+	Tenant string
+	// Name is unique among the tenant's sessions on this node. Empty means a random one.
+	Name string
+	// Pages is the number of page tokens to reserve. Zero means one.
+	Pages int
+	// NoInitialPage leaves out the blank page that a browser starts with.
+	NoInitialPage bool
+	// Timeout limits the session's length. It cannot pass [Config.SessionTimeout].
+	Timeout time.Duration
+
+	client string // the caller's address, for operators
+	page   string // the placeholder that a page-level client connected to
+}
+
+var sessionName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:@-]{0,127}$`)
+
+// connectOptions are the query parameters of a connection. An error says what the value must be.
+var connectOptions = map[string]func(o *Options, value string) error{
+	optionToken: func(*Options, string) error { return nil },
+	"session": func(o *Options, value string) error {
+		if !sessionName.MatchString(value) {
+			return errors.New("1 to 128 letters, digits and _.:@- that begin with a letter, a digit or _")
+		}
+		o.Name = value
+		return nil
+	},
+	"pages": func(o *Options, value string) error {
+		pages, err := strconv.ParseInt(value, 10, 32)
+		if err != nil || pages < 1 {
+			return errors.New("a whole number from 1 to --max-pages")
+		}
+		o.Pages = int(pages)
+		return nil
+	},
+	"initialPage": func(o *Options, value string) error {
+		wanted, err := strconv.ParseBool(value)
+		if err != nil {
+			return errors.New("true or false")
+		}
+		o.NoInitialPage = !wanted
+		return nil
+	},
+	"timeout": func(o *Options, value string) (err error) {
+		o.Timeout, err = parseDuration(value)
+		return err
+	},
+}
+
+// parseDuration takes a bare number as milliseconds, as the clients' own timeouts are.
+func parseDuration(value string) (time.Duration, error) {
+	if _, err := strconv.Atoi(value); err == nil {
+		value += "ms"
+	}
+	duration, err := time.ParseDuration(value)
+	if err != nil || duration < 0 {
+		return 0, errors.New("a duration such as 90s or 5m, or a number of milliseconds")
+	}
+	return duration, nil
+}
+
+func parseQuery(raw string) (url.Values, error) {
+	query, err := url.ParseQuery(raw)
+	if err != nil {
+		return nil, codeBadOption.errorf("the query string is malformed; join options with & and percent-encode their values")
+	}
+	return query, nil
+}
+
+// parseOptions reads connect options. An empty value counts as none.
+func parseOptions(query url.Values) (Options, error) {
+	var options Options
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		parse, known := connectOptions[name]
+		values := slices.Compact(slices.Clone(query[name]))
+		switch {
+		case !known:
+			names := slices.Sorted(maps.Keys(connectOptions))
+			return Options{}, codeBadOption.errorf("unknown option %.64q; the options are %s", name, strings.Join(names, ", "))
+		case len(values) > 1:
+			return Options{}, codeBadOption.errorf("option %q has several values; give it once", name)
+		case values[0] == "":
+			continue
+		}
+		if err := parse(&options, values[0]); err != nil {
+			return Options{}, codeBadOption.errorf("option %q is %.64q; it must be %v", name, values[0], err)
+		}
+	}
+	return options, nil
+}

@@ -1,0 +1,165 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"github.com/browserpool/browserpool/cdp"
+)
+
+const (
+	// A waiter that was accepted early is read, so that its leaving is seen,
+	// until it has sent this much. The rest waits in its socket.
+	maxHeldCommands = 256
+	maxHeldBytes    = 256 << 10
+
+	// A read buffer that has grown beyond this is not used again.
+	maxPooledBytes = 1 << 20
+)
+
+var readBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// relay upgrades the client and passes messages both ways until either side ends.
+func (c *client) relay(conn *Conn) *ending {
+	c.accept()
+	if c.socket == nil {
+		return endClientLeft
+	}
+	// A client that has stopped reading must not hold up an ending.
+	over, cancel := context.WithCancel(c.ctx)
+	defer cancel()
+	defer context.AfterFunc(conn.session.ctx, cancel)()
+	defer context.AfterFunc(over, func() { time.AfterFunc(closeGrace, c.socket.Close) })()
+
+	c.inbox.open(func(command []byte) {
+		// The writer meets the same ending, after the messages that come
+		// before it, unless it is stuck behind a client that does not read.
+		if err := conn.Send(c.ctx, command); errors.Is(err, endSlowClient) {
+			c.cancel(err)
+		}
+	})
+	c.cancel(c.writeLoop(conn))
+	return endingOf(context.Cause(c.ctx))
+}
+
+func (c *client) writeLoop(conn *Conn) error {
+	for {
+		messages, err := conn.Receive(c.ctx)
+		if err != nil {
+			return err
+		}
+		if err := c.socket.Write(messages...); errors.Is(err, os.ErrDeadlineExceeded) {
+			return endSlowClient
+		} else if err != nil {
+			return endClientLeft
+		}
+	}
+}
+
+// readLoop reads until the socket ends. Once the connection has an ending, it only discards.
+func (c *client) readLoop() *ending {
+	for {
+		message, err := c.socket.NextMessage()
+		if err == nil && c.ctx.Err() == nil {
+			err = c.readCommand(message)
+		}
+		if err != nil {
+			return endingOfRead(err)
+		}
+	}
+}
+
+func (c *client) readCommand(message io.Reader) error {
+	command := readBuffers.Get().(*bytes.Buffer)
+	defer func() {
+		if command.Reset(); command.Cap() <= maxPooledBytes {
+			readBuffers.Put(command)
+		}
+	}()
+	if room, holding := c.inbox.room(); holding {
+		if _, err := command.ReadFrom(io.LimitReader(message, int64(room)+1)); err != nil {
+			return err
+		}
+		if command.Len() > room {
+			select {
+			case <-c.inbox.opened:
+			case <-c.ctx.Done():
+				return nil
+			}
+		}
+	}
+	if _, err := command.ReadFrom(io.LimitReader(message, int64(cdp.MaxCommandBytes+1-command.Len()))); err != nil {
+		return err
+	}
+	if command.Len() > cdp.MaxCommandBytes {
+		c.cancel(endMessageTooLarge)
+		return nil
+	}
+	c.inbox.put(command.Bytes())
+	return nil
+}
+
+// endingOfRead tells a socket that ended from a bad frame, for which gorilla has no error type.
+func endingOfRead(err error) *ending {
+	_, closed := errors.AsType[*websocket.CloseError](err)
+	_, broken := errors.AsType[net.Error](err)
+	if closed || broken || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return endClientLeft
+	}
+	return endProtocolError
+}
+
+// An inbox holds a client's commands until it is known where they go, and from then on passes them there in order.
+type inbox struct {
+	opened chan struct{}
+
+	mu        sync.Mutex
+	deliver   func(command []byte)
+	held      [][]byte
+	heldBytes int
+}
+
+func newInbox() *inbox { return &inbox{opened: make(chan struct{})} }
+
+// room returns the size of the largest command that can be held, if commands are being held.
+func (b *inbox) room() (size int, holding bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.held) >= maxHeldCommands {
+		return -1, true
+	}
+	return maxHeldBytes - b.heldBytes, b.deliver == nil
+}
+
+// put does not keep command, whose buffer is used again.
+func (b *inbox) put(command []byte) {
+	b.mu.Lock()
+	deliver := b.deliver
+	if deliver == nil {
+		b.held = append(b.held, bytes.Clone(command))
+		b.heldBytes += len(command)
+	}
+	b.mu.Unlock()
+	if deliver != nil {
+		deliver(command)
+	}
+}
+
+// open delivers the held commands. It keeps the lock, so that later ones cannot overtake them.
+func (b *inbox) open(deliver func(command []byte)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, command := range b.held {
+		deliver(command)
+	}
+	b.deliver, b.held, b.heldBytes = deliver, nil, 0
+	close(b.opened)
+}

@@ -1,0 +1,137 @@
+// Package proxy is browserpool's front door. It checks a request, holds it
+// until the limiter grants it a turn, takes a private browser from the pool and
+// relays CDP between the two.
+//
+// Every session, whether its client is a socket or a caller in this process,
+// comes from [Server.Open], and gives back its browser and tokens exactly once,
+// for the first reason that it ends.
+package proxy
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/browserpool/browserpool/limiter"
+	"github.com/browserpool/browserpool/pool"
+)
+
+const (
+	headerTimeout   = 10 * time.Second
+	maxHeaderBytes  = 64 << 10
+	httpIdleTimeout = 2 * time.Minute
+	shutdownTimeout = 2 * time.Second
+)
+
+// Config holds a Server's settings. A zero duration turns its feature off.
+type Config struct {
+	// Node is this node's name in the limiter.
+	Node string
+
+	// Tenants may use the server. With none, no access token is asked for.
+	Tenants []Tenant
+	// AllowedOrigins are the web origins, besides the server's own, whose pages may call it.
+	AllowedOrigins []string
+	// AllowedHosts are the names, besides localhost, that a server with no tenants answers to.
+	AllowedHosts []string
+	// ExternalURL is the address at which clients reach the server, if that is fixed.
+	ExternalURL *url.URL
+	// TrustedProxies are the peers whose forwarded headers are believed.
+	TrustedProxies []netip.Prefix
+
+	QueueTimeout   time.Duration // the longest wait for a grant
+	EarlyAccept    time.Duration // the longest that a handshake with no User-Agent is held
+	NewPageTimeout time.Duration // the longest wait for a further page token
+	IdleTimeout    time.Duration // the longest that a session may be idle
+	SessionTimeout time.Duration // the longest that a session may last
+	Heartbeat      time.Duration // the longest that a socket is left silent
+
+	// HostFiles lets sessions use file: URLs and the host's paths.
+	HostFiles bool
+	// TraceSession names the session whose messages are logged, at debug level.
+	TraceSession string
+}
+
+// Server serves CDP clients and operators over HTTP.
+type Server struct {
+	cfg      Config
+	limiter  *limiter.Limiter
+	pool     *pool.Pool
+	log      *slog.Logger
+	metrics  *metrics
+	access   access
+	address  address
+	routes   *http.ServeMux
+	sessions *registry
+	pages    placeholders
+	clients  sync.WaitGroup // net/http does not wait for hijacked connections
+}
+
+// New returns a Server that admits clients by lim and hosts them in browsers,
+// both of which the caller runs. The Server adds its metrics to reg, and serves
+// all of reg at /metrics.
+func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger, reg *prometheus.Registry) *Server {
+	s := &Server{
+		cfg:      cfg,
+		limiter:  lim,
+		pool:     browsers,
+		log:      log,
+		metrics:  newMetrics(reg),
+		access:   newAccess(cfg),
+		address:  address{external: cfg.ExternalURL, trusted: cfg.TrustedProxies},
+		routes:   http.NewServeMux(),
+		sessions: newRegistry(),
+	}
+	s.addRoutes(reg)
+	return s
+}
+
+// Run serves on listener until ctx ends or the listener fails. Then it ends
+// every session and waits for their disposal. The limiter and the pool must
+// outlive it.
+func (s *Server) Run(ctx context.Context, listener net.Listener) error {
+	// There is no WriteTimeout: it would run while a handshake is held.
+	server := &http.Server{
+		Handler:           http.HandlerFunc(s.route),
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       httpIdleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+	}
+	stop := context.AfterFunc(ctx, func() { listener.Close() })
+	defer stop()
+	err := server.Serve(listener)
+
+	empty := s.sessions.close()
+	for _, session := range s.sessions.all() {
+		session.end(endShutdown)
+	}
+	<-empty
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		server.Close()
+	}
+	s.clients.Wait()
+	if ctx.Err() != nil {
+		return nil
+	}
+	return fmt.Errorf("accept connections on %s: %w", listener.Addr(), err)
+}
+
+// Drain fails readiness, turns away waiters and new clients, and blocks until
+// the running sessions have ended or ctx has. It cannot be undone.
+func (s *Server) Drain(ctx context.Context) {
+	select {
+	case <-s.sessions.close():
+	case <-ctx.Done():
+	}
+}
