@@ -1,0 +1,198 @@
+#!/bin/sh
+# Installs what is missing, and nothing else, on Debian, Ubuntu or macOS.
+#
+#   deploy/setup.sh run    a Chrome
+#   deploy/setup.sh test   both kinds of Chrome, Redis, a C compiler, Node and the npm clients
+#   deploy/setup.sh lint   golangci-lint, Node and the npm linters
+#
+# System packages come from apt or Homebrew. The rest goes into .tools/ in the checkout.
+set -eu
+
+GOLANGCI_LINT_VERSION=2.12.2
+NODE_VERSION=22.12.0 # installed when there is no Node of at least NODE_MINIMUM
+NODE_MINIMUM=20
+
+cd "$(dirname "$0")/.."
+tools=$PWD/.tools
+PATH=$tools/bin:$PATH
+
+say() { echo "setup: $*" >&2; }
+fail() { say "$*"; exit 1; }
+have() { command -v "$1" >/dev/null 2>&1; }
+by_hand() { fail "cannot install $1 on this system; install it, put it on PATH and run this again"; }
+
+link_tool() {
+	mkdir -p "$tools/bin"
+	ln -sf "$1" "$tools/bin/"
+}
+
+detect_system() {
+	if [ "$(uname -s)" = Darwin ]; then
+		echo macos
+	elif [ -r /etc/os-release ]; then
+		# Ubuntu is tried first because it also says that it is like Debian.
+		case $(. /etc/os-release && echo "${ID:-} ${ID_LIKE:-}") in
+		*ubuntu*) echo ubuntu ;;
+		*debian*) echo debian ;;
+		esac
+	fi
+}
+system=$(detect_system)
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then
+		"$@"
+	elif have sudo; then
+		sudo "$@"
+	else
+		fail "there is no sudo here; run this as root: $*"
+	fi
+}
+
+apt_updated=
+apt_install() {
+	say "installing $*"
+	if [ -z "$apt_updated" ]; then
+		as_root apt-get -qq update
+		apt_updated=yes
+	fi
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 install --no-install-recommends "$@"
+}
+
+brew_install() {
+	have brew || fail "Homebrew is needed to run: brew install $*; get it from https://brew.sh"
+	brew install "$@"
+}
+
+download() {
+	have curl || apt_install curl ca-certificates
+	say "downloading $1"
+	mkdir -p "$tools"
+	curl -fsSL -o "$2" "$1"
+}
+
+have_headless_shell() { have chromium-headless-shell || have chrome-headless-shell; }
+
+have_full_chrome() {
+	have chromium || have google-chrome || have google-chrome-stable ||
+		[ -d "/Applications/Google Chrome.app" ] || [ -d /Applications/Chromium.app ]
+}
+
+need_full_chrome() {
+	have_full_chrome && return
+	case $system in
+	debian) apt_install chromium ;;
+	macos) brew_install --cask google-chrome ;;
+	ubuntu)
+		# Ubuntu's own Chromium is a snap, which cannot reach a profile in a hidden folder.
+		[ "$(uname -m)" = x86_64 ] || by_hand "Chromium (not the snap)"
+		download https://dl.google.com/linux/direct/google-chrome-stable_current_amd64.deb "$tools/chrome.deb"
+		apt_install "$tools/chrome.deb"
+		rm "$tools/chrome.deb"
+		;;
+	*) by_hand "Chromium or Google Chrome" ;;
+	esac
+}
+
+# Only Debian packages the headless shell. Elsewhere it comes from Chrome for Testing,
+# through Puppeteer's installer, so need_npm_packages must have run.
+need_headless_shell() {
+	have_headless_shell && return
+	case $system in
+	debian) apt_install chromium-headless-shell ;;
+	ubuntu | macos)
+		say "downloading chrome-headless-shell"
+		shell=$(e2e/clients/node_modules/.bin/browsers install chrome-headless-shell@stable --path "$tools" --format '{{path}}')
+		# A wrapper, not a link: the shell looks for its resources beside the path it was started by.
+		# Ubuntu allows the sandbox only through the helper that Google Chrome installs.
+		mkdir -p "$tools/bin"
+		printf '#!/bin/sh\nCHROME_DEVEL_SANDBOX=/opt/google/chrome/chrome-sandbox exec "$(dirname "$0")/../%s" "$@"\n' \
+			"${shell#"$tools"/}" >"$tools/bin/chrome-headless-shell"
+		chmod +x "$tools/bin/chrome-headless-shell"
+		;;
+	*) by_hand chrome-headless-shell ;;
+	esac
+}
+
+need_any_chrome() {
+	if have_headless_shell || have_full_chrome; then
+		return
+	elif [ "$system" = debian ]; then
+		need_headless_shell
+	else
+		need_full_chrome
+	fi
+}
+
+# need_program PROGRAM APT_PACKAGE BREW_FORMULA
+need_program() {
+	have "$1" && return
+	case $system in
+	debian | ubuntu) apt_install "$2" ;;
+	macos) brew_install "$3" ;;
+	*) by_hand "$1" ;;
+	esac
+}
+
+need_node() {
+	if have node && have npm && [ "$(node -p 'parseInt(process.versions.node)')" -ge $NODE_MINIMUM ]; then
+		return
+	fi
+	# Debian 12 and Ubuntu 24.04 package a Node that is too old for the clients.
+	case $system-$(uname -m) in
+	macos-arm64) platform=darwin-arm64 ;;
+	macos-x86_64) platform=darwin-x64 ;;
+	debian-x86_64 | ubuntu-x86_64) platform=linux-x64 ;;
+	debian-aarch64 | ubuntu-aarch64) platform=linux-arm64 ;;
+	*) by_hand "Node $NODE_MINIMUM or later, with npm" ;;
+	esac
+	release=node-v$NODE_VERSION-$platform
+	download "https://nodejs.org/dist/v$NODE_VERSION/$release.tar.gz" "$tools/node.tar.gz"
+	tar -xzf "$tools/node.tar.gz" -C "$tools"
+	rm "$tools/node.tar.gz"
+	link_tool "$tools/$release/bin/node"
+	link_tool "$tools/$release/bin/npm"
+	hash -r
+}
+
+need_npm_packages() {
+	need_node
+	installed=e2e/clients/node_modules/.installed-lock.json
+	cmp -s e2e/clients/package-lock.json $installed && return
+	say "installing the npm packages in e2e/clients"
+	(cd e2e/clients && npm ci --include=dev --ignore-scripts --no-audit --no-fund)
+	cp e2e/clients/package-lock.json $installed
+}
+
+need_golangci_lint() {
+	prefix=$tools/golangci-lint-$GOLANGCI_LINT_VERSION
+	if [ ! -x "$prefix/bin/golangci-lint" ]; then
+		say "installing golangci-lint $GOLANGCI_LINT_VERSION"
+		# conda-forge's build saves minutes of compiling.
+		if ! { have micromamba && micromamba create -q -y -p "$prefix" -c conda-forge "golangci-lint=$GOLANGCI_LINT_VERSION"; }; then
+			GOBIN=$prefix/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$GOLANGCI_LINT_VERSION"
+		fi
+	fi
+	link_tool "$prefix/bin/golangci-lint"
+}
+
+case ${1:-} in
+run)
+	need_any_chrome
+	;;
+test)
+	need_program cc build-essential gcc # for the race detector
+	need_program ps procps procps
+	need_program redis-server redis-server redis
+	need_npm_packages
+	need_full_chrome
+	need_headless_shell
+	;;
+lint)
+	need_golangci_lint
+	need_npm_packages
+	;;
+*)
+	fail "say what to set up for: deploy/setup.sh run, test or lint"
+	;;
+esac
