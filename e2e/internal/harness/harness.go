@@ -1,0 +1,130 @@
+// Package harness runs the built browserpool binary, with real Chrome, for the
+// end-to-end tests. Whatever it starts listens on loopback and ends with the
+// test, and every node is checked at cleanup for leftover sessions, page tokens
+// and Chrome processes.
+//
+// Functions that take a testing.TB fail the test, so call them on its goroutine.
+package harness
+
+import (
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// Patience bounds every wait. It is long enough for a busy machine, so reaching it is a failure.
+const Patience = 90 * time.Second
+
+var (
+	root, binDir string   // set by Main
+	builds       sync.Map // folder -> func() (string, error)
+)
+
+// Main runs a package's tests. Call it from TestMain.
+func Main(m *testing.M) {
+	module, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		log.Fatalf("find the module: %v", err)
+	}
+	root = filepath.Dir(strings.TrimSpace(string(module)))
+	if binDir, err = os.MkdirTemp("", "browserpool-e2e"); err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(binDir)
+
+	// The developer's own settings must not reach the nodes.
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "BROWSERPOOL_") {
+			_ = os.Unsetenv(name)
+		}
+	}
+	_ = os.Setenv("PATH", Path(".tools/bin")+string(os.PathListSeparator)+os.Getenv("PATH"))
+	m.Run()
+}
+
+// Path is the absolute path of a file in the checkout.
+func Path(name string) string { return filepath.Join(root, name) }
+
+// Binary is the path of the browserpool binary.
+func Binary(t testing.TB) string {
+	t.Helper()
+	return Build(t, "cmd/browserpool")
+}
+
+// Build compiles the program in a folder of the checkout, once for all tests, and returns its path.
+func Build(t testing.TB, folder string) string {
+	t.Helper()
+	build, _ := builds.LoadOrStore(folder, sync.OnceValues(func() (string, error) {
+		binary := filepath.Join(binDir, folder)
+		cmd := exec.Command("go", "build", "-o", binary, ".")
+		cmd.Dir = Path(folder)
+		if output, err := cmd.CombinedOutput(); err != nil {
+			return "", fmt.Errorf("%w\n%s", err, output)
+		}
+		return binary, nil
+	}))
+	binary, err := build.(func() (string, error))()
+	if err != nil {
+		t.Fatalf("build %s: %v", folder, err)
+	}
+	return binary
+}
+
+// HeadlessShell is the path of Chrome's headless shell, which nodes use unless they are given --chrome.
+func HeadlessShell(t testing.TB) string {
+	t.Helper()
+	return findProgram(t, "chromium-headless-shell", "chrome-headless-shell")
+}
+
+// FullChrome is the path of a full Chromium or Chrome.
+func FullChrome(t testing.TB) string {
+	t.Helper()
+	return findProgram(t, "chromium", "google-chrome", "google-chrome-stable",
+		"/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+		"/Applications/Chromium.app/Contents/MacOS/Chromium")
+}
+
+// EachChrome runs test, as parallel subtests, with the path of each kind of Chrome.
+func EachChrome(t *testing.T, test func(t *testing.T, chrome string)) {
+	for name, chrome := range map[string]string{"shell": HeadlessShell(t), "full": FullChrome(t)} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, chrome)
+		})
+	}
+}
+
+func findProgram(t testing.TB, names ...string) string {
+	t.Helper()
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	t.Fatalf("%s is not installed; run deploy/setup.sh test", names[0])
+	return ""
+}
+
+// Eventually waits until check returns nil, and fails the test with its last error if it never does.
+func Eventually(t testing.TB, check func() error) {
+	t.Helper()
+	if err := poll(check); err != nil {
+		t.Fatalf("after %v: %v", Patience, err)
+	}
+}
+
+func poll(check func() error) error {
+	deadline := time.Now().Add(Patience)
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		if err := check(); err == nil || time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(pause)
+	}
+}

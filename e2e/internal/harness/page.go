@@ -1,0 +1,109 @@
+package harness
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+// Page is a page that a Conn has opened and attached to.
+type Page struct {
+	conn      *Conn
+	TargetID  string
+	SessionID string
+}
+
+// NewPage opens a page and waits for it to load url. It is TryNewPage for a page that must open.
+func (c *Conn) NewPage(url string) *Page {
+	c.t.Helper()
+	page, err := c.TryNewPage(url)
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	return page
+}
+
+// TryNewPage opens a page and waits for it to load url.
+func (c *Conn) TryNewPage(url string) (*Page, error) {
+	page := &Page{conn: c}
+	if err := c.Call("", "Target.createTarget", Params{"url": "about:blank"}, page); err != nil {
+		return nil, err
+	}
+	if err := c.Call("", "Target.attachToTarget", Params{"targetId": page.TargetID, "flatten": true}, page); err != nil {
+		return nil, err
+	}
+	return page, page.Navigate(url)
+}
+
+// PageURLs lists the pages that the connection can see.
+func (c *Conn) PageURLs() []string {
+	c.t.Helper()
+	var result struct{ TargetInfos []struct{ Type, URL string } }
+	c.Must("", "Target.getTargets", nil, &result)
+	var urls []string
+	for _, target := range result.TargetInfos {
+		if target.Type == "page" {
+			urls = append(urls, target.URL)
+		}
+	}
+	return urls
+}
+
+// Navigate loads url, which must not redirect, and waits for its load event.
+func (p *Page) Navigate(url string) error {
+	var result struct{ ErrorText string }
+	if err := p.conn.Call(p.SessionID, "Page.navigate", Params{"url": url}, &result); err != nil {
+		return err
+	}
+	if result.ErrorText != "" {
+		return fmt.Errorf("navigate to %s: %s", url, result.ErrorText)
+	}
+	return poll(func() error {
+		state, err := p.TryEval(fmt.Sprintf("location.href === new URL(%q).href && document.readyState", url))
+		if err == nil && state != "complete" {
+			err = fmt.Errorf("%s has not loaded", url)
+		}
+		return err
+	})
+}
+
+// Eval is TryEval for an expression that must succeed.
+func (p *Page) Eval(expression string) string {
+	p.conn.t.Helper()
+	value, err := p.TryEval(expression)
+	if err != nil {
+		p.conn.t.Fatal(err)
+	}
+	return value
+}
+
+// TryEval runs JavaScript as if on a click, and awaits it. It returns a string as it is, and any other value as JSON.
+func (p *Page) TryEval(expression string) (string, error) {
+	var reply struct {
+		Result           struct{ Value json.RawMessage }
+		ExceptionDetails json.RawMessage
+	}
+	params := Params{"expression": expression, "returnByValue": true, "awaitPromise": true, "userGesture": true}
+	if err := p.conn.Call(p.SessionID, "Runtime.evaluate", params, &reply); err != nil {
+		return "", err
+	}
+	if reply.ExceptionDetails != nil {
+		return "", fmt.Errorf("evaluate %s: %s", expression, reply.ExceptionDetails)
+	}
+	text := string(reply.Result.Value)
+	_ = json.Unmarshal(reply.Result.Value, &text) // Leaves text alone unless the value is a string.
+	return text, nil
+}
+
+// ExpectTitle fails the test unless the page answers, with this title.
+func (p *Page) ExpectTitle(want string) {
+	p.conn.t.Helper()
+	if got := p.Eval("document.title"); got != want {
+		p.conn.t.Fatalf("title = %q, want %q", got, want)
+	}
+}
+
+// Close closes the page.
+func (p *Page) Close() {
+	p.conn.t.Helper()
+	p.conn.Must("", "Target.closeTarget", Params{"targetId": p.TargetID}, nil)
+}

@@ -1,0 +1,2 @@
+// Serves as a dedicated worker, which echoes messages, and as a service worker.
+self.onmessage = (event) => self.postMessage(event.data);
