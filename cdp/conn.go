@@ -1,0 +1,217 @@
+package cdp
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	proto "github.com/chromedp/cdproto/target"
+)
+
+// Conn is one client's connection to a session. It owns its command ids, its
+// subscriptions and its target sessions, and all of them end with it.
+type Conn struct {
+	mux      *Mux
+	session  *Session
+	readable chan struct{}   // there are messages, or the connection has ended
+	life     context.Context // ends its waits for page tokens
+	cancel   context.CancelFunc
+
+	// The sender's.
+	parser               requestParser
+	sentCount, sentBytes int // in this turn
+
+	// Under mux.mu.
+	err            error
+	browser        *targetSession            // on a browser target made for this connection
+	root           *targetSession            // takes commands with no session id: browser, or a page
+	targetSessions map[string]*targetSession // by alias, all but the root
+	inFlight       int
+	inFlightBytes  int
+	backlog        [][]byte
+	backlogBytes   int
+}
+
+// Connect opens a connection that behaves like a browser's own websocket.
+func (s *Session) Connect(ctx context.Context) (*Conn, error) {
+	m := s.mux
+	c := &Conn{mux: m, session: s, readable: make(chan struct{}, 1), targetSessions: map[string]*targetSession{}}
+	c.life, c.cancel = context.WithCancel(s.life)
+	err := m.await(ctx, func(finish func(error)) {
+		m.attach(m.root, proto.CommandAttachToBrowserTarget, nil, func(ts *targetSession, err error) {
+			switch {
+			case err != nil:
+				finish(err)
+			case s.ended() || c.err != nil:
+				m.detach(ts)
+				finish(s.Err())
+			default:
+				ts.conn, c.browser, c.root = c, ts, ts
+				ts.target.clients = append(ts.target.clients, ts)
+				s.conns[c] = struct{}{}
+				finish(nil)
+			}
+		})
+	})
+	if err != nil {
+		c.Close()
+		return nil, fmt.Errorf("connect to a private browser: %w", err)
+	}
+	return c, nil
+}
+
+// Send takes one message from the client, and keeps no reference to it. A bad
+// command is answered with an error; Send itself fails only once the connection
+// has ended. It may block while Chrome catches up, so that a client that floods
+// takes turns with the others. Only one goroutine may call it.
+func (c *Conn) Send(ctx context.Context, message []byte) error {
+	request, err := c.parser.parse(message)
+	if err != nil {
+		return c.ifOpen(func() { c.push(refuse(message, err)) })
+	}
+	rule := ruleFor(request.method, c.mux.mode)
+	if rule.looks {
+		if err := c.session.showFirstPage(ctx); err != nil {
+			return c.ifOpen(func() { c.push(refuse(message, err)) })
+		}
+	}
+	cmd := &command{request: request, conn: c, size: len(message)}
+	if rule.handler != nil {
+		if err := cmd.open(); err != nil {
+			return c.ifOpen(func() { c.push(refuse(message, err)) })
+		}
+	}
+	var inFlight int
+	if err := c.ifOpen(func() { c.dispatch(cmd, rule); inFlight = c.inFlight }); err != nil {
+		return err
+	}
+	if rule.verdict == refused {
+		c.session.config.Log.Debug("command refused", "method", fmt.Sprintf("%.100s", request.method))
+	}
+	return c.takeTurns(ctx, len(message), inFlight)
+}
+
+// ifOpen takes the lock and runs f, unless the connection has ended.
+func (c *Conn) ifOpen(f func()) error {
+	c.mux.mu.Lock()
+	defer c.mux.mu.Unlock()
+	if c.err != nil {
+		return c.err
+	}
+	f()
+	return nil
+}
+
+func (c *Conn) dispatch(cmd *command, rule rule) {
+	c.inFlight++
+	c.inFlightBytes += cmd.size
+	cmd.from = c.root
+	if cmd.session != "" {
+		from := c.targetSessions[cmd.session]
+		if from == nil {
+			cmd.fail(errNoSession)
+			return
+		}
+		cmd.from = from
+	}
+	var err error
+	switch {
+	case c.inFlight > maxInFlight:
+		err = fmt.Errorf("more than %d commands await a reply on this connection; wait for some", maxInFlight)
+	case c.inFlightBytes > maxInFlightBytes:
+		err = fmt.Errorf("more than %d MiB of commands await a reply on this connection; wait for some", maxInFlightBytes>>20)
+	default:
+		err = rule.apply(cmd)
+	}
+	if err != nil {
+		cmd.fail(err)
+	}
+}
+
+// takeTurns keeps one client's commands from piling up in front of the others'.
+// Chrome reads its pipe as fast as it is written, so the pipe gives no back
+// pressure, and replies can't give it because a command may rightly never have one.
+func (c *Conn) takeTurns(ctx context.Context, size, inFlight int) error {
+	c.sentCount++
+	c.sentBytes += size
+	if c.sentCount < turnCommands && c.sentBytes < turnBytes {
+		return nil
+	}
+	ahead := inFlight > turnCommands/4 || c.sentBytes >= turnBytes && inFlight > 1
+	c.sentCount, c.sentBytes = 0, 0
+	if !ahead {
+		return nil
+	}
+	return c.mux.Ping(ctx)
+}
+
+// Receive blocks until there are messages for the client and returns them all,
+// in order. After the last, it returns why the connection ended. Only one
+// goroutine may call it.
+func (c *Conn) Receive(ctx context.Context) ([][]byte, error) {
+	for {
+		c.mux.mu.Lock()
+		messages, err := c.backlog, c.err
+		c.backlog, c.backlogBytes = nil, 0
+		c.mux.mu.Unlock()
+		if len(messages) > 0 {
+			return messages, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		select {
+		case <-c.readable:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// InFlight returns how many commands await a reply.
+func (c *Conn) InFlight() int {
+	c.mux.mu.Lock()
+	defer c.mux.mu.Unlock()
+	return c.inFlight
+}
+
+// Close ends the connection: what it had paused is resumed, and its target
+// sessions are detached. The session lives on. Close doesn't block, and a second
+// call does nothing.
+func (c *Conn) Close() { c.mux.locked(func() { c.end(ErrClosed) }) }
+
+// push queues a message for the client, which takes it over.
+func (c *Conn) push(message []byte) {
+	const overhead = 64 // so that tiny messages count for what they cost
+	switch {
+	case c.err != nil:
+	case c.backlogBytes > maxBacklogBytes:
+		// Callers may be walking the tables, so those are cleared afterwards.
+		c.err, c.backlog = ErrSlowClient, nil
+		c.mux.waits.Go(c.Close)
+	default:
+		c.backlog = append(c.backlog, message)
+		c.backlogBytes += len(message) + overhead
+	}
+	signal(c.readable)
+}
+
+// end keeps the first reason.
+func (c *Conn) end(why error) {
+	if c.err == nil {
+		c.err = why
+		signal(c.readable)
+	}
+	c.cancel()
+	s := c.session
+	if _, open := s.conns[c]; !open {
+		return
+	}
+	delete(s.conns, c)
+	c.mux.detach(c.browser)
+	for _, context := range slices.Clone(s.contexts) {
+		if context.endsWith == c {
+			c.mux.dispose(context, nil)
+		}
+	}
+}

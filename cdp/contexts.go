@@ -1,0 +1,241 @@
+package cdp
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	protocdp "github.com/chromedp/cdproto/cdp"
+	proto "github.com/chromedp/cdproto/target"
+)
+
+// browserContext is one of Chrome's browser contexts. A context serves one
+// session and is then disposed of, never reused.
+type browserContext struct {
+	id       string
+	real     bool     // Chrome's own default context, which only a dedicated session gets
+	owner    *Session // nil while it is in stock
+	endsWith *Conn    // the connection that made it with disposeOnDetach
+
+	targets  map[*target]struct{}
+	newTab   *target    // a tab whose page Chrome is about to announce
+	expected []*newPage // pages asked of Chrome, in order
+	spare    *target    // a blank page that the client hasn't been shown
+}
+
+// contextOptions are the parts of Target.createBrowserContext that a client may choose.
+type contextOptions struct {
+	proxyServer, proxyBypassList string
+}
+
+// Restock adds a context with a running blank page to the warm stock, from which
+// sessions take their contexts. It blocks until the page runs.
+func (m *Mux) Restock(ctx context.Context) error {
+	err := m.await(ctx, func(finish func(error)) {
+		m.createContext(contextOptions{}, len(m.sessions) == 0, func(c *browserContext, err error) {
+			if err != nil {
+				finish(err)
+				return
+			}
+			m.warm(c, func(err error) {
+				if err != nil {
+					m.dispose(c, nil)
+				} else {
+					m.stock = append(m.stock, c)
+				}
+				finish(err)
+			})
+		})
+	})
+	if err != nil {
+		return fmt.Errorf("warm a page: %w", err)
+	}
+	return nil
+}
+
+// Stock returns how many warm contexts are ready.
+func (m *Mux) Stock() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.stock)
+}
+
+// createContext makes a context that nobody owns. In a dedicated Chrome, the one
+// that will be the session's default is Chrome's own if it can be.
+func (m *Mux) createContext(options contextOptions, main bool, then func(*browserContext, error)) {
+	add := func(id string, real bool) {
+		c := &browserContext{id: id, real: real, targets: map[*target]struct{}{}}
+		m.contexts[id] = c
+		then(c, nil)
+	}
+	if main && m.mode == Dedicated && options == (contextOptions{}) && m.realDefault != "" && m.contexts[m.realDefault] == nil {
+		add(m.realDefault, true)
+		return
+	}
+	// On the root, disposeOnDetach cleans up a Chrome that outlives our connection to it.
+	params := proto.CreateBrowserContextParams{
+		DisposeOnDetach: new(true),
+		ProxyServer:     options.proxyServer,
+		ProxyBypassList: options.proxyBypassList,
+	}
+	m.call(m.root, proto.CommandCreateBrowserContext, params, func(r reply) {
+		created, err := result[proto.CreateBrowserContextResult](r)
+		if err != nil {
+			then(nil, err)
+			return
+		}
+		add(string(created.BrowserContextID), false)
+	})
+}
+
+// newContext gives the session one more context, from the stock if it can.
+func (s *Session) newContext(options contextOptions, main bool, then func(*browserContext, error)) {
+	m := s.mux
+	if s.config.Route != nil {
+		proxy, err := s.config.Route(options.proxyServer)
+		if err != nil {
+			then(nil, err)
+			return
+		}
+		if proxy != options.proxyServer {
+			// Unless told otherwise, Chrome goes round a proxy for loopback addresses.
+			options = contextOptions{proxyServer: proxy, proxyBypassList: "<-loopback>"}
+		}
+	}
+	adopt := func(c *browserContext, err error) {
+		s.newContexts--
+		switch {
+		case err != nil:
+			then(nil, err)
+		case s.ended():
+			m.dispose(c, nil)
+			then(nil, s.Err())
+		default:
+			c.owner = s
+			s.contexts = append(s.contexts, c)
+			then(c, nil)
+		}
+	}
+	s.newContexts++
+	if options == (contextOptions{}) && len(m.stock) > 0 && (main || !m.stock[0].real) {
+		c := m.stock[0]
+		m.stock = slices.Delete(m.stock, 0, 1)
+		adopt(c, nil)
+		return
+	}
+	m.createContext(options, main, adopt)
+}
+
+// dispose closes a context with all that is in it. From now on no command can name it.
+func (m *Mux) dispose(c *browserContext, then func(reply)) {
+	if s := c.owner; s != nil {
+		s.contexts = remove(s.contexts, c)
+	}
+	disposed := func(r reply) {
+		// Chrome announces the end of some targets only after this reply.
+		for t := range c.targets {
+			m.removeTarget(t)
+		}
+		delete(m.contexts, c.id)
+		if then != nil {
+			then(r)
+		}
+	}
+	if c.real {
+		disposed(reply{})
+		return
+	}
+	params := proto.DisposeBrowserContextParams{BrowserContextID: protocdp.BrowserContextID(c.id)}
+	m.call(m.root, proto.CommandDisposeBrowserContext, params, disposed)
+}
+
+// scopeContext returns the context that a command names, or the session's
+// default, and makes sure that Chrome will act on that one.
+func scopeContext(cmd *command) (*browserContext, error) {
+	id, err := param[string](cmd, "browserContextId")
+	if err != nil {
+		return nil, err
+	}
+	s := cmd.conn.session
+	c := s.main
+	if id != "" {
+		if c = cmd.conn.mux.contexts[id]; !slices.Contains(s.contexts, c) {
+			return nil, errNoContext(id)
+		}
+	}
+	if c.real {
+		delete(cmd.members, "browserContextId")
+	} else {
+		cmd.set("browserContextId", c.id)
+	}
+	return c, nil
+}
+
+func createBrowserContext(cmd *command) error {
+	params, err := allParams[proto.CreateBrowserContextParams](cmd)
+	if err != nil {
+		return err
+	}
+	conn, s := cmd.conn, cmd.conn.session
+	if len(s.contexts)+s.newContexts > maxContexts {
+		return fmt.Errorf("this session already has %d browser contexts, which is the limit; dispose of some", maxContexts)
+	}
+	s.newContext(contextOptions{params.ProxyServer, params.ProxyBypassList}, false, func(c *browserContext, err error) {
+		if err != nil {
+			cmd.fail(err)
+			return
+		}
+		if conn.err != nil {
+			s.mux.dispose(c, nil) // no client has learnt its id
+			return
+		}
+		if isTrue(params.DisposeOnDetach) {
+			c.endsWith = conn
+		}
+		var applied group
+		s.applySetup(c, nil, &applied)
+		applied.finally(func() {
+			cmd.answer(proto.CreateBrowserContextResult{BrowserContextID: protocdp.BrowserContextID(c.id)})
+		})
+	})
+	return nil
+}
+
+func disposeBrowserContext(cmd *command) error {
+	id, err := param[string](cmd, "browserContextId")
+	if err != nil {
+		return err
+	}
+	s := cmd.conn.session
+	c := s.mux.contexts[id]
+	if c == s.main || !slices.Contains(s.contexts, c) {
+		return errorf(codeServer, "Failed to find context with id %.200s", id)
+	}
+	s.mux.dispose(c, cmd.relay)
+	return nil
+}
+
+// getBrowserContexts leaves the default context out of the list, as Chrome does;
+// Puppeteer would take it for a second one.
+func getBrowserContexts(cmd *command) error {
+	s := cmd.conn.session
+	var list struct {
+		IDs     []string `json:"browserContextIds"`
+		Default string   `json:"defaultBrowserContextId"`
+	}
+	list.Default = s.main.id
+	for _, c := range s.contexts {
+		if c != s.main {
+			list.IDs = append(list.IDs, c.id)
+		}
+	}
+	cmd.answer(list)
+	return nil
+}
+
+func isTrue(flag *bool) bool { return flag != nil && *flag }
+
+// remove returns list without item.
+func remove[T comparable](list []T, item T) []T {
+	return slices.DeleteFunc(list, func(other T) bool { return other == item })
+}

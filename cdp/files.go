@@ -1,0 +1,148 @@
+package cdp
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/chromedp/cdproto/input"
+)
+
+const hostFilesHint = "the server must run with --allow-host-files"
+
+// CheckURL returns why a page may not be opened on url, or nil. hostFiles allows
+// file: URLs.
+func CheckURL(url string, hostFiles bool) error {
+	scheme, rest := splitScheme(url)
+	switch scheme {
+	case "http", "https", "data", "blob", "javascript":
+		return nil
+	case "":
+		return errInvalidURL
+	case "view-source":
+		if inner, _ := splitScheme(rest); inner == "http" || inner == "https" || inner == "file" {
+			return CheckURL(rest, hostFiles)
+		}
+	case "about": // any other about: page is a chrome: page
+		if page, _, _ := strings.Cut(strings.Replace(rest, "?", "#", 1), "#"); page == "blank" || page == "srcdoc" {
+			return nil
+		}
+	case "chrome": // tests use these to lose a renderer; other pages can crash the browser
+		if page := strings.Trim(rest, "/"); page == "crash" || page == "kill" {
+			return nil
+		}
+	case "file":
+		if hostFiles {
+			return nil
+		}
+		return errorf(codeServer, "file: URLs would read the server's files; %s", hostFilesHint)
+	}
+	return errorf(codeServer, "this %.40s: URL is not allowed; use http, https, data, blob or about:blank", scheme)
+}
+
+// splitScheme reads a URL as Chrome does: it drops spaces and control characters
+// at the ends and tabs and line ends anywhere. The scheme is "" if there is none.
+func splitScheme(url string) (scheme, rest string) {
+	url = strings.TrimFunc(url, func(r rune) bool { return r <= ' ' })
+	scheme, rest, found := strings.Cut(url, ":")
+	scheme = strings.Map(func(r rune) rune {
+		switch {
+		case r == '\t' || r == '\n' || r == '\r':
+			return -1
+		case 'A' <= r && r <= 'Z':
+			return r + 'a' - 'A'
+		}
+		return r
+	}, scheme)
+	if !found || strings.Trim(scheme, "abcdefghijklmnopqrstuvwxyz0123456789+-.") != "" {
+		return "", url
+	}
+	return scheme, rest
+}
+
+// checkURL allows Chrome's own pages, which can reach the host's files, only to
+// a session that may do that and has no neighbours.
+func (s *Session) checkURL(url string) error {
+	if s.mux.mode == Dedicated && s.config.HostFiles {
+		return nil
+	}
+	return CheckURL(url, s.config.HostFiles)
+}
+
+func navigate(cmd *command) error {
+	url, err := param[string](cmd, "url")
+	if err != nil {
+		return err
+	}
+	if err := cmd.conn.session.checkURL(url); err != nil {
+		return err
+	}
+	cmd.forward(cmd.from)
+	return nil
+}
+
+// checkPaths allows the files in the session's own folder.
+func (s *Session) checkPaths(paths []string) error {
+	if s.config.HostFiles {
+		return nil
+	}
+	for _, path := range paths {
+		inside, ok := strings.CutPrefix(path, s.config.Dir+string(filepath.Separator))
+		if s.config.Dir == "" || !ok || !filepath.IsLocal(inside) {
+			return fmt.Errorf("%.200q would be read from the server's disk; %s", path, hostFilesHint)
+		}
+	}
+	return nil
+}
+
+func setFileInputFiles(cmd *command) error {
+	files, err := param[[]string](cmd, "files")
+	if err != nil {
+		return err
+	}
+	if err := cmd.conn.session.checkPaths(files); err != nil {
+		return err
+	}
+	cmd.forward(cmd.from)
+	return nil
+}
+
+// dispatchDragEvent checks links too: a page with no drop handler opens one.
+func dispatchDragEvent(cmd *command) error {
+	data, err := param[input.DragData](cmd, "data")
+	if err != nil {
+		return err
+	}
+	s := cmd.conn.session
+	if err := s.checkPaths(data.Files); err != nil {
+		return err
+	}
+	for _, item := range data.Items {
+		if item == nil || !strings.EqualFold(item.MimeType, "text/uri-list") {
+			continue
+		}
+		for line := range strings.Lines(item.Data) {
+			if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+				continue
+			}
+			if err := s.checkURL(line); err != nil {
+				return err
+			}
+		}
+		if scheme, _ := splitScheme(item.Data); scheme != "" { // Chrome reads the list as one URL
+			if err := s.checkURL(item.Data); err != nil {
+				return err
+			}
+		}
+	}
+	cmd.forward(cmd.from)
+	return nil
+}
+
+func needsHostFiles(cmd *command) error {
+	if !cmd.conn.session.config.HostFiles {
+		return fmt.Errorf("%s tells of the server's files; %s", cmd.method, hostFilesHint)
+	}
+	cmd.forward(cmd.from)
+	return nil
+}

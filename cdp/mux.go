@@ -1,0 +1,231 @@
+package cdp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	proto "github.com/chromedp/cdproto/target"
+	"golang.org/x/sync/errgroup"
+)
+
+// Mode says how much of a Chrome is a session's own.
+type Mode string
+
+const (
+	// Shared sessions have private contexts in a Chrome that serves many.
+	Shared Mode = "shared"
+	// Dedicated is the one session that its Chrome ever serves.
+	Dedicated Mode = "dedicated"
+)
+
+// Version is what a Chrome says of itself.
+type Version struct {
+	ProtocolVersion string `json:"protocolVersion"`
+	Product         string `json:"product"`
+	Revision        string `json:"revision"`
+	UserAgent       string `json:"userAgent"`
+	JSVersion       string `json:"jsVersion"`
+}
+
+// Mux multiplexes sessions onto one Chrome.
+type Mux struct {
+	transport Transport
+	mode      Mode
+	log       *slog.Logger
+	writable  chan struct{}  // the outbox has messages
+	waits     sync.WaitGroup // goroutines that wait for page tokens
+
+	mu             sync.Mutex
+	gone           bool
+	outbox         [][]byte
+	lastID         int64
+	calls          map[int64]*call
+	root           *targetSession
+	targetSessions map[string]*targetSession // by Chrome's id
+	tabWatcher     watcher
+	restWatcher    watcher
+	targets        map[proto.ID]*target // those in a context of ours
+	contexts       map[string]*browserContext
+	realDefault    string // the id of Chrome's own default context
+	userAgent      string // Chrome's own
+	stock          []*browserContext
+	sessions       map[*Session]struct{}
+}
+
+// NewMux returns a multiplexer over t, which it owns from now on. Call Run, and
+// then Start.
+func NewMux(t Transport, mode Mode, log *slog.Logger) *Mux {
+	root := &targetSession{target: &target{kind: kindBrowser}}
+	return &Mux{
+		transport:      t,
+		mode:           mode,
+		log:            log,
+		writable:       make(chan struct{}, 1),
+		calls:          map[int64]*call{},
+		root:           root,
+		targetSessions: map[string]*targetSession{"": root},
+		targets:        map[proto.ID]*target{},
+		contexts:       map[string]*browserContext{},
+		sessions:       map[*Session]struct{}{},
+	}
+}
+
+// Run carries messages until ctx ends or the transport fails, and returns why.
+// By then the transport is closed and every session has ended with ErrBrowserGone.
+func (m *Mux) Run(ctx context.Context) error {
+	loops, ctx := errgroup.WithContext(ctx)
+	loops.Go(m.readLoop)
+	loops.Go(func() error { return m.writeLoop(ctx) })
+	<-ctx.Done()
+	_ = m.transport.Close() // its failure changes nothing: the browser is given up
+	_ = loops.Wait()        // the first error is the context's cause
+
+	m.locked(func() {
+		m.gone = true
+		for s := range m.sessions {
+			s.end(ErrBrowserGone)
+		}
+		m.forget(m.root)
+		m.outbox, m.stock = nil, nil
+	})
+	m.waits.Wait()
+	return context.Cause(ctx)
+}
+
+func (m *Mux) readLoop() error {
+	for {
+		message, err := m.transport.Read()
+		if oversize, ok := errors.AsType[*oversizeError](err); ok {
+			m.locked(func() { m.dropOversize(oversize.ends) })
+			continue
+		}
+		if err != nil {
+			return fmt.Errorf("read from the browser: %w", err)
+		}
+		e, err := openEnvelope(message)
+		if err != nil {
+			m.log.Warn("unreadable message from the browser", "bytes", len(message))
+			continue
+		}
+		m.locked(func() { m.route(e) })
+	}
+}
+
+func (m *Mux) writeLoop(ctx context.Context) error {
+	var batch [][]byte
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-m.writable:
+		}
+		m.locked(func() { batch, m.outbox = m.outbox, batch[:0] })
+		if err := m.transport.Write(batch); err != nil {
+			return fmt.Errorf("write to the browser: %w", err)
+		}
+		clear(batch)
+	}
+}
+
+func (m *Mux) locked(f func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	f()
+}
+
+// route takes one message from Chrome to where it belongs.
+func (m *Mux) route(e envelope) {
+	if e.method == nil {
+		if c := m.takeCall(e.id); c != nil {
+			c.complete(e)
+		}
+		return
+	}
+	on := m.targetSessions[string(e.session)]
+	if on == nil {
+		return
+	}
+	var err error
+	switch string(e.method) {
+	case proto.AttachedToTarget.Method:
+		err = handle(e, func(p attachedEvent) { m.attached(on, p) })
+	case proto.DetachedFromTarget.Method:
+		err = handle(e, m.detached)
+	case proto.TargetCreated.Method, proto.TargetInfoChanged.Method:
+		created := string(e.method) == proto.TargetCreated.Method
+		err = handle(e, func(p infoEvent) { m.discovered(p.TargetInfo, created) })
+	case proto.TargetDestroyed.Method:
+		err = handle(e, m.destroyed)
+	case proto.TargetCrashed.Method:
+		err = handle(e, m.crashed)
+	default:
+		if on.conn != nil && on.mayHear(e) {
+			on.conn.push(e.readdress(0, on.alias))
+		}
+	}
+	if err != nil {
+		m.log.Warn("unreadable event from the browser", "method", string(e.method), "error", err)
+	}
+}
+
+func handle[P any](e envelope, handler func(P)) error {
+	params, err := eventParams[P](e)
+	if err == nil {
+		handler(params)
+	}
+	return err
+}
+
+// dropOversize deals with a message too large to pass on. A reply becomes an
+// error; an event can't, and is never skipped, so its connection ends.
+func (m *Mux) dropOversize(ends []byte) {
+	e, ok := scanEnvelope(ends)
+	if !ok {
+		return
+	}
+	if e.method == nil {
+		if c := m.takeCall(e.id); c != nil {
+			c.fail(ErrMessageTooLarge)
+		}
+	} else if on := m.targetSessions[string(e.session)]; on != nil && on.conn != nil {
+		on.conn.end(ErrMessageTooLarge)
+	}
+}
+
+// Start makes first contact with a Chrome that has no pages. Call it once, while
+// Run runs, before any other method.
+func (m *Mux) Start(ctx context.Context) (Version, error) {
+	version, err := roundTrip[Version](ctx, m, "Browser.getVersion", nil)
+	if err != nil {
+		return version, err
+	}
+	contexts, err := roundTrip[proto.GetBrowserContextsResult](ctx, m, proto.CommandGetBrowserContexts, nil)
+	if err != nil {
+		return version, err
+	}
+	m.locked(func() { m.realDefault, m.userAgent = string(contexts.DefaultBrowserContextID), version.UserAgent })
+	discover := proto.SetDiscoverTargetsParams{Discover: true, Filter: proto.Filter{{Type: typeBrowser, Exclude: true}, {}}}
+	if _, err := roundTrip[struct{}](ctx, m, proto.CommandSetDiscoverTargets, discover); err != nil {
+		return version, err
+	}
+	return version, m.prepareWatchers(ctx)
+}
+
+// Ping makes one round trip to the browser process. When it returns, Chrome has
+// read everything that was sent before.
+func (m *Mux) Ping(ctx context.Context) error {
+	_, err := roundTrip[struct{}](ctx, m, "Browser.getVersion", nil)
+	return err
+}
+
+// CloseBrowser asks Chrome to save what it holds and exit. It doesn't wait for the exit.
+func (m *Mux) CloseBrowser(ctx context.Context) error {
+	_, err := roundTrip[struct{}](ctx, m, "Browser.close", nil)
+	if errors.Is(err, ErrBrowserGone) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,245 @@
+package cdp
+
+import (
+	"context"
+	"slices"
+
+	protocdp "github.com/chromedp/cdproto/cdp"
+	proto "github.com/chromedp/cdproto/target"
+)
+
+// PageTokens hands out the right to have one page open. The release functions
+// must not block, and a second call must do nothing.
+type PageTokens interface {
+	// AcquirePage waits for a token. The client is shown the text of its error.
+	AcquirePage(ctx context.Context) (release func(), err error)
+	// TryAcquirePage takes a token for a popup, which is closed if there is none.
+	TryAcquirePage(ctx context.Context) (release func(), err error)
+}
+
+const blankURL = "about:blank"
+
+// newPage is a page that we have asked Chrome for.
+type newPage struct {
+	release func() // its token; nil for a spare, which needs none
+}
+
+// askForPage sends Target.createTarget. Chrome announces the page before it
+// replies, so the page is told from a popup by its place in line.
+func (m *Mux) askForPage(c *browserContext, on *targetSession, params any, page *newPage, then func(reply)) {
+	c.expected = append(c.expected, page)
+	m.call(on, proto.CommandCreateTarget, params, func(r reply) {
+		if slices.Contains(c.expected, page) {
+			c.expected = remove(c.expected, page)
+			if page.release != nil {
+				page.release()
+			}
+		}
+		then(r)
+	})
+}
+
+// opened accounts for a page that Chrome has just announced.
+func (m *Mux) opened(t *target) {
+	c := t.context
+	if t.info.OpenerID != "" || len(c.expected) == 0 {
+		t.show()
+		m.admitPopup(t)
+		return
+	}
+	page := c.expected[0]
+	c.expected = c.expected[1:]
+	if page.release == nil {
+		c.spare = t
+		return
+	}
+	t.hold(page.release)
+	t.show()
+}
+
+// hold gives a page its token. The tab keeps it, since a tab outlives the page
+// that a prerendered one replaces.
+func (t *target) hold(release func()) {
+	if t.tab != nil {
+		t = t.tab
+	}
+	if _, open := t.context.targets[t]; !open {
+		release()
+		return
+	}
+	t.release = release
+	t.owner().pages++
+}
+
+// admitPopup finds a token for a page that no command asked for. The popup
+// doesn't wait meanwhile, because a paused popup freezes its opener.
+func (m *Mux) admitPopup(t *target) {
+	s := t.owner()
+	if s == nil || s.ended() {
+		return
+	}
+	m.waits.Go(func() {
+		release, err := s.config.Pages.TryAcquirePage(s.life)
+		m.locked(func() {
+			if err == nil {
+				t.hold(release)
+			} else if t.shown && !s.ended() {
+				m.closePage(t)
+			}
+		})
+	})
+}
+
+// closePage resumes a page first, or its opener would stay frozen.
+func (m *Mux) closePage(t *target) {
+	attachments := slices.Concat(t.parked, t.clients)
+	if t.tab != nil {
+		attachments = append(attachments, t.tab.clients...)
+	}
+	for _, ts := range attachments {
+		m.resume(ts)
+	}
+	m.call(m.root, proto.CommandCloseTarget, proto.CloseTargetParams{TargetID: t.info.TargetID}, nil)
+}
+
+// addSpare opens a blank page in a context without showing it.
+func (m *Mux) addSpare(c *browserContext, then func(error)) {
+	params := proto.CreateTargetParams{URL: blankURL}
+	if !c.real {
+		params.BrowserContextID = protocdp.BrowserContextID(c.id)
+	}
+	m.askForPage(c, m.root, params, &newPage{}, func(r reply) {
+		_, err := result[struct{}](r)
+		if err == nil && c.spare == nil {
+			err = ErrPageClosed
+		}
+		then(err)
+	})
+}
+
+// warm adds a spare and waits until its renderer runs scripts.
+func (m *Mux) warm(c *browserContext, then func(error)) {
+	m.addSpare(c, func(err error) {
+		if err != nil {
+			then(err)
+			return
+		}
+		params := struct {
+			Expression string `json:"expression"`
+		}{"0"}
+		m.callOnTarget(c.spare, "Runtime.evaluate", params, func(r reply) {
+			_, err := result[struct{}](r)
+			then(err)
+		})
+	})
+}
+
+// showSpare makes a context's spare appear as a page that has just opened.
+func (m *Mux) showSpare(c *browserContext, then func()) {
+	t := c.spare
+	c.spare = nil
+	t.show()
+	var attached group
+	for ts := range c.owner.autoAttached {
+		if t.tab != nil {
+			m.autoAttachTo(ts, t.tab, &attached)
+		}
+		m.autoAttachTo(ts, t, &attached)
+	}
+	attached.finally(then)
+}
+
+// showFirstPage gives a client that looks round before it has made a page the
+// blank one that a fresh Chrome has. That page holds no token.
+func (s *Session) showFirstPage(ctx context.Context) error {
+	m := s.mux
+	return m.await(ctx, func(finish func(error)) {
+		if s.hasHadPage || s.ended() {
+			finish(nil)
+			return
+		}
+		s.hasHadPage = true
+		show := func(err error) {
+			if err != nil {
+				s.hasHadPage = false
+				finish(err)
+				return
+			}
+			m.showSpare(s.main, func() { finish(nil) })
+		}
+		if s.main.spare != nil {
+			show(nil)
+		} else {
+			m.addSpare(s.main, show)
+		}
+	})
+}
+
+func createTarget(cmd *command) error {
+	m, s := cmd.conn.mux, cmd.conn.session
+	c, err := scopeContext(cmd)
+	if err != nil {
+		return err
+	}
+	url, err := param[string](cmd, "url")
+	if err != nil {
+		return err
+	}
+	if url == "" {
+		cmd.set("url", blankURL)
+	} else if err := s.checkURL(url); err != nil {
+		return err
+	}
+	params, err := allParams[proto.CreateTargetParams](cmd)
+	if err != nil {
+		return err
+	}
+	s.hasHadPage = true
+
+	// The wait must not hold up the connection's later commands: one of them may
+	// close the page whose token this one needs.
+	m.waits.Go(func() {
+		release, err := s.config.Pages.AcquirePage(cmd.conn.life)
+		m.locked(func() {
+			switch {
+			case err != nil:
+				cmd.fail(err)
+			case cmd.from.detached:
+				release()
+				cmd.fail(errNoSession)
+			case !slices.Contains(s.contexts, c):
+				release()
+				cmd.fail(errNoContext(c.id))
+			default:
+				m.openPage(cmd, c, params, release)
+			}
+		})
+	})
+	return nil
+}
+
+// openPage answers Target.createTarget, now that it has a token.
+func (m *Mux) openPage(cmd *command, c *browserContext, params proto.CreateTargetParams, release func()) {
+	if t := c.spare; t != nil && isPlain(params) && (t.tab != nil || !isTrue(params.ForTab)) {
+		id := t.info.TargetID
+		if isTrue(params.ForTab) {
+			id = t.tab.info.TargetID
+		}
+		t.hold(release)
+		m.showSpare(c, func() { cmd.answer(proto.CreateTargetResult{TargetID: id}) })
+		return
+	}
+	// Full Chromium refuses newWindow:false in a context with no window, which
+	// a fresh Chrome's default context always has.
+	if !isTrue(params.NewWindow) {
+		delete(cmd.members, "newWindow")
+	}
+	m.askForPage(c, cmd.from, cmd.members, &newPage{release}, cmd.relay)
+}
+
+// isPlain reports whether a spare is the page that params ask for.
+func isPlain(params proto.CreateTargetParams) bool {
+	return params.URL == blankURL && params.Left == nil && params.Top == nil &&
+		params.Width == 0 && params.Height == 0 && params.WindowState == "" && params.Focus == nil &&
+		!isTrue(params.EnableBeginFrameControl) && !isTrue(params.Background) && !isTrue(params.Hidden)
+}

@@ -1,0 +1,132 @@
+package cdp
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+)
+
+// SessionConfig is what one session may do, and what its pages are like.
+type SessionConfig struct {
+	// Pages hands out the tokens that open pages hold.
+	Pages PageTokens
+	// NoInitialPage leaves out the blank page that a fresh browser shows.
+	NoInitialPage bool
+	// HostFiles allows file: URLs, and any path for uploads and downloads.
+	HostFiles bool
+	// Dir is the session's own folder. Without HostFiles, downloads go there and
+	// uploads must come from there.
+	Dir string
+	// UserAgent, Timezone and Locale, where set, apply to every page until the
+	// client overrides them.
+	UserAgent, Timezone, Locale string
+	// Route returns the proxy for a new context, given the one that the client
+	// asked for, if any. It must not block. When nil, the client decides.
+	Route func(proxyServer string) (string, error)
+	// Log is told of the commands that are refused. It defaults to the Mux's.
+	Log *slog.Logger
+}
+
+// Session is a private browser. It outlives its connections, and lasts until it
+// is closed, its client closes it or Chrome goes.
+type Session struct {
+	mux    *Mux
+	config SessionConfig
+	life   context.Context // its cause is why the session ended
+	cancel context.CancelCauseFunc
+
+	// Under mux.mu.
+	main         *browserContext // the client's default context
+	contexts     []*browserContext
+	newContexts  int // being created
+	targets      []*target
+	conns        map[*Conn]struct{}
+	discoverers  map[*targetSession]struct{}
+	autoAttached map[*targetSession]struct{} // browser target sessions that auto-attach
+	setup        []setupStep
+	hasHadPage   bool
+	pages        int
+	windows      map[int64]struct{}
+	newDownload  string // the guid of the download that a page of its last began
+	disposal     group
+	disposed     chan struct{}
+}
+
+// NewSession opens a private browser. When it fails, nothing is left of it.
+func (m *Mux) NewSession(ctx context.Context, config SessionConfig) (*Session, error) {
+	if config.Log == nil {
+		config.Log = m.log
+	}
+	s := &Session{
+		mux:          m,
+		config:       config,
+		conns:        map[*Conn]struct{}{},
+		discoverers:  map[*targetSession]struct{}{},
+		autoAttached: map[*targetSession]struct{}{},
+		windows:      map[int64]struct{}{},
+		hasHadPage:   config.NoInitialPage,
+		disposed:     make(chan struct{}),
+	}
+	s.life, s.cancel = context.WithCancelCause(context.Background())
+
+	err := m.await(ctx, func(finish func(error)) {
+		m.sessions[s] = struct{}{}
+		s.newContext(contextOptions{}, true, func(c *browserContext, err error) {
+			if err != nil {
+				finish(err)
+				return
+			}
+			s.main = c
+			s.addSetup(config.setup(m.userAgent), func() { finish(nil) })
+		})
+	})
+	if err != nil {
+		m.locked(func() { s.end(ErrClosed) })
+		return nil, fmt.Errorf("open a private browser: %w", err)
+	}
+	return s, nil
+}
+
+// Pages returns how many of the session's open pages hold a token.
+func (s *Session) Pages() int {
+	s.mux.mu.Lock()
+	defer s.mux.mu.Unlock()
+	return s.pages
+}
+
+// Done is closed when the session has ended.
+func (s *Session) Done() <-chan struct{} { return s.life.Done() }
+
+// Err returns why the session ended (ErrBrowserGone, ErrBrowserClosed or
+// ErrClosed), or nil while it lasts.
+func (s *Session) Err() error { return context.Cause(s.life) }
+
+// Close ends the session and waits until Chrome has disposed of its contexts. An
+// error means that Chrome had not done so when ctx ended. A second call only waits.
+func (s *Session) Close(ctx context.Context) error {
+	s.mux.locked(func() { s.end(ErrClosed) })
+	select {
+	case <-s.disposed:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("dispose of a private browser: %w", ctx.Err())
+	}
+}
+
+func (s *Session) ended() bool { return s.life.Err() != nil }
+
+// end keeps the first reason. Page tokens come back as the contexts go.
+func (s *Session) end(why error) {
+	if s.ended() {
+		return
+	}
+	s.cancel(why)
+	delete(s.mux.sessions, s)
+	for c := range s.conns {
+		c.end(why)
+	}
+	for len(s.contexts) > 0 {
+		s.mux.dispose(s.contexts[0], s.disposal.add())
+	}
+	s.disposal.finally(func() { close(s.disposed) })
+}

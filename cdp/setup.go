@@ -1,0 +1,163 @@
+package cdp
+
+import (
+	"slices"
+
+	proto "github.com/chromedp/cdproto/target"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// setupStep is a command that every page of a session gets before it runs.
+// Chrome has no such settings for a context, and undoes each when its attachment
+// ends, so they are sent on an attachment of ours: the target's keeper.
+type setupStep struct {
+	method string
+	params jsontext.Value
+}
+
+const (
+	methodUserAgent        = "Emulation.setUserAgentOverride"
+	methodNetworkUserAgent = "Network.setUserAgentOverride"
+	methodTimezone         = "Emulation.setTimezoneOverride"
+	methodLocale           = "Emulation.setLocaleOverride"
+	methodIgnoreCerts      = "Security.setIgnoreCertificateErrors"
+)
+
+func (c SessionConfig) setup(ownUserAgent string) []setupStep {
+	type params struct {
+		UserAgent      string `json:"userAgent,omitzero"`
+		AcceptLanguage string `json:"acceptLanguage,omitzero"`
+		Timezone       string `json:"timezoneId,omitzero"`
+		Locale         string `json:"locale,omitzero"`
+	}
+	var steps []setupStep
+	if c.UserAgent != "" {
+		ownUserAgent = c.UserAgent
+	}
+	if c.UserAgent != "" || c.Locale != "" {
+		// Workers have this command only under Network.
+		steps = append(steps, setupStep{methodNetworkUserAgent, encode(params{UserAgent: ownUserAgent, AcceptLanguage: c.Locale})})
+	}
+	if c.Timezone != "" {
+		steps = append(steps, setupStep{methodTimezone, encode(params{Timezone: c.Timezone})})
+	}
+	if c.Locale != "" {
+		steps = append(steps, setupStep{methodLocale, encode(params{Locale: c.Locale})})
+	}
+	return steps
+}
+
+// addSetup applies steps to the session's pages, present and to come. A step
+// replaces an earlier one with the same method.
+func (s *Session) addSetup(steps []setupStep, then func()) {
+	m := s.mux
+	var applied group
+	if len(steps) > 0 {
+		for _, step := range steps {
+			s.setup = append(slices.DeleteFunc(s.setup, func(old setupStep) bool { return old.method == step.method }), step)
+		}
+		m.watch(&m.restWatcher, &applied)
+		for _, c := range s.contexts {
+			s.applySetup(c, steps, &applied)
+		}
+	}
+	applied.finally(then)
+}
+
+// applySetup sends steps to the targets of a context that have a keeper, and
+// gives a keeper, with all the steps, to those that lack one.
+func (s *Session) applySetup(c *browserContext, steps []setupStep, applied *group) {
+	m := s.mux
+	for t := range c.targets {
+		if t.keeper != nil {
+			m.sendSetup(t.keeper, steps, applied)
+			continue
+		}
+		if !s.needsKeeper(t) || t.info.Type == typeIframe { // an iframe's comes through its page's
+			continue
+		}
+		done := applied.add()
+		m.attachTo(m.root, t, func(ts *targetSession, err error) {
+			switch {
+			case err != nil: // the target has gone
+			case s.needsKeeper(t):
+				m.keep(s, ts, applied)
+			default:
+				m.detach(ts)
+			}
+			done(reply{})
+		})
+	}
+}
+
+func (s *Session) needsKeeper(t *target) bool {
+	// A dedicated worker inherits from its page.
+	types := []string{typePage, typeIframe, "service_worker", "shared_worker"}
+	return len(s.setup) > 0 && t.keeper == nil && slices.Contains(types, t.info.Type)
+}
+
+// keep makes an attachment of ours its target's keeper.
+func (m *Mux) keep(s *Session, ts *targetSession, applied *group) {
+	ts.target.keeper = ts
+	m.sendSetup(ts, s.setup, applied)
+	if ts.target.kind == kindFrame {
+		m.call(ts, proto.CommandSetAutoAttach, proto.SetAutoAttachParams{
+			AutoAttach: true, WaitForDebuggerOnStart: true, Flatten: new(true), Filter: proto.Filter{{Type: typeIframe}},
+		}, nil)
+	}
+}
+
+// sendSetup waits only for a page that no client has seen: any other may be
+// frozen, and Chrome takes the steps in order with the client's later commands.
+func (m *Mux) sendSetup(keeper *targetSession, steps []setupStep, applied *group) {
+	for _, step := range steps {
+		var then func(reply)
+		if !keeper.target.shown {
+			then = applied.add()
+		}
+		m.call(keeper, step.method, step.params, then)
+	}
+}
+
+// keepFrame takes an out-of-process iframe that a keeper has attached to.
+func (m *Mux) keepFrame(ts *targetSession) {
+	if s := ts.target.owner(); s != nil && s.needsKeeper(ts.target) {
+		m.keep(s, ts, new(group))
+		m.resume(ts)
+		return
+	}
+	m.detach(ts)
+}
+
+// overrideSetup sends a client's own choice of user agent, time zone or locale to
+// the keeper, if the session has set the same. Chrome lets only one attachment
+// hold each.
+func overrideSetup(cmd *command) error {
+	method := cmd.method
+	if method == methodUserAgent {
+		method = methodNetworkUserAgent
+	}
+	on := cmd.from
+	isSet := slices.ContainsFunc(cmd.conn.session.setup, func(step setupStep) bool { return step.method == method })
+	if keeper := on.target.keeper; keeper != nil && isSet {
+		on = keeper
+	}
+	cmd.forward(on)
+	return nil
+}
+
+// ignoreCertificateErrors, sent to the browser, would apply to every context.
+func ignoreCertificateErrors(cmd *command) error {
+	if cmd.from.target.kind != kindBrowser {
+		cmd.forward(cmd.from)
+		return nil
+	}
+	params, err := allParams[struct {
+		Ignore bool `json:"ignore"`
+	}](cmd)
+	if err != nil {
+		return err
+	}
+	cmd.conn.session.addSetup([]setupStep{{methodIgnoreCerts, encode(params)}}, cmd.done)
+	return nil
+}
