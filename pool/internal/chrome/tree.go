@@ -3,6 +3,7 @@ package chrome
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,8 +32,9 @@ func (e processEntry) uses(dir string) bool {
 	return strings.Contains(e.commandLine, " "+profileFlag+dir+"/") || strings.Contains(e.commandLine, " "+crashesFlag+dir+"/")
 }
 
-// endProcesses kills every Chrome whose files are under dir, the process groups
-// that they lead, and group unless it is 0. It returns when they are gone.
+// endProcesses kills every Chrome whose files are under dir, the rest of their
+// process groups unless a stranger leads them, and group unless it is 0. It
+// returns when they are gone.
 func endProcesses(dir string, group int) error {
 	groups := map[int]bool{}
 	if group != 0 {
@@ -57,7 +59,8 @@ func endProcesses(dir string, group int) error {
 					}
 				}
 			case groups[e.group] || e.uses(dir):
-				if e.pid == e.group {
+				leads := func(other processEntry) bool { return other.pid == e.group && !other.zombie }
+				if e.group > 0 && (leads(e) || !slices.ContainsFunc(table, leads)) {
 					groups[e.group] = true
 				}
 				_ = unix.Kill(e.pid, unix.SIGKILL)
