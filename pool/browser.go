@@ -1,0 +1,204 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/browserpool/browserpool/cdp"
+)
+
+const (
+	launchTimeout = 30 * time.Second
+	probeTimeout  = 10 * time.Second
+	// A browser that dies this young, before any session, counts as a failed
+	// launch. Otherwise replacing it would be a tight loop.
+	infancy = 10 * time.Second
+)
+
+// Why the pool ends a browser. Anything else that ends one is a crash.
+var (
+	errIdle   = errors.New("idle")
+	errSpent  = errors.New("its session ended")
+	errUnused = errors.New("not needed")
+	errSilent = fmt.Errorf("the browser gave no answer in %s", probeTimeout)
+)
+
+type state string
+
+const (
+	starting state = "starting"
+	serving  state = "serving"
+	closing  state = "closing"
+)
+
+// A browser is one Chrome and its multiplexer, from the decision to launch it until it is gone.
+type browser struct {
+	id     string
+	group  *group
+	args   []string
+	log    *slog.Logger
+	ctx    context.Context // ends, with the reason, when the browser is to go
+	cancel context.CancelCauseFunc
+	gone   chan struct{}
+
+	// Its own goroutine's, until that closes launched.
+	launched  chan struct{}
+	launchErr error
+	link      link
+	mux       *cdp.Mux
+
+	// Under the pool's mu.
+	state     state
+	leases    map[*Lease]struct{}
+	used      bool // a session has been started in it
+	startedAt time.Time
+	idleSince time.Time
+}
+
+// launchLocked adds a browser that sessions can be placed in at once. The
+// launch belongs to the pool, so it outlives the client that prompted it.
+func (p *Pool) launchLocked(g *group, args []string) *browser {
+	p.launched++
+	b := &browser{
+		id: "b" + strconv.Itoa(p.launched), group: g, args: args,
+		gone: make(chan struct{}), launched: make(chan struct{}),
+		state: starting, leases: map[*Lease]struct{}{},
+	}
+	b.log = p.log.With("browser", b.id)
+	b.ctx, b.cancel = context.WithCancelCause(p.ctx)
+	g.browsers = append(g.browsers, b)
+	p.metrics.launches.Inc()
+	p.metrics.browsers.WithLabelValues(string(g.mode)).Inc()
+	p.work.Go(func() { p.runBrowser(b) })
+	return b
+}
+
+// runBrowser is a browser's whole life.
+func (p *Pool) runBrowser(b *browser) {
+	err := p.serve(b)
+	if b.link != nil {
+		if err := b.link.close(); err != nil {
+			b.log.Warn("cannot clean up after a browser", "error", err)
+		}
+	}
+	p.update(func() {
+		p.noteEndLocked(b, err)
+		b.group.browsers = slices.DeleteFunc(b.group.browsers, func(other *browser) bool { return other == b })
+		p.metrics.browsers.WithLabelValues(string(b.group.mode)).Dec()
+	})
+	close(b.gone)
+}
+
+// serve starts the browser, runs its multiplexer, and returns why that ended.
+func (p *Pool) serve(b *browser) error {
+	began := time.Now()
+	launch, cancel := context.WithTimeout(b.ctx, launchTimeout)
+	defer cancel()
+	var err error
+	if b.link, err = p.source.open(launch, b.args); err != nil {
+		b.cancel(err)
+		return context.Cause(b.ctx)
+	}
+	b.mux = cdp.NewMux(b.link.transport(), b.group.mode, b.log)
+
+	var contact sync.WaitGroup
+	contact.Go(func() {
+		version, err := b.mux.Start(launch)
+		switch {
+		case err == nil:
+			p.update(func() { p.noteStartLocked(b, version, time.Since(began)) })
+		case errors.Is(launch.Err(), context.DeadlineExceeded):
+			b.cancel(lostError{fmt.Errorf("the browser gave no answer in %s", launchTimeout)})
+		default:
+			b.cancel(lostError{err})
+		}
+	})
+	b.cancel(lostError{b.mux.Run(b.ctx)})
+	contact.Wait()
+	p.update(func() { b.state = closing })
+
+	err = context.Cause(b.ctx)
+	if errors.As(err, new(lostError)) {
+		if detail := b.link.explain(); detail != nil {
+			return fmt.Errorf("%w: %w", err, detail)
+		}
+	}
+	return err
+}
+
+// A lostError is a failure that the link may be able to explain.
+type lostError struct{ err error }
+
+func (e lostError) Error() string { return fmt.Sprint(e.err) }
+
+func (p *Pool) noteStartLocked(b *browser, version cdp.Version, took time.Duration) {
+	if b.ctx.Err() != nil {
+		return
+	}
+	b.state, b.startedAt, b.idleSince = serving, time.Now(), time.Now()
+	if len(b.args) == 0 {
+		b.group.backoff.succeeded()
+		p.noteVersionLocked(version)
+	}
+	close(b.launched)
+	b.log.Info("browser started", "pid", b.link.pid(), "mode", b.group.mode, "version", version.Product, "took", took)
+}
+
+func (p *Pool) noteEndLocked(b *browser, err error) {
+	started := !b.startedAt.IsZero()
+	failure := fmt.Errorf("cannot start Chrome: %w; check --chrome and --chrome-arg", err)
+	failed := false
+	switch err { //nolint:errorlint // the pool's own reasons are never wrapped
+	case errIdle, errSpent, errUnused, errStopped:
+		b.log.Info("browser closed", "reason", err)
+		failure = err
+	default:
+		failed = !started || !b.used && time.Since(b.startedAt) < infancy
+		if started {
+			p.metrics.crashes.Inc()
+			b.log.Error("browser crashed", "error", err)
+		} else {
+			p.metrics.launchFailures.Inc()
+			b.log.Error("browser did not start", "error", err)
+		}
+	}
+	// One request's flags must not hold up everyone else's launches.
+	if failed && len(b.args) == 0 {
+		b.group.backoff.failed(failure)
+		if b.group == &p.shared {
+			p.noteVersionLocked(cdp.Version{})
+		}
+	}
+	if !started {
+		b.launchErr = failure
+		close(b.launched)
+	}
+}
+
+// closeLocked ends the browser and any sessions in it, without waiting.
+func (b *browser) closeLocked(reason error) {
+	b.state = closing
+	b.cancel(reason)
+}
+
+// acceptsLocked reports whether the browser may be given new sessions, room aside.
+func (b *browser) acceptsLocked() bool { return b.state != closing && b.ctx.Err() == nil }
+
+// probe reports whether the browser answers, and ends it if it doesn't.
+func (b *browser) probe() bool {
+	ctx, cancel := context.WithTimeout(b.ctx, probeTimeout)
+	defer cancel()
+	err := b.mux.Ping(ctx)
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		b.cancel(errSilent)
+	} else if err != nil {
+		b.cancel(lostError{err})
+	}
+	return b.ctx.Err() == nil
+}

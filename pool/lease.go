@@ -1,0 +1,212 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/pool/internal/chrome"
+)
+
+const (
+	maxAttempts    = 3 // browsers that one session is tried on
+	sessionTimeout = 30 * time.Second
+	disposeTimeout = 10 * time.Second
+)
+
+// A Request asks for a private browser.
+type Request struct {
+	Mode  cdp.Mode // "" means cdp.Shared
+	Pages int      // pages reserved for the session; at least one is counted
+	// Args are further flags for a dedicated browser. Some flags run programs or
+	// read files on the host, so a client's must be checked against a list first.
+	Args    []string
+	Session cdp.SessionConfig // the pool sets Dir
+}
+
+// A Lease is one session's place in a browser.
+type Lease struct {
+	pool    *Pool
+	group   *group
+	pages   int
+	args    []string
+	dir     string
+	ctx     context.Context // the caller's, for as long as it waits
+	placed  chan error      // receives once, when the lease stops waiting
+	release sync.Once
+
+	// Set under the pool's mu, and fixed once Acquire returns.
+	browser *browser
+	session *cdp.Session
+}
+
+// Acquire starts a session in a browser with room, launching one if need be. If
+// the limits allow neither, it waits in turn until ctx ends. A session whose
+// browser dies first is tried on another. After an error nothing is left, though
+// a launch that has begun carries on for the next caller.
+func (p *Pool) Acquire(ctx context.Context, request Request) (*Lease, error) {
+	g, err := p.groupFor(request)
+	if err != nil {
+		return nil, err
+	}
+	for attempt := 1; ; attempt++ {
+		l := &Lease{pool: p, group: g, pages: max(request.Pages, 1), args: slices.Clone(request.Args), ctx: ctx, placed: make(chan error, 1)}
+		if err := l.place(attempt > 1); err != nil {
+			return nil, err
+		}
+		retry, err := l.start(request.Session)
+		if err == nil {
+			return l, nil
+		}
+		l.Release()
+		if !retry || attempt == maxAttempts {
+			return nil, err
+		}
+	}
+}
+
+func (p *Pool) groupFor(request Request) (*group, error) {
+	switch request.Mode {
+	case "", cdp.Shared:
+		if len(request.Args) > 0 {
+			return nil, errors.New("a shared browser takes no launch flags from a session; use mode=dedicated")
+		}
+		return &p.shared, nil
+	case cdp.Dedicated:
+		return &p.dedicated, chrome.CheckArgs(request.Args)
+	default:
+		return nil, fmt.Errorf("there is no mode %q; use shared or dedicated", request.Mode)
+	}
+}
+
+// place waits until the lease has a browser. A second try goes to the front.
+func (l *Lease) place(again bool) error {
+	p, g := l.pool, l.group
+	p.update(func() {
+		p.leased++
+		l.dir = filepath.Join(p.source.dir(), "session-"+strconv.Itoa(p.leased))
+		if again {
+			g.waiting = slices.Insert(g.waiting, 0, l)
+		} else {
+			g.waiting = append(g.waiting, l)
+		}
+	})
+	var reason error
+	select {
+	case err := <-l.placed:
+		return err
+	case <-l.ctx.Done():
+		reason = fmt.Errorf("no %s browser had room in time; raise %s: %w", g.mode, g.limitFlags(), l.ctx.Err())
+	case <-p.ctx.Done():
+		reason = errStopped
+	}
+	p.update(func() {
+		if i := slices.Index(g.waiting, l); i >= 0 {
+			g.waiting = slices.Delete(g.waiting, i, i+1)
+			l.placed <- reason
+		}
+	})
+	return <-l.placed // nil if a browser came with the cancellation: start will notice
+}
+
+func (g *group) limitFlags() string {
+	if g.mode == cdp.Dedicated {
+		return "--max-dedicated"
+	}
+	return "--max-browsers or --pages-per-browser"
+}
+
+// start makes the session. If it fails, retry tells whether another browser might do better.
+func (l *Lease) start(cfg cdp.SessionConfig) (retry bool, err error) {
+	p, b := l.pool, l.browser
+	var session *cdp.Session
+	defer p.update(func() {
+		l.session = session
+		p.stock.starting--
+		p.stock.lastStart = time.Now()
+	})
+
+	select {
+	case <-b.launched:
+	case <-l.ctx.Done():
+	}
+	if err := l.ctx.Err(); err != nil {
+		return false, fmt.Errorf("wait for browser %s to start: %w", b.id, err)
+	}
+	if b.launchErr != nil {
+		return len(l.args) == 0, b.launchErr
+	}
+	p.update(func() { b.used = true })
+
+	ctx, cancel := context.WithTimeout(l.ctx, sessionTimeout)
+	defer cancel()
+	cfg.Dir = l.dir
+	if session, err = b.mux.NewSession(ctx, cfg); err == nil {
+		err = session.Err()
+	}
+	if err == nil {
+		return false, nil
+	}
+	if l.ctx.Err() != nil {
+		return false, fmt.Errorf("start a session in browser %s: %w", b.id, l.ctx.Err())
+	}
+	// A browser that still answers has refused this request, and so would the next.
+	return !b.probe(), fmt.Errorf("start a session in browser %s: %w", b.id, err)
+}
+
+// Session is the private browser. Release closes it.
+func (l *Lease) Session() *cdp.Session { return l.session }
+
+// Browser is the id of the browser that hosts the session, as Status gives it.
+func (l *Lease) Browser() string { return l.browser.id }
+
+// Dir is the session's own folder. It need not exist yet, and goes with Release.
+func (l *Lease) Dir() string { return l.dir }
+
+// Release closes the session and removes its folder. It waits, for a bounded
+// time, until the session's contexts or its dedicated browser are gone. A second
+// call is harmless.
+func (l *Lease) Release() {
+	l.release.Do(func() {
+		b := l.browser
+		l.dispose()
+		var spent bool
+		l.pool.update(func() {
+			delete(b.leases, l)
+			b.idleSince, l.group.lastUsed = time.Now(), time.Now()
+			spent = l.group.mode == cdp.Dedicated && b.used
+		})
+		if spent {
+			<-b.gone // until then it could still write to the folder
+		}
+		if err := os.RemoveAll(l.dir); err != nil {
+			b.log.Warn("cannot remove a session's folder", "error", err)
+		}
+	})
+}
+
+func (l *Lease) dispose() {
+	if l.session == nil {
+		return
+	}
+	b := l.browser
+	ctx, cancel := context.WithTimeout(context.Background(), disposeTimeout)
+	defer cancel()
+	if err := l.session.Close(ctx); err != nil && b.probe() {
+		b.log.Warn("cannot dispose of a session", "error", err)
+	}
+}
+
+func (l *Lease) openPagesLocked() int {
+	if l.session == nil {
+		return 0
+	}
+	return l.session.Pages()
+}

@@ -1,0 +1,133 @@
+package pool
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+const (
+	// A page that closes makes room without telling the pool, so waiters also poll.
+	roomPoll = 100 * time.Millisecond
+	// patience is the longest pause between launches that a session sits out.
+	// Beyond it the session fails at once, with the reason.
+	patience = 2 * time.Second
+)
+
+// placeLocked gives the group's waiters browsers, in order, until one has to wait.
+// choose returns nil for that, or an error if waiting is pointless.
+func (p *Pool) placeLocked(g *group, choose func(*Lease) (*browser, error)) {
+	for len(g.waiting) > 0 {
+		l := g.waiting[0]
+		var b *browser
+		err := l.ctx.Err() // nothing is launched for a client who has left
+		if err == nil {
+			b, err = choose(l)
+		}
+		if b == nil && err == nil {
+			p.reachedLocked(time.Now().Add(roomPoll))
+			return
+		}
+		if b != nil {
+			l.browser, b.leases[l] = b, struct{}{}
+			p.stock.starting++
+		}
+		g.waiting = slices.Delete(g.waiting, 0, 1)
+		l.placed <- err
+	}
+}
+
+func (p *Pool) chooseSharedLocked(l *Lease) (*browser, error) {
+	g := &p.shared
+	if b := p.withRoomLocked(l.pages); b != nil {
+		return b, nil
+	}
+	if p.mayLaunchLocked(g) {
+		return p.launchLocked(g, nil), nil
+	}
+	if g.backoff.err == nil && slices.ContainsFunc(g.browsers, func(b *browser) bool { return !b.acceptsLocked() }) {
+		return nil, nil // a place among the browsers is about to be free
+	}
+	// The session has been admitted, so the shares give way. The operator's limit doesn't.
+	open := g.acceptingLocked()
+	if len(open) == 0 {
+		return nil, g.hopelessLocked()
+	}
+	emptiest := slices.MinFunc(open, func(a, b *browser) int { return cmp.Compare(a.pagesLocked(), b.pagesLocked()) })
+	if p.cfg.PagesPerBrowser == 0 || emptiest.fitsLocked(l.pages, p.cfg.PagesPerBrowser) {
+		return emptiest, nil
+	}
+	return nil, nil
+}
+
+// withRoomLocked returns the oldest shared browser with room, one that is serving
+// before one that is starting. Filling the oldest lets the others go idle and close.
+func (p *Pool) withRoomLocked(pages int) *browser {
+	sessionShare := p.cfg.share(p.cfg.Capacity)
+	pageShare := cmp.Or(p.cfg.PagesPerBrowser, p.cfg.share(p.cfg.MaxPages))
+	for _, wanted := range []state{serving, starting} {
+		for _, b := range p.shared.browsers {
+			if b.state == wanted && b.acceptsLocked() && len(b.leases) < sessionShare && b.fitsLocked(pages, pageShare) {
+				return b
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Pool) chooseDedicatedLocked(l *Lease) (*browser, error) {
+	g := &p.dedicated
+	spare := slices.IndexFunc(g.browsers, (*browser).isSpareLocked)
+	switch {
+	case len(l.args) == 0 && spare >= 0:
+		return g.browsers[spare], nil
+	case p.mayLaunchLocked(g):
+		return p.launchLocked(g, l.args), nil
+	case len(g.browsers) == g.limit && spare >= 0:
+		g.browsers[spare].closeLocked(errUnused) // it has the wrong flags, and the last place
+	}
+	return nil, g.hopelessLocked()
+}
+
+// mayLaunchLocked allows only one launch at a time, after the pause, while launches fail.
+func (p *Pool) mayLaunchLocked(g *group) bool {
+	if len(g.browsers) >= g.limit {
+		return false
+	}
+	if g.backoff.err == nil {
+		return true
+	}
+	trying := slices.ContainsFunc(g.browsers, func(b *browser) bool { return b.startedAt.IsZero() })
+	return !trying && p.reachedLocked(g.backoff.retryAt)
+}
+
+// hopelessLocked returns the last launch's error if the next launch is far off.
+func (g *group) hopelessLocked() error {
+	if time.Until(g.backoff.retryAt) > patience {
+		return g.backoff.err
+	}
+	return nil
+}
+
+func (g *group) acceptingLocked() []*browser {
+	return slices.DeleteFunc(slices.Clone(g.browsers), func(b *browser) bool { return !b.acceptsLocked() })
+}
+
+// fitsLocked lets an empty browser take any session, since no other would suit it better.
+func (b *browser) fitsLocked(pages, limit int) bool {
+	return len(b.leases) == 0 || b.pagesLocked()+pages <= limit
+}
+
+// pagesLocked counts each session's open pages, or its reserved ones if they are more.
+func (b *browser) pagesLocked() int {
+	pages := 0
+	for l := range b.leases {
+		pages += max(l.pages, l.openPagesLocked())
+	}
+	return pages
+}
+
+// isSpareLocked reports whether a dedicated browser is fit for any session that brings no flags.
+func (b *browser) isSpareLocked() bool {
+	return b.acceptsLocked() && !b.used && len(b.leases) == 0 && len(b.args) == 0
+}

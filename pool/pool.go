@@ -1,0 +1,182 @@
+// Package pool runs a node's Chromes and gives each session a private browser in one of them.
+//
+// Every decision is made under one lock by reconcileLocked, which compares what
+// is wanted with what exists and is called after each change and at each
+// deadline. Slow work happens outside the lock. A browser counts against its
+// limit from the decision to launch it until its last process is gone, and a
+// session counts against its browser from placement until Release.
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/browserpool/browserpool/cdp"
+)
+
+var errStopped = errors.New("this node is shutting down; connect again")
+
+// A Pool is the browsers of one node. It is safe for concurrent use.
+type Pool struct {
+	cfg     Config
+	source  source
+	log     *slog.Logger
+	metrics metrics
+	ctx     context.Context // ends when the pool stops
+	stop    context.CancelCauseFunc
+	work    sync.WaitGroup // added to only under mu, and before ctx ends
+
+	firstLaunch chan struct{} // closed, under mu, once any launch has succeeded or a shared one has failed
+
+	mu        sync.Mutex
+	shared    group
+	dedicated group
+	launched  int // browsers so far, for their ids
+	leased    int // leases so far, for their folders
+	stock     stock
+	version   cdp.Version
+	protocol  *protocolFetch
+	timer     *time.Timer // calls reconcile
+	due       time.Time   // when timer fires; zero if it isn't set
+}
+
+// A group is the browsers of one mode, and the demand for them.
+type group struct {
+	mode     cdp.Mode
+	limit    int
+	browsers []*browser // oldest first
+	waiting  []*Lease   // not yet placed, oldest first
+	lastUsed time.Time  // zero until the mode is first used
+	backoff  backoff
+}
+
+// New checks the settings, finds Chrome, removes what dead nodes left in the
+// data folder and claims a scratch folder there. Run must follow, to free it.
+func New(cfg Config, log *slog.Logger, reg prometheus.Registerer) (*Pool, error) {
+	if err := cfg.check(); err != nil {
+		return nil, err
+	}
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
+	src, err := openLocal(cfg, log)
+	if err != nil {
+		return nil, err
+	}
+	return newPool(cfg, src, log, reg), nil
+}
+
+func newPool(cfg Config, src source, log *slog.Logger, reg prometheus.Registerer) *Pool {
+	cfg = cfg.withDefaults()
+	p := &Pool{
+		cfg: cfg, source: src, log: log, metrics: newMetrics(reg),
+		firstLaunch: make(chan struct{}),
+		shared:      group{mode: cdp.Shared, limit: cfg.MaxBrowsers},
+		dedicated:   group{mode: cdp.Dedicated, limit: cfg.MaxDedicated},
+	}
+	p.ctx, p.stop = context.WithCancelCause(context.Background())
+	return p
+}
+
+// Run launches the first browser and blocks until ctx ends. Then it ends every
+// browser, and with them their sessions, and removes the scratch folder. A
+// browser that won't launch is reported by Ready, not here.
+func (p *Pool) Run(ctx context.Context) error {
+	p.update(func() { p.shared.lastUsed = time.Now() })
+	<-ctx.Done()
+	p.update(func() {
+		p.stop(errStopped)
+		if p.timer != nil {
+			p.timer.Stop()
+		}
+	})
+	p.work.Wait()
+	if err := p.source.close(); err != nil {
+		return fmt.Errorf("remove the scratch folder: %w", err)
+	}
+	return nil
+}
+
+// update makes a change under the lock and acts on what follows from it.
+func (p *Pool) update(change func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change()
+	p.reconcileLocked()
+}
+
+func (p *Pool) reconcileLocked() {
+	if p.ctx.Err() != nil {
+		return
+	}
+	p.placeLocked(&p.shared, p.chooseSharedLocked)
+	p.placeLocked(&p.dedicated, p.chooseDedicatedLocked)
+	p.tendSharedLocked()
+	p.tendSpareLocked()
+	p.restockLocked()
+}
+
+// reachedLocked reports whether a deadline has come. If not, it sees to it that
+// the pool is reconciled by then.
+func (p *Pool) reachedLocked(deadline time.Time) bool {
+	wait := time.Until(deadline)
+	if wait <= 0 {
+		return true
+	}
+	if p.due.IsZero() || deadline.Before(p.due) {
+		p.due = deadline
+		if p.timer == nil {
+			p.timer = time.AfterFunc(wait, func() { p.update(func() { p.due = time.Time{} }) })
+		} else {
+			p.timer.Reset(wait)
+		}
+	}
+	return false
+}
+
+// Ready reports why shared browsers can't be launched, with Chrome's last
+// words, or nil. The pool keeps trying, so the error clears without a client's help.
+func (p *Pool) Ready() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ctx.Err() != nil {
+		return errStopped
+	}
+	return p.shared.backoff.err
+}
+
+// BrowserStatus is a snapshot of one browser.
+type BrowserStatus struct {
+	ID       string   `json:"id"`
+	PID      int      `json:"pid"`
+	Mode     cdp.Mode `json:"mode"`
+	State    string   `json:"state"` // "serving" or "closing"
+	Sessions int      `json:"sessions"`
+	Pages    int      `json:"pages"` // open pages that hold a token
+}
+
+// Status lists the browsers that have started, shared ones first, oldest first.
+func (p *Pool) Status() []BrowserStatus {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	list := []BrowserStatus{}
+	for _, g := range []*group{&p.shared, &p.dedicated} {
+		for _, b := range g.browsers {
+			if b.startedAt.IsZero() {
+				continue
+			}
+			status := BrowserStatus{ID: b.id, PID: b.link.pid(), Mode: g.mode, State: string(b.state), Sessions: len(b.leases)}
+			for l := range b.leases {
+				status.Pages += l.openPagesLocked()
+			}
+			list = append(list, status)
+		}
+	}
+	return list
+}

@@ -1,0 +1,74 @@
+package pool
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/pool/internal/chrome"
+)
+
+// A source is where browsers come from. Only a source knows that they are processes.
+type source interface {
+	// open returns a link to a browser with no pages, which need not answer yet.
+	open(ctx context.Context, args []string) (link, error)
+	protocol(ctx context.Context) ([]byte, error)
+	// dir is a folder for sessions' files, which close removes.
+	dir() string
+	close() error
+}
+
+// A link is the pool's hold on one browser.
+type link interface {
+	transport() cdp.Transport
+	pid() int
+	// explain says why the transport failed, or gives nil if it can't tell. It may block briefly.
+	explain() error
+	// close frees all that the browser had, whether it answers or not.
+	close() error
+}
+
+// local launches browsers on this host.
+type local struct{ launcher *chrome.Launcher }
+
+func openLocal(cfg Config, log *slog.Logger) (source, error) {
+	path, err := chrome.Find(cfg.Chrome)
+	if err != nil {
+		return nil, err
+	}
+	launcher, err := chrome.Open(chrome.Config{Path: path, Args: cfg.Args, NoSandbox: cfg.NoSandbox, DataDir: cfg.DataDir}, log)
+	if err != nil {
+		return nil, err
+	}
+	return local{launcher}, nil
+}
+
+func (s local) open(_ context.Context, args []string) (link, error) {
+	p, err := s.launcher.Launch(args)
+	if err != nil {
+		return nil, err
+	}
+	return process{p}, nil
+}
+
+func (s local) protocol(ctx context.Context) ([]byte, error) { return s.launcher.Protocol(ctx) }
+func (s local) dir() string                                  { return s.launcher.Dir() }
+func (s local) close() error                                 { return s.launcher.Close() }
+
+type process struct{ *chrome.Process }
+
+func (p process) transport() cdp.Transport { return cdp.NewPipe(p.FromChrome, p.ToChrome) }
+func (p process) pid() int                 { return p.PID() }
+func (p process) close() error             { return p.Close() }
+
+// explain gives Chrome a moment to exit by itself, since the pipe closes first
+// and a kill would hide the real exit status.
+func (p process) explain() error {
+	select {
+	case <-p.Exited():
+	case <-time.After(time.Second):
+		p.Kill()
+	}
+	return p.Wait()
+}
