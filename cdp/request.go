@@ -145,11 +145,14 @@ func ErrorReply(command []byte, sentence string) []byte {
 // from it, so that the client's call fails instead of hanging.
 func refuse(message []byte, why error) []byte {
 	var reply struct {
-		ID        *int64         `json:"id,omitzero"`
+		ID        jsontext.Value `json:"id,omitzero"`
 		Error     *protocolError `json:"error"`
 		SessionID string         `json:"sessionId,omitzero"`
 	}
 	_ = json.Unmarshal(message, &reply, tolerant, jsontext.AllowDuplicateNames(true)) // keeps what it read before a fault
+	if _, err := strconv.ParseFloat(string(reply.ID), 64); err != nil {
+		reply.ID = nil
+	}
 	reply.Error = asProtocolError(why)
 	return encode(reply)
 }
