@@ -66,6 +66,9 @@ func (p *Pool) Acquire(ctx context.Context, request Request) (*Lease, error) {
 			return l, nil
 		}
 		l.Release()
+		if p.ctx.Err() != nil {
+			return nil, errStopped
+		}
 		if !retry || attempt == maxAttempts {
 			return nil, err
 		}
@@ -98,29 +101,33 @@ func (l *Lease) place(again bool) error {
 			g.waiting = append(g.waiting, l)
 		}
 	})
-	var reason error
 	select {
 	case err := <-l.placed:
 		return err
 	case <-l.ctx.Done():
-		reason = fmt.Errorf("no %s browser had room in time; raise %s: %w", g.mode, g.limitFlags(), l.ctx.Err())
 	case <-p.ctx.Done():
-		reason = errStopped
 	}
 	p.update(func() {
 		if i := slices.Index(g.waiting, l); i >= 0 {
 			g.waiting = slices.Delete(g.waiting, i, i+1)
-			l.placed <- reason
+			l.placed <- l.unplacedLocked()
 		}
 	})
 	return <-l.placed // nil if a browser came with the cancellation: start will notice
 }
 
-func (g *group) limitFlags() string {
-	if g.mode == cdp.Dedicated {
-		return "--max-dedicated"
+// unplacedLocked explains a wait that ended without a browser.
+func (l *Lease) unplacedLocked() error {
+	switch g := l.group; {
+	case l.pool.ctx.Err() != nil:
+		return errStopped
+	case g.backoff.err != nil:
+		return fmt.Errorf("%w (%w)", g.backoff.err, l.ctx.Err())
+	case g.mode == cdp.Dedicated:
+		return fmt.Errorf("no dedicated browser came free (%w); retry later or raise --max-dedicated", l.ctx.Err())
+	default:
+		return fmt.Errorf("no browser had room (%w); retry later, or raise --max-browsers or --pages-per-browser", l.ctx.Err())
 	}
-	return "--max-browsers or --pages-per-browser"
 }
 
 // start makes the session. If it fails, retry tells whether another browser might do better.
