@@ -20,9 +20,11 @@ func (p *Pool) placeLocked(g *group, choose func(*Lease) (*browser, error)) {
 	for len(g.waiting) > 0 {
 		l := g.waiting[0]
 		var b *browser
-		err := l.ctx.Err() // nothing is launched for a client who has left
-		if err == nil {
+		var err error
+		if l.ctx.Err() == nil {
 			b, err = choose(l)
+		} else {
+			err = l.unplacedLocked() // nothing is launched for a client who has left
 		}
 		if b == nil && err == nil {
 			p.reachedLocked(time.Now().Add(roomPoll))
