@@ -58,7 +58,7 @@ func (a access) check(r *http.Request, public url.URL) (string, error) {
 		// A page can point its own name at this machine, and its requests are
 		// then of the same origin. Only Host gives it away.
 		if !a.allowsHost(r.Host) {
-			return "", codeForbiddenHost.errorf("a server with no access token does not answer to the name %.100q; use its IP address, or set --token or --allow-host", hostName(r.Host))
+			return "", codeForbiddenHost.errorf("a server with no access token does not answer to the Host %.100q; use its IP address, or set --token or --allow-host", hostName(r.Host))
 		}
 		return DefaultTenant, nil
 	}

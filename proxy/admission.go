@@ -74,10 +74,10 @@ func (s *Session) queue() (*limiter.Grant, error) {
 	case err == nil:
 		return grant, nil
 	case errors.Is(err, limiter.ErrQueueFull):
-		return nil, codeQueueFull.errorf("the queue is full; retry later or raise --max-queue")
+		return nil, codeQueueFull.errorf("%v", err)
 	case errors.Is(err, limiter.ErrTooManyPages):
-		return nil, codeTooManyPages.errorf("pages=%d could never fit; ask for fewer pages or raise --max-pages", s.options.Pages)
-	case server.sessions.closing.Err() != nil:
+		return nil, codeTooManyPages.errorf("%v", err)
+	case server.sessions.closing.Err() != nil, errors.Is(err, limiter.ErrClosed):
 		return nil, errDraining
 	case ctx.Err() == nil:
 		return nil, codeNotReady.errorf("the queue is not available (%v); retry later", err)

@@ -112,10 +112,10 @@ func (c *client) accept() {
 			return
 		}
 		c.socket = accepted
-		if interval := c.server.cfg.Heartbeat; interval > 0 {
+		if interval := c.server.cfg.PingInterval; interval > 0 {
 			// chromedp up to v0.14 logs an error for each ping. It never connects to a page.
 			maybeChromedp := c.r.UserAgent() == "" && c.r.PathValue("page") == ""
-			accepted.StartHeartbeat(interval, maybeChromedp)
+			accepted.StartPings(interval, maybeChromedp)
 		}
 		go func() {
 			defer close(c.readDone)

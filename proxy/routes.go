@@ -3,6 +3,7 @@ package proxy
 import (
 	"encoding/json"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -70,21 +71,28 @@ const noRoute = "/"
 // route serves a path with or without the public prefix and a trailing slash.
 // It tidies the path itself because few CDP clients follow a redirect.
 func (s *Server) route(w http.ResponseWriter, r *http.Request) {
-	path := strings.ReplaceAll(r.URL.Path, "//", "/")
-	if rest, ok := strings.CutPrefix(path+"/", s.address.public(r).Path+"/"); ok {
-		path = "/" + rest
+	path := "/" + strings.Trim(strings.ReplaceAll(r.URL.Path, "//", "/"), "/")
+	if prefix := s.address.public(r).Path; prefix != "" && !s.hasRoute(r.Method, path) {
+		if rest, ok := strings.CutPrefix(path+"/", prefix+"/"); ok {
+			path = "/" + strings.Trim(rest, "/")
+		}
 	}
-	if path = "/" + strings.Trim(path, "/"); path != r.URL.Path {
+	if path != r.URL.Path {
 		r = r.Clone(r.Context())
 		r.URL.Path, r.URL.RawPath = path, ""
 	}
 	s.routes.ServeHTTP(w, r)
 }
 
+func (s *Server) hasRoute(method, path string) bool {
+	_, pattern := s.routes.Handler(&http.Request{Method: method, URL: &url.URL{Path: path}})
+	return pattern != noRoute
+}
+
 func (s *Server) serveNoRoute(w http.ResponseWriter, r *http.Request) error {
 	var allowed []string
 	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
-		if _, pattern := s.routes.Handler(&http.Request{Method: method, Host: r.Host, URL: r.URL}); pattern != noRoute {
+		if s.hasRoute(method, r.URL.Path) {
 			allowed = append(allowed, method)
 		}
 	}

@@ -52,7 +52,7 @@ type Config struct {
 	NewPageTimeout time.Duration // the longest wait for a further page token
 	IdleTimeout    time.Duration // the longest that a session may be idle
 	SessionTimeout time.Duration // the longest that a session may last
-	Heartbeat      time.Duration // the longest that a socket is left silent
+	PingInterval   time.Duration // the longest that a socket is left silent
 
 	// HostFiles lets sessions use file: URLs and the host's paths.
 	HostFiles bool

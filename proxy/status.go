@@ -27,6 +27,11 @@ type browserStatus struct {
 	Pages    int    `json:"pages"`
 }
 
+type nodeStatus struct {
+	Name     string `json:"name"`
+	Sessions usage  `json:"sessions"`
+}
+
 type status struct {
 	Node     string          `json:"node"`
 	Draining bool            `json:"draining"`
@@ -34,6 +39,7 @@ type status struct {
 	Pages    usage           `json:"pages"`
 	Queue    queueStatus     `json:"queue"`
 	Browsers []browserStatus `json:"browsers"`
+	Nodes    []nodeStatus    `json:"nodes"`
 }
 
 func (s *Server) serveStatus(w http.ResponseWriter, r *http.Request, _ string) error {
@@ -50,6 +56,10 @@ func (s *Server) serveStatus(w http.ResponseWriter, r *http.Request, _ string) e
 		Pages:    usage{fleet.Pages, fleet.MaxPages},
 		Queue:    queueStatus{fleet.Waiting, fleet.MaxQueue, seconds(fleet.OldestWait)},
 		Browsers: []browserStatus{},
+		Nodes:    []nodeStatus{},
+	}
+	for _, node := range fleet.Nodes {
+		body.Nodes = append(body.Nodes, nodeStatus{node.Name, usage{node.Sessions, node.Capacity}})
 	}
 	for _, browser := range s.pool.Status() {
 		body.Browsers = append(body.Browsers, browserStatus{browser.ID, browser.PID, browser.Sessions, browser.Pages})

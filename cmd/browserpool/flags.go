@@ -22,6 +22,9 @@ import (
 
 const defaultCapacity = 20
 
+// A reverse proxy on the same machine is always trusted.
+var loopback = []string{"127.0.0.0/8", "::1"}
+
 type serveCommand struct {
 	Config  string `placeholder:"FILE" help:"YAML file of settings."`
 	DataDir string `placeholder:"DIR" help:"Folder for the browsers' files. Default: the user's state folder."`
@@ -32,19 +35,19 @@ type serveCommand struct {
 	AllowOrigin  []string `group:"Access" placeholder:"ORIGIN" help:"Web origin whose pages may call the server."`
 	AllowHost    []string `group:"Access" placeholder:"NAME" help:"Host name to answer to when there is no access token."`
 	ExternalURL  string   `group:"Access" placeholder:"URL" help:"Address at which clients reach the server, for discovery."`
-	TrustedProxy []string `group:"Access" placeholder:"CIDR" help:"Address or network of a reverse proxy whose forwarded headers are believed."`
+	TrustedProxy []string `group:"Access" placeholder:"CIDR" help:"Address or network of a reverse proxy, besides loopback, whose forwarded headers are believed."`
 
 	Capacity       int           `group:"Admission" help:"Sessions that this node hosts. Default: --max-sessions if given, else 20."`
 	MaxSessions    int           `group:"Admission" help:"Sessions across the fleet. Default: the sum of the nodes' capacities."`
 	MaxPages       int           `group:"Admission" help:"Pages across the fleet. Default: four for each session."`
-	MaxQueue       int           `group:"Admission" default:"1000" help:"Waiters across the fleet."`
+	MaxQueue       int           `group:"Admission" default:"1000" help:"Waiters across the fleet; 0 for no queue."`
 	QueueTimeout   time.Duration `group:"Admission" default:"5m" help:"Longest wait in the queue; 0 for no limit."`
 	EarlyAccept    time.Duration `group:"Admission" default:"8s" help:"Upgrade a waiter with no User-Agent, such as chromedp, after this long; 0 for never."`
 	NewPageTimeout time.Duration `group:"Admission" default:"20s" help:"Longest wait for a further page; 0 for no limit."`
 
 	IdleTimeout    time.Duration `group:"Sessions" default:"5m" help:"End a session that has sent no command and awaited no reply for this long; 0 for never."`
 	SessionTimeout time.Duration `group:"Sessions" default:"0" help:"End any session after this long; 0 for never."`
-	Heartbeat      time.Duration `group:"Sessions" default:"20s" help:"Write to a socket that has been silent this long, for load balancers; 0 for never."`
+	PingInterval   time.Duration `group:"Sessions" default:"20s" help:"Write to a socket that has been silent this long, for load balancers; 0 for never."`
 	DrainTimeout   time.Duration `group:"Sessions" default:"1m" help:"How long sessions may go on after SIGTERM."`
 	AllowHostFiles bool          `group:"Sessions" help:"Allow file: URLs, and host paths for uploads and downloads."`
 
@@ -54,8 +57,8 @@ type serveCommand struct {
 	MaxBrowsers     int           `group:"Browsers" default:"4" help:"Shared Chromes on this node."`
 	PagesPerBrowser int           `group:"Browsers" help:"Pages at which a Chrome gets no new session. Default: derived from the limits."`
 	WarmPages       int           `group:"Browsers" default:"2" help:"Blank pages kept running for the next sessions; 0 for none."`
-	IdleBrowserTTL  time.Duration `group:"Browsers" default:"1m" help:"Close a Chrome that has had no session for this long, unless it is the last."`
-	IdlePoolTTL     time.Duration `group:"Browsers" default:"10m" help:"Close the last Chrome after this long with no session."`
+	IdleBrowserTTL  time.Duration `group:"Browsers" default:"1m" help:"Close a Chrome that has had no session for this long, unless it is the last; 0 for never."`
+	IdlePoolTTL     time.Duration `group:"Browsers" default:"10m" help:"Close the last Chrome after this long with no session; 0 for never."`
 
 	Redis       string        `group:"Fleet" placeholder:"URL" help:"Redis that the fleet shares: a single server, Sentinel or Cluster. Default: none, in memory."`
 	RedisPrefix string        `group:"Fleet" default:"browserpool" help:"Name of the fleet, with which its Redis keys begin."`
@@ -144,7 +147,7 @@ func (c *serveCommand) proxyConfig(node string) (proxy.Config, error) {
 		NewPageTimeout: c.NewPageTimeout,
 		IdleTimeout:    c.IdleTimeout,
 		SessionTimeout: c.SessionTimeout,
-		Heartbeat:      c.Heartbeat,
+		PingInterval:   c.PingInterval,
 		HostFiles:      c.AllowHostFiles,
 		TraceSession:   c.TraceSession,
 	}
@@ -165,7 +168,7 @@ func (c *serveCommand) proxyConfig(node string) (proxy.Config, error) {
 			return cfg, fmt.Errorf("--allow-host %q is not a host name; give one name, such as browserpool.internal", host)
 		}
 	}
-	for _, text := range c.TrustedProxy {
+	for _, text := range slices.Concat(loopback, c.TrustedProxy) {
 		network, err := parseNetwork(strings.TrimSpace(text))
 		if err != nil {
 			return cfg, fmt.Errorf("--trusted-proxy %q is not an address or a network; write it like 10.0.0.7 or 10.0.0.0/8", text)

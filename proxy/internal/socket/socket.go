@@ -32,10 +32,10 @@ const (
 	finalFrame          = 0x80
 )
 
-// heartbeatEvent stands in for a ping. It belongs to a target session that
+// pingEvent stands in for a ping. It belongs to a target session that
 // does not exist, and clients drop such events in silence, as they must for a
 // page that has just closed.
-var heartbeatEvent = []byte(`{"method":"Browserpool.heartbeat","params":{},"sessionId":"00000000000000000000000000000000"}`)
+var pingEvent = []byte(`{"method":"Browserpool.ping","params":{},"sessionId":"00000000000000000000000000000000"}`)
 
 // Socket is an accepted websocket. One goroutine may read it; any may write.
 type Socket struct {
@@ -46,7 +46,7 @@ type Socket struct {
 	mu        sync.Mutex // held for the whole of a write
 	lastWrite time.Time
 	closing   bool
-	heartbeat *time.Timer
+	pinger    *time.Timer
 }
 
 // NextMessage waits for the peer's next message and skips what is unread of the last.
@@ -147,25 +147,25 @@ func (s *Socket) writeControl(control []byte) error {
 	return err
 }
 
-// StartHeartbeat writes something harmless whenever nothing has been written
+// StartPings writes something harmless whenever nothing has been written
 // for interval, so that a load balancer does not take the socket for idle.
-// That is a ping, unless the peer is go-rod or noPings is set.
-func (s *Socket) StartHeartbeat(interval time.Duration, noPings bool) {
-	beat := frame(websocket.PingMessage, nil)
-	if noPings || s.noControlFrames {
-		beat = frame(websocket.TextMessage, heartbeatEvent)
+// That is a ping frame, or pingEvent if the peer is go-rod or asEvents is set.
+func (s *Socket) StartPings(interval time.Duration, asEvents bool) {
+	ping := frame(websocket.PingMessage, nil)
+	if asEvents || s.noControlFrames {
+		ping = frame(websocket.TextMessage, pingEvent)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.heartbeat = time.AfterFunc(interval, func() {
+	s.pinger = time.AfterFunc(interval, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if time.Since(s.lastWrite) >= interval && s.writeLocked(net.Buffers{beat}) != nil {
+		if time.Since(s.lastWrite) >= interval && s.writeLocked(net.Buffers{ping}) != nil {
 			// The reader reports the failure.
 			s.conn.Close()
 		}
 		if !s.closing {
-			s.heartbeat.Reset(interval - time.Since(s.lastWrite))
+			s.pinger.Reset(interval - time.Since(s.lastWrite))
 		}
 	})
 }
@@ -187,8 +187,8 @@ func (s *Socket) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closing = true
-	if s.heartbeat != nil {
-		s.heartbeat.Stop()
+	if s.pinger != nil {
+		s.pinger.Stop()
 	}
 }
 
