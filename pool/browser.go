@@ -154,8 +154,8 @@ func (p *Pool) noteEndLocked(b *browser, err error) {
 	started := !b.startedAt.IsZero()
 	failure := fmt.Errorf("cannot start Chrome: %w; check --chrome and --chrome-arg", err)
 	failed := false
-	switch err { //nolint:errorlint // the pool's own reasons are never wrapped
-	case errIdle, errSpent, errUnused, errStopped:
+	switch {
+	case errors.Is(err, errIdle), errors.Is(err, errSpent), errors.Is(err, errUnused), errors.Is(err, errStopped):
 		b.log.Info("browser closed", "reason", err)
 		failure = err
 	default:
