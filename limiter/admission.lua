@@ -362,7 +362,8 @@ if known and known.run ~= request.node.run then
   remove(known)
   known = nil
 end
-local wentBack = known and request.seq > known.seq + 1 and not (request.putBack or request.leave)
+local wentBack = known and not (request.putBack or request.leave)
+  and (request.seq > known.seq + 1 or (request.seq > known.seq and request.ack > known.events))
 
 graceEnd = tonumber(graceEnd) or 0
 if request.epoch then -- Only a node that was already running can tell that something is missing.

@@ -28,6 +28,10 @@ func (l *Limiter) registerMetrics(reg prometheus.Registerer) error {
 	if reg == nil {
 		return nil
 	}
+	return errors.Join(reg.Register(l.redisErrors), reg.Register(newFleetCollector(l)))
+}
+
+func newFleetCollector(l *Limiter) *fleetCollector {
 	c := &fleetCollector{limiter: l}
 	add := func(name, help string, value func(Status) float64) {
 		c.gauges = append(c.gauges, gauge{prometheus.NewDesc("browserpool_"+name, help, nil, nil), value})
@@ -39,7 +43,7 @@ func (l *Limiter) registerMetrics(reg prometheus.Registerer) error {
 	add("queue_depth", "Clients waiting in the fleet.", func(s Status) float64 { return float64(s.Waiting) })
 	add("queue_limit", "The fleet's limit on waiting clients.", func(s Status) float64 { return float64(s.MaxQueue) })
 	add("queue_oldest_wait_seconds", "How long the fleet's oldest waiter has waited.", func(s Status) float64 { return s.OldestWait.Seconds() })
-	return errors.Join(reg.Register(l.redisErrors), reg.Register(c))
+	return c
 }
 
 func (c *fleetCollector) Describe(out chan<- *prometheus.Desc) {

@@ -6,7 +6,10 @@ import (
 	"bytes"
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -27,7 +30,23 @@ type Redis struct {
 // StartRedis starts a server, with any further arguments given, and stops it when the test ends.
 func StartRedis(t testing.TB, args ...string) *Redis {
 	t.Helper()
-	r := &Redis{t: t, args: append([]string{"--bind", "127.0.0.1", "--save", "", "--dir", t.TempDir()}, args...)}
+	return launch(t, append([]string{"--save", ""}, args...))
+}
+
+// StartSentinel starts a Sentinel that watches primary under the given name, and stops it when the test ends.
+func StartSentinel(t testing.TB, name string, primary *Redis) *Redis {
+	t.Helper()
+	config := filepath.Join(t.TempDir(), "sentinel.conf")
+	text := fmt.Sprintf("sentinel monitor %s %s 1\n", name, strings.Replace(primary.Addr, ":", " ", 1))
+	if err := os.WriteFile(config, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return launch(t, []string{config, "--sentinel"})
+}
+
+func launch(t testing.TB, args []string) *Redis {
+	t.Helper()
+	r := &Redis{t: t, args: append(args, "--bind", "127.0.0.1", "--dir", t.TempDir())}
 	t.Cleanup(r.Stop)
 	var err error
 	for range 5 { // Another process may take the port between our finding it and the server's binding it.
@@ -69,7 +88,7 @@ func (r *Redis) Restart() {
 func (r *Redis) start() error {
 	_, port, _ := net.SplitHostPort(r.Addr)
 	var output bytes.Buffer
-	cmd := exec.Command("redis-server", append([]string{"--port", port}, r.args...)...)
+	cmd := exec.Command("redis-server", append(slices.Clone(r.args), "--port", port)...)
 	cmd.Stdout, cmd.Stderr = &output, &output
 	if err := cmd.Start(); err != nil {
 		return err
