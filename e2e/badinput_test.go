@@ -103,10 +103,10 @@ func TestBadHandshakesAreRefusedBeforeTheyQueue(t *testing.T) {
 		{name: "misspelt option", path: "/?pgaes=2", status: 400, mentions: "pgaes"},
 		{name: "not a number", path: "/?pages=two", status: 400, mentions: "pages"},
 		{name: "more pages than could fit", path: "/?pages=5", status: 400, mentions: "--max-pages"},
-		{name: "unknown mode", path: "/?mode=private", status: 400, mentions: "dedicated"},
+		{name: "neither true nor false", path: "/?initialPage=maybe", status: 400, mentions: "initialPage"},
 		{name: "no websocket key", path: "/", header: "Sec-WebSocket-Key", status: 400, mentions: "Sec-WebSocket-Key"},
 		{name: "from a web page", path: "/", header: "Origin", value: site.URL, status: 403, mentions: "Origin"},
-		{name: "under another site's name", path: "/", header: "Host", value: "rebound.example", status: 403, mentions: "Host"},
+		{name: "under another site's name", path: "/", header: "Host", value: "rebound.example", status: 403, mentions: "--allow-host"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			request := node.Handshake(test.path)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os/exec"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -123,8 +124,8 @@ func TestClientsWithAWrongTokenAreTold401(t *testing.T) {
 		t.Run(client.Name, func(t *testing.T) {
 			visitor := harness.Start(t, client.Command(t, "ws://"+node.Addr+"/?token=wrong-token", site))
 			code := visitor.Wait()
-			said := strings.ReplaceAll(visitor.Stderr(), node.Addr, "") // The port may contain 401.
-			if code == 0 || !strings.Contains(said, " 401") || strings.Contains(said, "panic") {
+			said := visitor.Stderr()
+			if code == 0 || !regexp.MustCompile(`[ "]401\b`).MatchString(said) || strings.Contains(said, "panic") {
 				t.Errorf("exit code %d; want a failure that names the status 401, and no panic", code)
 			}
 		})

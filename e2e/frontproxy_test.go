@@ -62,7 +62,6 @@ func TestDiscoveryBehindTLSAndAPathPrefixGivesThePublicAddress(t *testing.T) {
 	}
 }
 
-// rod is left out: it cannot take a ping, so it is sent none.
 func TestPingsCarryIdleClientsThroughALoadBalancer(t *testing.T) {
 	t.Parallel()
 	const cutOff = 5 * time.Second
@@ -72,7 +71,7 @@ func TestPingsCarryIdleClientsThroughALoadBalancer(t *testing.T) {
 
 	endpoint := startBalancer(t, node.Addr, cutOff)
 	var visitors []*harness.Process
-	for _, client := range []harness.Client{harness.Puppeteer, harness.Playwright, harness.ChromeRemoteInterface, harness.Chromedp, harness.ChromedpLegacy} {
+	for _, client := range harness.Clients {
 		visitors = append(visitors, client.Visit(t, endpoint, site))
 	}
 

@@ -86,7 +86,7 @@ func TestDroppedSocketsLeaveNothingBehind(t *testing.T) {
 			server := testenv.StartRedis(t)
 			store := redis.NewClient(&redis.Options{Addr: server.Addr})
 			defer store.Close()
-			node := harness.StartNode(t, "--redis="+server.URL(), "--max-sessions=1", "--max-pages=2")
+			node := harness.StartNode(t, "--redis="+server.URL(), "--max-sessions=1", "--max-pages=2", "--pages-per-browser=1")
 
 			admissionKeys := func() []string {
 				var keys []string
@@ -123,9 +123,9 @@ func TestDroppedSocketsLeaveNothingBehind(t *testing.T) {
 				return conn
 			}
 
-			// While queued. A dedicated session would show as a launch if it were ever started.
+			// While queued. The holder fills its browser, so any work begun for the waiter would show as a launch.
 			holder := harness.Connect(t, node.URL())
-			for _, path := range []string{"/", "/?mode=dedicated"} {
+			for _, path := range []string{"/", "/?pages=2"} {
 				waiter := enqueue(path)
 				if keys := admissionKeys(); len(keys) < 2 {
 					t.Fatalf("Redis has %q, want the semaphore and the queue", keys)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"sync"
 	"testing"
@@ -63,7 +64,7 @@ func Connect(t testing.TB, address string) *Conn {
 func Dial(t testing.TB, address string) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(t.Context(), Patience)
 	defer cancel()
-	socket, response, err := new(websocket.Dialer).DialContext(ctx, address, nil)
+	socket, response, err := new(websocket.Dialer).DialContext(ctx, address, http.Header{"User-Agent": {userAgent}})
 	if response != nil {
 		defer response.Body.Close()
 		if err != nil {

@@ -18,6 +18,9 @@ type Response struct {
 	Body   string
 }
 
+// userAgent keeps the harness from being taken for chromedp, whose handshake is answered before its turn.
+const userAgent = "browserpool-e2e"
+
 var httpClient = &http.Client{Timeout: Patience, Transport: &http.Transport{DisableKeepAlives: true}}
 
 // Do makes an HTTP request.
@@ -45,6 +48,7 @@ func (n *Node) Request(method, path string, body io.Reader) *http.Request {
 	if err != nil {
 		n.t.Fatal(err)
 	}
+	request.Header.Set("User-Agent", userAgent)
 	if n.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+n.Token)
 	}
