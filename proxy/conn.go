@@ -27,6 +27,9 @@ func (s *Session) Connect(ctx context.Context) (*Conn, error) { return s.connect
 
 // connect opens a connection whose root is a new page on pageURL, or the browser if that is empty.
 func (s *Session) connect(ctx context.Context, pageURL string) (*Conn, error) {
+	s.connecting.Add(1)
+	defer s.connecting.Add(-1)
+	defer s.touch()
 	wait, cancel := context.WithTimeout(ctx, browserTimeout)
 	defer cancel()
 	c := &Conn{session: s, traced: s.Name() == s.server.cfg.TraceSession && s.log.Enabled(ctx, slog.LevelDebug)}

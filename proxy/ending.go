@@ -26,7 +26,7 @@ var (
 	endTimeout         = &ending{"session_timeout", websocket.ClosePolicyViolation, "the session's time is up; raise the timeout option or --session-timeout"}
 	endSlowClient      = &ending{"slow_client", websocket.ClosePolicyViolation, "the client fell too far behind; read messages as they arrive"}
 	endMessageTooLarge = &ending{"message_too_large", websocket.CloseMessageTooBig, "a message passed the limit of 96 MiB in or 256 MiB out; move the data in parts"}
-	endProtocolError   = &ending{"protocol_error", websocket.CloseProtocolError, "the client broke the protocol; use a CDP client library"}
+	endProtocolError   = &ending{"protocol_error", websocket.CloseProtocolError, "the client sent a malformed frame; use a websocket library"}
 	endBrowserGone     = &ending{"browser_gone", websocket.CloseInternalServerErr, "Chrome crashed or was stopped; connect again"}
 	endLeaseLost       = &ending{"lease_lost", websocket.CloseTryAgainLater, "this node lost touch with Redis and the session's place was taken; connect again"}
 	endShutdown        = &ending{"shutdown", websocket.CloseGoingAway, "this node is shutting down; connect again"}

@@ -28,6 +28,7 @@ type Session struct {
 	grant    *limiter.Grant // set during admission
 
 	lastActive atomic.Int64 // nanoseconds since arrived
+	connecting atomic.Int32 // a client that waits for its connection is not idle
 
 	mu      sync.Mutex
 	lease   *pool.Lease // nil while waiting; fixed once Open returns
@@ -106,6 +107,9 @@ func (s *Session) touch() { s.lastActive.Store(int64(time.Since(s.arrived))) }
 
 // idleFor returns the time since a connection last sent a command or awaited a reply.
 func (s *Session) idleFor() time.Duration {
+	if s.connecting.Load() > 0 {
+		return 0
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for conn := range s.conns {

@@ -65,13 +65,17 @@ func variable(flag *kong.Flag) string {
 
 var nextSwitch = regexp.MustCompile(`\s+--`)
 
-// split parts a list of another program's switches, which may hold commas and
-// spaces. Kong parts the other lists at their commas.
+// split parts a list at its commas, or, if it is of another program's switches,
+// which may hold commas and spaces, before each switch.
 func split(flag *kong.Flag, text string) []string {
-	if !flag.IsSlice() || flag.Tag.Sep != -1 {
+	switch {
+	case !flag.IsSlice():
 		return []string{text}
+	case flag.Tag.Sep == -1:
+		return strings.Split(nextSwitch.ReplaceAllString(text, "\x00--"), "\x00")
+	default:
+		return strings.Fields(strings.ReplaceAll(text, ",", " "))
 	}
-	return strings.Split(nextSwitch.ReplaceAllString(text, "\x00--"), "\x00")
 }
 
 func (s setting) apply(flag *kong.Flag) error {

@@ -140,6 +140,9 @@ func (s *Socket) writeControl(control []byte) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.closing {
+		return nil // an error for a late pong would stop the reader short of the peer's close frame
+	}
 	err := s.writeLocked(net.Buffers{control})
 	if control[0] == finalFrame|websocket.CloseMessage {
 		s.closing = true
@@ -160,13 +163,14 @@ func (s *Socket) StartPings(interval time.Duration, asEvents bool) {
 	s.pinger = time.AfterFunc(interval, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
+		if s.closing {
+			return
+		}
 		if time.Since(s.lastWrite) >= interval && s.writeLocked(net.Buffers{ping}) != nil {
-			// The reader reports the failure.
-			s.conn.Close()
+			s.conn.Close() // the reader reports the failure
+			return
 		}
-		if !s.closing {
-			s.pinger.Reset(interval - time.Since(s.lastWrite))
-		}
+		s.pinger.Reset(interval - time.Since(s.lastWrite))
 	})
 }
 

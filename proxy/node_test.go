@@ -1,0 +1,167 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/gorilla/websocket"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/browserpool/browserpool/limiter"
+	"github.com/browserpool/browserpool/pool"
+)
+
+const patience = time.Minute
+
+// A node is a Server with room for one session, two pages and one waiter, on a real Chrome.
+type node struct {
+	*Server
+	t    *testing.T
+	addr string
+	stop context.CancelFunc
+
+	mu     sync.Mutex
+	logged bytes.Buffer
+}
+
+func startNode(t *testing.T, cfg Config) *node {
+	t.Helper()
+	n := &node{t: t}
+	log, reg := slog.New(slog.NewTextHandler(n, &slog.HandlerOptions{Level: slog.LevelDebug})), prometheus.NewRegistry()
+	cfg.Node = "test"
+	lim, err := limiter.New(limiter.Config{Node: cfg.Node, Capacity: 1, MaxPages: 2, MaxQueue: 1}, nil, log, reg)
+	n.must(err)
+	n.must(lim.Join(t.Context()))
+	browsers, err := pool.New(pool.Config{DataDir: t.TempDir(), Capacity: 1, NoSandbox: true}, log, reg)
+	n.must(err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	n.must(err)
+	n.Server, n.addr = New(cfg, lim, browsers, log, reg), listener.Addr().String()
+
+	serving, stopServing := context.WithCancel(t.Context())
+	backing, stopBacking := context.WithCancel(context.Background())
+	n.stop = stopServing
+	var running sync.WaitGroup
+	for _, run := range []func() error{
+		func() error { return lim.Run(backing) },
+		func() error { return browsers.Run(backing) },
+		func() error { defer stopBacking(); return n.Run(serving, listener) },
+	} {
+		running.Go(func() {
+			if err := run(); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	t.Cleanup(running.Wait)
+	return n
+}
+
+func (n *node) Write(p []byte) (int, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.logged.Write(p)
+}
+
+func (n *node) logs() string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.logged.String()
+}
+
+func (n *node) must(err error) {
+	n.t.Helper()
+	if err != nil {
+		n.t.Fatal(err)
+	}
+}
+
+// expect checks a response's status and returns its body.
+func (n *node) expect(status int, method, path string) string {
+	n.t.Helper()
+	r, err := http.NewRequestWithContext(n.t.Context(), method, "http://"+n.addr+path, nil)
+	n.must(err)
+	response, err := http.DefaultClient.Do(r)
+	n.must(err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	n.must(err)
+	if response.StatusCode != status {
+		n.t.Fatalf("%s %s: got %d %s, want %d", method, path, response.StatusCode, body, status)
+	}
+	return string(body)
+}
+
+// await polls a route until its body has some text in it.
+func (n *node) await(path, want string) {
+	n.t.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+		body := n.expect(http.StatusOK, http.MethodGet, path)
+		if strings.Contains(body, want) {
+			return
+		}
+		if time.Now().After(deadline) {
+			n.t.Fatalf("%s never had %s in it:\n%s", path, want, body)
+		}
+	}
+}
+
+type peerSocket struct {
+	*websocket.Conn
+	n *node
+}
+
+// dial sends no User-Agent, as chromedp does.
+func (n *node) dial(path string) peerSocket {
+	n.t.Helper()
+	ws, response, err := websocket.DefaultDialer.Dial("ws://"+n.addr+path, http.Header{"User-Agent": {""}})
+	n.must(err)
+	response.Body.Close()
+	n.t.Cleanup(func() { ws.Close() })
+	n.must(ws.SetReadDeadline(time.Now().Add(patience)))
+	return peerSocket{ws, n}
+}
+
+func (p peerSocket) send(command string) {
+	p.n.t.Helper()
+	p.n.must(p.WriteMessage(websocket.TextMessage, []byte(command)))
+}
+
+// expectReply checks that the next reply has some text in it.
+func (p peerSocket) expectReply(want string) {
+	p.n.t.Helper()
+	for {
+		_, message, err := p.ReadMessage()
+		p.n.must(err)
+		var reply struct{ ID int }
+		p.n.must(json.Unmarshal(message, &reply))
+		if reply.ID == 0 {
+			continue
+		}
+		if !strings.Contains(string(message), want) {
+			p.n.t.Fatalf("got %.300s, want %s in it", message, want)
+		}
+		return
+	}
+}
+
+// expectEnding checks the close frame.
+func (p peerSocket) expectEnding(want *ending) {
+	p.n.t.Helper()
+	var err error
+	for err == nil {
+		_, _, err = p.ReadMessage()
+	}
+	if !websocket.IsCloseError(err, want.closeCode) || !strings.HasSuffix(err.Error(), want.Error()) {
+		p.n.t.Fatalf("got %v, want %v", err, want)
+	}
+}
