@@ -87,19 +87,25 @@ type client struct {
 	closeReason string
 }
 
-// hold keeps a handshake waiting. chromedp gives up on one after 10 s and sends
-// no User-Agent, so such a client is accepted early and its commands wait instead.
+// hold keeps a handshake waiting. chromedp gives up on one after 10 s, so it is
+// accepted early and its commands wait instead.
 func (s *Server) hold(w http.ResponseWriter, r *http.Request) *client {
 	s.clients.Add(1)
 	c := &client{server: s, w: w, r: r, arrived: time.Now(), readDone: make(chan struct{}), inbox: newInbox()}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	stopWatch := context.AfterFunc(r.Context(), func() { c.cancel(endClientLeft) })
 	c.unhold = func() { stopWatch() }
-	if r.UserAgent() == "" && s.cfg.EarlyAccept > 0 {
+	if mayBeChromedp(r) && s.cfg.EarlyAccept > 0 {
 		early := time.AfterFunc(s.cfg.EarlyAccept, c.accept)
 		c.unhold = func() { stopWatch(); early.Stop() }
 	}
 	return c
+}
+
+// mayBeChromedp goes by the User-Agent: chromedp v0.14 sends none, and v0.24
+// that of net/http, as go-rod does, which waits for as long as it takes.
+func mayBeChromedp(r *http.Request) bool {
+	return r.UserAgent() == "" || strings.HasPrefix(r.UserAgent(), "Go-http-client/") && !socket.FromRod(r)
 }
 
 // accept sends the 101 and starts reading, unless the handshake has had its answer.
@@ -114,8 +120,8 @@ func (c *client) accept() {
 		c.socket = accepted
 		if interval := c.server.cfg.PingInterval; interval > 0 {
 			// chromedp up to v0.14 logs an error for each ping. It never connects to a page.
-			maybeChromedp := c.r.UserAgent() == "" && c.r.PathValue("page") == ""
-			accepted.StartPings(interval, maybeChromedp)
+			oldChromedp := c.r.UserAgent() == "" && c.r.PathValue("page") == ""
+			accepted.StartPings(interval, oldChromedp)
 		}
 		go func() {
 			defer close(c.readDone)

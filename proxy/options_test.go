@@ -74,6 +74,22 @@ func TestOnlyPlaywrightAtThirtySecondsIsTakenForItsTimeout(t *testing.T) {
 	}
 }
 
+func TestEveryChromedpIsAcceptedEarlyAndNoOtherLibrary(t *testing.T) {
+	for _, test := range []struct {
+		headers []string
+		want    bool
+	}{
+		{nil, true},
+		{[]string{"User-Agent: Go-http-client/1.1"}, true},
+		{[]string{"User-Agent: Go-http-client/1.1", "Sec-WebSocket-Key: nil"}, false},
+		{[]string{"User-Agent: Puppeteer 24"}, false},
+	} {
+		if got := mayBeChromedp(request("/", test.headers...)); got != test.want {
+			t.Errorf("%q: got %v", test.headers, got)
+		}
+	}
+}
+
 func TestManualListsEveryOptionCodeAndEnding(t *testing.T) {
 	manual, err := os.ReadFile("../docs/api.md")
 	if err != nil {

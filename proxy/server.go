@@ -48,7 +48,7 @@ type Config struct {
 	TrustedProxies []netip.Prefix
 
 	QueueTimeout   time.Duration // the longest wait for a grant
-	EarlyAccept    time.Duration // the longest that a handshake with no User-Agent is held
+	EarlyAccept    time.Duration // the longest that a handshake that may be chromedp's is held
 	NewPageTimeout time.Duration // the longest wait for a further page token
 	IdleTimeout    time.Duration // the longest that a session may be idle
 	SessionTimeout time.Duration // the longest that a session may last

@@ -42,7 +42,7 @@ type serveCommand struct {
 	MaxPages       int           `group:"Admission" help:"Pages across the fleet. Default: four for each session."`
 	MaxQueue       int           `group:"Admission" default:"1000" help:"Waiters across the fleet; 0 for no queue."`
 	QueueTimeout   time.Duration `group:"Admission" default:"5m" help:"Longest wait in the queue; 0 for no limit."`
-	EarlyAccept    time.Duration `group:"Admission" default:"8s" help:"Upgrade a waiter with no User-Agent, such as chromedp, after this long; 0 for never."`
+	EarlyAccept    time.Duration `group:"Admission" default:"8s" help:"Upgrade a waiter that may be chromedp after this long; 0 for never."`
 	NewPageTimeout time.Duration `group:"Admission" default:"20s" help:"Longest wait for a further page; 0 for no limit."`
 
 	IdleTimeout    time.Duration `group:"Sessions" default:"5m" help:"End a session that has sent no command and awaited no reply for this long; 0 for never."`

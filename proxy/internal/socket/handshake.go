@@ -21,6 +21,9 @@ const (
 	standInKey = "AAAAAAAAAAAAAAAAAAAAAA=="
 )
 
+// FromRod reports whether r is go-rod's handshake.
+func FromRod(r *http.Request) bool { return r.Header.Get(keyHeader) == rodKey }
+
 // Check reports why Accept would refuse r, so that a bad handshake need not
 // wait in the queue to find out.
 func Check(r *http.Request) error {
@@ -43,7 +46,7 @@ func Check(r *http.Request) error {
 // Accept answers a handshake that has passed Check, whatever its Origin. After
 // an error the request has been answered or its connection closed.
 func Accept(w http.ResponseWriter, r *http.Request) (*Socket, error) {
-	s := &Socket{noControlFrames: r.Header.Get(keyHeader) == rodKey}
+	s := &Socket{noControlFrames: FromRod(r)}
 	if s.noControlFrames {
 		r = r.Clone(r.Context())
 		r.Header.Set(keyHeader, standInKey)
