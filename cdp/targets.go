@@ -61,7 +61,7 @@ type target struct {
 // targetInfo keeps the members that cdproto doesn't know yet.
 type targetInfo struct {
 	proto.Info
-	Rest jsontext.Value `json:",embed"`
+	Rest jsontext.Value `json:",embed"` //nolint:staticcheck // JSON v2 has this option
 }
 
 type infoEvent struct {

@@ -200,10 +200,10 @@ func (m *Mux) takeBack(ts *targetSession) {
 	t.clients = remove(t.clients, ts)
 	t.announceChange()
 	m.unpark(t)
-	switch {
-	case ts == c.browser:
+	switch ts {
+	case c.browser:
 		c.end(ErrBrowserGone)
-	case ts == c.root:
+	case c.root:
 		c.end(ErrPageClosed)
 	default:
 		delete(ts.shownUnder.adopted, ts)
