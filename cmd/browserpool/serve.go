@@ -2,22 +2,18 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
-	"github.com/lmittmann/tint"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/term"
 
 	"github.com/browserpool/browserpool/cmd/internal/redisurl"
 	"github.com/browserpool/browserpool/limiter"
@@ -114,31 +110,4 @@ func (c *serveCommand) drainOnSignal(ctx context.Context, signals <-chan os.Sign
 	case <-drained:
 	}
 	log.Info("stopping")
-}
-
-// nodeName differs for each start, so that a restarted node is not taken to hold its old tokens.
-func nodeName() string {
-	host, err := os.Hostname()
-	if err != nil {
-		host = "node"
-	}
-	return host + "-" + strings.ToLower(rand.Text()[:6])
-}
-
-func (c *serveCommand) logger() *slog.Logger {
-	level := c.LogLevel
-	if c.TraceSession != "" {
-		level = slog.LevelDebug
-	}
-	if term.IsTerminal(int(os.Stderr.Fd())) {
-		return slog.New(tint.NewTextHandler(os.Stderr, &tint.Options{Level: level, TimeFormat: time.TimeOnly, NoColor: os.Getenv("NO_COLOR") != ""}))
-	}
-	return slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
-}
-
-// redisLogger keeps go-redis's remarks at debug level. The limiter reports what matters.
-type redisLogger struct{ log *slog.Logger }
-
-func (l redisLogger) Printf(ctx context.Context, format string, args ...any) {
-	l.log.DebugContext(ctx, "redis client", "detail", fmt.Sprintf(format, args...))
 }
