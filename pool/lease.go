@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,8 +28,12 @@ type Request struct {
 	Pages int      // pages reserved for the session; at least one is counted
 	// Args are further flags for a dedicated browser. Some flags run programs or
 	// read files on the host, so a client's must be checked against a list first.
-	Args    []string
-	Session cdp.SessionConfig // the pool sets Dir
+	Args []string
+	// Egress limits what the session's pages may reach, and Proxy, from ParseProxy,
+	// is an upstream proxy for them. Either puts a forward proxy in their path.
+	Egress  Egress
+	Proxy   *url.URL
+	Session cdp.SessionConfig // the pool sets Dir and Route
 }
 
 // A Lease is one session's place in a browser.
