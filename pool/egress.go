@@ -1,7 +1,11 @@
 package pool
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"fmt"
+	"net"
 	"net/url"
 	"slices"
 	"strconv"
@@ -31,6 +35,21 @@ func (e Egress) Check() error {
 	return err
 }
 
+// DialContext makes a TCP connection to an address that e allows. It fits
+// http.Transport, whose Proxy must then be nil.
+func (e Egress) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	dialer, err := e.dialer(nil)
+	if err != nil {
+		return nil, err
+	}
+	return dialer.DialContext(ctx, network, address)
+}
+
+func (e Egress) dialer(upstream *url.URL) (egress.Dialer, error) {
+	policy, err := egress.Parse(egress.Rules(e))
+	return egress.Dialer{Policy: policy, Upstream: upstream, Resolver: net.DefaultResolver}, err
+}
+
 // ParseProxy parses the address of an upstream proxy: [scheme://][user:password@]host:port,
 // where the scheme is http (the default), https, socks5 or socks5h. An error quotes no part of text.
 func ParseProxy(text string) (*url.URL, error) {
@@ -51,4 +70,56 @@ func ParseProxy(text string) (*url.URL, error) {
 		return nil, errors.New("the proxy's address needs a port from 1 to 65535, as in http://host:3128")
 	}
 	return &url.URL{Scheme: u.Scheme, User: u.User, Host: u.Host}, nil
+}
+
+// openForwardProxy returns nil for a request that needs none.
+func (p *Pool) openForwardProxy(ctx context.Context, request Request) (*egress.Server, error) {
+	dialer, err := request.Egress.dialer(request.Proxy)
+	if err != nil {
+		return nil, err
+	}
+	needed := request.Proxy != nil || dialer.Policy.Restricts()
+	for _, arg := range request.Args {
+		if name, _, _ := strings.Cut(arg, "="); needed && reroutes(name) || egress.NamesListener(arg) {
+			return nil, fmt.Errorf("the launch flag %s is %w: it could go round the session's proxy; remove it", name, ErrEgressRefused)
+		}
+	}
+	if !needed {
+		return nil, nil
+	}
+	if err := dialer.CheckUpstream(ctx); err != nil {
+		return nil, err
+	}
+	return egress.Listen(dialer, cmp.Or(request.Session.Log, p.log))
+}
+
+// reroutes reports whether a launch flag is one of those that say where Chrome's traffic goes.
+func reroutes(flag string) bool {
+	return slices.ContainsFunc([]string{"proxy", "host-resolver", "host-rules", "webrtc-ip-handling", "quic"},
+		func(part string) bool { return strings.Contains(strings.ToLower(flag)+"-", "-"+part+"-") })
+}
+
+// route gives the proxy for each of the session's contexts.
+func (l *Lease) route(proxyServer string) (string, error) {
+	switch {
+	case l.forward != nil && proxyServer == "":
+		return l.forward.URL(), nil
+	case l.forward != nil:
+		return "", errors.New("a context can't have its own proxyServer in a session with an egress policy or the proxy option; " +
+			"leave it out, and name the proxy when connecting, with ?proxy=")
+	case egress.NamesListener(proxyServer):
+		return "", errors.New("that proxyServer belongs to another session; name your own proxy")
+	}
+	return proxyServer, nil
+}
+
+// EgressError tells why the session's latest connection to u's host and port
+// failed. The error wraps ErrEgressRefused if the address was forbidden, as
+// against unreachable. It is nil if that connection was made, if none was tried,
+// and in a session with neither an Egress nor a Proxy.
+func (l *Lease) EgressError(u *url.URL) error {
+	if l.forward == nil {
+		return nil
+	}
+	return l.forward.Failure(u)
 }

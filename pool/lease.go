@@ -14,6 +14,7 @@ import (
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/pool/internal/chrome"
+	"github.com/browserpool/browserpool/pool/internal/egress"
 )
 
 const (
@@ -50,6 +51,8 @@ type Lease struct {
 	// Set under the pool's mu, and fixed once Acquire returns.
 	browser *browser
 	session *cdp.Session
+
+	forward *egress.Server // nil if the session needs none; fixed before the session starts
 }
 
 // Acquire starts a session in a browser with room, launching one if need be. If
@@ -62,8 +65,13 @@ func (p *Pool) Acquire(ctx context.Context, request Request) (*Lease, error) {
 		return nil, err
 	}
 	for attempt := 1; ; attempt++ {
-		l := &Lease{pool: p, group: g, pages: max(request.Pages, 1), args: slices.Clone(request.Args), ctx: ctx, placed: make(chan error, 1)}
+		forward, err := p.openForwardProxy(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		l := &Lease{pool: p, group: g, pages: max(request.Pages, 1), args: slices.Clone(request.Args), ctx: ctx, placed: make(chan error, 1), forward: forward}
 		if err := l.place(attempt > 1); err != nil {
+			l.closeForwardProxy()
 			return nil, err
 		}
 		retry, err := l.start(request.Session)
@@ -159,7 +167,7 @@ func (l *Lease) start(cfg cdp.SessionConfig) (retry bool, err error) {
 
 	ctx, cancel := context.WithTimeout(l.ctx, sessionTimeout)
 	defer cancel()
-	cfg.Dir = l.dir
+	cfg.Dir, cfg.Route = l.dir, l.route
 	if session, err = b.mux.NewSession(ctx, cfg); err == nil {
 		err = session.Err()
 	}
@@ -189,6 +197,7 @@ func (l *Lease) Release() {
 	l.release.Do(func() {
 		b := l.browser
 		l.dispose()
+		l.closeForwardProxy()
 		var spent bool
 		l.pool.update(func() {
 			delete(b.leases, l)
@@ -213,6 +222,12 @@ func (l *Lease) dispose() {
 	defer cancel()
 	if err := l.session.Close(ctx); err != nil && b.probe() {
 		b.log.Warn("cannot dispose of a session", "error", err)
+	}
+}
+
+func (l *Lease) closeForwardProxy() {
+	if l.forward != nil {
+		l.forward.Close()
 	}
 }
 

@@ -51,6 +51,9 @@ func (p *Process) start(path string, args []string) error {
 	if err != nil {
 		return err
 	}
+	if err := confineDownloads(p.dir); err != nil {
+		return err
+	}
 	var commands, replies, stderr *os.File // Chrome's ends
 	defer func() { closeFiles(commands, replies, stderr) }()
 	if commands, p.ToChrome, err = os.Pipe(); err != nil {

@@ -1,6 +1,7 @@
 package chrome
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,9 +9,10 @@ import (
 
 // What a browser's scratch folder holds.
 const (
-	profileName = "profile"
-	crashesName = "crashes"
-	tempLink    = "tmp" // a link to the browser's TMPDIR
+	profileName   = "profile"
+	crashesName   = "crashes"
+	downloadsName = "downloads"
+	tempLink      = "tmp" // a link to the browser's TMPDIR
 )
 
 const (
@@ -35,6 +37,26 @@ func makeScratch(dir string) (temp string, err error) {
 		return "", err
 	}
 	return temp, os.Mkdir(temp, 0o700)
+}
+
+// confineDownloads gives the profile a download folder inside the browser's own.
+// Full Chrome would otherwise save to the user's Downloads or home folder whenever
+// a client sets no download behaviour.
+func confineDownloads(dir string) error {
+	type folder struct {
+		Path string `json:"default_directory"`
+	}
+	downloads, profile := folder{filepath.Join(dir, downloadsName)}, filepath.Join(dir, profileName, "Default")
+	preferences, err := json.Marshal(map[string]folder{"download": downloads, "savefile": downloads})
+	if err != nil {
+		return err
+	}
+	for _, path := range []string{downloads.Path, profile} {
+		if err := os.MkdirAll(path, 0o700); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(filepath.Join(profile, "Preferences"), preferences, 0o600)
 }
 
 func removeScratch(dir string) error {
