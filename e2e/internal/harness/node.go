@@ -47,7 +47,7 @@ func StartNode(t testing.TB, flags ...string) *Node {
 // cannot reach anything but loopback.
 func ServeCommand(t testing.TB, flags ...string) *exec.Cmd {
 	t.Helper()
-	args := []string{"serve", "--chrome-arg=--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"}
+	args := []string{"serve", "--chrome-arg=--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.*.*.*, EXCLUDE localhost"}
 	if flagValue(flags, "--listen") == "" {
 		args = append(args, "--listen=127.0.0.1:0")
 	}
