@@ -1,0 +1,57 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"os"
+	"syscall"
+
+	"github.com/browserpool/browserpool/cdp"
+)
+
+// The descriptors of --remote-debugging-pipe.
+const commandsFD, repliesFD = 3, 4
+
+// openPipe returns the transport to the launcher.
+func openPipe() (cdp.Transport, error) {
+	for _, fd := range []int{commandsFD, repliesFD} {
+		// Node passes sockets. If nothing was passed, the number may be one of the Go runtime's own.
+		var stat syscall.Stat_t
+		err := syscall.Fstat(fd, &stat)
+		if kind := stat.Mode & syscall.S_IFMT; err != nil || kind != syscall.S_IFIFO && kind != syscall.S_IFSOCK {
+			return nil, errors.New("--remote-debugging-pipe needs pipes on descriptors 3 and 4; start this program from a tool that launches Chrome")
+		}
+		// Only then does Close interrupt a Read.
+		if err := syscall.SetNonblock(fd, true); err != nil {
+			return nil, err
+		}
+	}
+	return cdp.NewPipe(os.NewFile(commandsFD, "commands"), os.NewFile(repliesFD, "replies")), nil
+}
+
+// relay copies messages both ways until either side ends, and closes both. It
+// returns nil if the launcher left or closed the browser.
+func relay(launcher, session cdp.Transport) error {
+	ended := make(chan error, 2)
+	go func() { ended <- copyMessages(session, launcher) }()
+	go func() { ended <- copyMessages(launcher, session) }()
+	err := <-ended
+	_, _ = launcher.Close(), session.Close()
+	<-ended
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// copyMessages runs until a read fails. A failed write means that the other side
+// has ended, and its reader has the last messages and the reason.
+func copyMessages(to, from cdp.Transport) error {
+	for {
+		message, err := from.Read()
+		if err != nil {
+			return err
+		}
+		_ = to.Write([][]byte{message})
+	}
+}
