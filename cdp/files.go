@@ -37,7 +37,8 @@ func CheckURL(url string, hostFiles bool) error {
 		}
 		return errorf(codeServer, "file: URLs would read the server's files; %s", hostFilesHint)
 	}
-	return errorf(codeServer, "this %.40s: URL is not allowed; use http, https, data, blob or about:blank", scheme)
+	// Scripts look for the code with which Chrome gives up on a scheme that it doesn't know.
+	return errorf(codeServer, "this %.40s: URL is not allowed (net::ERR_ABORTED); use http, https, data, blob or about:blank", scheme)
 }
 
 // splitScheme reads a URL as Chrome does: it drops spaces and control characters
