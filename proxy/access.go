@@ -8,35 +8,19 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 )
-
-// DefaultTenant is the tenant of every caller of a server that has no access tokens.
-const DefaultTenant = "default"
-
-// A Tenant is whoever presents its access token. It sees and ends only its own sessions.
-type Tenant struct {
-	Name  string
-	Token string
-}
 
 // access decides who a request is from, and keeps web pages out.
 type access struct {
-	tenants []tenantKey
+	roster  atomic.Pointer[roster]
 	origins []string
 	hosts   []string
 }
 
-// Digests are compared in place of tokens, so that a token's length does not show in the timing.
-type tenantKey struct {
-	name   string
-	digest [sha256.Size]byte
-}
-
-func newAccess(cfg Config) access {
-	a := access{hosts: []string{"localhost"}}
-	for _, tenant := range cfg.Tenants {
-		a.tenants = append(a.tenants, tenantKey{tenant.Name, sha256.Sum256([]byte(tenant.Token))})
-	}
+func newAccess(cfg Config) *access {
+	a := &access{hosts: []string{"localhost"}}
+	a.roster.Store(newRoster(cfg.Tenants))
 	for _, origin := range cfg.AllowedOrigins {
 		a.origins = append(a.origins, canonicalOrigin(origin))
 	}
@@ -50,11 +34,11 @@ func newAccess(cfg Config) access {
 }
 
 // check returns the tenant of r, whose caller knows the server as public.
-func (a access) check(r *http.Request, public url.URL) (string, error) {
+func (a *access) check(r *http.Request, public url.URL) (string, error) {
 	if origin := r.Header.Get("Origin"); origin != "" && !a.allowsOrigin(origin, r.Host, public) {
 		return "", codeForbiddenOrigin.errorf("pages from %.100q may not use this server; send no Origin header, or list it in --allow-origin", origin)
 	}
-	if len(a.tenants) == 0 {
+	if len(a.roster.Load().keys) == 0 {
 		// A page can point its own name at this machine, and its requests are
 		// then of the same origin. Only Host gives it away.
 		if !a.allowsHost(r.Host) {
@@ -71,11 +55,20 @@ func (a access) check(r *http.Request, public url.URL) (string, error) {
 	return "", codeUnauthorized.errorf("the access token is wrong; check it, and percent-encode it in a URL")
 }
 
+// caller returns the tenant that r would be served as, or "".
+func (a *access) caller(r *http.Request) string {
+	if len(a.roster.Load().keys) == 0 {
+		return DefaultTenant
+	}
+	tenant, _ := a.identify(r)
+	return tenant
+}
+
 // identify returns the first valid access token in r, if any, and its tenant.
-func (a access) identify(r *http.Request) (tenant, token string) {
+func (a *access) identify(r *http.Request) (tenant, token string) {
 	for _, presented := range presentedTokens(r) {
 		digest := sha256.Sum256([]byte(presented))
-		for _, key := range a.tenants {
+		for _, key := range a.roster.Load().keys {
 			if subtle.ConstantTimeCompare(digest[:], key.digest[:]) == 1 {
 				tenant, token = key.name, presented
 			}
@@ -101,7 +94,7 @@ func presentedTokens(r *http.Request) []string {
 	return slices.DeleteFunc(tokens, func(token string) bool { return token == "" })
 }
 
-func (a access) allowsOrigin(origin, host string, public url.URL) bool {
+func (a *access) allowsOrigin(origin, host string, public url.URL) bool {
 	scheme := "http://"
 	if public.Scheme == "wss" {
 		scheme = "https://"
@@ -110,7 +103,7 @@ func (a access) allowsOrigin(origin, host string, public url.URL) bool {
 	return origin == canonicalOrigin(scheme+public.Host) || origin == canonicalOrigin("http://"+host) || slices.Contains(a.origins, origin)
 }
 
-func (a access) allowsHost(host string) bool {
+func (a *access) allowsHost(host string) bool {
 	name := hostName(host)
 	_, err := netip.ParseAddr(name)
 	return err == nil || slices.Contains(a.hosts, name)

@@ -29,7 +29,7 @@ func codeOf(err error) string {
 
 func TestAccessNamesTheTenantOrRefuses(t *testing.T) {
 	open := Config{AllowedHosts: []string{"Pool.internal"}, AllowedOrigins: []string{"https://app.example:443/"}, ExternalURL: &url.URL{Scheme: "https", Host: "public.example"}}
-	locked := Config{Tenants: []Tenant{{"a", "alpha"}, {"b", "be+ta="}, {"empty", ""}}}
+	locked := Config{Tenants: []Tenant{{Name: "a", Token: "alpha"}, {Name: "b", Token: "be+ta="}, {Name: "empty"}}}
 	for _, test := range []struct {
 		name string
 		cfg  Config

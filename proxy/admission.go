@@ -19,10 +19,15 @@ const browserTimeout = time.Minute
 // browser. The caller must Close it; ctx bounds only the wait. A refusal is an
 // [*Error], and a caller who gives up gets ctx's error. Neither leaves anything behind.
 func (s *Server) Open(ctx context.Context, options Options) (*Session, error) {
-	session := s.newSession(options)
+	terms, err := s.termsFor(options)
+	if err != nil {
+		return nil, err
+	}
+	session := s.newSession(terms)
 	if err := s.sessions.add(session); err != nil {
 		return nil, err
 	}
+	s.endIfOrphaned(session) // a reload since termsFor could not see it
 	stop := context.AfterFunc(ctx, func() { session.end(endClientLeft) })
 	defer stop()
 	if err := session.admit(); err != nil {
@@ -40,7 +45,7 @@ func (s *Session) admit() (err error) {
 		return err
 	}
 	granted := time.Now()
-	s.server.metrics.wait.Observe(granted.Sub(s.arrived).Seconds())
+	s.server.metrics.wait.WithLabelValues(s.options.Tenant).Observe(granted.Sub(s.arrived).Seconds())
 	if err := s.ctx.Err(); err != nil {
 		return err // nothing is launched for a client who has left
 	}
@@ -52,7 +57,7 @@ func (s *Session) admit() (err error) {
 	s.lease, s.started = lease, time.Now()
 	s.mu.Unlock()
 	s.server.metrics.ready.Observe(s.started.Sub(granted).Seconds())
-	s.log.Info("session started", "client", s.options.client, "browser", lease.Browser(), "waited", rounded(granted.Sub(s.arrived)))
+	s.log.Info("session started", "client", s.options.client, "mode", s.options.Mode, "browser", lease.Browser(), "waited", rounded(granted.Sub(s.arrived)))
 	return nil
 }
 
@@ -65,10 +70,12 @@ func (s *Session) queue() (*limiter.Grant, error) {
 
 	s.log.Debug("session queued", "client", s.options.client, "pages", s.options.Pages)
 	grant, err := server.limiter.Acquire(ctx, limiter.Ticket{
-		Tenant: s.options.Tenant,
-		Kind:   string(cdp.Shared),
-		Pages:  s.options.Pages,
-		Node:   server.cfg.Node,
+		Tenant:      s.options.Tenant,
+		Kind:        string(s.options.Mode),
+		Pages:       s.options.Pages,
+		Node:        server.cfg.Node,
+		MaxSessions: s.options.maxSessions,
+		MaxPages:    s.options.maxPages,
 	})
 	switch {
 	case err == nil:
@@ -85,22 +92,43 @@ func (s *Session) queue() (*limiter.Grant, error) {
 	if err := server.limiter.Ready(); err != nil {
 		return nil, codeQueueTimeout.errorf("nobody could be admitted within %s (%v); retry later", server.cfg.QueueTimeout, err)
 	}
-	return nil, codeQueueTimeout.errorf("no session came free within %s; retry later, or raise --queue-timeout, --max-sessions or --max-pages", server.cfg.QueueTimeout)
+	return nil, codeQueueTimeout.errorf("no session came free within %s; retry later, or raise --queue-timeout or a limit (%s)", server.cfg.QueueTimeout, s.limits())
+}
+
+// limits names the settings that can keep this session waiting.
+func (s *Session) limits() string {
+	limits := "--capacity, --max-sessions, --max-pages"
+	if s.options.Mode == cdp.Dedicated {
+		limits += ", --max-dedicated"
+	}
+	if s.options.maxSessions > 0 || s.options.maxPages > 0 {
+		limits += ", the tenant's quotas"
+	}
+	return limits
 }
 
 func (s *Session) takeBrowser() (*pool.Lease, error) {
 	ctx, cancel := context.WithTimeout(s.ctx, browserTimeout)
 	defer cancel()
 	lease, err := s.server.pool.Acquire(ctx, pool.Request{
-		Mode:  cdp.Shared,
-		Pages: s.options.Pages,
+		Mode:   s.options.Mode,
+		Args:   s.options.ChromeArgs,
+		Egress: s.options.egress,
+		Proxy:  s.options.Proxy,
+		Pages:  s.options.Pages,
 		Session: cdp.SessionConfig{
-			Pages:         pageTokens{s.grant, s.server},
+			Pages:         pageTokens{s},
 			NoInitialPage: s.options.NoInitialPage || s.options.page != "",
 			HostFiles:     s.server.cfg.HostFiles,
+			UserAgent:     s.options.Persona.UserAgent,
+			Timezone:      s.options.Persona.Timezone,
+			Locale:        s.options.Persona.Locale,
 			Log:           s.log,
 		},
 	})
+	if errors.Is(err, pool.ErrEgressRefused) {
+		return nil, codeForbiddenOption.errorf("%v", err)
+	}
 	if err != nil {
 		return nil, browserUnavailable(err)
 	}
@@ -124,10 +152,7 @@ func browserUnavailable(err error) *Error {
 }
 
 // pageTokens bounds a session's waits for further pages, and words and counts their refusals.
-type pageTokens struct {
-	grant  *limiter.Grant
-	server *Server
-}
+type pageTokens struct{ *Session }
 
 func (p pageTokens) AcquirePage(ctx context.Context) (func(), error) {
 	timeout := p.server.cfg.NewPageTimeout
@@ -137,17 +162,21 @@ func (p pageTokens) AcquirePage(ctx context.Context) (func(), error) {
 	if err == nil || ctx.Err() != nil {
 		return release, err
 	}
-	p.server.metrics.refusals.WithLabelValues(refusedPage).Inc()
+	p.server.metrics.refusals.WithLabelValues(refusedPage, p.options.Tenant).Inc()
 	if wait.Err() == nil {
 		return nil, err
 	}
-	return nil, fmt.Errorf("the page limit is reached and no page came free within %s; close a page, reserve more with ?pages=N, or raise --max-pages", timeout)
+	limit := "--max-pages"
+	if p.options.maxPages > 0 {
+		limit += " or the tenant's quota"
+	}
+	return nil, fmt.Errorf("the page limit is reached and no page came free within %s; close a page, reserve more with ?pages=N, or raise %s", timeout, limit)
 }
 
 func (p pageTokens) TryAcquirePage(ctx context.Context) (func(), error) {
 	release, err := p.grant.TryAcquirePage(ctx)
 	if err != nil && ctx.Err() == nil {
-		p.server.metrics.refusals.WithLabelValues(refusedPopup).Inc()
+		p.server.metrics.refusals.WithLabelValues(refusedPopup, p.options.Tenant).Inc()
 	}
 	return release, err
 }

@@ -158,13 +158,14 @@ func (c *client) refuse(err error) error {
 }
 
 func (c *client) countLeaving() {
-	waited, log := time.Since(c.arrived), c.server.log.With("client", c.server.address.client(c.r))
+	tenant := c.server.access.caller(c.r)
+	waited, log := time.Since(c.arrived), c.server.log.With("tenant", tenant, "client", c.server.address.client(c.r))
 	if leftAtPlaywrightTimeout(c.r.UserAgent(), waited) {
-		c.server.metrics.left.WithLabelValues(leftPlaywright).Inc()
+		c.server.metrics.left.WithLabelValues(leftPlaywright, tenant).Inc()
 		log.Warn("Playwright left the queue at its default timeout; pass {timeout: 0} to connectOverCDP", "waited", rounded(waited))
 		return
 	}
-	c.server.metrics.left.WithLabelValues(leftOther).Inc()
+	c.server.metrics.left.WithLabelValues(leftOther, tenant).Inc()
 	log.Info("waiter left", "waited", rounded(waited))
 }
 

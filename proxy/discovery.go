@@ -13,8 +13,8 @@ const browserPath = "/devtools/browser/browserpool"
 var webKitVersion = regexp.MustCompile(`AppleWebKit/(\S+)`)
 
 // serveVersion answers as Chrome does. It takes no token from the semaphore.
-func (s *Server) serveVersion(w http.ResponseWriter, r *http.Request, _ string) error {
-	query, err := s.connectQuery(r, r.URL.RawQuery)
+func (s *Server) serveVersion(w http.ResponseWriter, r *http.Request, tenant string) error {
+	query, err := s.connectQuery(r, tenant, r.URL.RawQuery)
 	if err != nil {
 		return err
 	}
@@ -55,12 +55,17 @@ func (s *Server) serveProtocol(w http.ResponseWriter, r *http.Request, _ string)
 // connectQuery checks the connect options of a discovery request, and returns
 // the query of the URLs in its answer. Clients dial those as they are, so the
 // access token goes in even if it came in a header.
-func (s *Server) connectQuery(r *http.Request, rawQuery string) (url.Values, error) {
+func (s *Server) connectQuery(r *http.Request, tenant, rawQuery string) (url.Values, error) {
 	query, err := parseQuery(rawQuery)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := parseOptions(query); err != nil {
+	options, err := parseOptions(query)
+	if err != nil {
+		return nil, err
+	}
+	options.Tenant = tenant
+	if _, err := s.termsFor(options); err != nil {
 		return nil, err
 	}
 	if _, token := s.access.identify(r); token != "" {

@@ -22,6 +22,7 @@ var (
 	endBrowserClosed   = &ending{"browser_closed", websocket.CloseNormalClosure, "the client sent Browser.close"}
 	endPageClosed      = &ending{"page_closed", websocket.CloseNormalClosure, "the connection's page was closed"}
 	endDeleted         = &ending{"deleted", websocket.CloseNormalClosure, "the session was ended by a DELETE request"}
+	endTenantRemoved   = &ending{"tenant_removed", websocket.ClosePolicyViolation, "the session's tenant was removed; ask the operator for an access token"}
 	endIdle            = &ending{"idle_timeout", websocket.ClosePolicyViolation, "the client sent no command for too long; send one sooner or raise --idle-timeout"}
 	endTimeout         = &ending{"session_timeout", websocket.ClosePolicyViolation, "the session's time is up; raise the timeout option or --session-timeout"}
 	endSlowClient      = &ending{"slow_client", websocket.ClosePolicyViolation, "the client fell too far behind; read messages as they arrive"}
@@ -32,7 +33,7 @@ var (
 	endShutdown        = &ending{"shutdown", websocket.CloseGoingAway, "this node is shutting down; connect again"}
 
 	endings = []*ending{
-		endClientLeft, endBrowserClosed, endPageClosed, endDeleted, endIdle, endTimeout, endSlowClient,
+		endClientLeft, endBrowserClosed, endPageClosed, endDeleted, endTenantRemoved, endIdle, endTimeout, endSlowClient,
 		endMessageTooLarge, endProtocolError, endBrowserGone, endLeaseLost, endShutdown,
 	}
 )

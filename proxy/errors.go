@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"regexp"
 )
 
 // retryAfter is the Retry-After, in seconds, of every 429 and 503.
@@ -35,6 +36,8 @@ var (
 	codeUnauthorized       = code{"unauthorized", http.StatusUnauthorized}
 	codeForbiddenOrigin    = code{"forbidden_origin", http.StatusForbidden}
 	codeForbiddenHost      = code{"forbidden_host", http.StatusForbidden}
+	codeForbiddenRole      = code{"forbidden_role", http.StatusForbidden}
+	codeForbiddenOption    = code{"forbidden_option", http.StatusForbidden}
 	codeNotFound           = code{"not_found", http.StatusNotFound}
 	codeMethodNotAllowed   = code{"method_not_allowed", http.StatusMethodNotAllowed}
 	codeNameInUse          = code{"name_in_use", http.StatusConflict}
@@ -48,6 +51,7 @@ var (
 
 	codes = []code{
 		codeBadHandshake, codeBadOption, codeTooManyPages, codeUnauthorized, codeForbiddenOrigin, codeForbiddenHost,
+		codeForbiddenRole, codeForbiddenOption,
 		codeNotFound, codeMethodNotAllowed, codeNameInUse, codeSessionEnded, codeQueueFull, codeInternal,
 		codeBrowserUnavailable, codeQueueTimeout, codeDraining, codeNotReady,
 	}
@@ -55,7 +59,16 @@ var (
 	errDraining = codeDraining.errorf("this node is shutting down; connect again to reach another")
 )
 
+// strayCredential matches an access token or a proxy's login that a missing & has run into other text.
+var strayCredential = regexp.MustCompile(`(?i)(token=|proxy=)[^\s"]*`)
+
 func (c code) errorf(format string, args ...any) *Error {
+	for i, arg := range args {
+		switch arg.(type) {
+		case string, error:
+			args[i] = strayCredential.ReplaceAllString(fmt.Sprint(arg), "${1}...")
+		}
+	}
 	return &Error{Status: c.status, Code: c.name, Message: fmt.Sprintf(format, args...)}
 }
 
@@ -74,8 +87,9 @@ func (s *Server) refuse(r *http.Request, err error) *Error {
 	case refusal.Status >= http.StatusTooManyRequests:
 		level = slog.LevelWarn
 	}
-	s.metrics.refusals.WithLabelValues(refusal.Code).Inc()
-	attrs := []any{"reason", refusal.Code, "route", r.Pattern, "client", s.address.client(r)}
+	tenant := s.access.caller(r)
+	s.metrics.refusals.WithLabelValues(refusal.Code, tenant).Inc()
+	attrs := []any{"reason", refusal.Code, "route", r.Pattern, "tenant", tenant, "client", s.address.client(r)}
 	if level > slog.LevelInfo {
 		// The other sentences may quote the request, and a misplaced access token with it.
 		attrs = append(attrs, "error", err.Error())
@@ -84,7 +98,7 @@ func (s *Server) refuse(r *http.Request, err error) *Error {
 	return refusal
 }
 
-func (e *Error) write(w http.ResponseWriter) {
+func (e *Error) write(w http.ResponseWriter, socketURL string) {
 	switch e.Status {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", `Bearer realm="browserpool"`)
@@ -92,6 +106,7 @@ func (e *Error) write(w http.ResponseWriter) {
 		w.Header().Set("Retry-After", retryAfter)
 	}
 	writeJSON(w, e.Status, struct {
-		Error *Error `json:"error"`
-	}{e})
+		Error  *Error `json:"error"`
+		Socket string `json:"webSocketDebuggerUrl,omitempty"`
+	}{e, socketURL})
 }

@@ -15,7 +15,8 @@ const (
 )
 
 type metrics struct {
-	wait, ready, length     prometheus.Histogram
+	wait, length            *prometheus.HistogramVec
+	ready                   prometheus.Observer
 	endings, refusals, left *prometheus.CounterVec
 	fromClient, toClient    traffic
 }
@@ -27,41 +28,79 @@ type traffic struct {
 }
 
 func newMetrics(reg prometheus.Registerer) *metrics {
-	histogram := func(name, help string, buckets ...float64) prometheus.Histogram {
-		return promauto.With(reg).NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets})
+	histogram := func(name, help string, labels []string, buckets ...float64) *prometheus.HistogramVec {
+		return promauto.With(reg).NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels)
 	}
-	// Each series starts at zero, so that a rate shows its first event.
-	counter := func(name, help, label string, values ...string) *prometheus.CounterVec {
-		vec := promauto.With(reg).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
-		for _, value := range values {
-			vec.WithLabelValues(value)
-		}
-		return vec
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return promauto.With(reg).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
-	var reasons []string
-	for _, ending := range endings {
-		reasons = append(reasons, ending.reason)
-	}
-	refusals := []string{refusedPage, refusedPopup}
-	for _, code := range codes {
-		refusals = append(refusals, code.name)
-	}
+	byTenant := []string{"tenant"}
 	messages := counter("browserpool_messages_total", "CDP messages relayed.", "direction")
 	bytes := counter("browserpool_message_bytes_total", "Bytes of CDP messages relayed.", "direction")
 	way := func(direction string) traffic {
 		return traffic{direction, messages.WithLabelValues(direction), bytes.WithLabelValues(direction)}
 	}
 	return &metrics{
-		wait: histogram("browserpool_queue_wait_seconds", "Time from a client's arrival to its grant.",
+		wait: histogram("browserpool_queue_wait_seconds", "Time from a client's arrival to its grant.", byTenant,
 			.001, .005, .025, .1, .5, 1, 2.5, 5, 10, 30, 60, 120, 300),
-		ready: histogram("browserpool_session_ready_seconds", "Time from a grant to a private browser.",
-			.001, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30),
-		length: histogram("browserpool_session_duration_seconds", "Time from a session's start to its end.",
+		ready: histogram("browserpool_session_ready_seconds", "Time from a grant to a private browser.", nil,
+			.001, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30).WithLabelValues(),
+		length: histogram("browserpool_session_duration_seconds", "Time from a session's start to its end.", byTenant,
 			.1, .5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600, 14400),
-		endings:    counter("browserpool_session_endings_total", "Sessions that ended.", "reason", reasons...),
-		refusals:   counter("browserpool_refusals_total", "Requests, pages and popups that were refused.", "reason", refusals...),
-		left:       counter("browserpool_waiters_left_total", "Clients that left before they were served.", "reason", leftPlaywright, leftOther),
+		endings:    counter("browserpool_session_endings_total", "Sessions that ended.", "reason", "tenant"),
+		refusals:   counter("browserpool_refusals_total", "Requests, pages and popups that were refused.", "reason", "tenant"),
+		left:       counter("browserpool_waiters_left_total", "Clients that left before they were served.", "reason", "tenant"),
 		fromClient: way("from_client"),
 		toClient:   way("to_client"),
+	}
+}
+
+// addTenants starts each tenant's series at zero, so that a rate shows its first event.
+func (m *metrics) addTenants(tenants *roster) {
+	for tenant := range tenants.byName {
+		m.wait.WithLabelValues(tenant)
+		m.length.WithLabelValues(tenant)
+		for _, ending := range endings {
+			m.endings.WithLabelValues(ending.reason, tenant)
+		}
+		for _, code := range codes {
+			m.refusals.WithLabelValues(code.name, tenant)
+		}
+		m.refusals.WithLabelValues(refusedPage, tenant)
+		m.refusals.WithLabelValues(refusedPopup, tenant)
+		m.left.WithLabelValues(leftPlaywright, tenant)
+		m.left.WithLabelValues(leftOther, tenant)
+	}
+	if len(tenants.keys) > 0 {
+		m.refusals.WithLabelValues(codeUnauthorized.name, "")
+	}
+}
+
+var (
+	tenantSessions = prometheus.NewDesc("browserpool_tenant_sessions", "A tenant's sessions on this node.", []string{"tenant", "state"}, nil)
+	tenantPages    = prometheus.NewDesc("browserpool_tenant_pages", "A tenant's open pages on this node.", []string{"tenant"}, nil)
+)
+
+// tenantGauges counts the registry's sessions at each scrape.
+type tenantGauges struct{ server *Server }
+
+func (tenantGauges) Describe(out chan<- *prometheus.Desc) {
+	out <- tenantSessions
+	out <- tenantPages
+}
+
+func (g tenantGauges) Collect(out chan<- prometheus.Metric) {
+	type key struct{ tenant, state string }
+	sessions, pages := map[key]float64{}, map[string]float64{}
+	for _, session := range g.server.sessions.live() {
+		status := session.status()
+		sessions[key{status.Tenant, status.State}]++
+		pages[status.Tenant] += float64(status.Pages)
+	}
+	for tenant := range g.server.access.roster.Load().byName {
+		for _, state := range []string{stateWaiting, stateRunning} {
+			out <- prometheus.MustNewConstMetric(tenantSessions, prometheus.GaugeValue, sessions[key{tenant, state}], tenant, state)
+		}
+		out <- prometheus.MustNewConstMetric(tenantPages, prometheus.GaugeValue, pages[tenant], tenant)
 	}
 }

@@ -9,9 +9,16 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/pool"
 )
 
-const optionToken = "token"
+const (
+	optionToken     = "token"
+	optionProxy     = "proxy"
+	optionChromeArg = "chromeArg" // the only one that takes several values
+)
 
 // Options say what session to open. The zero value asks for the defaults.
 type Options struct {
@@ -25,6 +32,14 @@ type Options struct {
 	NoInitialPage bool
 	// Timeout limits the session's length. It cannot pass [Config.SessionTimeout].
 	Timeout time.Duration
+	// Mode is the kind of browser. Empty means the tenant's default.
+	Mode cdp.Mode
+	// ChromeArgs are launch flags for a dedicated browser, from [Config.AllowedChromeArgs].
+	ChromeArgs []string
+	// Persona's empty fields come from [Config.Persona].
+	Persona Persona
+	// Proxy, from [pool.ParseProxy], is an upstream proxy for the session's traffic.
+	Proxy *url.URL
 
 	client string // the caller's address, for operators
 	page   string // the placeholder that a page-level client connected to
@@ -58,6 +73,23 @@ var connectOptions = map[string]func(o *Options, value string) error{
 		o.NoInitialPage = !wanted
 		return nil
 	},
+	"mode": func(o *Options, value string) error {
+		if o.Mode = cdp.Mode(value); o.Mode != cdp.Shared && o.Mode != cdp.Dedicated {
+			return errors.New("shared or dedicated")
+		}
+		return nil
+	},
+	optionChromeArg: func(o *Options, value string) error {
+		o.ChromeArgs = append(o.ChromeArgs, value)
+		return nil
+	},
+	optionProxy: func(o *Options, value string) (err error) {
+		o.Proxy, err = pool.ParseProxy(value)
+		return err
+	},
+	"userAgent": func(o *Options, value string) error { o.Persona.UserAgent = value; return nil },
+	"timezone":  func(o *Options, value string) error { o.Persona.Timezone = value; return nil },
+	"locale":    func(o *Options, value string) error { o.Persona.Locale = value; return nil },
 	"timeout": func(o *Options, value string) (err error) {
 		o.Timeout, err = parseDuration(value)
 		return err
@@ -94,13 +126,20 @@ func parseOptions(query url.Values) (Options, error) {
 		case !known:
 			names := slices.Sorted(maps.Keys(connectOptions))
 			return Options{}, codeBadOption.errorf("unknown option %.64q; the options are %s", name, strings.Join(names, ", "))
-		case len(values) > 1:
+		case len(values) > 1 && name != optionChromeArg:
 			return Options{}, codeBadOption.errorf("option %q has several values; give it once", name)
-		case values[0] == "":
-			continue
 		}
-		if err := parse(&options, values[0]); err != nil {
-			return Options{}, codeBadOption.errorf("option %q is %.64q; it must be %v", name, values[0], err)
+		for _, value := range values {
+			if value == "" {
+				continue
+			}
+			switch err := parse(&options, value); {
+			case err == nil:
+			case name == optionProxy: // its value may hold a password
+				return Options{}, codeBadOption.errorf("option %q: %v", name, err)
+			default:
+				return Options{}, codeBadOption.errorf("option %q is %.64q; it must be %v", name, value, err)
+			}
 		}
 	}
 	return options, nil

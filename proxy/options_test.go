@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -23,7 +24,7 @@ func TestOptionsAreRead(t *testing.T) {
 		"initialPage=false&timeout=1m30s": {NoInitialPage: true, Timeout: 90 * time.Second},
 		"initialPage=True&timeout=30000":  {Timeout: 30 * time.Second},
 	} {
-		if got, err := optionsOf(raw); got != want || err != nil {
+		if got, err := optionsOf(raw); !reflect.DeepEqual(got, want) || err != nil {
 			t.Errorf("%q: got %+v, %v; want %+v", raw, got, err, want)
 		}
 	}
@@ -31,19 +32,23 @@ func TestOptionsAreRead(t *testing.T) {
 
 func TestABadOptionIsNamed(t *testing.T) {
 	for raw, want := range map[string]string{
-		"pgaes=2":                             `"pgaes"`,
-		"initialpage=false":                   "initialPage",
-		"pages=0":                             `"pages"`,
-		"pages=99999999999999999999":          `"pages"`,
-		"pages=1&pages=2":                     "once",
-		"session=a/b":                         `"session"`,
-		"session=..":                          `"session"`,
-		"session=" + strings.Repeat("a", 129): "128",
-		"initialPage=perhaps":                 "true or false",
-		"timeout=-5":                          `"timeout"`,
-		"timeout=9223372036854775807":         `"timeout"`,
-		"token=hunter2&token=hunter3":         `"token"`,
-		"token=hunter2;pages=2":               "percent-encode",
+		"pgaes=2":                                 `"pgaes"`,
+		"initialpage=false":                       "initialPage",
+		"mode=private":                            "shared or dedicated",
+		"pages=2?token=hunter2":                   `"pages"`,
+		"proxy=ftp://u:hunter2@host":              `"proxy"`,
+		"mode=shared?proxy=http://u:hunter2@host": `"mode"`,
+		"pages=0":                                 `"pages"`,
+		"pages=99999999999999999999":              `"pages"`,
+		"pages=1&pages=2":                         "once",
+		"session=a/b":                             `"session"`,
+		"session=..":                              `"session"`,
+		"session=" + strings.Repeat("a", 129):     "128",
+		"initialPage=perhaps":                     "true or false",
+		"timeout=-5":                              `"timeout"`,
+		"timeout=9223372036854775807":             `"timeout"`,
+		"token=hunter2&token=hunter3":             `"token"`,
+		"token=hunter2;pages=2":                   "percent-encode",
 	} {
 		_, err := optionsOf(raw)
 		if codeOf(err) != "bad_option" || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter") {

@@ -104,7 +104,7 @@ func (s *Server) describe(r *http.Request, page placeholder, query url.Values) p
 
 // listPages puts a fresh placeholder first, since that is the one that clients pick.
 func (s *Server) listPages(w http.ResponseWriter, r *http.Request, tenant string) error {
-	query, err := s.connectQuery(r, r.URL.RawQuery)
+	query, err := s.connectQuery(r, tenant, r.URL.RawQuery)
 	if err != nil {
 		return err
 	}
@@ -119,7 +119,7 @@ func (s *Server) listPages(w http.ResponseWriter, r *http.Request, tenant string
 
 func (s *Server) newPage(w http.ResponseWriter, r *http.Request, tenant string) error {
 	pageURL, options := splitNewPageQuery(r.URL.RawQuery)
-	query, err := s.connectQuery(r, options)
+	query, err := s.connectQuery(r, tenant, options)
 	if err != nil {
 		return err
 	}

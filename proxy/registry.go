@@ -64,9 +64,14 @@ func (r *registry) all() []*Session {
 	return slices.Collect(maps.Keys(r.sessions))
 }
 
-// of returns a tenant's sessions that have not ended, oldest first.
+// of returns a tenant's part of live.
 func (r *registry) of(tenant string) []*Session {
-	sessions := slices.DeleteFunc(r.all(), func(s *Session) bool { return s.options.Tenant != tenant || s.ctx.Err() != nil })
+	return slices.DeleteFunc(r.live(), func(s *Session) bool { return s.options.Tenant != tenant })
+}
+
+// live returns the sessions that have not ended, oldest first.
+func (r *registry) live() []*Session {
+	sessions := slices.DeleteFunc(r.all(), func(s *Session) bool { return s.ctx.Err() != nil })
 	slices.SortFunc(sessions, func(a, b *Session) int { return a.arrived.Compare(b.arrived) })
 	return sessions
 }

@@ -29,9 +29,19 @@ func (s *Server) Handle(pattern string, handler HandlerFunc) {
 func (s *Server) handleOpen(pattern string, handler func(http.ResponseWriter, *http.Request) error) {
 	s.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		if err := handler(w, r); err != nil {
-			s.refuse(r, err).write(w)
+			s.refuse(r, err).write(w, s.socketURLOnRefusal(r))
 		}
 	})
+}
+
+// socketURLOnRefusal is for chromedp v0.14, which ignores the status of /json/version and panics
+// if the answer has no URL. Dialling this one is refused too, which it reports as an ordinary error.
+// The request's own query stays out, since it holds secrets.
+func (s *Server) socketURLOnRefusal(r *http.Request) string {
+	if r.URL.Path != "/json/version" {
+		return ""
+	}
+	return s.socketURL(r, browserPath, url.Values{"refused": {"true"}})
 }
 
 func (s *Server) addRoutes(metrics prometheus.Gatherer) {
@@ -54,12 +64,12 @@ func (s *Server) addRoutes(metrics prometheus.Gatherer) {
 	s.Handle("DELETE /sessions/{name}", s.deleteSession)
 
 	exporter := promhttp.HandlerFor(metrics, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
-	s.Handle("GET /metrics", func(w http.ResponseWriter, r *http.Request, _ string) error {
+	s.Handle("GET /metrics", s.forAdmins(func(w http.ResponseWriter, r *http.Request, _ string) error {
 		exporter.ServeHTTP(w, r)
 		return nil
-	})
+	}))
 	s.Handle("GET /status", s.serveStatus)
-	s.Handle("GET /health", s.serveHealth)
+	s.Handle("GET /health", s.forAdmins(s.serveHealth))
 	s.handleOpen("GET /healthz", s.serveLiveness)
 	s.handleOpen("GET /readyz", s.serveReadiness)
 

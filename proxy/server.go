@@ -20,6 +20,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
 )
@@ -54,6 +55,16 @@ type Config struct {
 	SessionTimeout time.Duration // the longest that a session may last
 	PingInterval   time.Duration // the longest that a socket is left silent
 
+	// DefaultMode is for sessions that ask for none. Empty means shared.
+	DefaultMode cdp.Mode
+	// AllowedChromeArgs are the launch flags that a dedicated session may ask for:
+	// "--name" allows any value, and "--name=value" that one.
+	AllowedChromeArgs []string
+	// Persona fills in what a session's own leaves empty.
+	Persona Persona
+	// Egress is where pages may connect, unless their tenant has a policy of its own.
+	Egress pool.Egress
+
 	// HostFiles lets sessions use file: URLs and the host's paths.
 	HostFiles bool
 	// TraceSession names the session whose messages are logged, at debug level.
@@ -67,7 +78,7 @@ type Server struct {
 	pool     *pool.Pool
 	log      *slog.Logger
 	metrics  *metrics
-	access   access
+	access   *access
 	address  address
 	routes   *http.ServeMux
 	sessions *registry
@@ -90,6 +101,8 @@ func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger
 		routes:   http.NewServeMux(),
 		sessions: newRegistry(),
 	}
+	s.metrics.addTenants(s.access.roster.Load())
+	reg.MustRegister(tenantGauges{s})
 	s.addRoutes(reg)
 	return s
 }

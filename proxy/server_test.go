@@ -38,7 +38,7 @@ func TestEachEndingIsNamedAndGivesBackTheTokens(t *testing.T) {
 		p := n.dial("/?" + test.query)
 		test.cause(p)
 		p.expectEnding(test.want)
-		n.await("/metrics", fmt.Sprintf(`browserpool_session_endings_total{reason=%q} 1`, test.want.reason))
+		n.await("/metrics", fmt.Sprintf(`browserpool_session_endings_total{reason=%q,tenant="default"} 1`, test.want.reason))
 		n.await("/status", `"pages":{"active":0`)
 	}
 }
@@ -68,7 +68,7 @@ func TestEarlyAcceptedWaitersKeepTheirCommandsAndHearOfRefusals(t *testing.T) {
 	}
 	leaver.Close()
 	n.await("/status", `"waiting":0`)
-	n.await("/metrics", `browserpool_waiters_left_total{reason="other"} 1`)
+	n.await("/metrics", `browserpool_waiters_left_total{reason="other",tenant="default"} 1`)
 
 	waiter := n.dial("/")
 	const commands = maxHeldCommands + 10
@@ -116,7 +116,7 @@ func TestASessionOutlivesItsConnections(t *testing.T) {
 		}
 		conn.Close()
 	}
-	n.await("/metrics", `browserpool_refusals_total{reason="page_limit"} 1`)
+	n.await("/metrics", `browserpool_refusals_total{reason="page_limit",tenant="default"} 1`)
 }
 
 func TestRodIsSentOnlyJSON(t *testing.T) {
@@ -140,7 +140,7 @@ func TestRodIsSentOnlyJSON(t *testing.T) {
 
 func TestDiscoveryLeadsToPrivatePagesAndLogsNoSecret(t *testing.T) {
 	n := startNode(t, Config{
-		Tenants:      []Tenant{{"a", "secret-a"}, {"b", "secret-b"}},
+		Tenants:      []Tenant{{Name: "a", Token: "secret-a"}, {Name: "b", Token: "secret-b"}},
 		ExternalURL:  &url.URL{Scheme: "https", Host: "out.example", Path: "/chrome"},
 		TraceSession: "traced",
 	})

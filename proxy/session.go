@@ -1,11 +1,8 @@
 package proxy
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"log/slog"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,7 +16,7 @@ import (
 // passes, or its browser or its tokens are lost.
 type Session struct {
 	server   *Server
-	options  Options
+	options  terms
 	log      *slog.Logger
 	arrived  time.Time
 	ctx      context.Context // its cause is the session's ending
@@ -36,13 +33,7 @@ type Session struct {
 	conns   map[*Conn]struct{}
 }
 
-func (s *Server) newSession(options Options) *Session {
-	options.Tenant = cmp.Or(options.Tenant, DefaultTenant)
-	options.Name = cmp.Or(options.Name, strings.ToLower(rand.Text()[:16]))
-	options.Pages = max(options.Pages, 1)
-	if limit := s.cfg.SessionTimeout; limit > 0 {
-		options.Timeout = min(cmp.Or(options.Timeout, limit), limit)
-	}
+func (s *Server) newSession(options terms) *Session {
 	session := &Session{
 		server:   s,
 		options:  options,
@@ -65,8 +56,8 @@ func (s *Session) run() {
 	s.touch()
 	s.end(s.watch())
 	reason, lasted := endingOf(context.Cause(s.ctx)).reason, time.Since(s.started)
-	s.server.metrics.endings.WithLabelValues(reason).Inc()
-	s.server.metrics.length.Observe(lasted.Seconds())
+	s.server.metrics.endings.WithLabelValues(reason, s.options.Tenant).Inc()
+	s.server.metrics.length.WithLabelValues(s.options.Tenant).Observe(lasted.Seconds())
 	s.log.Info("session ended", "reason", reason, "lasted", rounded(lasted))
 	s.dispose()
 }

@@ -42,7 +42,8 @@ type status struct {
 	Nodes    []nodeStatus    `json:"nodes"`
 }
 
-func (s *Server) serveStatus(w http.ResponseWriter, r *http.Request, _ string) error {
+// serveStatus gives a client the totals, which tell it how long it may wait, and an admin the nodes and browsers too.
+func (s *Server) serveStatus(w http.ResponseWriter, r *http.Request, tenant string) error {
 	ctx, cancel := context.WithTimeout(r.Context(), statusTimeout)
 	defer cancel()
 	fleet, err := s.limiter.Status(ctx)
@@ -58,11 +59,13 @@ func (s *Server) serveStatus(w http.ResponseWriter, r *http.Request, _ string) e
 		Browsers: []browserStatus{},
 		Nodes:    []nodeStatus{},
 	}
-	for _, node := range fleet.Nodes {
-		body.Nodes = append(body.Nodes, nodeStatus{node.Name, usage{node.Sessions, node.Capacity}})
-	}
-	for _, browser := range s.pool.Status() {
-		body.Browsers = append(body.Browsers, browserStatus{browser.ID, browser.PID, browser.Sessions, browser.Pages})
+	if s.isAdmin(tenant) {
+		for _, node := range fleet.Nodes {
+			body.Nodes = append(body.Nodes, nodeStatus{node.Name, usage{node.Sessions, node.Capacity}})
+		}
+		for _, browser := range s.pool.Status() {
+			body.Browsers = append(body.Browsers, browserStatus{browser.ID, browser.PID, browser.Sessions, browser.Pages})
+		}
 	}
 	writeJSON(w, http.StatusOK, body)
 	return nil
@@ -104,22 +107,28 @@ func (s *Server) serveLiveness(w http.ResponseWriter, _ *http.Request) error {
 // serveReadiness writes its own errors: a probe is not a refused client.
 func (s *Server) serveReadiness(w http.ResponseWriter, r *http.Request) error {
 	if s.sessions.closing.Err() != nil {
-		errDraining.write(w)
+		errDraining.write(w, "")
 		return nil
 	}
 	for _, err := range []error{s.limiter.Ready(), s.pool.Ready()} {
 		if err != nil {
-			codeNotReady.errorf("%v", err).write(w)
+			codeNotReady.errorf("%v", err).write(w, "")
 			return nil
 		}
 	}
 	return s.serveLiveness(w, r)
 }
 
+const (
+	stateWaiting = "waiting"
+	stateRunning = "running"
+)
+
 type sessionStatus struct {
 	Name        string    `json:"name"`
 	Tenant      string    `json:"tenant"`
 	State       string    `json:"state"`
+	Mode        string    `json:"mode"`
 	Client      string    `json:"client,omitempty"`
 	Browser     string    `json:"browser,omitempty"`
 	Pages       int       `json:"pages"`
@@ -135,7 +144,8 @@ func (s *Session) status() sessionStatus {
 	status := sessionStatus{
 		Name:        s.Name(),
 		Tenant:      s.options.Tenant,
-		State:       "waiting",
+		State:       stateWaiting,
+		Mode:        string(s.options.Mode),
 		Client:      s.options.client,
 		Connections: len(s.conns),
 		ArrivedAt:   s.arrived.UTC(),
@@ -143,15 +153,23 @@ func (s *Session) status() sessionStatus {
 	}
 	s.mu.Unlock()
 	if lease != nil {
-		status.State, status.Browser = "running", lease.Browser()
+		status.State, status.Browser = stateRunning, lease.Browser()
 		status.Pages, status.IdleSeconds = lease.Session().Pages(), seconds(s.idleFor())
 	}
 	return status
 }
 
-func (s *Server) listSessions(w http.ResponseWriter, _ *http.Request, tenant string) error {
+func (s *Server) listSessions(w http.ResponseWriter, r *http.Request, caller string) error {
+	tenant, err := s.subject(r, caller)
+	if err != nil {
+		return err
+	}
+	sessions := s.sessions.of(tenant)
+	if s.isAdmin(caller) && r.URL.Query().Get(tenantParameter) == "" {
+		sessions = s.sessions.live()
+	}
 	list := []sessionStatus{}
-	for _, session := range s.sessions.of(tenant) {
+	for _, session := range sessions {
 		list = append(list, session.status())
 	}
 	writeJSON(w, http.StatusOK, struct {
@@ -160,11 +178,15 @@ func (s *Server) listSessions(w http.ResponseWriter, _ *http.Request, tenant str
 	return nil
 }
 
-func (s *Server) deleteSession(w http.ResponseWriter, r *http.Request, tenant string) error {
+func (s *Server) deleteSession(w http.ResponseWriter, r *http.Request, caller string) error {
+	tenant, err := s.subject(r, caller)
+	if err != nil {
+		return err
+	}
 	name := r.PathValue("name")
 	session := s.sessions.find(sessionKey{tenant, name})
 	if session == nil {
-		return codeNotFound.errorf("this node has no session named %.128q; GET /sessions lists those that it has", name)
+		return codeNotFound.errorf("the tenant %.64q has no session named %.128q on this node; GET /sessions lists those that there are", tenant, name)
 	}
 	session.closeFor(endDeleted)
 	w.WriteHeader(http.StatusNoContent)

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/browserpool/browserpool/proxy"
 )
@@ -18,7 +17,7 @@ var loopback = []string{"127.0.0.0/8", "::1"}
 
 type accessFlags struct {
 	Listen       string   `default:"127.0.0.1:9222" help:"Address to listen on. Any but loopback needs --token or --no-auth."`
-	Token        string   `help:"Access token that callers must present."`
+	Token        string   `help:"Access token of an admin. Further tenants go in the --config file."`
 	NoAuth       bool     `help:"Listen beyond loopback with no access token."`
 	AllowOrigin  []string `placeholder:"ORIGIN" help:"Web origin whose pages may call the server."`
 	AllowHost    []string `placeholder:"NAME" help:"Host name to answer to when there is no access token."`
@@ -32,9 +31,9 @@ func (c *serveCommand) listenAddress() (*net.TCPAddr, error) {
 		return nil, fmt.Errorf("--listen is not usable (%w); give a host and a port, such as 127.0.0.1:9222", err)
 	}
 	switch {
-	case c.Token != "" && c.NoAuth:
-		return nil, errors.New("--token and --no-auth contradict each other; remove one")
-	case c.Token == "" && !c.NoAuth && !address.IP.IsLoopback():
+	case c.hasTokens() && c.NoAuth:
+		return nil, errors.New("--no-auth contradicts --token and tenants; remove one or the other")
+	case !c.hasTokens() && !c.NoAuth && !address.IP.IsLoopback():
 		return nil, fmt.Errorf("--listen %s lets other machines drive a browser here; set --token, or --no-auth if the network is trusted", c.Listen)
 	}
 	return address, nil
@@ -42,13 +41,6 @@ func (c *serveCommand) listenAddress() (*net.TCPAddr, error) {
 
 func (c *accessFlags) configure(cfg *proxy.Config) error {
 	cfg.AllowedOrigins, cfg.AllowedHosts = c.AllowOrigin, c.AllowHost
-	if c.Token != "" {
-		token := strings.TrimSpace(c.Token)
-		if token == "" || strings.ContainsFunc(token, unicode.IsSpace) {
-			return errors.New("--token has a space in it; choose one without, such as the output of openssl rand -hex 24")
-		}
-		cfg.Tenants = []proxy.Tenant{{Name: proxy.DefaultTenant, Token: token}}
-	}
 	for _, origin := range c.AllowOrigin {
 		if u, err := url.Parse(origin); err != nil || u.Scheme == "" || u.Host == "" || strings.Trim(u.Path, "/") != "" {
 			return fmt.Errorf("--allow-origin %q is not an origin; give a scheme and a host, such as https://app.example.com", origin)

@@ -11,9 +11,9 @@ import (
 const defaultCapacity = 20
 
 type admissionFlags struct {
-	Capacity       int           `help:"Sessions that this node hosts. Default: --max-sessions if given, else 20."`
-	MaxSessions    int           `help:"Sessions across the fleet. Default: the sum of the nodes' capacities."`
-	MaxPages       int           `help:"Pages across the fleet. Default: four for each session."`
+	Capacity       int           `positive:"" help:"Sessions that this node hosts. Default: --max-sessions if given, else 20."`
+	MaxSessions    int           `positive:"" help:"Sessions across the fleet. Default: the sum of the nodes' capacities."`
+	MaxPages       int           `positive:"" help:"Pages across the fleet. Default: four for each session."`
 	MaxQueue       int           `default:"1000" help:"Waiters across the fleet; 0 for no queue."`
 	QueueTimeout   time.Duration `default:"5m" help:"Longest wait in the queue; 0 for no limit."`
 	EarlyAccept    time.Duration `default:"8s" help:"Upgrade a waiter that may be chromedp after this long; 0 for never."`
@@ -29,12 +29,13 @@ func (c *admissionFlags) configure(cfg *proxy.Config) error {
 
 func (c *serveCommand) limiterConfig(node string) limiter.Config {
 	return limiter.Config{
-		Node:        node,
-		Capacity:    c.capacity(),
-		MaxSessions: c.MaxSessions,
-		MaxPages:    c.MaxPages,
-		MaxQueue:    c.MaxQueue,
-		Lease:       c.Lease,
-		Prefix:      c.RedisPrefix,
+		Node:         node,
+		Capacity:     c.capacity(),
+		KindCapacity: c.kindCapacity(),
+		MaxSessions:  c.MaxSessions,
+		MaxPages:     c.MaxPages,
+		MaxQueue:     c.MaxQueue,
+		Lease:        c.Lease,
+		Prefix:       c.RedisPrefix,
 	}
 }

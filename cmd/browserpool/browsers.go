@@ -13,7 +13,7 @@ type browserFlags struct {
 	Chrome          string        `placeholder:"PATH" help:"Chrome to run. Default: the first found, the headless shell preferred."`
 	ChromeArg       []string      `sep:"none" placeholder:"FLAG" help:"Further launch flag, as in --chrome-arg=--lang=de. Repeatable."`
 	NoSandbox       bool          `help:"Turn Chrome's sandbox off."`
-	MaxBrowsers     int           `default:"4" help:"Shared Chromes on this node."`
+	MaxBrowsers     int           `positive:"" default:"4" help:"Shared Chromes on this node."`
 	PagesPerBrowser int           `help:"Pages at which a Chrome gets no new session. Default: derived from the limits."`
 	WarmPages       int           `default:"2" help:"Blank pages kept running for the next sessions; 0 for none."`
 	IdleBrowserTTL  time.Duration `default:"1m" help:"Close a Chrome that has had no session for this long, unless it is the last; 0 for never."`
@@ -34,6 +34,7 @@ func (c *serveCommand) poolConfig() (pool.Config, error) {
 		Capacity:        c.capacity(),
 		MaxPages:        c.MaxPages,
 		MaxBrowsers:     c.MaxBrowsers,
+		MaxDedicated:    c.MaxDedicated,
 		PagesPerBrowser: c.PagesPerBrowser,
 		IdleBrowserTTL:  c.IdleBrowserTTL,
 		IdlePoolTTL:     c.IdlePoolTTL,

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"github.com/browserpool/browserpool/cmd/internal/settings"
 	"github.com/browserpool/browserpool/proxy"
 )
 
@@ -12,9 +13,14 @@ type serveCommand struct {
 	accessFlags    `group:"Access"`
 	admissionFlags `group:"Admission"`
 	sessionFlags   `group:"Sessions"`
+	modeFlags      `group:"Modes"`
+	personaFlags   `group:"Pages"`
+	egressFlags    `group:"Egress"`
 	browserFlags   `group:"Browsers"`
 	fleetFlags     `group:"Fleet"`
 	logFlags       `group:"Logs"`
+
+	tenants []settings.Entry[tenantKeys]
 }
 
 // Help is shown by serve --help.
@@ -29,7 +35,11 @@ func (c *serveCommand) proxyConfig(node string) (proxy.Config, error) {
 		c.accessFlags.configure,
 		c.admissionFlags.configure,
 		c.sessionFlags.configure,
+		c.modeFlags.configure,
+		c.personaFlags.configure,
+		c.egressFlags.configure,
 		c.logFlags.configure,
+		c.configureTenants,
 	} {
 		if err := configure(&cfg); err != nil {
 			return cfg, err

@@ -21,8 +21,10 @@ func read(t *testing.T, file string, env map[string]string, args ...string) (ser
 	}
 	var cli commands
 	command, err := newParser(&cli).Parse(append([]string{"serve"}, args...))
-	if err == nil {
-		err = settings.Fill(command, func(name string) string {
+	if err != nil {
+		err = settings.Explain(err)
+	} else {
+		err = cli.fill(command, func(name string) string {
 			if name == "BROWSERPOOL_CONFIG" {
 				return path
 			}
@@ -86,6 +88,20 @@ func TestBadSettingsNameTheirPlace(t *testing.T) {
 		{file: "token: *hunter2", want: "in quotes"},
 		{file: "token:hunter2", want: "a space after the colon"},
 		{file: "lease: 1s\n---\nlease: 2s", want: "second document"},
+		{file: "token: #hunter2\nlease: 1s", want: "in quotes"},
+		{file: "{token:hunter2}", want: "a space after the colon"},
+		{file: "lease: 1s\n  token:hunter2", want: "lease must be a duration"},
+		{file: "max-browsers: 0", want: "line 1: max-browsers is 0"},
+		{flag: "--capacity=0", want: "--capacity is 0"},
+		{flag: "--lease=0", want: "--lease is 0"},
+		{flag: "--token\t-hunter2", want: "--token=VALUE"},
+		{flag: "--log-level=verbose", want: "debug, info, warn or error"},
+		{flag: "--default-mode=private", want: "shared or dedicated"},
+		{flag: "--allow-chrome-arg=lang", want: "--name=value"},
+		{flag: "--allow-chrome-arg=--renderer-cmd-prefix", want: "a program or a file"},
+		{flag: "--timezone=Berlin", want: "Europe/Berlin"},
+		{flag: "--locale=german", want: "de-DE"},
+		{flag: "--egress=none", want: "any or public"},
 		{variable: "lots", want: `BROWSERPOOL_MAX_QUEUE is "lots"`},
 		{flag: "--lease=-1s", want: "--lease is negative"},
 		{flag: "--listen=:9222", want: "--no-auth"},
@@ -97,7 +113,7 @@ func TestBadSettingsNameTheirPlace(t *testing.T) {
 	} {
 		var args []string
 		if test.flag != "" {
-			args = []string{test.flag}
+			args = strings.Split(test.flag, "\t")
 		}
 		_, err := read(t, test.file, map[string]string{"BROWSERPOOL_MAX_QUEUE": test.variable}, args...)
 		if err == nil || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "hunter2") {

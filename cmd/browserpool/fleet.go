@@ -13,7 +13,7 @@ import (
 type fleetFlags struct {
 	Redis       string        `placeholder:"URL" help:"Redis that the fleet shares: a single server, Sentinel or Cluster. Default: none, in memory."`
 	RedisPrefix string        `default:"browserpool" help:"Name of the fleet, with which its Redis keys begin."`
-	Lease       time.Duration `default:"10s" help:"How long a dead node's tokens last."`
+	Lease       time.Duration `positive:"" default:"10s" help:"How long a dead node's tokens last."`
 }
 
 // nodeName differs for each start, so that a restarted node is not taken to hold its old tokens.

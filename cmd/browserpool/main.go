@@ -19,24 +19,31 @@ type commands struct {
 }
 
 func main() {
-	parser := newParser(new(commands))
+	var cli commands
+	parser := newParser(&cli)
 	args := os.Args[1:]
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
 	command, err := parser.Parse(args)
 	if err != nil {
-		parser.Fatalf("%v (see browserpool --help)", err)
+		parser.Fatalf("%v (see browserpool --help)", settings.Explain(err))
 	}
-	parser.FatalIfErrorf(settings.Fill(command, os.Getenv))
+	parser.FatalIfErrorf(cli.fill(command, os.Getenv))
 	parser.FatalIfErrorf(command.Run())
 }
 
 func newParser(cli *commands) *kong.Kong {
 	return kong.Must(cli,
+		settings.Decimal(),
 		kong.Name("browserpool"),
 		kong.Description("A proxy that queues CDP clients and gives each a private browser in a pooled Chrome."),
 	)
+}
+
+// fill adds the environment and the config file to a parsed command line.
+func (c *commands) fill(command *kong.Context, getenv func(string) string) error {
+	return settings.Fill(command, getenv, settings.ListOf("tenants", &c.Serve.tenants))
 }
 
 type versionCommand struct{}

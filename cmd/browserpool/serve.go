@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -10,12 +11,14 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/alecthomas/kong"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/browserpool/browserpool/cmd/internal/redisurl"
+	"github.com/browserpool/browserpool/cmd/internal/settings"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
 	"github.com/browserpool/browserpool/proxy"
@@ -23,8 +26,11 @@ import (
 
 const joinTimeout = 10 * time.Second
 
-func (c *serveCommand) Run() error {
+func (c *serveCommand) Run(command *kong.Context) error {
 	log, node := c.logger(), nodeName()
+	for _, name := range settings.UnknownVariables(command, os.Environ()) {
+		log.Warn("a variable names no setting; browserpool serve --help lists them", "variable", name)
+	}
 	address, err := c.listenAddress()
 	if err != nil {
 		return err
@@ -65,17 +71,21 @@ func (c *serveCommand) Run() error {
 	joining, cancel := context.WithTimeout(context.Background(), joinTimeout)
 	defer cancel()
 	if err := lim.Join(joining); err != nil {
-		return err
+		// A pool removes its folder when it stops.
+		cancel()
+		return errors.Join(err, browsers.Run(joining))
 	}
 
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	reload := c.reloadOnHangup(server, log)
 	log.Info("listening", "url", "ws://"+listener.Addr().String()+"/", "chrome", poolConfig.Chrome, "node", node, "version", version())
 
 	// The server stops first, since its sessions give back browsers and tokens as they end.
 	group, failed := errgroup.WithContext(context.Background())
 	serving, stopServing := context.WithCancel(failed)
 	backing, stopBacking := context.WithCancel(context.Background())
+	group.Go(func() error { return reload(serving) })
 	group.Go(func() error { return lim.Run(backing) })
 	group.Go(func() error { return browsers.Run(backing) })
 	group.Go(func() error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,7 +20,7 @@ const (
 )
 
 // readFile returns the settings in a file by the names of their flags. An empty path has none.
-func readFile(path string, flags []*kong.Flag) (map[string]setting, error) {
+func readFile(path string, flags []*kong.Flag, lists []List) (map[string]setting, error) {
 	if path == "" {
 		return nil, nil
 	}
@@ -27,26 +28,49 @@ func readFile(path string, flags []*kong.Flag) (map[string]setting, error) {
 	if err != nil || root == nil {
 		return nil, err
 	}
-	if root.Kind != yaml.MappingNode {
-		return nil, fmt.Errorf("%s, line %d: expected settings; write each as key: value, with a space after the colon", path, root.Line)
+	return section{path: path, flags: flags, lists: lists}.read(root)
+}
+
+var valueAsComment = regexp.MustCompile(`^#\S`)
+
+// A section says which keys a part of a file may have.
+type section struct {
+	path   string
+	flags  []*kong.Flag
+	lists  []List
+	secret bool // errors must quote nothing from it
+}
+
+func (s section) read(node *yaml.Node) (map[string]setting, error) {
+	if node.Kind != yaml.MappingNode {
+		return nil, fmt.Errorf("%s, line %d: expected settings; write each as key: value, with a space after the colon", s.path, node.Line)
 	}
 	found, lines := map[string]setting{}, map[string]int{}
-	for pair := range slices.Chunk(root.Content, 2) {
-		key, value := pair[0], pair[1]
-		place := fmt.Sprintf("%s, line %d", path, key.Line)
-		flag, err := flagFor(key.Value, flags)
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, value := pair[0].Value, pair[1]
+		place := fmt.Sprintf("%s, line %d", s.path, pair[0].Line)
+		if first, ok := lines[key]; ok {
+			return nil, fmt.Errorf("%s: %s is already set on line %d; keep one of them", place, key, first)
+		}
+		lines[key] = pair[0].Line
+		if i := slices.IndexFunc(s.lists, func(list List) bool { return list.key == key }); i >= 0 {
+			if err := s.lists[i].read(s.path, resolve(value)); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		i := slices.IndexFunc(s.flags, func(flag *kong.Flag) bool { return flag.Name == key })
+		if i < 0 || key == configFlag {
+			return nil, fmt.Errorf("%s: %w", place, s.unknown(key))
+		}
+		values, err := valuesOf(value, s.flags[i])
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", place, err)
 		}
-		if first, ok := lines[flag.Name]; ok {
-			return nil, fmt.Errorf("%s: %s is already set on line %d; keep one of them", place, flag.Name, first)
+		if len(values) == 0 && valueAsComment.MatchString(pair[0].LineComment+value.LineComment) {
+			return nil, fmt.Errorf("%s: the value of %s begins with #, which makes it a comment; put it in quotes, or a space after the #", place, key)
 		}
-		lines[flag.Name] = key.Line
-		values, err := valuesOf(value, flag)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", place, err)
-		}
-		found[flag.Name] = setting{values, place + ": " + flag.Name}
+		found[key] = setting{values: values, source: place + ": " + key, secret: s.secret}
 	}
 	return found, nil
 }
@@ -85,19 +109,30 @@ func parseFile(path string) (*yaml.Node, error) {
 	}
 }
 
-func flagFor(key string, flags []*kong.Flag) (*kong.Flag, error) {
-	letters := strings.NewReplacer("-", "", "_", "")
-	advice := "browserpool serve --help lists the settings"
-	for _, flag := range flags {
-		switch {
-		case flag.Name == configFlag:
-		case flag.Name == key:
-			return flag, nil
-		case strings.EqualFold(letters.Replace(flag.Name), letters.Replace(key)), flag.Name+"s" == key, flag.Name == key+"s":
-			advice = fmt.Sprintf("write it as %q", flag.Name)
+func (s section) unknown(key string) error {
+	var known []string
+	for _, flag := range s.flags {
+		if flag.Name != configFlag {
+			known = append(known, flag.Name)
 		}
 	}
-	return nil, fmt.Errorf("unknown key %.64q; %s", key, advice)
+	for _, list := range s.lists {
+		known = append(known, list.key)
+	}
+	letters := strings.NewReplacer("-", "", "_", "", " ", "")
+	for _, name := range known {
+		if strings.EqualFold(letters.Replace(name), letters.Replace(key)) || name+"s" == key || name == key+"s" {
+			return fmt.Errorf("unknown key %q; write it as %q", key, name)
+		}
+	}
+	switch {
+	case strings.Contains(key, ":"):
+		return errors.New("a key has run into its value; put a space after the colon")
+	case s.secret:
+		return fmt.Errorf("unknown key; the keys here are %s", strings.Join(known, ", "))
+	default:
+		return fmt.Errorf("unknown key %.64q; browserpool serve --help lists the settings", key)
+	}
 }
 
 // valuesOf returns the text of a value as it was typed, so that a token such as 0123 stays itself.

@@ -15,17 +15,25 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-const configFlag = "config"
+const (
+	configFlag     = "config"
+	variablePrefix = "BROWSERPOOL_"
+
+	// positiveTag marks an amount for which 0 would be taken as not set.
+	positiveTag = "positive"
+)
 
 // A setting is a flag's value as text, and where it was found.
 type setting struct {
 	values []string
 	source string
+	onLine bool // the command line has set it already
+	secret bool // errors must not quote it
 }
 
-// Fill sets the selected command's flags that were not given, and refuses a
+// Fill sets the selected command's flags that were not given, reads lists, and refuses a
 // negative number from any source. An empty value counts as none.
-func Fill(command *kong.Context, getenv func(string) string) error {
+func Fill(command *kong.Context, getenv func(string) string, lists ...List) error {
 	given := map[*kong.Flag]bool{}
 	for _, step := range command.Path {
 		given[step.Flag] = true
@@ -40,15 +48,16 @@ func Fill(command *kong.Context, getenv func(string) string) error {
 		if !given[flag] {
 			path = strings.TrimSpace(getenv(variable(flag)))
 		}
+		flag.Target.SetString(path)
 		var err error
-		if file, err = readFile(path, flags); err != nil {
+		if file, err = readFile(path, flags, lists); err != nil {
 			return err
 		}
 	}
 	for _, flag := range flags {
-		found := setting{source: "--" + flag.Name}
+		found := setting{source: "--" + flag.Name, onLine: given[flag]}
 		if text := strings.TrimSpace(getenv(variable(flag))); !given[flag] && text != "" {
-			found = setting{split(flag, text), variable(flag)}
+			found = setting{values: split(flag, text), source: variable(flag)}
 		} else if inFile, ok := file[flag.Name]; !given[flag] && ok {
 			found = inFile
 		}
@@ -60,7 +69,7 @@ func Fill(command *kong.Context, getenv func(string) string) error {
 }
 
 func variable(flag *kong.Flag) string {
-	return "BROWSERPOOL_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+	return variablePrefix + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 }
 
 var nextSwitch = regexp.MustCompile(`\s+--`)
@@ -80,13 +89,22 @@ func split(flag *kong.Flag, text string) []string {
 
 func (s setting) apply(flag *kong.Flag) error {
 	for _, value := range s.values {
-		// Secrets are text, which always parses, so value is safe to quote.
-		if flag.Parse(kong.ScanFromTokens(kong.Token{Type: kong.FlagValueToken, Value: value}), flag.Target) != nil {
+		switch {
+		case flag.Parse(kong.ScanFromTokens(kong.Token{Type: kong.FlagValueToken, Value: value}), flag.Target) == nil:
+		case s.secret || strings.Contains(value, "token:"): // YAML joins an indented token:VALUE to the line above
+			return fmt.Errorf("%s must be %s", s.source, expected(flag))
+		default:
 			return fmt.Errorf("%s is %q; it must be %s", s.source, value, expected(flag))
 		}
 	}
 	if isAmount(flag) && flag.Target.Int() < 0 {
 		return fmt.Errorf("%s is negative; it must be %s", s.source, expected(flag))
+	}
+	if flag.Tag.Has(positiveTag) && flag.Target.IsZero() && (s.onLine || len(s.values) > 0) {
+		return fmt.Errorf("%s is 0; give more than that, or leave it out for the default", s.source)
+	}
+	if list, ok := flag.Target.Interface().([]string); ok && flag.Tag.Sep != -1 && len(list) > 0 {
+		flag.Target.Set(reflect.ValueOf(split(flag, strings.Join(list, ","))))
 	}
 	return nil
 }
@@ -100,6 +118,9 @@ func expected(flag *kong.Flag) string {
 	case bool:
 		return "true or false"
 	case int:
+		if flag.Tag.Has(positiveTag) {
+			return "a whole number, 1 or more"
+		}
 		return "a whole number, 0 or more"
 	case time.Duration:
 		return "a duration with a unit, such as 30s or 5m"

@@ -1,0 +1,74 @@
+package proxy
+
+import (
+	"cmp"
+	"crypto/rand"
+	"slices"
+	"strings"
+
+	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/pool"
+)
+
+const (
+	maxChromeArgs     = 32
+	maxChromeArgBytes = 2 << 10
+)
+
+// terms are a session's options, checked and with the defaults filled in, and what its tenant is held to.
+type terms struct {
+	Options
+	maxSessions, maxPages int
+	egress                pool.Egress
+}
+
+// termsFor refuses what the tenant may not have. Every session passes here before it queues.
+func (s *Server) termsFor(o Options) (terms, error) {
+	o.Tenant = cmp.Or(o.Tenant, DefaultTenant)
+	tenant, ok := s.tenant(o.Tenant)
+	if !ok {
+		return terms{}, codeUnauthorized.errorf("there is no tenant named %.64q; add it to the config file", o.Tenant)
+	}
+	o.Name = cmp.Or(o.Name, strings.ToLower(rand.Text()[:16]))
+	o.Pages = max(o.Pages, 1)
+	if limit := s.cfg.SessionTimeout; limit > 0 {
+		o.Timeout = min(cmp.Or(o.Timeout, limit), limit)
+	}
+
+	o.Mode = cmp.Or(o.Mode, tenant.defaultMode(s.cfg.DefaultMode))
+	if !tenant.allows(o.Mode) {
+		return terms{}, codeForbiddenOption.errorf("this access token may not use mode=%s; use mode=%s, or add the mode to its tenant's modes", o.Mode, tenant.Modes[0])
+	}
+	if err := s.checkChromeArgs(o); err != nil {
+		return terms{}, err
+	}
+	var err error
+	if o.Persona, err = o.Persona.over(s.cfg.Persona).Canonical(); err != nil {
+		return terms{}, codeBadOption.errorf("%v", err)
+	}
+	return terms{o, tenant.MaxSessions, tenant.MaxPages, *cmp.Or(tenant.Egress, &s.cfg.Egress)}, nil
+}
+
+func (s *Server) checkChromeArgs(o Options) error {
+	switch {
+	case len(o.ChromeArgs) > 0 && o.Mode != cdp.Dedicated:
+		return codeBadOption.errorf("option %q needs a Chrome of the session's own; add mode=dedicated", optionChromeArg)
+	case len(o.ChromeArgs) > maxChromeArgs:
+		return codeBadOption.errorf("option %q has %d values; give %d at most", optionChromeArg, len(o.ChromeArgs), maxChromeArgs)
+	}
+	allowed := s.cfg.AllowedChromeArgs
+	for _, arg := range o.ChromeArgs {
+		name, _, _ := strings.Cut(arg, "=")
+		if !strings.HasPrefix(name, "--") || strings.Contains(name, " ") || !isPrintable(arg, maxChromeArgBytes) {
+			return codeBadOption.errorf("option %q is %.64q; it must be one flag, as --name or --name=value, in up to %d ASCII characters", optionChromeArg, name, maxChromeArgBytes)
+		}
+		if !slices.Contains(allowed, name) && !slices.Contains(allowed, arg) {
+			return codeForbiddenOption.errorf("the launch flag %.64q is not allowed as given; leave it out, or list it in --allow-chrome-arg (now: %s)", name, cmp.Or(strings.Join(allowed, " "), "none"))
+		}
+	}
+	return nil
+}
+
+func isPrintable(text string, maxBytes int) bool {
+	return len(text) <= maxBytes && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
+}
