@@ -16,6 +16,10 @@ import (
 const (
 	launchTimeout = 30 * time.Second
 	probeTimeout  = 10 * time.Second
+	// Every browser is pinged this often. Nothing else suggests that it is stuck,
+	// so it gets longer to answer than after a command that timed out.
+	watchInterval = 10 * time.Second
+	watchTimeout  = 30 * time.Second
 	// A browser that dies this young, before any session, counts as a failed
 	// launch. Otherwise replacing it would be a tight loop.
 	infancy = 10 * time.Second
@@ -26,7 +30,6 @@ var (
 	errIdle   = errors.New("idle")
 	errSpent  = errors.New("its session ended")
 	errUnused = errors.New("not needed")
-	errSilent = fmt.Errorf("the browser gave no answer in %s", probeTimeout)
 )
 
 type state string
@@ -113,6 +116,7 @@ func (p *Pool) serve(b *browser) error {
 		switch {
 		case err == nil:
 			p.update(func() { p.noteStartLocked(b, version, time.Since(began)) })
+			b.watch()
 		case errors.Is(launch.Err(), context.DeadlineExceeded):
 			b.cancel(lostError{fmt.Errorf("the browser gave no answer in %s", launchTimeout)})
 		default:
@@ -190,13 +194,26 @@ func (b *browser) closeLocked(reason error) {
 // acceptsLocked reports whether the browser may be given new sessions, room aside.
 func (b *browser) acceptsLocked() bool { return b.state != closing && b.ctx.Err() == nil }
 
+// watch ends the browser if it stops answering, and returns once it has ended for any reason.
+func (b *browser) watch() {
+	for b.ctx.Err() == nil {
+		select {
+		case <-b.ctx.Done():
+		case <-time.After(watchInterval):
+			b.probeWithin(watchTimeout)
+		}
+	}
+}
+
 // probe reports whether the browser answers, and ends it if it doesn't.
-func (b *browser) probe() bool {
-	ctx, cancel := context.WithTimeout(b.ctx, probeTimeout)
+func (b *browser) probe() bool { return b.probeWithin(probeTimeout) }
+
+func (b *browser) probeWithin(timeout time.Duration) bool {
+	ctx, cancel := context.WithTimeout(b.ctx, timeout)
 	defer cancel()
 	err := b.mux.Ping(ctx)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		b.cancel(errSilent)
+		b.cancel(fmt.Errorf("the browser gave no answer in %s", timeout))
 	} else if err != nil {
 		b.cancel(lostError{err})
 	}

@@ -206,6 +206,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	must(t, os.WriteFile(file, nil, 0o600))
 	for want, cfg := range map[string]Config{
 		"--max-browsers":          {DataDir: t.TempDir(), MaxBrowsers: -1},
+		"room for 2 sessions":     {DataDir: t.TempDir(), Capacity: 3, MaxBrowsers: 2, PagesPerBrowser: 1},
 		"--chrome":                {DataDir: t.TempDir(), Chrome: file},
 		"--data-dir":              {DataDir: file},
 		"--remote-debugging-port": {DataDir: t.TempDir(), Args: []string{"--remote-debugging-port=1"}},

@@ -57,6 +57,11 @@ func (c Config) check() error {
 			return fmt.Errorf("--%s is negative; set it to 0 or more", setting.flag)
 		}
 	}
+	// Sessions beyond the browsers' room would be admitted, only to wait outside the queue.
+	if browsers := c.withDefaults().MaxBrowsers; c.PagesPerBrowser > 0 && c.PagesPerBrowser < c.withDefaults().share(c.Capacity) {
+		return fmt.Errorf("--max-browsers %d with --pages-per-browser %d leaves room for %d sessions, but this node would admit %d; "+
+			"raise one of the two, or lower --capacity", browsers, c.PagesPerBrowser, browsers*c.PagesPerBrowser, c.Capacity)
+	}
 	if c.DataDir == "" {
 		return errors.New("there is no folder for browsers' files; set --data-dir")
 	}

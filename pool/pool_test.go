@@ -299,6 +299,21 @@ func TestLaunchThatNeverAnswersIsGivenUp(t *testing.T) {
 	})
 }
 
+func TestFrozenBrowserIsReplacedWithoutAClientsHelp(t *testing.T) {
+	withRig(t, Config{}, func(t *testing.T, r rig) {
+		l := r.acquire(shared(1), "b1")
+		defer l.Release()
+		pass(time.Hour)
+		r.wantOpen(1)
+		r.setFault(func(c *fakeChrome, _ fakeCommand) bool { return c.number == 1 })
+		pass(watchInterval + watchTimeout)
+		r.wantOpen(2)
+		if err := l.Session().Err(); !errors.Is(err, cdp.ErrBrowserGone) {
+			t.Errorf("the session's end is %v", err)
+		}
+	})
+}
+
 func TestChromeThatStartsOnlyToDieIsNotRelaunchedInALoop(t *testing.T) {
 	withRig(t, Config{}, func(t *testing.T, r rig) {
 		for range 600 {
