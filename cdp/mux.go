@@ -214,10 +214,13 @@ func (m *Mux) Start(ctx context.Context) (Version, error) {
 	return version, m.prepareWatchers(ctx)
 }
 
+// methodPing is a command that costs Chrome next to nothing.
+const methodPing = "Browser.getVersion"
+
 // Ping makes one round trip to the browser process. When it returns, Chrome has
 // read everything that was sent before.
 func (m *Mux) Ping(ctx context.Context) error {
-	_, err := roundTrip[struct{}](ctx, m, "Browser.getVersion", nil)
+	_, err := roundTrip[struct{}](ctx, m, methodPing, nil)
 	return err
 }
 

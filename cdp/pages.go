@@ -234,7 +234,16 @@ func (m *Mux) openPage(cmd *command, c *browserContext, params proto.CreateTarge
 	if !isTrue(params.NewWindow) {
 		delete(cmd.members, "newWindow")
 	}
-	m.askForPage(c, cmd.from, cmd.members, &newPage{release}, cmd.relay)
+	m.askForPage(c, cmd.from, cmd.members, &newPage{release: release}, func(r reply) {
+		// Playwright needs the attachment before the reply. One that wasn't a
+		// watcher's has been asked for by now, and Chrome answers in order.
+		created, _ := result[proto.CreateTargetResult](r)
+		if t := m.targets[created.TargetID]; t != nil && (t.attaching > 0 || t.tab != nil && t.tab.attaching > 0) {
+			m.call(m.root, methodPing, nil, func(reply) { cmd.relay(r) })
+			return
+		}
+		cmd.relay(r)
+	})
 }
 
 // isPlain reports whether a spare is the page that params ask for.

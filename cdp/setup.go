@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	proto "github.com/chromedp/cdproto/target"
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -35,8 +36,10 @@ func (c SessionConfig) setup(ownUserAgent string) []setupStep {
 		ownUserAgent = c.UserAgent
 	}
 	if c.UserAgent != "" || c.Locale != "" {
-		// Workers have this command only under Network.
-		steps = append(steps, setupStep{methodNetworkUserAgent, encode(params{UserAgent: ownUserAgent, AcceptLanguage: c.Locale})})
+		// For a page the two commands are one. A worker needs both: one for its
+		// requests, the other for its navigator.
+		agent := encode(params{UserAgent: ownUserAgent, AcceptLanguage: c.Locale})
+		steps = append(steps, setupStep{methodNetworkUserAgent, agent}, setupStep{methodUserAgent, agent})
 	}
 	if c.Timezone != "" {
 		steps = append(steps, setupStep{methodTimezone, encode(params{Timezone: c.Timezone})})
@@ -73,7 +76,7 @@ func (s *Session) applySetup(c *browserContext, steps []setupStep, applied *grou
 			m.sendSetup(t.keeper, steps, applied)
 			continue
 		}
-		if !s.needsKeeper(t) || t.info.Type == typeIframe { // an iframe's comes through its page's
+		if !s.needsKeeper(t) || t.info.Type == typeIframe || t.info.Type == typeWorker { // theirs come through the page's
 			continue
 		}
 		done := applied.add()
@@ -91,8 +94,7 @@ func (s *Session) applySetup(c *browserContext, steps []setupStep, applied *grou
 }
 
 func (s *Session) needsKeeper(t *target) bool {
-	// A dedicated worker inherits from its page.
-	types := []string{typePage, typeIframe, "service_worker", "shared_worker"}
+	types := []string{typePage, typeIframe, typeWorker, "service_worker", "shared_worker"}
 	return len(s.setup) > 0 && t.keeper == nil && slices.Contains(types, t.info.Type)
 }
 
@@ -100,11 +102,9 @@ func (s *Session) needsKeeper(t *target) bool {
 func (m *Mux) keep(s *Session, ts *targetSession, applied *group) {
 	ts.target.keeper = ts
 	m.sendSetup(ts, s.setup, applied)
-	if ts.target.kind == kindFrame {
-		m.call(ts, proto.CommandSetAutoAttach, proto.SetAutoAttachParams{
-			AutoAttach: true, WaitForDebuggerOnStart: true, Flatten: new(true), Filter: proto.Filter{{Type: typeIframe}},
-		}, nil)
-	}
+	m.call(ts, proto.CommandSetAutoAttach, proto.SetAutoAttachParams{
+		AutoAttach: true, WaitForDebuggerOnStart: true, Flatten: new(true), Filter: proto.Filter{{Type: typeIframe}, {Type: typeWorker}},
+	}, nil)
 }
 
 // sendSetup waits only for a page that no client has seen: any other may be
@@ -119,8 +119,8 @@ func (m *Mux) sendSetup(keeper *targetSession, steps []setupStep, applied *group
 	}
 }
 
-// keepFrame takes an out-of-process iframe that a keeper has attached to.
-func (m *Mux) keepFrame(ts *targetSession) {
+// keepChild takes an out-of-process iframe or a worker that a keeper has attached to.
+func (m *Mux) keepChild(ts *targetSession) {
 	if s := ts.target.owner(); s != nil && s.needsKeeper(ts.target) {
 		m.keep(s, ts, new(group))
 		m.resume(ts)
@@ -133,16 +133,27 @@ func (m *Mux) keepFrame(ts *targetSession) {
 // the keeper, if the session has set the same. Chrome lets only one attachment
 // hold each.
 func overrideSetup(cmd *command) error {
-	method := cmd.method
-	if method == methodUserAgent {
-		method = methodNetworkUserAgent
+	s, on := cmd.conn.session, cmd.from
+	i := slices.IndexFunc(s.setup, func(step setupStep) bool { return step.method == cmd.method })
+	if i < 0 || on.target.keeper == nil {
+		cmd.forward(on)
+		return nil
 	}
-	on := cmd.from
-	isSet := slices.ContainsFunc(cmd.conn.session.setup, func(step setupStep) bool { return step.method == method })
-	if keeper := on.target.keeper; keeper != nil && isSet {
-		on = keeper
+	// What the client leaves out or clears goes back to the session's value, not Chrome's.
+	var ours map[string]jsontext.Value
+	if err := json.Unmarshal(s.setup[i].params, &ours, tolerant); err != nil {
+		return err
 	}
-	cmd.forward(on)
+	for name, value := range ours {
+		theirs, err := param[string](cmd, name)
+		if err != nil {
+			return err
+		}
+		if theirs == "" {
+			cmd.members[name] = value
+		}
+	}
+	cmd.forward(on.target.keeper)
 	return nil
 }
 

@@ -15,6 +15,7 @@ const (
 	typeTab       = "tab"
 	typePage      = "page"
 	typeIframe    = "iframe"
+	typeWorker    = "worker"
 )
 
 // kind groups the types of target by what Chrome lets their target sessions do.

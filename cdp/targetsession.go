@@ -96,7 +96,7 @@ func (m *Mux) attached(parent *targetSession, event attachedEvent) {
 	case parent == m.tabWatcher.session || parent == m.restWatcher.session:
 		m.offer(ts)
 	case parent.conn == nil:
-		m.keepFrame(ts)
+		m.keepChild(ts)
 	case t.shown && t.owner() == parent.conn.session, t.info.BrowserContextID == "":
 		// A browser target, or a worklet, is in no context; it is reached only through a parent.
 		ts.paused = ts.paused || len(t.parked) > 0 && parent.waitsFor(t)
