@@ -1,0 +1,66 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/browserpool/browserpool/e2e/internal/harness"
+)
+
+// Each script checks its observations against the right ones, so two runs cannot agree on a wrong one.
+// Not parallel: it runs three Chromes at a time.
+func TestScriptsObserveWhatTheyWouldOnABareChrome(t *testing.T) {
+	// The headless shell keeps all of a page's frames in one process unless it is told otherwise.
+	const isolateSites = "--site-per-process"
+	for name, chrome := range map[string]string{"shell": harness.HeadlessShell(t), "full": harness.FullChrome(t)} {
+		t.Run(name, func(t *testing.T) {
+			site := harness.StartSite(t)
+			site.Handle("/compare/", http.FileServerFS(os.DirFS("testdata")))
+			untrusted := startUntrustedSite(t)
+			start := func(script, endpoint string) *harness.Process {
+				return harness.Start(t, harness.Script("compare-"+script+".mjs", endpoint, site.URL, untrusted, t.TempDir()))
+			}
+			run := func(endpoint func() string) (observations string) {
+				for _, script := range []*harness.Process{start("puppeteer", endpoint()), start("playwright", endpoint())} {
+					for line := script.ReadLine(); line != "end"; line = script.ReadLine() {
+						observations += line + "\n"
+					}
+					if script.Wait() != 0 || script.Stderr() != "" {
+						t.Errorf("a script failed:\n%s", script.Stderr())
+					}
+				}
+				return observations
+			}
+
+			bare := run(func() string { return harness.StartBareChrome(t, chrome, isolateSites) })
+
+			node := harness.StartNode(t, "--chrome="+chrome, "--chrome-arg="+isolateSites,
+				"--allow-host-files", "--max-browsers=1", "--max-sessions=6", "--max-pages=30")
+			neighbours := start("neighbours", node.URL())
+			neighbours.ExpectLine("busy")
+			proxied := run(func() string { return node.URL() })
+			if difference := cmp.Diff(bare, proxied); difference != "" {
+				t.Errorf("observations differ (-bare +proxied):\n%s", difference)
+			}
+			neighbours.Finish()
+		})
+	}
+}
+
+// startUntrustedSite returns the address of a site with a self-signed certificate.
+func startUntrustedSite(t *testing.T) string {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, "untrusted")
+	}))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0) // Refused handshakes are expected.
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	return server.URL
+}

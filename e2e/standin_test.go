@@ -1,0 +1,48 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/browserpool/browserpool/e2e/internal/harness"
+)
+
+func TestLaunchersTakeTheStandInForChrome(t *testing.T) {
+	t.Parallel()
+	site := harness.StartSite(t)
+	node := harness.StartNode(t, "--token=secret-token")
+	cmd := harness.Script("launch.mjs", harness.Build(t, "cmd/browserpool-chrome"), site.URL)
+	cmd.Env = append(os.Environ(), "BROWSERPOOL_URL="+node.URL())
+	script := harness.Start(t, cmd)
+	script.ExpectLine(harness.SiteTitle + " 1")
+	script.ExpectLine(harness.SiteTitle)
+	script.Finish()
+}
+
+func TestStandInSaysWhyItCannotStartAndKeepsSecrets(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t, "--token=secret-token")
+	for _, test := range []struct{ name, address, argument, want string }{
+		{"no address", "", "about:blank", "set BROWSERPOOL_URL"},
+		{"no scheme", node.Addr + "?token=secret-token", "about:blank", "set BROWSERPOOL_URL"},
+		{"a refusal", node.URL("colour=red"), "--proxy-server=u:secret@localhost", `unknown option "colour"`},
+		{"a refused page", node.URL(), "file://" + t.TempDir(), "--allow-host-files"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			read, write, err := os.Pipe()
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer read.Close()
+			defer write.Close()
+			cmd := exec.Command(harness.Build(t, "cmd/browserpool-chrome"), "--remote-debugging-pipe", test.argument)
+			cmd.Env, cmd.ExtraFiles = []string{"BROWSERPOOL_URL=" + test.address}, []*os.File{read, write}
+			standIn := harness.Start(t, cmd)
+			if code, said := standIn.Wait(), standIn.Stderr(); code != 1 || !strings.Contains(said, test.want) || strings.Contains(said, "secret") {
+				t.Errorf("exit code %d and %q, want 1 and %q with no secret", code, said, test.want)
+			}
+		})
+	}
+}
