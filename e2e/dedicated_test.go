@@ -39,6 +39,12 @@ func TestDedicatedBrowserTracesAndInterceptsButKeepsHostFiles(t *testing.T) {
 
 		conn := harness.Connect(t, node.URL())
 		page := conn.NewPage(site.URL)
+		harness.Eventually(t, func() error {
+			if got := node.Metric("browserpool_browsers", `mode="dedicated"`); got != 2 {
+				return fmt.Errorf("%v dedicated browsers run, want the session's and a spare", got)
+			}
+			return nil
+		})
 		conn.Must("", "Tracing.start", harness.Params{"categories": "blink.user_timing"}, nil)
 		page.Eval("performance.mark('mark-of-the-test').name")
 		conn.Must("", "Tracing.end", nil, nil)

@@ -74,7 +74,7 @@ func (k tenantKeys) tenant(servers pool.Egress) (proxy.Tenant, error) {
 	t := proxy.Tenant{Name: k.Name, Token: k.Token, Admin: word(k.Role) == "admin", MaxSessions: k.MaxSessions, MaxPages: k.MaxPages}
 	switch {
 	case !tenantName.MatchString(k.Name):
-		return t, errors.New("it needs a name of 1 to 64 letters, digits and _.@-")
+		return t, errors.New("it needs a name of 1 to 64 letters, digits and _.@-, with no spaces")
 	case k.Token == "":
 		return t, errors.New("it has no token; add one, in line with its name")
 	case !tokenText.MatchString(k.Token):
