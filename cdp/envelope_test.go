@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/gorilla/websocket"
 )
 
 const someSession = "0123456789ABCDEF0123456789ABCDEF"
@@ -118,6 +121,40 @@ func TestPipeSkipsAnOversizeMessageAndKeepsItsEnvelope(t *testing.T) {
 		}
 		if next, err := p.Read(); err != nil || string(next) != large || !jsontext.Value(next).IsValid() {
 			t.Errorf("size %d: the next message, at the limit, came as %d bytes, %v", size, len(next), err)
+		}
+	}
+}
+
+func TestWebSocketSkipsAnOversizeMessageAndKeepsItsEnvelope(t *testing.T) {
+	const limit, next = 10_000, `{"id":6,"result":{}}`
+	for _, size := range []int{limit, limit + 4000, 100_000} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			conn, err := new(websocket.Upgrader).Upgrade(w, r, nil)
+			if err != nil {
+				return
+			}
+			defer conn.Close()
+			_ = conn.WriteMessage(websocket.TextMessage, []byte(`{"id":5,"result":{"v":"`+strings.Repeat("x", size)+`"},"sessionId":"`+someSession+`"}`))
+			_ = conn.WriteMessage(websocket.TextMessage, []byte(next))
+		}))
+		defer server.Close()
+		transport, err := Dial(t.Context(), "ws"+strings.TrimPrefix(server.URL, "http"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer transport.Close()
+		transport.(*webSocket).limit = limit
+
+		_, err = transport.Read()
+		oversize, ok := errors.AsType[*oversizeError](err)
+		if !ok {
+			t.Fatalf("size %d: got %v", size, err)
+		}
+		if e, ok := scanEnvelope(oversize.ends); !ok || e.id != 5 || string(e.session) != someSession {
+			t.Errorf("size %d: kept %s", size, oversize.ends)
+		}
+		if got, err := transport.Read(); err != nil || string(got) != next {
+			t.Errorf("size %d: the next message came as %q, %v", size, got, err)
 		}
 	}
 }

@@ -87,6 +87,8 @@ var policy = []row{
 	always("DOM.setFileInputFiles", scope(notBrowser, setFileInputFiles)),
 	always("DOM.getFileInfo", scope(notBrowser, needsHostFiles)),
 	always("Input.dispatchDragEvent", scope(notBrowser, dispatchDragEvent)),
+	always("Emulation.setDisplayFeaturesOverride", scope(notBrowser, setDisplayFeatures)),
+	always("Input.imeSetComposition", scope(notBrowser, notNegative("selectionStart", "selectionEnd", "replacementStart", "replacementEnd"))),
 	always(methodResume, scope(notBrowser, runIfWaitingForDebugger)),
 	always(methodUserAgent+" "+methodNetworkUserAgent+" "+methodTimezone+" "+methodLocale, scope(notBrowser, overrideSetup)),
 	{methodIgnoreCerts, scope(everywhere, ignoreCertificateErrors), pass},
