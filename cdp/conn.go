@@ -26,6 +26,7 @@ type Conn struct {
 	browser        *targetSession            // on a browser target made for this connection
 	root           *targetSession            // takes commands with no session id: browser, or a page
 	targetSessions map[string]*targetSession // by alias, all but the root
+	attaching      int                       // target sessions asked for
 	inFlight       int
 	inFlightBytes  int
 	backlog        [][]byte
@@ -166,6 +167,14 @@ func (c *Conn) Receive(ctx context.Context) ([][]byte, error) {
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// Done is closed when the connection has ended, even if messages are left for Receive.
+func (c *Conn) Done() <-chan struct{} { return c.life.Done() }
+
+// Err returns why the connection ended, or nil while it lasts.
+func (c *Conn) Err() error {
+	return c.ifOpen(func() {})
 }
 
 // InFlight returns how many commands await a reply.

@@ -2,34 +2,88 @@ package cdp
 
 import "github.com/go-json-experiment/json/jsontext"
 
-// These commands are harmless in themselves, but Chrome (156) takes some values
-// unchecked and its browser process dies of them, with every session in it.
+// The commands here are harmless in themselves, but Chrome (156) takes some values
+// unchecked, and its browser process dies of them or runs out of memory, with
+// every session in it.
 
-func setDisplayFeatures(cmd *command) error {
-	features, err := param[[]jsontext.Value](cmd, "features")
-	if err != nil {
-		return err
+const (
+	maxWindowSide = 16384   // pixels
+	maxSurface    = 1 << 29 // pixels; a screen 1920 wide may be 279,000 high
+)
+
+// checked passes a command on to handler, or to Chrome if that is nil, unless check fails.
+func checked(check, handler func(*command) error) func(*command) error {
+	return func(cmd *command) error {
+		if err := check(cmd); err != nil {
+			return err
+		}
+		if handler != nil {
+			return handler(cmd)
+		}
+		cmd.forward(cmd.from)
+		return nil
 	}
-	if len(features) == 0 {
-		return errorf(codeInvalidParams, "features must not be empty; use Emulation.clearDisplayFeaturesOverride")
+}
+
+func checkDisplayFeatures(cmd *command) error {
+	features, err := param[[]jsontext.Value](cmd, "features")
+	if err == nil && len(features) == 0 {
+		err = errorf(codeInvalidParams, "features must not be empty; use Emulation.clearDisplayFeaturesOverride")
+	}
+	return err
+}
+
+func checkComposition(cmd *command) error {
+	for _, name := range []string{"replacementStart", "replacementEnd"} {
+		position, err := param[float64](cmd, name)
+		if err != nil {
+			return err
+		}
+		if position < 0 {
+			return errorf(codeInvalidParams, "%s must not be negative", name)
+		}
+	}
+	return nil
+}
+
+// setCookies keeps the command from workers, where a bad cookie is fatal.
+func setCookies(cmd *command) error {
+	if cmd.from.target.kind == kindWorker {
+		return errorf(codeServer, "Network.setCookies is not available on a worker; use Storage.setCookies, or send it to a page")
 	}
 	cmd.forward(cmd.from)
 	return nil
 }
 
-// notNegative checks those of the named parameters that a command has.
-func notNegative(names ...string) func(*command) error {
-	return func(cmd *command) error {
-		for _, name := range names {
-			value, err := param[float64](cmd, name)
-			if err != nil {
-				return err
-			}
-			if value < 0 {
-				return errorf(codeInvalidParams, "%s must not be negative", name)
-			}
+// extent is the size that a command's params, or their bounds or clip, ask for.
+type extent struct {
+	Width       float64 `json:"width"`
+	Height      float64 `json:"height"`
+	Scale       float64 `json:"scale"`
+	DeviceScale float64 `json:"deviceScaleFactor"`
+	Bounds      *extent `json:"bounds"`
+	Clip        *extent `json:"clip"`
+}
+
+func checkWindowSize(cmd *command) error {
+	size, err := allParams[extent](cmd)
+	for _, e := range []*extent{&size, size.Bounds} {
+		if e != nil && max(e.Width, e.Height) > maxWindowSide {
+			return errorf(codeInvalidParams, "a window may be at most %d pixels wide and high", maxWindowSide)
 		}
-		cmd.forward(cmd.from)
-		return nil
 	}
+	return err
+}
+
+func checkSurface(cmd *command) error {
+	size, err := allParams[extent](cmd)
+	for _, e := range []*extent{&size, size.Clip} {
+		if e == nil {
+			continue
+		}
+		if scale := max(e.Scale, 1) * max(e.DeviceScale, 1); e.Width*scale*e.Height*scale > maxSurface {
+			return errorf(codeInvalidParams, "a viewport or screenshot may have at most %d pixels in a shared browser; connect with ?mode=dedicated for more", maxSurface)
+		}
+	}
+	return err
 }

@@ -87,8 +87,11 @@ var policy = []row{
 	always("DOM.setFileInputFiles", scope(notBrowser, setFileInputFiles)),
 	always("DOM.getFileInfo", scope(notBrowser, needsHostFiles)),
 	always("Input.dispatchDragEvent", scope(notBrowser, dispatchDragEvent)),
-	always("Emulation.setDisplayFeaturesOverride", scope(notBrowser, setDisplayFeatures)),
-	always("Input.imeSetComposition", scope(notBrowser, notNegative("selectionStart", "selectionEnd", "replacementStart", "replacementEnd"))),
+	always("Emulation.setDisplayFeaturesOverride", scope(notBrowser, checked(checkDisplayFeatures, nil))),
+	always("Network.setCookies", scope(notBrowser, setCookies)),
+	{"Emulation.setDeviceMetricsOverride Emulation.setVisibleSize Page.captureScreenshot Page.setDeviceMetricsOverride",
+		scope(notBrowser, checked(checkSurface, nil)), pass},
+	always("Input.imeSetComposition", scope(notBrowser, checked(checkComposition, nil))),
 	always(methodResume, scope(notBrowser, runIfWaitingForDebugger)),
 	always(methodUserAgent+" "+methodNetworkUserAgent+" "+methodTimezone+" "+methodLocale, scope(notBrowser, overrideSetup)),
 	{methodIgnoreCerts, scope(everywhere, ignoreCertificateErrors), pass},
@@ -97,7 +100,7 @@ var policy = []row{
 	{"Memory.getDOMCounters", passOnPages, pass},
 
 	// Target, Browser and Storage are decided command by command.
-	always("Target.createTarget", scope(notWorkers, createTarget)),
+	always("Target.createTarget", scope(notWorkers, checked(checkWindowSize, createTarget))),
 	always("Target.activateTarget Target.closeTarget", scope(notWorkers, onOwnTarget)),
 	always("Target.attachToTarget", scope(notWorkers, attachToTarget)),
 	always("Target.attachToBrowserTarget", scope(onlyBrowser, attachForClient)),
@@ -118,7 +121,7 @@ var policy = []row{
 	always("Browser.cancelDownload Browser.grantPermissions Browser.resetPermissions Browser.setPermission", scope(everywhere, inContext)),
 	always("Browser.setDownloadBehavior", scope(everywhere, setBrowserDownloadBehavior)),
 	always("Browser.getWindowForTarget", scope(notWorkers, getWindowForTarget)),
-	always("Browser.getWindowBounds Browser.setContentsSize Browser.setWindowBounds", scope(everywhere, onOwnWindow)),
+	always("Browser.getWindowBounds Browser.setContentsSize Browser.setWindowBounds", scope(everywhere, checked(checkWindowSize, onOwnWindow))),
 	always("Browser.setDockTile", answer(everywhere, doNothing)),
 	{"Browser.addMockCamera Browser.addPrivacySandboxEnrollmentOverride Browser.crash Browser.crashGpuProcess " +
 		"Browser.executeBrowserCommand Browser.getBrowserCommandLine Browser.getGlobalPrivacyControl Browser.getHistogram " +

@@ -143,6 +143,12 @@ func (m *Mux) detach(ts *targetSession) {
 	if ts.detached {
 		return
 	}
+	if ts.paused && ts.conn == nil {
+		// A worker that has yet to start loses a resume that is still queued for it.
+		ts.paused = false
+		m.call(ts, methodResume, nil, func(reply) { m.detach(ts) })
+		return
+	}
 	m.resumeAll(ts)
 	m.call(ts.parent, proto.CommandDetachFromTarget, proto.DetachFromTargetParams{SessionID: proto.SessionID(ts.id)}, nil)
 	m.forget(ts)
@@ -235,10 +241,13 @@ func attachToTarget(cmd *command) error {
 
 // attachForClient passes on a command whose result is a new session id.
 func attachForClient(cmd *command) error {
-	if len(cmd.conn.targetSessions) >= maxTargetSessions {
+	c := cmd.conn
+	if len(c.targetSessions)+c.attaching >= maxTargetSessions {
 		return fmt.Errorf("this connection already has %d target sessions, which is the limit; detach from some", maxTargetSessions)
 	}
-	cmd.conn.mux.attach(cmd.from, cmd.method, cmd.members, func(ts *targetSession, err error) {
+	c.attaching++
+	c.mux.attach(cmd.from, cmd.method, cmd.members, func(ts *targetSession, err error) {
+		c.attaching--
 		if err != nil {
 			cmd.fail(err)
 			return
