@@ -11,15 +11,11 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/pool/internal/chrome"
 )
 
 const (
 	launchTimeout = 30 * time.Second
-	probeTimeout  = 10 * time.Second
-	// Every browser is pinged this often. Nothing else suggests that it is stuck,
-	// so it gets longer to answer than after a command that timed out.
-	watchInterval = 10 * time.Second
-	watchTimeout  = 30 * time.Second
 	// A browser that dies this young, before any session, counts as a failed
 	// launch. Otherwise replacing it would be a tight loop.
 	infancy = 10 * time.Second
@@ -27,9 +23,10 @@ const (
 
 // Why the pool ends a browser. Anything else that ends one is a crash.
 var (
-	errIdle   = errors.New("idle")
-	errSpent  = errors.New("its session ended")
-	errUnused = errors.New("not needed")
+	errIdle    = errors.New("idle")
+	errSpent   = errors.New("its session ended")
+	errRetired = errors.New("retired")
+	errUnused  = errors.New("not needed")
 )
 
 type state string
@@ -42,13 +39,15 @@ const (
 
 // A browser is one Chrome and its multiplexer, from the decision to launch it until it is gone.
 type browser struct {
-	id     string
-	group  *group
-	args   []string
-	log    *slog.Logger
-	ctx    context.Context // ends, with the reason, when the browser is to go
-	cancel context.CancelCauseFunc
-	gone   chan struct{}
+	id       string
+	group    *group
+	args     []string
+	upstream *upstreamChrome // nil for a browser that this node launches
+	pingNow  chan struct{}
+	log      *slog.Logger
+	ctx      context.Context // ends, with the reason, when the browser is to go
+	cancel   context.CancelCauseFunc
+	gone     chan struct{}
 
 	// Its own goroutine's, until that closes launched.
 	launched  chan struct{}
@@ -62,18 +61,35 @@ type browser struct {
 	used      bool // a session has been started in it
 	startedAt time.Time
 	idleSince time.Time
+	served    int // sessions placed in it, less those that never started
+	retired   bool
+	replaced  bool // a launch has been made to take its place
+
+	wedged     bool // a ping is overdue
+	answeredAt time.Time
+	judged     chan struct{} // closed and renewed when a ping is answered or becomes overdue
+
+	usage       chrome.Usage
+	windowStart time.Time // of the time over which idle CPU is averaged
+	windowCPU   time.Duration
 }
 
 // launchLocked adds a browser that sessions can be placed in at once. The
 // launch belongs to the pool, so it outlives the client that prompted it.
 func (p *Pool) launchLocked(g *group, args []string) *browser {
+	return p.addLocked(&browser{group: g, args: args})
+}
+
+func (p *Pool) addLocked(b *browser) *browser {
+	g := b.group
 	p.launched++
-	b := &browser{
-		id: "b" + strconv.Itoa(p.launched), group: g, args: args,
-		gone: make(chan struct{}), launched: make(chan struct{}),
-		state: starting, leases: map[*Lease]struct{}{},
-	}
+	b.id, b.state, b.leases = "b"+strconv.Itoa(p.launched), starting, map[*Lease]struct{}{}
+	b.gone, b.launched, b.judged = make(chan struct{}), make(chan struct{}), make(chan struct{})
+	b.pingNow = make(chan struct{}, 1)
 	b.log = p.log.With("browser", b.id)
+	if b.upstream != nil {
+		b.log = b.log.With("upstream", b.upstream.name)
+	}
 	b.ctx, b.cancel = context.WithCancelCause(p.ctx)
 	g.browsers = append(g.browsers, b)
 	p.metrics.launches.Inc()
@@ -94,6 +110,7 @@ func (p *Pool) runBrowser(b *browser) {
 		p.noteEndLocked(b, err)
 		b.group.browsers = slices.DeleteFunc(b.group.browsers, func(other *browser) bool { return other == b })
 		p.metrics.browsers.WithLabelValues(string(b.group.mode)).Dec()
+		p.metrics.memory.Sub(float64(b.usage.Memory))
 	})
 	close(b.gone)
 }
@@ -104,7 +121,12 @@ func (p *Pool) serve(b *browser) error {
 	launch, cancel := context.WithTimeout(b.ctx, launchTimeout)
 	defer cancel()
 	var err error
-	if b.link, err = p.source.open(launch, b.args); err != nil {
+	if b.upstream != nil {
+		b.link, err = b.upstream.connect(launch)
+	} else {
+		b.link, err = p.source.open(launch, b.args)
+	}
+	if err != nil {
 		b.cancel(err)
 		return context.Cause(b.ctx)
 	}
@@ -116,7 +138,7 @@ func (p *Pool) serve(b *browser) error {
 		switch {
 		case err == nil:
 			p.update(func() { p.noteStartLocked(b, version, time.Since(began)) })
-			b.watch()
+			p.watch(b)
 		case errors.Is(launch.Err(), context.DeadlineExceeded):
 			b.cancel(lostError{fmt.Errorf("the browser gave no answer in %s", launchTimeout)})
 		default:
@@ -145,9 +167,9 @@ func (p *Pool) noteStartLocked(b *browser, version cdp.Version, took time.Durati
 	if b.ctx.Err() != nil {
 		return
 	}
-	b.state, b.startedAt, b.idleSince = serving, time.Now(), time.Now()
+	b.state, b.startedAt, b.idleSince, b.answeredAt = serving, time.Now(), time.Now(), time.Now()
 	if len(b.args) == 0 {
-		b.group.backoff.succeeded()
+		b.backoff().succeeded()
 		p.noteVersionLocked(version)
 	}
 	close(b.launched)
@@ -157,9 +179,12 @@ func (p *Pool) noteStartLocked(b *browser, version cdp.Version, took time.Durati
 func (p *Pool) noteEndLocked(b *browser, err error) {
 	started := !b.startedAt.IsZero()
 	failure := fmt.Errorf("cannot start Chrome: %w; check --chrome and --chrome-arg", err)
+	if b.upstream != nil {
+		failure = fmt.Errorf("cannot reach the Chrome at %s: %w; start it, or check --upstream", b.upstream.name, err)
+	}
 	failed := false
 	switch {
-	case errors.Is(err, errIdle), errors.Is(err, errSpent), errors.Is(err, errUnused), errors.Is(err, errStopped):
+	case errors.Is(err, errIdle), errors.Is(err, errSpent), errors.Is(err, errUnused), errors.Is(err, errRetired), errors.Is(err, errStopped):
 		b.log.Info("browser closed", "reason", err)
 		failure = err
 	default:
@@ -174,8 +199,8 @@ func (p *Pool) noteEndLocked(b *browser, err error) {
 	}
 	// One request's flags must not hold up everyone else's launches.
 	if failed && len(b.args) == 0 {
-		b.group.backoff.failed(failure)
-		if b.group == &p.shared {
+		b.backoff().failed(failure)
+		if b.group == &p.shared && b.upstream == nil {
 			p.noteVersionLocked(cdp.Version{})
 		}
 	}
@@ -191,31 +216,20 @@ func (b *browser) closeLocked(reason error) {
 	b.cancel(reason)
 }
 
+// backoff is the one that the browser's launch counts towards.
+func (b *browser) backoff() *backoff {
+	if b.upstream != nil {
+		return &b.upstream.backoff
+	}
+	return &b.group.backoff
+}
+
+func (b *browser) endingLocked() bool { return b.state == closing || b.ctx.Err() != nil }
+
+// worksLocked reports whether the browser can be expected to serve a session. A try at an upstream that was down can't.
+func (b *browser) worksLocked() bool {
+	return !b.endingLocked() && !b.wedged && (b.upstream == nil || b.upstream.backoff.err == nil)
+}
+
 // acceptsLocked reports whether the browser may be given new sessions, room aside.
-func (b *browser) acceptsLocked() bool { return b.state != closing && b.ctx.Err() == nil }
-
-// watch ends the browser if it stops answering, and returns once it has ended for any reason.
-func (b *browser) watch() {
-	for b.ctx.Err() == nil {
-		select {
-		case <-b.ctx.Done():
-		case <-time.After(watchInterval):
-			b.probeWithin(watchTimeout)
-		}
-	}
-}
-
-// probe reports whether the browser answers, and ends it if it doesn't.
-func (b *browser) probe() bool { return b.probeWithin(probeTimeout) }
-
-func (b *browser) probeWithin(timeout time.Duration) bool {
-	ctx, cancel := context.WithTimeout(b.ctx, timeout)
-	defer cancel()
-	err := b.mux.Ping(ctx)
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		b.cancel(fmt.Errorf("the browser gave no answer in %s", timeout))
-	} else if err != nil {
-		b.cancel(lostError{err})
-	}
-	return b.ctx.Err() == nil
-}
+func (b *browser) acceptsLocked() bool { return b.worksLocked() && !b.retired }

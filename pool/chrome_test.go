@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,7 +30,7 @@ func eachChrome(t *testing.T, cfg Config, test func(ctx context.Context, t *test
 	}
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
-			cfg.Chrome, cfg.DataDir = name, t.TempDir()
+			cfg.Chrome, cfg.DataDir, cfg.Capacity = name, t.TempDir(), cmp.Or(cfg.Capacity, 20)
 			p, err := New(cfg, slog.New(slog.NewTextHandler(t.Output(), nil)), nil)
 			must(t, err)
 			stop := run(t, p)
@@ -187,7 +188,7 @@ func TestDedicatedChromeTakesFlagsAndIsDestroyed(t *testing.T) {
 func TestChromeThatCannotStartIsQuoted(t *testing.T) {
 	broken := filepath.Join(t.TempDir(), "chrome")
 	must(t, os.WriteFile(broken, []byte("#!/bin/sh\necho 'libnss3.so: not found' >&2\nexit 127\n"), 0o700))
-	p, err := New(Config{Chrome: broken, DataDir: t.TempDir()}, nil, nil)
+	p, err := New(Config{Capacity: 1, Chrome: broken, DataDir: t.TempDir()}, nil, nil)
 	must(t, err)
 	defer run(t, p)()
 	_, versionErr := p.Version(t.Context())
@@ -207,9 +208,12 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	for want, cfg := range map[string]Config{
 		"--max-browsers":          {DataDir: t.TempDir(), MaxBrowsers: -1},
 		"room for 2 sessions":     {DataDir: t.TempDir(), Capacity: 3, MaxBrowsers: 2, PagesPerBrowser: 1},
-		"--chrome":                {DataDir: t.TempDir(), Chrome: file},
-		"--data-dir":              {DataDir: file},
-		"--remote-debugging-port": {DataDir: t.TempDir(), Args: []string{"--remote-debugging-port=1"}},
+		"--chrome":                {Capacity: 1, DataDir: t.TempDir(), Chrome: file},
+		"--memory-pressure":       {MemoryPressure: 101},
+		"--retire-age":            {RetireAge: time.Millisecond},
+		"given twice":             {Capacity: 1, DataDir: file, Upstreams: []string{"localhost:1", "ws://localhost:1/"}},
+		"--data-dir":              {Capacity: 1, DataDir: file},
+		"--remote-debugging-port": {Capacity: 1, DataDir: t.TempDir(), Args: []string{"--remote-debugging-port=1"}},
 	} {
 		if _, err := New(cfg, nil, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want it to name %s", err, want)

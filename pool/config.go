@@ -9,7 +9,7 @@ import (
 	"github.com/browserpool/browserpool/pool/internal/chrome"
 )
 
-// Config describes one node's browsers. Only DataDir is required.
+// Config describes one node's browsers. A node that has any needs Capacity and DataDir.
 type Config struct {
 	Chrome    string   // as for FindChrome
 	Args      []string // further flags for every browser
@@ -18,7 +18,7 @@ type Config struct {
 
 	// Capacity and MaxPages are what the node expects to host. The pool divides
 	// them among its browsers; enforcing them is the limiter's job.
-	Capacity int // sessions; 0 means 20
+	Capacity int // sessions; 0 means none, and then no Chrome is needed
 	MaxPages int // 0 means 4 × Capacity
 
 	MaxBrowsers  int // shared browsers; 0 means 4
@@ -32,6 +32,23 @@ type Config struct {
 	IdleBrowserTTL time.Duration // closes an idle browser other than the last; 0 means never
 	IdlePoolTTL    time.Duration // closes the last one too; 0 means never
 	WarmPages      int           // size of a shared browser's warm stock; 0 means none
+
+	// A browser that passes one of these takes no new sessions and is replaced. 0 means never.
+	RetireSessions int
+	RetireAge      time.Duration
+	RetireMemory   int64 // bytes of PSS in its process tree
+	RetireIdleCPU  int   // percent of a core, while it has no sessions
+
+	MaxBrowserMemory int64 // bytes above which a browser is killed, with its sessions; 0 means no limit
+
+	// MemoryPressure is the percentage of the host's or the cgroup's memory at which
+	// the pool calls Pause, as a limiter has it. It resumes once there is room. 0 means never.
+	MemoryPressure int
+	Pause          func(reason string) (resume func())
+
+	// Upstreams are the addresses of Chromes that run elsewhere. If there are any,
+	// they are the shared browsers, and the pool launches, measures and retires none.
+	Upstreams []string
 }
 
 // FindChrome returns the absolute path of the Chrome that path stands for: a
@@ -52,10 +69,26 @@ func (c Config) check() error {
 		{"idle-browser-ttl", int64(c.IdleBrowserTTL)},
 		{"idle-pool-ttl", int64(c.IdlePoolTTL)},
 		{"warm-pages", int64(c.WarmPages)},
+		{"retire-sessions", int64(c.RetireSessions)},
+		{"retire-age", int64(c.RetireAge)},
+		{"retire-memory", c.RetireMemory},
+		{"retire-idle-cpu", int64(c.RetireIdleCPU)},
+		{"max-browser-memory", c.MaxBrowserMemory},
+		{"memory-pressure", int64(c.MemoryPressure)},
 	} {
 		if setting.value < 0 {
 			return fmt.Errorf("--%s is negative; set it to 0 or more", setting.flag)
 		}
+	}
+	switch {
+	case c.MemoryPressure > 100:
+		return errors.New("--memory-pressure is a percentage; set it from 1 to 100, or to 0 for never")
+	case c.RetireAge > 0 && c.RetireAge < time.Second:
+		return errors.New("--retire-age is under a second, so the node would do nothing but launch; raise it, or set it to 0 for never")
+	case c.Capacity == 0 && len(c.Upstreams) > 0:
+		return errors.New("with --capacity 0 no session would use --upstream; remove one of the two")
+	case c.Capacity == 0:
+		return nil
 	}
 	// Sessions beyond the browsers' room would be admitted, only to wait outside the queue.
 	if browsers := c.withDefaults().MaxBrowsers; c.PagesPerBrowser > 0 && c.PagesPerBrowser < c.withDefaults().share(c.Capacity) {
@@ -69,7 +102,12 @@ func (c Config) check() error {
 }
 
 func (c Config) withDefaults() Config {
-	c.Capacity = cmp.Or(c.Capacity, 20)
+	if len(c.Upstreams) > 0 {
+		c.MaxBrowsers = len(c.Upstreams)
+	}
+	if c.Pause == nil {
+		c.Pause = func(string) func() { return func() {} }
+	}
 	c.MaxPages = cmp.Or(c.MaxPages, 4*c.Capacity)
 	c.MaxBrowsers = cmp.Or(c.MaxBrowsers, 4)
 	c.MaxDedicated = cmp.Or(c.MaxDedicated, c.Capacity)

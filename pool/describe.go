@@ -15,6 +15,9 @@ const protocolPause = 5 * time.Second
 // Version is what the latest browser to start said of itself. It waits for the
 // first launch, and launches nothing.
 func (p *Pool) Version(ctx context.Context) (cdp.Version, error) {
+	if p.cfg.Capacity == 0 {
+		return cdp.Version{}, ErrNoBrowsers
+	}
 	select {
 	case <-p.firstLaunch:
 	case <-p.ctx.Done():

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/pool/internal/chrome"
+	"github.com/browserpool/browserpool/pool/internal/memory"
 )
 
 const fakeLaunchTime = time.Second
@@ -23,6 +25,8 @@ type fakeSource struct {
 	mu      sync.Mutex
 	chromes []*fakeChrome
 	fetches int
+	usage   map[int]chrome.Usage // by a Chrome's number
+	percent int64                // of the host's memory that is in use
 	// fault, if set, sees each command first and may swallow it by returning true.
 	fault func(c *fakeChrome, command fakeCommand) bool
 }
@@ -50,6 +54,30 @@ func (s *fakeSource) protocol(context.Context) ([]byte, error) {
 
 func (s *fakeSource) dir() string  { return s.folder }
 func (s *fakeSource) close() error { return nil }
+
+func (s *fakeSource) measure([]int) (map[int]chrome.Usage, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.usage, nil
+}
+
+func (s *fakeSource) memory() (memory.Use, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return memory.Use{Used: s.percent, Limit: 100}, nil
+}
+
+func (s *fakeSource) setUsage(number int, usage chrome.Usage) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.usage = map[int]chrome.Usage{number: usage}
+}
+
+func (s *fakeSource) setPercent(percent int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.percent = percent
+}
 
 func (s *fakeSource) setFault(fault func(*fakeChrome, fakeCommand) bool) {
 	s.mu.Lock()

@@ -28,7 +28,7 @@ func (p *Pool) tendSharedLocked() {
 	// A node that isn't ready gets no clients, so it has to find out by itself
 	// that launches work again. A browser that is on its way out is waited for,
 	// because how it ended may call for a pause.
-	if (wanted && len(g.browsers) == 0 || g.backoff.err != nil) && p.mayLaunchLocked(g) {
+	if (wanted && g.placesLocked() == 0 || g.backoff.err != nil) && p.mayLaunchLocked(g) {
 		p.launchLocked(g, nil)
 	}
 }
@@ -39,7 +39,7 @@ func (p *Pool) tendSpareLocked() {
 	needed := p.wantedLocked(g)
 	for _, b := range g.browsers {
 		switch {
-		case !b.acceptsLocked():
+		case b.endingLocked():
 			needed = needed && (b.used || len(b.args) > 0) // a spare that is ending may call for a pause
 		case len(b.leases) > 0:
 		case b.used:

@@ -57,20 +57,20 @@ type Lease struct {
 
 // Acquire starts a session in a browser with room, launching one if need be. If
 // the limits allow neither, it waits in turn until ctx ends. A session whose
-// browser dies first is tried on another. After an error nothing is left, though
+// browser dies first, or doesn't answer, is tried on another. After an error nothing is left, though
 // a launch that has begun carries on for the next caller.
 func (p *Pool) Acquire(ctx context.Context, request Request) (*Lease, error) {
 	g, err := p.groupFor(request)
 	if err != nil {
 		return nil, err
 	}
-	for attempt := 1; ; attempt++ {
+	for failures, again := 0, false; ; again = true {
 		forward, err := p.openForwardProxy(ctx, request)
 		if err != nil {
 			return nil, err
 		}
 		l := &Lease{pool: p, group: g, pages: max(request.Pages, 1), args: slices.Clone(request.Args), ctx: ctx, placed: make(chan error, 1), forward: forward}
-		if err := l.place(attempt > 1); err != nil {
+		if err := l.place(again); err != nil {
 			l.closeForwardProxy()
 			return nil, err
 		}
@@ -82,13 +82,25 @@ func (p *Pool) Acquire(ctx context.Context, request Request) (*Lease, error) {
 		if p.ctx.Err() != nil {
 			return nil, errStopped
 		}
-		if !retry || attempt == maxAttempts {
+		// A wedged browser gets no more sessions, so moving on from one can't loop.
+		if !errors.Is(err, errWedged) {
+			failures++
+		}
+		if !retry || failures == maxAttempts {
 			return nil, err
 		}
 	}
 }
 
 func (p *Pool) groupFor(request Request) (*group, error) {
+	if p.cfg.Capacity == 0 {
+		return nil, ErrNoBrowsers
+	}
+	if len(p.upstreams) > 0 {
+		if err := checkForUpstream(request); err != nil {
+			return nil, err
+		}
+	}
 	switch request.Mode {
 	case "", cdp.Shared:
 		if len(request.Args) > 0 {
@@ -149,6 +161,9 @@ func (l *Lease) start(cfg cdp.SessionConfig) (retry bool, err error) {
 	var session *cdp.Session
 	defer p.update(func() {
 		l.session = session
+		if err != nil {
+			b.served--
+		}
 		p.stock.starting--
 		p.stock.lastStart = time.Now()
 	})
@@ -162,6 +177,9 @@ func (l *Lease) start(cfg cdp.SessionConfig) (retry bool, err error) {
 	}
 	if b.launchErr != nil {
 		return len(l.args) == 0, b.launchErr
+	}
+	if err := p.confirm(l.ctx, b); err != nil {
+		return l.ctx.Err() == nil, fmt.Errorf("start a session in browser %s: %w", b.id, err)
 	}
 	p.update(func() { b.used = true })
 

@@ -8,8 +8,10 @@ import (
 )
 
 type metrics struct {
-	browsers                          *prometheus.GaugeVec
-	launches, launchFailures, crashes prometheus.Counter
+	browsers                                       *prometheus.GaugeVec
+	launches, launchFailures, crashes, memoryKills prometheus.Counter
+	retirements                                    *prometheus.CounterVec
+	memory, pressure                               prometheus.Gauge
 }
 
 func newMetrics(reg prometheus.Registerer) metrics {
@@ -25,6 +27,16 @@ func newMetrics(reg prometheus.Registerer) metrics {
 		launches:       counter("browserpool_browser_launches_total", "Browser launches begun."),
 		launchFailures: counter("browserpool_browser_launch_failures_total", "Launches after which the browser never answered."),
 		crashes:        counter("browserpool_browser_crashes_total", "Browsers that exited unasked or stopped answering."),
+		memoryKills:    counter("browserpool_browser_memory_kills_total", "Browsers killed at the memory ceiling."),
+		retirements: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "browserpool_browser_retirements_total",
+			Help: "Browsers replaced without cutting anyone off.",
+		}, []string{"reason"}),
+		memory:   factory.NewGauge(prometheus.GaugeOpts{Name: "browserpool_browser_memory_bytes", Help: "Memory (PSS) of this node's browsers."}),
+		pressure: factory.NewGauge(prometheus.GaugeOpts{Name: "browserpool_memory_pressure", Help: "1 while this node takes no sessions for lack of memory."}),
+	}
+	for _, why := range []retirement{bySessions, byAge, byMemory, byIdleCPU, byPressure, byOperator} {
+		m.retirements.WithLabelValues(string(why))
 	}
 	m.browsers.WithLabelValues(string(cdp.Shared))
 	m.browsers.WithLabelValues(string(cdp.Dedicated))

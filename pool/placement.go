@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/browserpool/browserpool/cdp"
 )
 
 const (
@@ -12,6 +14,8 @@ const (
 	// patience is the longest pause between launches that a session sits out.
 	// Beyond it the session fails at once, with the reason.
 	patience = 2 * time.Second
+	// With the retired ones, there may be this many times MaxBrowsers.
+	overlap = 2
 )
 
 // placeLocked gives the group's waiters browsers, in order, until one has to wait.
@@ -33,6 +37,7 @@ func (p *Pool) placeLocked(g *group, choose func(*Lease) (*browser, error)) {
 		if b != nil {
 			l.browser, b.leases[l] = b, struct{}{}
 			p.stock.starting++
+			b.served++
 		}
 		g.waiting = slices.Delete(g.waiting, 0, 1)
 		l.placed <- err
@@ -41,17 +46,24 @@ func (p *Pool) placeLocked(g *group, choose func(*Lease) (*browser, error)) {
 
 func (p *Pool) chooseSharedLocked(l *Lease) (*browser, error) {
 	g := &p.shared
+	if len(p.upstreams) == 0 {
+		p.tendRetiredLocked() // the session before this one may have been a browser's last
+	}
 	if b := p.withRoomLocked(l.pages); b != nil {
 		return b, nil
 	}
 	if p.mayLaunchLocked(g) {
 		return p.launchLocked(g, nil), nil
 	}
-	if g.backoff.err == nil && slices.ContainsFunc(g.browsers, func(b *browser) bool { return !b.acceptsLocked() }) {
+	if g.backoff.err == nil && slices.ContainsFunc(g.browsers, (*browser).endingLocked) {
 		return nil, nil // a place among the browsers is about to be free
 	}
 	// The session has been admitted, so the shares give way. The operator's limit doesn't.
 	open := g.acceptingLocked()
+	if len(open) == 0 {
+		// No replacement can be started, and a retired browser is better than none.
+		open = slices.DeleteFunc(slices.Clone(g.browsers), func(b *browser) bool { return !b.worksLocked() })
+	}
 	if len(open) == 0 {
 		return nil, g.hopelessLocked()
 	}
@@ -93,7 +105,7 @@ func (p *Pool) chooseDedicatedLocked(l *Lease) (*browser, error) {
 
 // mayLaunchLocked allows only one launch at a time, after the pause, while launches fail.
 func (p *Pool) mayLaunchLocked(g *group) bool {
-	if len(g.browsers) >= g.limit {
+	if len(p.upstreams) > 0 || g.placesLocked() >= g.limit || len(g.browsers) >= overlap*g.limit {
 		return false
 	}
 	if g.backoff.err == nil {
@@ -101,6 +113,17 @@ func (p *Pool) mayLaunchLocked(g *group) bool {
 	}
 	trying := slices.ContainsFunc(g.browsers, func(b *browser) bool { return b.startedAt.IsZero() })
 	return !trying && p.reachedLocked(g.backoff.retryAt)
+}
+
+// placesLocked counts the browsers against the group's limit. A retired shared one leaves its place to its replacement.
+func (g *group) placesLocked() int {
+	places := 0
+	for _, b := range g.browsers {
+		if !b.retired || g.mode == cdp.Dedicated {
+			places++
+		}
+	}
+	return places
 }
 
 // hopelessLocked returns the last launch's error if the next launch is far off.

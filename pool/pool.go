@@ -18,7 +18,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/pool/internal/chrome"
+	"github.com/browserpool/browserpool/pool/internal/memory"
 )
+
+// ErrNoBrowsers is what a pool with no capacity says when it is asked for a browser, or about one.
+var ErrNoBrowsers = errors.New("this node runs no browsers, since its --capacity is 0")
 
 var errStopped = errors.New("this node is shutting down; connect again")
 
@@ -32,6 +37,10 @@ type Pool struct {
 	stop    context.CancelCauseFunc
 	work    sync.WaitGroup // added to only under mu, and before ctx ends
 
+	upstreams    []*upstreamChrome // if there are any, nothing is launched
+	measureTrees func(pids []int) (map[int]chrome.Usage, error)
+	readMemory   func() (memory.Use, error)
+
 	firstLaunch chan struct{} // closed, under mu, once any launch has succeeded or a shared one has failed
 
 	mu        sync.Mutex
@@ -40,6 +49,7 @@ type Pool struct {
 	launched  int // browsers so far, for their ids
 	leased    int // leases so far, for their folders
 	stock     stock
+	pressure  string // why memory is short; "" if it isn't
 	version   cdp.Version
 	protocol  *protocolFetch
 	timer     *time.Timer // calls reconcile
@@ -58,6 +68,7 @@ type group struct {
 
 // New checks the settings, finds Chrome, removes what dead nodes left in the
 // data folder and claims a scratch folder there. Run must follow, to free it.
+// With upstreams it needs no Chrome, and with no capacity no folder either.
 func New(cfg Config, log *slog.Logger, reg prometheus.Registerer) (*Pool, error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
@@ -65,20 +76,30 @@ func New(cfg Config, log *slog.Logger, reg prometheus.Registerer) (*Pool, error)
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	src, err := openLocal(cfg, log)
+	addresses, err := parseUpstreams(cfg.Upstreams)
 	if err != nil {
 		return nil, err
 	}
-	return newPool(cfg, src, log, reg), nil
+	src, err := openSource(cfg, addresses, log)
+	if err != nil {
+		return nil, err
+	}
+	p := newPool(cfg, src, log, reg)
+	for _, address := range addresses {
+		p.upstreams = append(p.upstreams, newUpstream(address))
+	}
+	return p, nil
 }
 
 func newPool(cfg Config, src source, log *slog.Logger, reg prometheus.Registerer) *Pool {
 	cfg = cfg.withDefaults()
 	p := &Pool{
 		cfg: cfg, source: src, log: log, metrics: newMetrics(reg),
-		firstLaunch: make(chan struct{}),
-		shared:      group{mode: cdp.Shared, limit: cfg.MaxBrowsers},
-		dedicated:   group{mode: cdp.Dedicated, limit: cfg.MaxDedicated},
+		measureTrees: chrome.Measure,
+		readMemory:   func() (memory.Use, error) { return memory.Read("/") },
+		firstLaunch:  make(chan struct{}),
+		shared:       group{mode: cdp.Shared, limit: cfg.MaxBrowsers},
+		dedicated:    group{mode: cdp.Dedicated, limit: cfg.MaxDedicated},
 	}
 	p.ctx, p.stop = context.WithCancelCause(context.Background())
 	return p
@@ -88,7 +109,10 @@ func newPool(cfg Config, src source, log *slog.Logger, reg prometheus.Registerer
 // browser, and with them their sessions, and removes the scratch folder. A
 // browser that won't launch is reported by Ready, not here.
 func (p *Pool) Run(ctx context.Context) error {
-	p.update(func() { p.shared.lastUsed = time.Now() })
+	p.update(func() {
+		p.shared.lastUsed = time.Now()
+		p.monitorLocked()
+	})
 	<-ctx.Done()
 	p.update(func() {
 		p.stop(errStopped)
@@ -112,13 +136,19 @@ func (p *Pool) update(change func()) {
 }
 
 func (p *Pool) reconcileLocked() {
-	if p.ctx.Err() != nil {
+	switch {
+	case p.ctx.Err() != nil, p.cfg.Capacity == 0:
 		return
+	case len(p.upstreams) > 0:
+		p.tendUpstreamsLocked()
+		p.placeLocked(&p.shared, p.chooseSharedLocked)
+	default:
+		p.placeLocked(&p.shared, p.chooseSharedLocked)
+		p.placeLocked(&p.dedicated, p.chooseDedicatedLocked)
+		p.tendRetiredLocked()
+		p.tendSharedLocked()
+		p.tendSpareLocked()
 	}
-	p.placeLocked(&p.shared, p.chooseSharedLocked)
-	p.placeLocked(&p.dedicated, p.chooseDedicatedLocked)
-	p.tendSharedLocked()
-	p.tendSpareLocked()
 	p.restockLocked()
 }
 
@@ -138,45 +168,4 @@ func (p *Pool) reachedLocked(deadline time.Time) bool {
 		}
 	}
 	return false
-}
-
-// Ready reports why shared browsers can't be launched, with Chrome's last
-// words, or nil. The pool keeps trying, so the error clears without a client's help.
-func (p *Pool) Ready() error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.ctx.Err() != nil {
-		return errStopped
-	}
-	return p.shared.backoff.err
-}
-
-// BrowserStatus is a snapshot of one browser.
-type BrowserStatus struct {
-	ID       string   `json:"id"`
-	PID      int      `json:"pid"`
-	Mode     cdp.Mode `json:"mode"`
-	State    string   `json:"state"` // "serving" or "closing"
-	Sessions int      `json:"sessions"`
-	Pages    int      `json:"pages"` // open pages that hold a token
-}
-
-// Status lists the browsers that have started, shared ones first, oldest first.
-func (p *Pool) Status() []BrowserStatus {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	list := []BrowserStatus{}
-	for _, g := range []*group{&p.shared, &p.dedicated} {
-		for _, b := range g.browsers {
-			if b.startedAt.IsZero() {
-				continue
-			}
-			status := BrowserStatus{ID: b.id, PID: b.link.pid(), Mode: g.mode, State: string(b.state), Sessions: len(b.leases)}
-			for l := range b.leases {
-				status.Pages += l.openPagesLocked()
-			}
-			list = append(list, status)
-		}
-	}
-	return list
 }

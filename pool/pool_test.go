@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -26,9 +27,11 @@ type rig struct {
 
 func withRig(t *testing.T, cfg Config, test func(t *testing.T, r rig)) {
 	folder := t.TempDir()
+	cfg.Capacity = cmp.Or(cfg.Capacity, 20)
 	synctest.Test(t, func(t *testing.T) {
 		source := &fakeSource{folder: folder}
 		r := rig{newPool(cfg, source, slog.New(slog.DiscardHandler), nil), source, t}
+		r.measureTrees, r.readMemory = source.measure, source.memory
 		stop := run(t, r.Pool)
 		defer func() {
 			stop()
@@ -461,7 +464,7 @@ func TestStoppingEndsSessionsLaunchesAndWaiters(t *testing.T) {
 	folder := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
 		source := &fakeSource{folder: folder}
-		r := rig{newPool(Config{MaxBrowsers: 2, PagesPerBrowser: 1}, source, slog.New(slog.DiscardHandler), nil), source, t}
+		r := rig{newPool(Config{Capacity: 2, MaxBrowsers: 2, PagesPerBrowser: 1}, source, slog.New(slog.DiscardHandler), nil), source, t}
 		stop := run(t, r.Pool)
 		defer stop()
 		l := r.acquire(shared(1), "b1")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/pool/internal/chrome"
+	"github.com/browserpool/browserpool/pool/internal/upstream"
 )
 
 // A source is where browsers come from. Only a source knows that they are processes.
@@ -28,6 +29,26 @@ type link interface {
 	// close frees all that the browser had, whether it answers or not.
 	close() error
 }
+
+func openSource(cfg Config, upstreams []upstream.Address, log *slog.Logger) (source, error) {
+	switch {
+	case cfg.Capacity == 0:
+		return nothing{}, nil
+	case len(upstreams) > 0:
+		launcher, err := chrome.Open(chrome.Config{DataDir: cfg.DataDir}, log)
+		return remote{launcher, upstreams}, err
+	default:
+		return openLocal(cfg, log)
+	}
+}
+
+// nothing is the source of a node with no capacity.
+type nothing struct{}
+
+func (nothing) open(context.Context, []string) (link, error) { return nil, ErrNoBrowsers }
+func (nothing) protocol(context.Context) ([]byte, error)     { return nil, ErrNoBrowsers }
+func (nothing) dir() string                                  { return "" }
+func (nothing) close() error                                 { return nil }
 
 // local launches browsers on this host.
 type local struct{ launcher *chrome.Launcher }

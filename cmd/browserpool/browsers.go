@@ -1,12 +1,18 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
+	"github.com/docker/go-units"
+
+	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/pool"
+	"github.com/browserpool/browserpool/proxy"
 )
 
 type browserFlags struct {
@@ -18,19 +24,21 @@ type browserFlags struct {
 	WarmPages       int           `default:"2" help:"Blank pages kept running for the next sessions; 0 for none."`
 	IdleBrowserTTL  time.Duration `default:"1m" help:"Close a Chrome that has had no session for this long, unless it is the last; 0 for never."`
 	IdlePoolTTL     time.Duration `default:"10m" help:"Close the last Chrome after this long with no session; 0 for never."`
+
+	RetireSessions   int           `default:"1000" help:"Replace a shared Chrome after this many sessions; 0 for never."`
+	RetireAge        time.Duration `default:"1h" help:"Replace a shared Chrome at this age; 0 for never."`
+	RetireMemory     string        `default:"2GiB" help:"Replace a Chrome whose processes take more than this; 0 for never."`
+	RetireIdleCPU    int           `default:"50" help:"Replace a Chrome that burns this percentage of a core with no session; 0 for never."`
+	MaxBrowserMemory string        `default:"8GiB" help:"Kill a Chrome, with its sessions, above this; 0 for no limit."`
+	MemoryPressure   int           `default:"90" help:"Admit no session to this node while this percentage of its memory is in use; 0 for never."`
+
+	Upstream []string `placeholder:"URL" help:"Chrome that runs elsewhere, to pool instead of launching any, as in http://host:9222. Repeatable."`
 }
 
-func (c *serveCommand) poolConfig() (pool.Config, error) {
-	chrome, err := pool.FindChrome(c.Chrome)
-	if err != nil {
-		return pool.Config{}, err
-	}
-	dataDir, err := c.dataDir()
-	return pool.Config{
-		Chrome:          chrome,
+func (c *serveCommand) poolConfig() (cfg pool.Config, err error) {
+	cfg = pool.Config{
 		Args:            c.ChromeArg,
 		NoSandbox:       c.NoSandbox,
-		DataDir:         dataDir,
 		Capacity:        c.capacity(),
 		MaxPages:        c.MaxPages,
 		MaxBrowsers:     c.MaxBrowsers,
@@ -39,7 +47,58 @@ func (c *serveCommand) poolConfig() (pool.Config, error) {
 		IdleBrowserTTL:  c.IdleBrowserTTL,
 		IdlePoolTTL:     c.IdlePoolTTL,
 		WarmPages:       c.WarmPages,
-	}, err
+		RetireSessions:  c.RetireSessions,
+		RetireAge:       c.RetireAge,
+		RetireIdleCPU:   c.RetireIdleCPU,
+		MemoryPressure:  c.MemoryPressure,
+		Upstreams:       c.Upstream,
+	}
+	if cfg.RetireMemory, err = parseMemory("--retire-memory", c.RetireMemory); err != nil {
+		return cfg, err
+	}
+	if cfg.MaxBrowserMemory, err = parseMemory("--max-browser-memory", c.MaxBrowserMemory); err != nil {
+		return cfg, err
+	}
+	if cfg.Capacity == 0 {
+		return cfg, nil
+	}
+	if len(c.Upstream) == 0 {
+		if cfg.Chrome, err = pool.FindChrome(c.Chrome); err != nil {
+			return cfg, err
+		}
+	}
+	cfg.DataDir, err = c.dataDir()
+	return cfg, err
+}
+
+// parseMemory refuses a size so small that its unit must have been left out.
+func parseMemory(flag, text string) (int64, error) {
+	text = strings.TrimSpace(text)
+	if strings.HasSuffix(text, "i") { // as Kubernetes writes it
+		text += "B"
+	}
+	bytes, err := units.RAMInBytes(text)
+	if err != nil || bytes != 0 && bytes < units.MiB {
+		return 0, fmt.Errorf("%s must be a size with its unit, such as 512MiB or 1.5GiB, or 0 for none", flag)
+	}
+	return bytes, nil
+}
+
+// checkUpstream refuses what an upstream can't keep apart or confine, since its
+// pages can reach its debugging port. It needs the tenants and the policy to be in cfg.
+func (c *browserFlags) checkUpstream(cfg *proxy.Config) error {
+	restricts := func(e *pool.Egress) bool { return e != nil && (e.PublicOnly || len(e.Deny) > 0) }
+	switch {
+	case len(c.Upstream) == 0:
+		return nil
+	case len(cfg.Tenants) > 1:
+		return errors.New("--upstream cannot serve several tenants, since a page can reach that Chrome's own port; keep one tenant, or let the node launch its Chromes")
+	case restricts(&cfg.Egress), len(cfg.Tenants) == 1 && restricts(cfg.Tenants[0].Egress):
+		return errors.New("--upstream cannot enforce an egress policy, since a page can reach that Chrome's own port; remove the policy, or let the node launch its Chromes")
+	case cfg.DefaultMode == cdp.Dedicated, len(cfg.Tenants) == 1 && cfg.Tenants[0].DefaultMode == cdp.Dedicated:
+		return errors.New("--upstream serves only shared sessions; set default-mode to shared, or let the node launch its Chromes")
+	}
+	return nil
 }
 
 func (c *serveCommand) dataDir() (string, error) {

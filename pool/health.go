@@ -1,0 +1,96 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	// A session is given a browser that has answered this lately. Otherwise it waits for a ping.
+	recentAnswer = 100 * time.Millisecond
+	// A browser whose ping is this late is wedged, and gets no sessions until it answers.
+	answerTimeout = 3 * time.Second
+	// Every browser is pinged this often. One that is only busy must not lose its
+	// sessions, so it gets longer to answer than after a command that timed out.
+	watchInterval = 10 * time.Second
+	watchTimeout  = 30 * time.Second
+	probeTimeout  = 10 * time.Second
+)
+
+var errWedged = errors.New("the browser does not answer")
+
+// watch pings the browser, on a timer and on request, until it has ended for any reason.
+func (p *Pool) watch(b *browser) {
+	for {
+		select {
+		case <-b.ctx.Done():
+			return
+		case <-time.After(watchInterval):
+		case <-b.pingNow:
+		}
+		answered := make(chan bool, 1)
+		go func() { answered <- b.probeWithin(watchTimeout) }()
+		var ok bool
+		select {
+		case ok = <-answered:
+		case <-time.After(answerTimeout):
+			b.log.Warn("browser is not answering; it gets no sessions until it does")
+			p.update(func() { b.judgeLocked(false) })
+			ok = <-answered
+		}
+		if ok {
+			p.update(func() { b.judgeLocked(true) })
+		}
+	}
+}
+
+// judgeLocked records how a ping went, and tells the sessions that wait for it.
+func (b *browser) judgeLocked(answered bool) {
+	if b.wedged = !answered; answered {
+		b.answeredAt = time.Now()
+	}
+	close(b.judged)
+	b.judged = make(chan struct{})
+}
+
+// confirm returns nil if the browser is fit to be handed out. Sessions that start together share one ping.
+func (p *Pool) confirm(ctx context.Context, b *browser) error {
+	p.mu.Lock()
+	known, judged := b.wedged || time.Since(b.answeredAt) < recentAnswer, b.judged
+	p.mu.Unlock()
+	if !known {
+		select {
+		case b.pingNow <- struct{}{}:
+		default:
+		}
+		select {
+		case <-judged:
+		case <-b.ctx.Done():
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if b.wedged {
+		return errWedged
+	}
+	return context.Cause(b.ctx)
+}
+
+// probe reports whether the browser answers, and ends it if it doesn't.
+func (b *browser) probe() bool { return b.probeWithin(probeTimeout) }
+
+func (b *browser) probeWithin(timeout time.Duration) bool {
+	ctx, cancel := context.WithTimeout(b.ctx, timeout)
+	defer cancel()
+	err := b.mux.Ping(ctx)
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		b.cancel(fmt.Errorf("the browser gave no answer in %s", timeout))
+	} else if err != nil {
+		b.cancel(lostError{err})
+	}
+	return b.ctx.Err() == nil
+}
