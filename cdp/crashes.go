@@ -9,6 +9,7 @@ import "github.com/go-json-experiment/json/jsontext"
 const (
 	maxWindowSide = 16384   // pixels
 	maxSurface    = 1 << 29 // pixels; a screen 1920 wide may be 279,000 high
+	maxTaps       = 1000
 )
 
 // checked passes a command on to handler, or to Chrome if that is nil, unless check fails.
@@ -26,6 +27,9 @@ func checked(check, handler func(*command) error) func(*command) error {
 }
 
 func checkDisplayFeatures(cmd *command) error {
+	if cmd.from.target.info.Type != typePage {
+		return errorf(codeServer, "Command can only be executed on top-level targets")
+	}
 	features, err := param[[]jsontext.Value](cmd, "features")
 	if err == nil && len(features) == 0 {
 		err = errorf(codeInvalidParams, "features must not be empty; use Emulation.clearDisplayFeaturesOverride")
@@ -44,6 +48,15 @@ func checkComposition(cmd *command) error {
 		}
 	}
 	return nil
+}
+
+// checkTaps bounds a gesture, each tap of which Chrome queues at once.
+func checkTaps(cmd *command) error {
+	taps, err := param[float64](cmd, "tapCount")
+	if err == nil && taps > maxTaps {
+		err = errorf(codeInvalidParams, "tapCount may be at most %d", maxTaps)
+	}
+	return err
 }
 
 // setCookies keeps the command from workers, where a bad cookie is fatal.

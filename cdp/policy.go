@@ -88,6 +88,7 @@ var policy = []row{
 	always("DOM.getFileInfo", scope(notBrowser, needsHostFiles)),
 	always("Input.dispatchDragEvent", scope(notBrowser, dispatchDragEvent)),
 	always("Emulation.setDisplayFeaturesOverride", scope(notBrowser, checked(checkDisplayFeatures, nil))),
+	always("Input.synthesizeTapGesture", scope(notBrowser, checked(checkTaps, nil))),
 	always("Network.setCookies", scope(notBrowser, setCookies)),
 	{"Emulation.setDeviceMetricsOverride Emulation.setVisibleSize Page.captureScreenshot Page.setDeviceMetricsOverride",
 		scope(notBrowser, checked(checkSurface, nil)), pass},

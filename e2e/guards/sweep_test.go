@@ -21,7 +21,7 @@ var (
 )
 
 // fragile are in every sample: some parameters of these end Chrome 156 if they reach it.
-var fragile = regexp.MustCompile(`^page/(Emulation.setDisplayFeaturesOverride|Input.imeSetComposition)$|worker/Network.setCookies$`)
+var fragile = regexp.MustCompile(`^(page|iframe)/(Emulation.setDisplayFeaturesOverride|Input.imeSetComposition|Input.synthesizeTapGesture)$|worker/Network.setCookies$`)
 
 // A flavour is a way to fill in parameters. Ids are live in all but "stale" and "empty".
 var flavours = []string{"missing", "required", "plain", "empty", "zero", "negative", "huge", "stale", "mixed", "mixed"}
