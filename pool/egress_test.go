@@ -106,7 +106,7 @@ func TestDownloadWithNoBehaviourStaysOutOfTheHomeFolder(t *testing.T) {
 	home := t.TempDir()
 	t.Setenv("HOME", home)
 	t.Setenv("XDG_CONFIG_HOME", home)
-	cfg := Config{DataDir: t.TempDir()}
+	cfg := Config{Capacity: 1, DataDir: t.TempDir()}
 	if runtime.GOOS == "linux" {
 		cfg.Chrome = "chromium" // the headless shell has no download folder, and never finishes such a download
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -137,6 +138,18 @@ func TestRetiredBrowsersAreBounded(t *testing.T) {
 			l.Release()
 		}
 		r.wantOpen(1, 3)
+	})
+}
+
+func TestEmptyRetiredBrowsersDoNotPileUpUnderSteadyLoad(t *testing.T) {
+	withRig(t, Config{RetireSessions: 1}, func(t *testing.T, r rig) {
+		for i := range 20 {
+			r.acquire(shared(1), "b"+strconv.Itoa(i+1)).Release()
+			synctest.Wait()
+			if open := r.unclosed(); len(open) > 3 {
+				t.Fatalf("Chromes %v are open", open)
+			}
+		}
 	})
 }
 

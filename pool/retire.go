@@ -65,7 +65,10 @@ func (p *Pool) tendRetiredLocked() {
 			p.launchLocked(g, nil)
 			b.replaced = true
 		}
-		relieved := slices.ContainsFunc(g.acceptingLocked(), func(other *browser) bool { return other.state == serving })
+		// A replacement that is already retired itself will do, or empty browsers would pile up under load.
+		relieved := slices.ContainsFunc(g.browsers, func(other *browser) bool {
+			return other.state == serving && other.worksLocked() && (!other.retired || other.startedAt.After(b.startedAt))
+		})
 		inTheWay := !b.replaced && len(g.browsers) >= overlap*g.limit
 		if len(b.leases) == 0 && (relieved || inTheWay || !wanted) {
 			b.closeLocked(errRetired)
