@@ -4,10 +4,16 @@
 TOOLS := $(CURDIR)/.tools/bin
 export PATH := $(TOOLS):$(PATH)
 
+# A cache shared between clones reports findings under another clone's paths.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/golangci-lint-cache
+
+# The build tags of tests that are too slow for CI. Lint still covers them.
+SLOW := chaos,chromedpsuite
+
 # The older chromedp needs its own versions of cdproto, and so its own module.
 LEGACY := e2e/clients/chromedp-legacy
 
-.PHONY: build run test test-unit test-e2e test-chromedp lint
+.PHONY: build run test test-unit test-e2e test-chromedp chaos lint
 
 build:
 	go build -o bin/ ./cmd/...
@@ -24,21 +30,30 @@ test-unit:
 	go test -race $$(go list ./... | grep -v /e2e)
 
 # -count=1: Go's test cache cannot see the sources of the binary under test.
+# -p 1: each package starts enough Chromes to fill a small machine. -timeout is for each package.
 # -parallel: most of these tests wait, so more of them fit than there are cores.
 test-e2e:
 	@deploy/setup.sh test
-	go test -count=1 -parallel 4 ./e2e/... $(ARGS)
+	go test -count=1 -p 1 -parallel 4 -timeout 12m ./e2e/... $(ARGS)
 
 # chromedp's own tests, on a bare Chrome and through the proxy. Too slow for CI.
 test-chromedp:
 	@deploy/setup.sh test
 	go test -count=1 -timeout 20m -tags chromedpsuite -run '^TestChromedpSuite$$' -v ./e2e
 
+# A fleet under random faults, as docs/chaos.md describes: make chaos SEED=7 SESSIONS=500
+# -timeout 0: the run sets its own deadline by its size, and Go's would leave the nodes running.
+SEED ?= 1
+SESSIONS ?= 5000
+chaos:
+	@deploy/setup.sh test
+	go test -count=1 -timeout 0 -tags chaos -v ./e2e/chaos -seed $(SEED) -sessions $(SESSIONS)
+
 lint:
 	@deploy/setup.sh lint
 	@unformatted=$$(find . \( -name node_modules -o -name .tools -o -name .git \) -prune -o -name '*.go' -exec gofmt -l {} +) && \
 		if [ -n "$$unformatted" ]; then echo "run gofmt -w on:" $$unformatted >&2; exit 1; fi
-	go vet -tags chromedpsuite ./...
-	"$(TOOLS)/golangci-lint" run --build-tags chromedpsuite ./...
+	go vet -tags $(SLOW) ./...
+	"$(TOOLS)/golangci-lint" run --build-tags $(SLOW) ./...
 	cd $(LEGACY) && go vet ./... && "$(TOOLS)/golangci-lint" run ./...
 	cd e2e/clients && npm run --silent lint

@@ -1,0 +1,270 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"github.com/browserpool/browserpool/e2e/internal/harness"
+)
+
+// How a try or a session can end, besides the server's own reasons.
+const (
+	finished = "finished"
+	hung     = "hung"
+)
+
+// A plan is what one client means to do.
+type plan struct {
+	number, node   int
+	reserve, pages int
+	patience       time.Duration // if set, its first try leaves the queue after this long
+	stay           time.Duration
+	exit           exit
+}
+
+type exit int
+
+const (
+	closeFrame exit = iota
+	dropFIN         // as a killed client's socket does
+	dropRST         // likewise, with data unread
+	goSilent        // as a stopped client does
+)
+
+func newPlan(random *rand.Rand, number int) plan {
+	chance := func(percent float64) bool { return random.Float64()*100 < percent }
+	p := plan{number: number, node: random.IntN(nodeCount), reserve: 1, stay: upTo(random, 150*time.Millisecond)}
+	if chance(10) {
+		p.reserve = 2
+	}
+	if chance(6) {
+		p.pages = 1 + random.IntN(3)
+	}
+	if chance(5) {
+		p.patience = time.Millisecond + upTo(random, 400*time.Millisecond)
+	}
+	if chance(1) {
+		p.stay = upTo(random, 3*lease) // long enough to outlast a fault
+	}
+	switch {
+	case chance(0.5):
+		p.exit = goSilent
+	case chance(10):
+		p.exit = dropFIN
+	case chance(10):
+		p.exit = dropRST
+	}
+	return p
+}
+
+type clients struct {
+	t     *testing.T
+	fleet *fleet
+	site  string
+
+	mu                sync.Mutex
+	visits            []*visit
+	refusals, endings tally
+}
+
+// run serves every plan, clientCount at a time, unless ctx ends first.
+func (c *clients) run(ctx context.Context, random *rand.Rand) {
+	plans := make(chan plan)
+	var all sync.WaitGroup
+	for range clientCount {
+		all.Go(func() {
+			for p := range plans {
+				c.serve(ctx, p)
+			}
+		})
+	}
+	for number := 0; number < *sessions && ctx.Err() == nil && !c.t.Failed(); number++ {
+		plans <- newPlan(random, number)
+	}
+	close(plans)
+	all.Wait()
+}
+
+func (c *clients) serve(ctx context.Context, p plan) {
+	v := c.connect(ctx, p)
+	if v == nil {
+		return
+	}
+	defer v.socket.Close()
+	err := v.work(p, c.site)
+	if err == nil {
+		err = v.leave(p.exit)
+	}
+	ending := finished
+	if closed, ok := errors.AsType[*websocket.CloseError](err); ok && closed.Code != websocket.CloseAbnormalClosure {
+		ending, _, _ = strings.Cut(closed.Text, ":")
+	} else if _, ok := errors.AsType[*harness.Error](err); ok {
+		ending = "CDP error"
+	} else if timedOut(err) {
+		ending = hung
+		c.t.Errorf("session %s hung: %v", v.name, err)
+	} else if err != nil {
+		ending = "socket broken"
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.endings[ending]++
+	c.visits = append(c.visits, v)
+}
+
+// connect tries each node in turn until one admits the client.
+func (c *clients) connect(ctx context.Context, p plan) *visit {
+	arrived := time.Now()
+	for try := 0; ctx.Err() == nil; try++ {
+		dialer, impatient := websocket.Dialer{HandshakeTimeout: harness.Patience}, try == 0 && p.patience > 0
+		if impatient {
+			dialer.HandshakeTimeout = p.patience
+		}
+		name := fmt.Sprintf("s%d-%d", p.number, try)
+		address := c.fleet.node((p.node+try)%nodeCount).URL("initialPage=false", "session="+name, fmt.Sprint("pages=", p.reserve))
+		socket, response, err := dialer.DialContext(ctx, address, http.Header{"User-Agent": {"browserpool-chaos"}})
+		var refusal struct {
+			Error struct{ Code, Message string }
+		}
+		if response != nil {
+			_ = json.NewDecoder(response.Body).Decode(&refusal) // Anything else leaves the code empty.
+			response.Body.Close()
+		}
+		reason := refusal.Error.Code
+		switch {
+		case err == nil:
+			now := time.Now()
+			return &visit{name: name, reserve: p.reserve, arrived: arrived, session: span{now, now}, socket: socket}
+		case response != nil && response.StatusCode != http.StatusBadGateway && response.StatusCode != http.StatusServiceUnavailable:
+			c.t.Errorf("session %s was refused with %s: %+v", name, response.Status, refusal.Error)
+			return nil
+		case response != nil:
+		case timedOut(err) && impatient:
+			reason = "left the queue"
+		case timedOut(err):
+			reason = "no answer"
+		default:
+			reason = "socket broken"
+		}
+		if time.Since(arrived) >= harness.Patience {
+			c.refusals.add(&c.mu, hung)
+			c.t.Errorf("session %s was not admitted in %v: %s", name, harness.Patience, reason)
+			return nil
+		}
+		c.refusals.add(&c.mu, reason)
+		time.Sleep(50 * time.Millisecond)
+	}
+	return nil
+}
+
+func timedOut(err error) bool {
+	failure, ok := errors.AsType[net.Error](err)
+	return ok && failure.Timeout()
+}
+
+// A visit is one admitted client, and what it can prove that it held.
+type visit struct {
+	name    string
+	reserve int
+	arrived time.Time
+	session span
+	pages   []span
+
+	socket *websocket.Conn
+	lastID int64
+}
+
+func (v *visit) work(p plan, site string) error {
+	var pages []string
+	for range p.pages {
+		var page struct{ TargetID string }
+		err := v.call("Target.createTarget", harness.Params{"url": site}, &page)
+		if reply, ok := errors.AsType[*harness.Error](err); ok && strings.Contains(reply.Message, "--max-pages") {
+			break
+		} else if err != nil {
+			return err
+		}
+		now := time.Now()
+		pages, v.pages = append(pages, page.TargetID), append(v.pages, span{now, now})
+	}
+	for end := time.Now().Add(p.stay); ; time.Sleep(min(time.Until(end), 200*time.Millisecond)) {
+		if err := v.prove(pages); err != nil || time.Now().After(end) {
+			return err
+		}
+	}
+}
+
+// prove has Chrome answer for the session and for each page. What answers a command still existed when it was sent.
+func (v *visit) prove(pages []string) error {
+	sent := time.Now()
+	if err := v.call("Storage.getCookies", harness.Params{}, new(struct{})); err != nil {
+		return err
+	}
+	v.session.to = sent
+	for i, page := range pages {
+		if err := v.call("Target.getTargetInfo", harness.Params{"targetId": page}, new(struct{})); err != nil {
+			return err
+		}
+		v.pages[i].to = sent
+	}
+	return nil
+}
+
+func (v *visit) call(method string, params harness.Params, result any) error {
+	v.lastID++
+	encoded, err := json.Marshal(params)
+	if err != nil {
+		return err
+	}
+	if err := v.socket.NetConn().SetDeadline(time.Now().Add(harness.Patience)); err != nil {
+		return err
+	}
+	if err := v.socket.WriteJSON(harness.Message{ID: v.lastID, Method: method, Params: encoded}); err != nil {
+		return err
+	}
+	for {
+		var message harness.Message
+		switch err := v.socket.ReadJSON(&message); {
+		case err != nil:
+			return fmt.Errorf("%s: %w", method, err)
+		case message.ID != v.lastID:
+		case message.Error != nil:
+			return message.Error
+		default:
+			return json.Unmarshal(message.Result, result)
+		}
+	}
+}
+
+// leave prepares the way in which the socket's Close will end the session.
+func (v *visit) leave(how exit) error {
+	switch how {
+	case closeFrame:
+		return v.socket.WriteMessage(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.CloseNormalClosure, ""))
+	case dropRST:
+		return v.socket.NetConn().(*net.TCPConn).SetLinger(0)
+	case goSilent:
+		// Only the server can end this one.
+		v.socket.SetPingHandler(func(string) error { return nil })
+		v.socket.SetCloseHandler(func(int, string) error { return nil })
+		for {
+			if _, _, err := v.socket.ReadMessage(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
