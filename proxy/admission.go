@@ -1,98 +1,213 @@
 package proxy
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/limiter"
-	"github.com/browserpool/browserpool/pool"
 )
 
-// browserTimeout bounds each wait for Chrome: for a private browser, a connection or its version.
-const browserTimeout = time.Minute
+const (
+	// browserTimeout bounds each wait for Chrome: for a private browser, a connection or its version.
+	browserTimeout = time.Minute
+
+	// nameGrace is how long a newcomer waits for a name's holder to end. A client
+	// that reconnects at once can arrive before the news that it left.
+	nameGrace = time.Second
+	// namePause is the wait before asking again for a name whose session is starting, ending or on a dead node.
+	namePause = 100 * time.Millisecond
+)
 
 // Open waits in the queue for a turn, and returns a session with a private
-// browser. The caller must Close it; ctx bounds only the wait. A refusal is an
+// browser on some node. If the name is that of a session with [Options.KeepAlive],
+// it takes that over at once. The caller must Close it; ctx bounds only the wait. A refusal is an
 // [*Error], and a caller who gives up gets ctx's error. Neither leaves anything behind.
 func (s *Server) Open(ctx context.Context, options Options) (*Session, error) {
+	return s.open(ctx, options, func(*Session) error { return nil })
+}
+
+// open counts first as part of the start: if another node fails during it, the session goes elsewhere.
+func (s *Server) open(ctx context.Context, options Options, first func(*Session) error) (*Session, error) {
 	terms, err := s.termsFor(options)
 	if err != nil {
 		return nil, err
 	}
-	session := s.newSession(terms)
-	if err := s.sessions.add(session); err != nil {
-		return nil, err
-	}
-	s.endIfOrphaned(session) // a reload since termsFor could not see it
-	stop := context.AfterFunc(ctx, func() { session.end(endClientLeft) })
-	defer stop()
-	if err := session.admit(); err != nil {
-		err = cmp.Or(ctx.Err(), session.refusal(err))
-		session.end(endClientLeft)
-		session.dispose()
-		return nil, err
-	}
-	go session.run()
-	return session, nil
+	return s.start(ctx, terms, func(session *Session) error { return session.admit(first) })
 }
 
-func (s *Session) admit() (err error) {
-	if s.grant, err = s.queue(); err != nil {
-		return err
-	}
-	granted := time.Now()
-	s.server.metrics.wait.WithLabelValues(s.options.Tenant).Observe(granted.Sub(s.arrived).Seconds())
-	if err := s.ctx.Err(); err != nil {
-		return err // nothing is launched for a client who has left
-	}
-	lease, err := s.takeBrowser()
+// Attach returns a further hold on a tenant's running session, on whichever node
+// it is. It does not queue, disturb the session's client or keep the session
+// from being idle. The caller must Close it, which leaves the session running.
+func (s *Server) Attach(ctx context.Context, tenant, name string) (*Session, error) {
+	terms, err := s.termsFor(Options{Tenant: tenant, Name: name, watching: true})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	s.mu.Lock()
-	s.lease, s.started = lease, time.Now()
-	s.mu.Unlock()
-	s.server.metrics.ready.Observe(s.started.Sub(granted).Seconds())
-	s.log.Info("session started", "client", s.options.client, "mode", s.options.Mode, "browser", lease.Browser(), "waited", rounded(granted.Sub(s.arrived)))
-	return nil
+	node, err := s.locate(ctx, terms.key())
+	if err != nil {
+		return nil, err
+	}
+	return s.start(ctx, terms, func(session *Session) error {
+		if err := session.join(node); err != nil {
+			return err
+		}
+		return session.settle(func(*Session) error { return nil })
+	})
 }
 
-func (s *Session) queue() (*limiter.Grant, error) {
-	server := s.server
-	ctx, cancel := withTimeout(s.ctx, server.cfg.QueueTimeout)
+func (s *Session) admit(first func(*Session) error) error {
+	s.queued.Store(true)
+	defer s.queued.Store(false)
+	ctx, cancel := withTimeout(s.ctx, s.server.cfg.QueueTimeout)
 	defer cancel()
-	stop := context.AfterFunc(server.sessions.closing, cancel)
-	defer stop()
+	defer context.AfterFunc(s.server.turnAway, cancel)()
 
+	var grant *limiter.Grant // the last one, whose place in the queue is kept
+	defer func() {
+		if grant != nil && !grant.Local() {
+			grant.Release() // a grant that was claimed is the hosting node's, and stays
+		}
+	}()
+	var fault error // of the last node that could not be reached
+	for {
+		var err error
+		grant, err = s.queue(ctx, grant)
+		taken, resuming := errors.AsType[*limiter.NameInUseError](err)
+		switch {
+		case resuming:
+			err = s.join(peerNode{taken.Node, taken.Address})
+		case err != nil:
+			return s.queueRefusal(ctx, err, fault)
+		default:
+			err = s.use(grant)
+		}
+		if err == nil {
+			err = s.settle(first)
+		}
+		if err == nil || s.ctx.Err() != nil || grant != nil && grant.Local() {
+			return err
+		}
+		refusal, refused := errors.AsType[*Error](err)
+		switch {
+		case !refused || refusal.Code == codeNotReady.name:
+			s.server.metrics.relayFailures.Inc()
+			if fault == nil || fault.Error() != err.Error() {
+				s.log.Warn("relay failed; the client waits again", "error", err)
+			}
+			fault = err
+		case refusal.Code != codeDraining.name && refusal.Code != codeNotFound.name:
+			return err
+		}
+		if resuming {
+			select {
+			case <-ctx.Done():
+				return s.queueRefusal(ctx, ctx.Err(), fault)
+			case <-time.After(namePause):
+			}
+		}
+	}
+}
+
+// queue waits for a grant: in the place of the last one, if there was one.
+func (s *Session) queue(ctx context.Context, last *limiter.Grant) (*limiter.Grant, error) {
+	if last != nil {
+		return last.Requeue(ctx)
+	}
+	if s.server.sessions.find(s.options.key()) != nil {
+		// This needs no Redis, so a session can be resumed here while that is away.
+		return nil, &limiter.NameInUseError{Node: s.server.cfg.Node}
+	}
 	s.log.Debug("session queued", "client", s.options.client, "pages", s.options.Pages)
-	grant, err := server.limiter.Acquire(ctx, limiter.Ticket{
+	return s.server.limiter.Acquire(ctx, limiter.Ticket{
 		Tenant:      s.options.Tenant,
+		Name:        s.options.Name,
 		Kind:        string(s.options.Mode),
 		Pages:       s.options.Pages,
-		Node:        server.cfg.Node,
 		MaxSessions: s.options.maxSessions,
 		MaxPages:    s.options.maxPages,
 	})
+}
+
+// use places s where its grant says.
+func (s *Session) use(grant *limiter.Grant) (err error) {
+	waited := time.Since(s.arrived)
+	s.server.lastGrant.Store(new(time.Now()))
+	if grant.Local() {
+		err = s.host(grant, waited)
+	} else {
+		err = s.relayTo(peerNode{grant.Node(), grant.Address()}, grant.ID())
+	}
+	if err == nil {
+		s.server.metrics.wait.WithLabelValues(s.options.Tenant).Observe(waited.Seconds())
+	}
+	return err
+}
+
+// join places s with the session of its name that node has.
+func (s *Session) join(node peerNode) error {
+	if node.name == s.server.cfg.Node {
+		return s.joinHere()
+	}
+	return s.relayTo(node, "")
+}
+
+func (s *Session) joinHere() error {
+	h := s.server.sessions.find(s.options.key())
 	switch {
+	case h == nil:
+		return noSession(s.options.key())
+	case s.options.watching:
+		h.bind(s)
+		return nil
+	case h.takeOver(s):
+		return nil
+	}
+	select {
+	case <-h.ctx.Done():
+		<-h.disposed
+		return noSession(s.options.key())
+	case <-time.After(nameGrace):
+		return codeNameInUse.errorf("a session named %q exists; choose another name, or end it with DELETE /sessions/%[1]s. Only a session opened with keepAlive can be resumed, and only at browser level", s.Name())
+	}
+}
+
+// settle runs first, and commits s to its place. A remote place that fails is given up.
+func (s *Session) settle(first func(*Session) error) error {
+	err := first(s)
+	switch r, relayed := s.place.(*remote); {
+	case !relayed:
 	case err == nil:
-		return grant, nil
+		r.follow(s)
+	default:
+		r.link.goodbye(endClientLeft)
+		r.link.close()
+		s.place = nil
+	}
+	return err
+}
+
+// queueRefusal explains a wait that ended with err.
+func (s *Session) queueRefusal(ctx context.Context, err, fault error) error {
+	server := s.server
+	switch {
 	case errors.Is(err, limiter.ErrQueueFull):
-		return nil, codeQueueFull.errorf("%v", err)
+		return codeQueueFull.errorf("%v", err)
 	case errors.Is(err, limiter.ErrTooManyPages):
-		return nil, codeTooManyPages.errorf("%v", err)
-	case server.sessions.closing.Err() != nil, errors.Is(err, limiter.ErrClosed):
-		return nil, errDraining
+		return codeTooManyPages.errorf("%v", err)
+	case server.turnAway.Err() != nil, errors.Is(err, limiter.ErrClosed):
+		return errDraining
 	case ctx.Err() == nil:
-		return nil, codeNotReady.errorf("the queue is not available (%v); retry later", err)
+		return codeNotReady.errorf("the queue is not available (%v); retry later", err)
 	}
 	if err := server.limiter.Ready(); err != nil {
-		return nil, codeQueueTimeout.errorf("nobody could be admitted within %s (%v); retry later", server.cfg.QueueTimeout, err)
+		return codeQueueTimeout.errorf("nobody could be admitted within %s (%v); retry later", server.cfg.QueueTimeout, err)
 	}
-	return nil, codeQueueTimeout.errorf("no session came free within %s; retry later, or raise --queue-timeout or a limit (%s)", server.cfg.QueueTimeout, s.limits())
+	if fault != nil {
+		return codeQueueTimeout.errorf("no session could be started within %s (%v); retry later, or check that node's --advertise", server.cfg.QueueTimeout, fault)
+	}
+	return codeQueueTimeout.errorf("no session came free within %s; retry later, or raise --queue-timeout or a limit (%s)", server.cfg.QueueTimeout, s.limits())
 }
 
 // limits names the settings that can keep this session waiting.
@@ -107,39 +222,11 @@ func (s *Session) limits() string {
 	return limits
 }
 
-func (s *Session) takeBrowser() (*pool.Lease, error) {
-	ctx, cancel := context.WithTimeout(s.ctx, browserTimeout)
-	defer cancel()
-	lease, err := s.server.pool.Acquire(ctx, pool.Request{
-		Mode:   s.options.Mode,
-		Args:   s.options.ChromeArgs,
-		Egress: s.options.egress,
-		Proxy:  s.options.Proxy,
-		Pages:  s.options.Pages,
-		Session: cdp.SessionConfig{
-			Pages:         pageTokens{s},
-			NoInitialPage: s.options.NoInitialPage || s.options.page != "",
-			HostFiles:     s.server.cfg.HostFiles,
-			UserAgent:     s.options.Persona.UserAgent,
-			Timezone:      s.options.Persona.Timezone,
-			Locale:        s.options.Persona.Locale,
-			Log:           s.log,
-		},
-	})
-	if errors.Is(err, pool.ErrEgressRefused) {
-		return nil, codeForbiddenOption.errorf("%v", err)
-	}
-	if err != nil {
-		return nil, browserUnavailable(err)
-	}
-	return lease, nil
-}
-
 // refusal explains a step that failed with err, perhaps because the session was ended under it.
 func (s *Session) refusal(err error) error {
 	switch cause := context.Cause(s.ctx); {
 	case cause == nil:
-		return err
+		return asRefusal(err)
 	case errors.Is(cause, endShutdown):
 		return errDraining
 	default:
@@ -147,38 +234,20 @@ func (s *Session) refusal(err error) error {
 	}
 }
 
+// asRefusal words a failure to start or connect. Those that are not refusals already are of reaching another node.
+func asRefusal(err error) *Error {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return refusal
+	}
+	return codeNodeUnreachable.errorf("another node did not answer (%v); retry, and check its --advertise if it goes on", err)
+}
+
+func noSession(key sessionKey) *Error {
+	return codeNotFound.errorf("the tenant %.64q has no session named %.128q; GET /sessions lists those that there are", key.tenant, key.name)
+}
+
 func browserUnavailable(err error) *Error {
 	return codeBrowserUnavailable.errorf("Chrome is not available (%v); retry, and see /readyz if it goes on", err)
-}
-
-// pageTokens bounds a session's waits for further pages, and words and counts their refusals.
-type pageTokens struct{ *Session }
-
-func (p pageTokens) AcquirePage(ctx context.Context) (func(), error) {
-	timeout := p.server.cfg.NewPageTimeout
-	wait, cancel := withTimeout(ctx, timeout)
-	defer cancel()
-	release, err := p.grant.AcquirePage(wait)
-	if err == nil || ctx.Err() != nil {
-		return release, err
-	}
-	p.server.metrics.refusals.WithLabelValues(refusedPage, p.options.Tenant).Inc()
-	if wait.Err() == nil {
-		return nil, err
-	}
-	limit := "--max-pages"
-	if p.options.maxPages > 0 {
-		limit += " or the tenant's quota"
-	}
-	return nil, fmt.Errorf("the page limit is reached and no page came free within %s; close a page, reserve more with ?pages=N, or raise %s", timeout, limit)
-}
-
-func (p pageTokens) TryAcquirePage(ctx context.Context) (func(), error) {
-	release, err := p.grant.TryAcquirePage(ctx)
-	if err != nil && ctx.Err() == nil {
-		p.server.metrics.refusals.WithLabelValues(refusedPopup, p.options.Tenant).Inc()
-	}
-	return release, err
 }
 
 // withTimeout is context.WithTimeout, except that zero means no limit.

@@ -32,13 +32,12 @@ func (s *Server) serveClient(w http.ResponseWriter, r *http.Request, tenant stri
 	client := s.hold(w, r)
 	defer client.close()
 
-	session, err := s.Open(client.ctx, options)
+	var conn *Conn
+	session, err := s.open(client.ctx, options, func(session *Session) (err error) {
+		conn, err = session.connect(session.ctx, pageURL)
+		return err
+	})
 	if err != nil {
-		return client.refuse(err)
-	}
-	conn, err := session.connect(client.ctx, pageURL)
-	if err != nil {
-		session.closeFor(client.endingOr(endBrowserGone))
 		return client.refuse(err)
 	}
 	defer conn.Close()
@@ -171,14 +170,6 @@ func (c *client) countLeaving() {
 
 func leftAtPlaywrightTimeout(userAgent string, waited time.Duration) bool {
 	return strings.HasPrefix(userAgent, "Playwright/") && (waited-playwrightTimeout).Abs() <= playwrightSlack
-}
-
-// endingOr returns why the client's connection ended, or fallback if it has not.
-func (c *client) endingOr(fallback *ending) *ending {
-	if c.ctx.Err() == nil {
-		return fallback
-	}
-	return endingOf(context.Cause(c.ctx))
 }
 
 // close says goodbye and waits for the reader. Closing with data unread would

@@ -15,59 +15,98 @@ import (
 // A Conn is one CDP connection onto a session. One goroutine may Send while another Receives.
 type Conn struct {
 	session *Session
+	channel channel
+}
+
+// A channel is a connection as its place provides it. Its errors are endings, or the cause of ctx.
+type channel interface {
+	send(ctx context.Context, command []byte) error
+	receive(ctx context.Context) ([][]byte, error)
+	close()
+}
+
+// Connect opens a browser-level connection. The caller must Close it.
+func (s *Session) Connect(ctx context.Context) (*Conn, error) {
+	conn, err := s.connect(ctx, "")
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), s.refusal(err))
+	}
+	return conn, nil
+}
+
+func (s *Session) connect(ctx context.Context, pageURL string) (*Conn, error) {
+	channel, err := s.place.connect(ctx, s, pageURL)
+	if err != nil {
+		return nil, err
+	}
+	return &Conn{s, channel}, nil
+}
+
+// Send passes one command to the browser, and does not keep it. A bad command is
+// answered with a CDP error; an error here means that the connection is over.
+func (c *Conn) Send(ctx context.Context, command []byte) error { return c.channel.send(ctx, command) }
+
+// Receive waits for messages from the browser, and returns all that are ready,
+// in order. After the last, its error says why the connection ended.
+func (c *Conn) Receive(ctx context.Context) ([][]byte, error) { return c.channel.receive(ctx) }
+
+// Close ends the connection, not its session. It never blocks, and a second call is harmless.
+func (c *Conn) Close() { c.channel.close() }
+
+// A localConn is a connection to a browser on this node. Traffic is counted,
+// traced and timed here, wherever its client is.
+type localConn struct {
+	hosted  *hosted
+	session *Session
 	browser *cdp.Conn
 	traced  bool
+	unbind  func() bool
 
 	sending  atomic.Bool
 	awaiting atomic.Bool // a reply may be on its way, and restarts the idle clock
 }
 
-// Connect opens a browser-level connection. The caller must Close it.
-func (s *Session) Connect(ctx context.Context) (*Conn, error) { return s.connect(ctx, "") }
-
-// connect opens a connection whose root is a new page on pageURL, or the browser if that is empty.
-func (s *Session) connect(ctx context.Context, pageURL string) (*Conn, error) {
-	s.connecting.Add(1)
-	defer s.connecting.Add(-1)
-	defer s.touch()
+func (h *hosted) connect(ctx context.Context, s *Session, pageURL string) (channel, error) {
+	c := &localConn{hosted: h, session: s, traced: s.Name() == h.server.cfg.TraceSession && h.log.Enabled(ctx, slog.LevelDebug)}
+	h.connecting.Add(1)
+	defer h.connecting.Add(-1)
+	defer c.touch()
 	wait, cancel := context.WithTimeout(ctx, browserTimeout)
 	defer cancel()
-	c := &Conn{session: s, traced: s.Name() == s.server.cfg.TraceSession && s.log.Enabled(ctx, slog.LevelDebug)}
-	var err error
-	if pageURL == "" {
-		c.browser, err = s.lease.Session().Connect(wait)
-	} else {
-		c.browser, err = s.lease.Session().ConnectPage(wait, pageURL)
+	err := s.ctx.Err()
+	switch {
+	case err != nil:
+	case pageURL == "":
+		c.browser, err = h.lease.Session().Connect(wait)
+	default:
+		c.browser, err = h.lease.Session().ConnectPage(wait, pageURL)
 	}
 	if err != nil {
-		return nil, cmp.Or(ctx.Err(), s.refusal(browserUnavailable(err)))
+		return nil, browserUnavailable(err)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.conns[c] = struct{}{}
+	c.unbind = context.AfterFunc(s.ctx, c.browser.Close)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.conns[c], h.used = struct{}{}, true
 	return c, nil
 }
 
-// Send passes one command to the browser, and does not keep it. A bad command is
-// answered with a CDP error; an error here means that the connection is over.
-func (c *Conn) Send(ctx context.Context, command []byte) error {
+func (c *localConn) send(ctx context.Context, command []byte) error {
 	c.sending.Store(true)
 	defer c.sending.Store(false)
 	c.awaiting.Store(true)
-	c.session.touch()
+	c.touch()
 	c.record(&c.session.server.metrics.fromClient, command)
 	return c.explain(ctx, c.browser.Send(ctx, command))
 }
 
-// Receive waits for messages from the browser, and returns all that are ready,
-// in order. After the last, its error says why the connection ended.
-func (c *Conn) Receive(ctx context.Context) ([][]byte, error) {
+func (c *localConn) receive(ctx context.Context) ([][]byte, error) {
 	messages, err := c.browser.Receive(ctx)
 	if err != nil {
 		return nil, c.explain(ctx, err)
 	}
 	if c.awaiting.Swap(false) {
-		c.session.touch()
+		c.touch()
 		if c.busy() {
 			c.awaiting.Store(true)
 		}
@@ -76,23 +115,38 @@ func (c *Conn) Receive(ctx context.Context) ([][]byte, error) {
 	return messages, nil
 }
 
-func (c *Conn) busy() bool { return c.sending.Load() || c.browser.InFlight() > 0 }
+func (c *localConn) close() {
+	c.unbind()
+	c.browser.Close()
+	c.hosted.mu.Lock()
+	defer c.hosted.mu.Unlock()
+	delete(c.hosted.conns, c)
+}
+
+// touch restarts the idle clock. Watching a session does not keep it alive.
+func (c *localConn) touch() {
+	if !c.session.options.watching {
+		c.hosted.touch()
+	}
+}
+
+func (c *localConn) busy() bool { return c.sending.Load() || c.browser.InFlight() > 0 }
 
 // explain turns an error of the multiplexer into an ending.
-func (c *Conn) explain(ctx context.Context, err error) error {
+func (c *localConn) explain(ctx context.Context, err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case errors.Is(err, cdp.ErrClosed):
-		return cmp.Or(context.Cause(c.session.ctx), error(endClientLeft))
+		return cmp.Or(context.Cause(c.session.ctx), context.Cause(c.hosted.ctx), error(endClientLeft))
 	default:
 		return endingOf(err)
 	}
 }
 
-func (c *Conn) record(way *traffic, messages ...[]byte) {
+func (c *localConn) record(way *traffic, messages ...[]byte) {
 	size := 0
 	for _, message := range messages {
 		size += len(message)
@@ -132,12 +186,4 @@ func outline(message []byte) []any {
 		attrs = append(attrs, "errorCode", envelope.Error.Code)
 	}
 	return attrs
-}
-
-// Close ends the connection, not its session. It never blocks, and a second call is harmless.
-func (c *Conn) Close() {
-	c.browser.Close()
-	c.session.mu.Lock()
-	defer c.session.mu.Unlock()
-	delete(c.session.conns, c)
 }

@@ -20,7 +20,7 @@ func (s *Server) serveVersion(w http.ResponseWriter, r *http.Request, tenant str
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), browserTimeout)
 	defer cancel()
-	version, err := s.pool.Version(ctx)
+	version, err := s.version(ctx)
 	if err != nil {
 		return browserUnavailable(err)
 	}
@@ -42,7 +42,7 @@ func (s *Server) serveVersion(w http.ResponseWriter, r *http.Request, tenant str
 func (s *Server) serveProtocol(w http.ResponseWriter, r *http.Request, _ string) error {
 	ctx, cancel := context.WithTimeout(r.Context(), browserTimeout)
 	defer cancel()
-	protocol, err := s.pool.Protocol(ctx)
+	protocol, err := s.protocol(ctx)
 	if err != nil {
 		return browserUnavailable(err)
 	}

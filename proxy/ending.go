@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/gorilla/websocket"
 
@@ -19,6 +20,10 @@ func (e *ending) Error() string { return e.reason + ": " + e.sentence }
 
 var (
 	endClientLeft      = &ending{"client_left", websocket.CloseNormalClosure, "the client disconnected"}
+	endClientLost      = &ending{"client_lost", websocket.CloseGoingAway, "the client acknowledged nothing for --dead-peer-timeout; connect again"}
+	endTakenOver       = &ending{"taken_over", websocket.CloseNormalClosure, "another client resumed the session by its name"}
+	endKeepAlive       = &ending{"keep_alive_expired", websocket.CloseNormalClosure, "no client came back in time; raise the keepAlive option"}
+	endNodeLost        = &ending{"node_lost", websocket.CloseTryAgainLater, "a node that the session ran on or through stopped answering; connect again"}
 	endBrowserClosed   = &ending{"browser_closed", websocket.CloseNormalClosure, "the client sent Browser.close"}
 	endPageClosed      = &ending{"page_closed", websocket.CloseNormalClosure, "the connection's page was closed"}
 	endDeleted         = &ending{"deleted", websocket.CloseNormalClosure, "the session was ended by a DELETE request"}
@@ -35,8 +40,14 @@ var (
 	endings = []*ending{
 		endClientLeft, endBrowserClosed, endPageClosed, endDeleted, endTenantRemoved, endIdle, endTimeout, endSlowClient,
 		endMessageTooLarge, endProtocolError, endBrowserGone, endLeaseLost, endShutdown,
+		endClientLost, endTakenOver, endKeepAlive, endNodeLost,
 	}
+
+	// disconnects end a client's hold on a session, and say nothing of the browser.
+	disconnects = []*ending{endClientLeft, endClientLost, endTakenOver, endSlowClient, endMessageTooLarge, endProtocolError, endNodeLost, endShutdown}
 )
+
+func (e *ending) isDisconnect() bool { return slices.Contains(disconnects, e) }
 
 // endingOf names an error that ended a session or a connection.
 func endingOf(err error) *ending {

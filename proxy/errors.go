@@ -45,6 +45,7 @@ var (
 	codeQueueFull          = code{"queue_full", http.StatusTooManyRequests}
 	codeInternal           = code{"internal", http.StatusInternalServerError}
 	codeBrowserUnavailable = code{"browser_unavailable", http.StatusBadGateway}
+	codeNodeUnreachable    = code{"node_unreachable", http.StatusBadGateway}
 	codeQueueTimeout       = code{"queue_timeout", http.StatusServiceUnavailable}
 	codeDraining           = code{"draining", http.StatusServiceUnavailable}
 	codeNotReady           = code{"not_ready", http.StatusServiceUnavailable}
@@ -53,7 +54,7 @@ var (
 		codeBadHandshake, codeBadOption, codeTooManyPages, codeUnauthorized, codeForbiddenOrigin, codeForbiddenHost,
 		codeForbiddenRole, codeForbiddenOption,
 		codeNotFound, codeMethodNotAllowed, codeNameInUse, codeSessionEnded, codeQueueFull, codeInternal,
-		codeBrowserUnavailable, codeQueueTimeout, codeDraining, codeNotReady,
+		codeBrowserUnavailable, codeNodeUnreachable, codeQueueTimeout, codeDraining, codeNotReady,
 	}
 
 	errDraining = codeDraining.errorf("this node is shutting down; connect again to reach another")

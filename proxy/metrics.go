@@ -18,6 +18,8 @@ type metrics struct {
 	wait, length            *prometheus.HistogramVec
 	ready                   prometheus.Observer
 	endings, refusals, left *prometheus.CounterVec
+	disconnects             *prometheus.CounterVec
+	relayFailures           prometheus.Counter
 	fromClient, toClient    traffic
 }
 
@@ -47,11 +49,13 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 			.001, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30).WithLabelValues(),
 		length: histogram("browserpool_session_duration_seconds", "Time from a session's start to its end.", byTenant,
 			.1, .5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600, 14400),
-		endings:    counter("browserpool_session_endings_total", "Sessions that ended.", "reason", "tenant"),
-		refusals:   counter("browserpool_refusals_total", "Requests, pages and popups that were refused.", "reason", "tenant"),
-		left:       counter("browserpool_waiters_left_total", "Clients that left before they were served.", "reason", "tenant"),
-		fromClient: way("from_client"),
-		toClient:   way("to_client"),
+		endings:       counter("browserpool_session_endings_total", "Sessions that ended.", "reason", "tenant"),
+		refusals:      counter("browserpool_refusals_total", "Requests, pages and popups that were refused.", "reason", "tenant"),
+		left:          counter("browserpool_waiters_left_total", "Clients that left before they were served.", "reason", "tenant"),
+		disconnects:   counter("browserpool_session_disconnects_total", "Clients that left a session that was kept alive.", "reason", "tenant"),
+		relayFailures: counter("browserpool_relay_failures_total", "Attempts to start or resume a session on another node that failed and were made again.").WithLabelValues(),
+		fromClient:    way("from_client"),
+		toClient:      way("to_client"),
 	}
 }
 
@@ -62,6 +66,9 @@ func (m *metrics) addTenants(tenants *roster) {
 		m.length.WithLabelValues(tenant)
 		for _, ending := range endings {
 			m.endings.WithLabelValues(ending.reason, tenant)
+		}
+		for _, ending := range disconnects {
+			m.disconnects.WithLabelValues(ending.reason, tenant)
 		}
 		for _, code := range codes {
 			m.refusals.WithLabelValues(code.name, tenant)
@@ -92,13 +99,12 @@ func (tenantGauges) Describe(out chan<- *prometheus.Desc) {
 func (g tenantGauges) Collect(out chan<- prometheus.Metric) {
 	type key struct{ tenant, state string }
 	sessions, pages := map[key]float64{}, map[string]float64{}
-	for _, session := range g.server.sessions.live() {
-		status := session.status()
+	for _, status := range g.server.localSessions("") {
 		sessions[key{status.Tenant, status.State}]++
 		pages[status.Tenant] += float64(status.Pages)
 	}
 	for tenant := range g.server.access.roster.Load().byName {
-		for _, state := range []string{stateWaiting, stateRunning} {
+		for _, state := range []string{stateWaiting, stateRunning, stateKept} {
 			out <- prometheus.MustNewConstMetric(tenantSessions, prometheus.GaugeValue, sessions[key{tenant, state}], tenant, state)
 		}
 		out <- prometheus.MustNewConstMetric(tenantPages, prometheus.GaugeValue, pages[tenant], tenant)

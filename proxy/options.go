@@ -24,8 +24,11 @@ const (
 type Options struct {
 	// Tenant owns the session. Empty means [DefaultTenant].
 	Tenant string
-	// Name is unique among the tenant's sessions on this node. Empty means a random one.
+	// Name is unique among the tenant's sessions in the fleet. Empty means a random one.
 	Name string
+	// KeepAlive is how long the browser and its tokens wait, after Close, for
+	// another Open of the same Name. It cannot pass [Config.MaxKeepAlive].
+	KeepAlive time.Duration
 	// Pages is the number of page tokens to reserve. Zero means one.
 	Pages int
 	// NoInitialPage leaves out the blank page that a browser starts with.
@@ -41,8 +44,10 @@ type Options struct {
 	// Proxy, from [pool.ParseProxy], is an upstream proxy for the session's traffic.
 	Proxy *url.URL
 
-	client string // the caller's address, for operators
-	page   string // the placeholder that a page-level client connected to
+	client   string // the caller's address, for operators
+	page     string // the placeholder that a page-level client connected to
+	via      string // the node that relays the session, if one does
+	watching bool   // it is not the session's holder
 }
 
 var sessionName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:@-]{0,127}$`)
@@ -90,6 +95,10 @@ var connectOptions = map[string]func(o *Options, value string) error{
 	"userAgent": func(o *Options, value string) error { o.Persona.UserAgent = value; return nil },
 	"timezone":  func(o *Options, value string) error { o.Persona.Timezone = value; return nil },
 	"locale":    func(o *Options, value string) error { o.Persona.Locale = value; return nil },
+	"keepAlive": func(o *Options, value string) (err error) {
+		o.KeepAlive, err = parseDuration(value)
+		return err
+	},
 	"timeout": func(o *Options, value string) (err error) {
 		o.Timeout, err = parseDuration(value)
 		return err

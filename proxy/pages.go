@@ -200,11 +200,7 @@ func (s *Server) closePage(w http.ResponseWriter, r *http.Request, tenant string
 		return err
 	}
 	s.pages.take(tenant, id)
-	for _, session := range s.sessions.of(tenant) {
-		if session.options.page == id {
-			session.end(endPageClosed)
-		}
-	}
+	s.sessions.end(endPageClosed, func(t terms) bool { return t.Tenant == tenant && t.page == id })
 	fmt.Fprint(w, "Target is closing")
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -58,6 +59,8 @@ func (c *client) writeLoop(conn *Conn) error {
 		}
 		if err := c.socket.Write(messages...); errors.Is(err, os.ErrDeadlineExceeded) {
 			return endSlowClient
+		} else if unreachable(err) {
+			return endClientLost
 		} else if err != nil {
 			return endClientLeft
 		}
@@ -109,12 +112,21 @@ func (c *client) readCommand(message io.Reader) error {
 
 // endingOfRead tells a socket that ended from a bad frame, for which gorilla has no error type.
 func endingOfRead(err error) *ending {
+	failure, broken := errors.AsType[net.Error](err)
+	// No read has a deadline, so a timeout is the kernel's, which gorilla passes on without its cause.
+	if broken && failure.Timeout() || unreachable(err) {
+		return endClientLost
+	}
 	_, closed := errors.AsType[*websocket.CloseError](err)
-	_, broken := errors.AsType[net.Error](err)
 	if closed || broken || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return endClientLeft
 	}
 	return endProtocolError
+}
+
+// unreachable reports whether the kernel gave up on a peer. It passes on what a router last said, if one did.
+func unreachable(err error) bool {
+	return errors.Is(err, syscall.ETIMEDOUT) || errors.Is(err, syscall.EHOSTUNREACH) || errors.Is(err, syscall.ENETUNREACH)
 }
 
 // An inbox holds a client's commands until it is known where they go, and from then on passes them there in order.

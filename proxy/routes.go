@@ -61,7 +61,14 @@ func (s *Server) addRoutes(metrics prometheus.Gatherer) {
 	}
 
 	s.Handle("GET /sessions", s.listSessions)
-	s.Handle("DELETE /sessions/{name}", s.deleteSession)
+	s.handleAtSession("DELETE /sessions/{name}", s.deleteSession)
+	s.Handle("DELETE /browsers/{id}", s.forAdmins(s.retireBrowser))
+
+	s.handlePeer("GET /link", s.serveLink)
+	s.handlePeer("GET /connection", s.serveConnection)
+	s.handlePeer("GET /sessions", s.serveLocalSessions)
+	s.handlePeer("GET /version", s.serveLocalVersion)
+	s.handlePeer("GET /protocol", s.serveLocalProtocol)
 
 	exporter := promhttp.HandlerFor(metrics, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 	s.Handle("GET /metrics", s.forAdmins(func(w http.ResponseWriter, r *http.Request, _ string) error {

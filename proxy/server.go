@@ -1,10 +1,11 @@
 // Package proxy is browserpool's front door. It checks a request, holds it
 // until the limiter grants it a turn, takes a private browser from the pool and
-// relays CDP between the two.
+// passes CDP between the two. If the grant names another node, the browser is
+// that node's, and the session is relayed to it in one hop.
 //
 // Every session, whether its client is a socket or a caller in this process,
-// comes from [Server.Open], and gives back its browser and tokens exactly once,
-// for the first reason that it ends.
+// and wherever its browser is, comes from [Server.Open]. Its browser and tokens
+// are given back exactly once, for the first reason that it ends.
 package proxy
 
 import (
@@ -16,6 +17,7 @@ import (
 	"net/netip"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -23,6 +25,7 @@ import (
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
+	"github.com/browserpool/browserpool/proxy/internal/socket"
 )
 
 const (
@@ -30,12 +33,19 @@ const (
 	maxHeaderBytes  = 64 << 10
 	httpIdleTimeout = 2 * time.Minute
 	shutdownTimeout = 2 * time.Second
+
+	// Waiters keep their places for this share of a drain, and this long at most.
+	handoverShare = 4
+	maxHandover   = 10 * time.Second
+	drainPoll     = 250 * time.Millisecond
 )
 
 // Config holds a Server's settings. A zero duration turns its feature off.
 type Config struct {
 	// Node is this node's name in the limiter.
 	Node string
+	// Lease is the limiter's. A node that is silent for that long, and 5 s at least, is taken for lost.
+	Lease time.Duration
 
 	// Tenants may use the server. With none, no access token is asked for.
 	Tenants []Tenant
@@ -48,12 +58,15 @@ type Config struct {
 	// TrustedProxies are the peers whose forwarded headers are believed.
 	TrustedProxies []netip.Prefix
 
-	QueueTimeout   time.Duration // the longest wait for a grant
-	EarlyAccept    time.Duration // the longest that a handshake that may be chromedp's is held
-	NewPageTimeout time.Duration // the longest wait for a further page token
-	IdleTimeout    time.Duration // the longest that a session may be idle
-	SessionTimeout time.Duration // the longest that a session may last
-	PingInterval   time.Duration // the longest that a socket is left silent
+	QueueTimeout    time.Duration // the longest wait for a grant
+	EarlyAccept     time.Duration // the longest that a handshake that may be chromedp's is held
+	NewPageTimeout  time.Duration // the longest wait for a further page token
+	IdleTimeout     time.Duration // the longest that a session may be idle
+	SessionTimeout  time.Duration // the longest that a session may last
+	PingInterval    time.Duration // the longest that a socket is left silent
+	DeadPeerTimeout time.Duration // the longest that a peer may acknowledge nothing
+	MaxKeepAlive    time.Duration // the longest that a session is kept for its client's return
+	DrainTimeout    time.Duration // the longest that a session may go on in a drain
 
 	// DefaultMode is for sessions that ask for none. Empty means shared.
 	DefaultMode cdp.Mode
@@ -84,6 +97,12 @@ type Server struct {
 	sessions *registry
 	pages    placeholders
 	clients  sync.WaitGroup // net/http does not wait for hijacked connections
+
+	peers        *http.Transport
+	fleetVersion atomic.Pointer[cdp.Version] // the last that a gateway heard
+	lastGrant    atomic.Pointer[time.Time]
+	turnAway     context.Context // ends when a drain gives up on the waiters
+	turnAwayNow  context.CancelFunc
 }
 
 // New returns a Server that admits clients by lim and hosts them in browsers,
@@ -101,6 +120,8 @@ func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger
 		routes:   http.NewServeMux(),
 		sessions: newRegistry(),
 	}
+	s.peers = s.newPeerTransport()
+	s.turnAway, s.turnAwayNow = context.WithCancel(context.Background())
 	s.metrics.addTenants(s.access.roster.Load())
 	reg.MustRegister(tenantGauges{s})
 	s.addRoutes(reg)
@@ -117,6 +138,7 @@ func (s *Server) Run(ctx context.Context, listener net.Listener) error {
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       httpIdleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
+		ConnState:         s.watchPeer,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
 	stop := context.AfterFunc(ctx, func() { listener.Close() })
@@ -124,9 +146,7 @@ func (s *Server) Run(ctx context.Context, listener net.Listener) error {
 	err := server.Serve(listener)
 
 	empty := s.sessions.close()
-	for _, session := range s.sessions.all() {
-		session.end(endShutdown)
-	}
+	s.sessions.end(endShutdown, func(terms) bool { return true })
 	<-empty
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
@@ -134,17 +154,53 @@ func (s *Server) Run(ctx context.Context, listener net.Listener) error {
 		server.Close()
 	}
 	s.clients.Wait()
+	s.peers.CloseIdleConnections()
 	if ctx.Err() != nil {
 		return nil
 	}
 	return fmt.Errorf("accept connections on %s: %w", listener.Addr(), err)
 }
 
-// Drain fails readiness, turns away waiters and new clients, and blocks until
-// the running sessions have ended or ctx has. It cannot be undone.
+func (s *Server) watchPeer(conn net.Conn, state http.ConnState) {
+	tcp, ok := conn.(*net.TCPConn)
+	if !ok || state != http.StateNew || s.cfg.DeadPeerTimeout == 0 {
+		return
+	}
+	if err := socket.WatchPeer(tcp, s.cfg.DeadPeerTimeout); err != nil {
+		s.log.Debug("cannot watch a peer", "error", err)
+	}
+}
+
+// Drain fails readiness and turns away new clients. It blocks until the sessions
+// that run on or through this node have ended or had [Config.DrainTimeout], or ctx ends.
+//
+// Waiters keep their places for a short while if another node could host them,
+// and are then turned away. One that is served meanwhile also gets the whole
+// timeout. Drain cannot be undone.
 func (s *Server) Drain(ctx context.Context) {
+	began, timeout := time.Now(), s.cfg.DrainTimeout
+	s.limiter.Pause("it is draining")
+	empty := s.sessions.close()
+	handover, cancel := context.WithTimeout(ctx, min(timeout/handoverShare, maxHandover))
+	defer cancel()
+	for handover.Err() == nil && len(s.sessions.waiters()) > 0 && s.limiter.OthersCanHost(handover) {
+		select {
+		case <-handover.Done():
+		case <-time.After(drainPoll):
+		}
+	}
+	s.turnAwayNow()
+
+	if last := s.lastGrant.Load(); last != nil && last.After(began) {
+		began = *last
+	}
+	var timeUp <-chan time.Time
+	if timeout > 0 {
+		timeUp = time.After(timeout - time.Since(began))
+	}
 	select {
-	case <-s.sessions.close():
+	case <-empty:
+	case <-timeUp:
 	case <-ctx.Done():
 	}
 }

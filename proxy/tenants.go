@@ -83,9 +83,7 @@ func (s *Server) SetTenants(tenants []Tenant) error {
 		}
 	}
 	s.metrics.addTenants(next)
-	for _, session := range s.sessions.all() {
-		s.endIfOrphaned(session)
-	}
+	s.sessions.end(endTenantRemoved, s.orphaned)
 	return nil
 }
 
@@ -94,10 +92,9 @@ func (s *Server) tenant(name string) (Tenant, bool) {
 	return tenant, ok
 }
 
-func (s *Server) endIfOrphaned(session *Session) {
-	if _, ok := s.tenant(session.options.Tenant); !ok {
-		session.end(endTenantRemoved)
-	}
+func (s *Server) orphaned(t terms) bool {
+	_, ok := s.tenant(t.Tenant)
+	return !ok
 }
 
 func (s *Server) isAdmin(name string) bool {

@@ -22,6 +22,8 @@ type terms struct {
 	egress                pool.Egress
 }
 
+func (t terms) key() sessionKey { return sessionKey{t.Tenant, t.Name} }
+
 // termsFor refuses what the tenant may not have. Every session passes here before it queues.
 func (s *Server) termsFor(o Options) (terms, error) {
 	o.Tenant = cmp.Or(o.Tenant, DefaultTenant)
@@ -29,6 +31,16 @@ func (s *Server) termsFor(o Options) (terms, error) {
 	if !ok {
 		return terms{}, codeUnauthorized.errorf("there is no tenant named %.64q; add it to the config file", o.Tenant)
 	}
+	switch {
+	case o.KeepAlive == 0:
+	case o.Name == "":
+		return terms{}, codeBadOption.errorf(`option "keepAlive" needs a name to come back by; add session=NAME`)
+	case o.page != "":
+		return terms{}, codeBadOption.errorf(`option "keepAlive" is for browser-level clients; connect to the path /`)
+	case s.cfg.MaxKeepAlive == 0:
+		return terms{}, codeForbiddenOption.errorf(`this server keeps no session alive; leave out option "keepAlive", or raise --max-keep-alive`)
+	}
+	o.KeepAlive = min(o.KeepAlive, s.cfg.MaxKeepAlive)
 	o.Name = cmp.Or(o.Name, strings.ToLower(rand.Text()[:16]))
 	o.Pages = max(o.Pages, 1)
 	if limit := s.cfg.SessionTimeout; limit > 0 {

@@ -11,7 +11,7 @@ import (
 const defaultCapacity = 20
 
 type admissionFlags struct {
-	Capacity       int           `positive:"" help:"Sessions that this node hosts. Default: --max-sessions if given, else 20."`
+	Capacity       *int          `help:"Sessions that this node hosts; 0 for a gateway. Default: --max-sessions if given, else 20."`
 	MaxSessions    int           `positive:"" help:"Sessions across the fleet. Default: the sum of the nodes' capacities."`
 	MaxPages       int           `positive:"" help:"Pages across the fleet. Default: four for each session."`
 	MaxQueue       int           `default:"1000" help:"Waiters across the fleet; 0 for no queue."`
@@ -20,16 +20,22 @@ type admissionFlags struct {
 	NewPageTimeout time.Duration `default:"20s" help:"Longest wait for a further page; 0 for no limit."`
 }
 
-func (c *admissionFlags) capacity() int { return cmp.Or(c.Capacity, c.MaxSessions, defaultCapacity) }
+func (c *admissionFlags) capacity() int {
+	if c.Capacity != nil {
+		return *c.Capacity
+	}
+	return cmp.Or(c.MaxSessions, defaultCapacity)
+}
 
 func (c *admissionFlags) configure(cfg *proxy.Config) error {
 	cfg.QueueTimeout, cfg.EarlyAccept, cfg.NewPageTimeout = c.QueueTimeout, c.EarlyAccept, c.NewPageTimeout
 	return nil
 }
 
-func (c *serveCommand) limiterConfig(node string) limiter.Config {
+func (c *serveCommand) limiterConfig(node, address string) limiter.Config {
 	return limiter.Config{
 		Node:         node,
+		Address:      address,
 		Capacity:     c.capacity(),
 		KindCapacity: c.kindCapacity(),
 		MaxSessions:  c.MaxSessions,

@@ -38,8 +38,10 @@ func (c *serveCommand) proxyConfig(node string) (proxy.Config, error) {
 		c.modeFlags.configure,
 		c.personaFlags.configure,
 		c.egressFlags.configure,
+		c.fleetFlags.configure,
 		c.logFlags.configure,
 		c.configureTenants,
+		c.checkUpstream,
 	} {
 		if err := configure(&cfg); err != nil {
 			return cfg, err

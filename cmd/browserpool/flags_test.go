@@ -92,7 +92,10 @@ func TestBadSettingsNameTheirPlace(t *testing.T) {
 		{file: "{token:hunter2}", want: "a space after the colon"},
 		{file: "lease: 1s\n  token:hunter2", want: "lease must be a duration"},
 		{file: "max-browsers: 0", want: "line 1: max-browsers is 0"},
-		{flag: "--capacity=0", want: "--capacity is 0"},
+		{file: "capacity: -1", want: "line 1: capacity is negative"},
+		{flag: "--capacity=many", want: "--capacity must be a whole number"},
+		{flag: "--advertise=0.0.0.0:9222", want: "--advertise"},
+		{flag: "--advertise=http://user:hunter2@host", want: "--advertise"},
 		{flag: "--lease=0", want: "--lease is 0"},
 		{flag: "--token\t-hunter2", want: "--token=VALUE"},
 		{flag: "--log-level=verbose", want: "debug, info, warn or error"},
@@ -118,6 +121,32 @@ func TestBadSettingsNameTheirPlace(t *testing.T) {
 		_, err := read(t, test.file, map[string]string{"BROWSERPOOL_MAX_QUEUE": test.variable}, args...)
 		if err == nil || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%+v: got %v", test, err)
+		}
+	}
+}
+
+func TestCapacityOfZeroIsKeptFromEverySource(t *testing.T) {
+	for _, test := range []struct {
+		file, variable string
+		args           []string
+		want           int
+	}{{want: 20}, {file: "capacity: 0"}, {variable: "0"}, {args: []string{"--capacity=0"}}, {file: "capacity: 010", want: 10}} {
+		got, err := read(t, test.file, map[string]string{"BROWSERPOOL_CAPACITY": test.variable}, test.args...)
+		if err != nil || got.capacity() != test.want {
+			t.Errorf("%+v: got %d, %v", test, got.capacity(), err)
+		}
+	}
+}
+
+func TestAdvertiseTakesTheListenersPort(t *testing.T) {
+	for text, want := range map[string]string{
+		"10.0.0.7":         "http://10.0.0.7:9222",
+		"fd00::7":          "http://[fd00::7]:9222",
+		"web1:80":          "http://web1:80",
+		"wss://web1:8443/": "https://web1:8443",
+	} {
+		if got, err := parseAdvertise(text, 9222); got != want {
+			t.Errorf("%s: got %q, %v", text, got, err)
 		}
 	}
 }

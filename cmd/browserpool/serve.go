@@ -54,15 +54,20 @@ func (c *serveCommand) Run(command *kong.Context) error {
 
 	metrics := prometheus.NewRegistry()
 	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	lim, err := limiter.New(c.limiterConfig(node), store, log, metrics)
-	if err != nil {
-		return err
-	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
 		return fmt.Errorf("%w; stop what is using the address or choose another with --listen", err)
 	}
 	defer listener.Close()
+	advertised, err := c.advertised(listener.Addr().(*net.TCPAddr))
+	if err != nil {
+		return err
+	}
+	lim, err := limiter.New(c.limiterConfig(node, advertised), store, log, metrics)
+	if err != nil {
+		return err
+	}
+	poolConfig.Pause = lim.Pause
 	browsers, err := pool.New(poolConfig, log, metrics)
 	if err != nil {
 		return err
@@ -79,7 +84,7 @@ func (c *serveCommand) Run(command *kong.Context) error {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	reload := c.reloadOnHangup(server, log)
-	log.Info("listening", "url", "ws://"+listener.Addr().String()+"/", "chrome", poolConfig.Chrome, "node", node, "version", version())
+	log.Info("listening", "url", "ws://"+listener.Addr().String()+"/", "chrome", poolConfig.Chrome, "node", node, "advertise", advertised, "version", version())
 
 	// The server stops first, since its sessions give back browsers and tokens as they end.
 	group, failed := errgroup.WithContext(context.Background())
@@ -106,8 +111,11 @@ func (c *serveCommand) drainOnSignal(ctx context.Context, signals <-chan os.Sign
 		return
 	}
 	log.Info("draining; a second signal stops at once", "timeout", c.DrainTimeout.String())
-	ctx, cancel := context.WithTimeout(ctx, c.DrainTimeout)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	if c.DrainTimeout == 0 {
+		cancel()
+	}
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)

@@ -7,15 +7,18 @@ import (
 )
 
 type sessionFlags struct {
-	IdleTimeout    time.Duration `default:"5m" help:"End a session that has sent no command and awaited no reply for this long; 0 for never."`
-	SessionTimeout time.Duration `default:"0" help:"End any session after this long; 0 for never."`
-	PingInterval   time.Duration `default:"20s" help:"Write to a socket that has been silent this long, for load balancers; 0 for never."`
-	DrainTimeout   time.Duration `default:"1m" help:"How long sessions may go on after SIGTERM."`
-	AllowHostFiles bool          `help:"Allow file: URLs, and host paths for uploads and downloads."`
+	IdleTimeout     time.Duration `default:"5m" help:"End a session that has sent no command and awaited no reply for this long; 0 for never."`
+	SessionTimeout  time.Duration `default:"0" help:"End any session after this long; 0 for never."`
+	PingInterval    time.Duration `default:"20s" help:"Write to a socket that has been silent this long, for load balancers; 0 for never."`
+	DeadPeerTimeout time.Duration `default:"90s" help:"Drop a client whose machine has acknowledged nothing for this long; 0 leaves it to the system."`
+	MaxKeepAlive    time.Duration `default:"10m" help:"Longest that ?keepAlive= keeps a session for its client's return; 0 refuses the option."`
+	DrainTimeout    time.Duration `default:"1m" help:"How long sessions may go on after SIGTERM."`
+	AllowHostFiles  bool          `help:"Allow file: URLs, and host paths for uploads and downloads."`
 }
 
 func (c *sessionFlags) configure(cfg *proxy.Config) error {
 	cfg.IdleTimeout, cfg.SessionTimeout, cfg.PingInterval = c.IdleTimeout, c.SessionTimeout, c.PingInterval
+	cfg.DeadPeerTimeout, cfg.MaxKeepAlive, cfg.DrainTimeout = c.DeadPeerTimeout, c.MaxKeepAlive, c.DrainTimeout
 	cfg.HostFiles = c.AllowHostFiles
 	return nil
 }

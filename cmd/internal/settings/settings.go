@@ -97,7 +97,7 @@ func (s setting) apply(flag *kong.Flag) error {
 			return fmt.Errorf("%s is %q; it must be %s", s.source, value, expected(flag))
 		}
 	}
-	if isAmount(flag) && flag.Target.Int() < 0 {
+	if isNegative(flag) {
 		return fmt.Errorf("%s is negative; it must be %s", s.source, expected(flag))
 	}
 	if flag.Tag.Has(positiveTag) && flag.Target.IsZero() && (s.onLine || len(s.values) > 0) {
@@ -109,15 +109,16 @@ func (s setting) apply(flag *kong.Flag) error {
 	return nil
 }
 
-func isAmount(flag *kong.Flag) bool {
-	return flag.Target.Type() == reflect.TypeFor[int]() || flag.Target.Type() == reflect.TypeFor[time.Duration]()
+func isNegative(flag *kong.Flag) bool {
+	value := reflect.Indirect(flag.Target)
+	return value.CanInt() && (value.Type() == reflect.TypeFor[int]() || value.Type() == reflect.TypeFor[time.Duration]()) && value.Int() < 0
 }
 
 func expected(flag *kong.Flag) string {
 	switch flag.Target.Interface().(type) {
 	case bool:
 		return "true or false"
-	case int:
+	case int, *int:
 		if flag.Tag.Has(positiveTag) {
 			return "a whole number, 1 or more"
 		}

@@ -12,6 +12,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -42,6 +43,7 @@ type Socket struct {
 	ws              *websocket.Conn
 	conn            net.Conn
 	noControlFrames bool
+	pingFailure     atomic.Pointer[error] // the kernel tells only one caller why a socket failed
 
 	mu        sync.Mutex // held for the whole of a write
 	lastWrite time.Time
@@ -52,6 +54,9 @@ type Socket struct {
 // NextMessage waits for the peer's next message and skips what is unread of the last.
 func (s *Socket) NextMessage() (io.Reader, error) {
 	_, r, err := s.ws.NextReader()
+	if failure := s.pingFailure.Load(); err != nil && failure != nil {
+		return nil, *failure
+	}
 	return r, err
 }
 
@@ -166,9 +171,12 @@ func (s *Socket) StartPings(interval time.Duration, asEvents bool) {
 		if s.closing {
 			return
 		}
-		if time.Since(s.lastWrite) >= interval && s.writeLocked(net.Buffers{ping}) != nil {
-			s.conn.Close() // the reader reports the failure
-			return
+		if time.Since(s.lastWrite) >= interval {
+			if err := s.writeLocked(net.Buffers{ping}); err != nil {
+				s.pingFailure.Store(&err)
+				s.conn.Close() // the reader reports the failure
+				return
+			}
 		}
 		s.pinger.Reset(interval - time.Since(s.lastWrite))
 	})

@@ -1,0 +1,223 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/limiter"
+	"github.com/browserpool/browserpool/pool"
+)
+
+// hosted is a session's tokens and private browser, on the node that has them.
+// One [Session] at a time holds it, and any number may watch it. It ends with
+// its holder, unless it is kept alive for the next.
+type hosted struct {
+	server           *Server
+	options          terms
+	log              *slog.Logger
+	grant            *limiter.Grant
+	lease            *pool.Lease
+	arrived, started time.Time
+	ctx              context.Context // its cause is the session's ending
+	cancel           context.CancelCauseFunc
+	disposed         chan struct{}
+
+	lastActive atomic.Int64 // nanoseconds since started
+	connecting atomic.Int32 // a client that waits for its connection is not idle
+
+	mu        sync.Mutex
+	conns     map[*localConn]struct{}
+	used      bool     // it has had a connection, so there is something to keep
+	holder    *Session // nil while it is kept
+	keepAlive time.Duration
+	keptUntil time.Time
+	expiry    *time.Timer
+}
+
+// host gives s a private browser on this node. It takes over the grant, even if it fails.
+func (s *Session) host(grant *limiter.Grant, waited time.Duration) error {
+	granted := time.Now()
+	lease, err := s.takeBrowser(grant)
+	if err != nil {
+		grant.Release()
+		return err
+	}
+	h := &hosted{
+		server: s.server, options: s.options, log: s.log, grant: grant, lease: lease,
+		arrived: granted.Add(-waited), started: time.Now(), disposed: make(chan struct{}),
+		conns: map[*localConn]struct{}{}, holder: s, keepAlive: s.options.KeepAlive,
+	}
+	h.ctx, h.cancel = context.WithCancelCause(context.Background())
+	h.bind(s)
+	s.server.sessions.addHosted(h)
+	s.server.metrics.ready.Observe(h.started.Sub(granted).Seconds())
+	s.log.Info("session started", "client", s.options.client, "mode", s.options.Mode, "browser", lease.Browser(), "waited", rounded(waited))
+	go h.run()
+	return nil
+}
+
+func (s *Session) takeBrowser(grant *limiter.Grant) (*pool.Lease, error) {
+	if err := s.ctx.Err(); err != nil {
+		return nil, err // nothing is launched for a client who has left
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, browserTimeout)
+	defer cancel()
+	lease, err := s.server.pool.Acquire(ctx, pool.Request{
+		Mode:   s.options.Mode,
+		Args:   s.options.ChromeArgs,
+		Egress: s.options.egress,
+		Proxy:  s.options.Proxy,
+		Pages:  s.options.Pages,
+		Session: cdp.SessionConfig{
+			Pages:         pageTokens{s, grant},
+			NoInitialPage: s.options.NoInitialPage || s.options.page != "",
+			HostFiles:     s.server.cfg.HostFiles,
+			UserAgent:     s.options.Persona.UserAgent,
+			Timezone:      s.options.Persona.Timezone,
+			Locale:        s.options.Persona.Locale,
+			Log:           s.log,
+		},
+	})
+	if errors.Is(err, pool.ErrEgressRefused) {
+		return nil, codeForbiddenOption.errorf("%v", err)
+	}
+	if errors.Is(err, pool.ErrNeedsLocalChrome) {
+		return nil, codeBadOption.errorf("%v", err)
+	}
+	if err != nil {
+		return nil, browserUnavailable(err)
+	}
+	return lease, nil
+}
+
+// bind makes h the place of s, which ends when h does.
+func (h *hosted) bind(s *Session) {
+	s.place = h
+	stop := context.AfterFunc(h.ctx, func() { s.cancel(context.Cause(h.ctx)) })
+	context.AfterFunc(s.ctx, func() { stop() })
+}
+
+// run returns the tokens after the browser, so that the next client's pages do
+// not open while this one's still are.
+func (h *hosted) run() {
+	h.end(h.watch())
+	reason, lasted := endingOf(context.Cause(h.ctx)).reason, time.Since(h.started)
+	h.server.metrics.endings.WithLabelValues(reason, h.options.Tenant).Inc()
+	h.server.metrics.length.WithLabelValues(h.options.Tenant).Observe(lasted.Seconds())
+	h.log.Info("session ended", "reason", reason, "lasted", rounded(lasted))
+	h.lease.Release()
+	h.grant.Release()
+	h.server.sessions.removeHosted(h)
+	close(h.disposed)
+}
+
+// watch blocks until there is a reason to end the session.
+func (h *hosted) watch() *ending {
+	browser, idleTimeout := h.lease.Session(), h.server.cfg.IdleTimeout
+	timeUp, maybeIdle := after(h.options.Timeout), after(idleTimeout)
+	for {
+		select {
+		case <-h.ctx.Done():
+			return endingOf(context.Cause(h.ctx))
+		case <-browser.Done():
+			return endingOf(browser.Err())
+		case <-h.grant.Lost():
+			return endLeaseLost
+		case <-timeUp:
+			return endTimeout
+		case <-maybeIdle:
+			left := idleTimeout - h.idleFor()
+			if left <= 0 {
+				return endIdle
+			}
+			maybeIdle = after(left)
+		}
+	}
+}
+
+// after is time.After, except that zero means never.
+func after(d time.Duration) <-chan time.Time {
+	if d == 0 {
+		return nil
+	}
+	return time.After(d)
+}
+
+func (h *hosted) touch() { h.lastActive.Store(int64(time.Since(h.started))) }
+
+// idleFor returns the time since the holder last sent a command or awaited a reply. A kept session is not idle.
+func (h *hosted) idleFor() time.Duration {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.holder == nil || h.connecting.Load() > 0 {
+		return 0
+	}
+	for conn := range h.conns {
+		if conn.session == h.holder && conn.busy() {
+			return 0
+		}
+	}
+	return time.Since(h.started) - time.Duration(h.lastActive.Load())
+}
+
+// end begins the disposal and never blocks. The first reason is kept.
+func (h *hosted) end(why *ending) { h.cancel(why) }
+
+// takeOver makes s the holder, in place of any other. It fails if h has ended or is not one to keep.
+func (h *hosted) takeOver(s *Session) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.keepAlive == 0 || s.options.page != "" || h.ctx.Err() != nil {
+		return false
+	}
+	if h.holder != nil {
+		h.holder.end(endTakenOver)
+		h.noteDisconnect(endingOf(context.Cause(h.holder.ctx)))
+	} else {
+		h.expiry.Stop()
+	}
+	if s.options.KeepAlive > 0 {
+		h.keepAlive = s.options.KeepAlive
+	}
+	h.holder, h.keptUntil = s, time.Time{}
+	h.touch()
+	h.bind(s)
+	h.log.Info("session resumed", "client", s.options.client)
+	return true
+}
+
+func (h *hosted) leave(s *Session, why *ending) {
+	h.mu.Lock()
+	switch {
+	case h.holder != s:
+	case h.keepAlive == 0 || !h.used || !why.isDisconnect() || h.ctx.Err() != nil:
+		h.end(why)
+	default:
+		h.noteDisconnect(why)
+		h.holder, h.keptUntil = nil, time.Now().Add(h.keepAlive)
+		h.expiry = time.AfterFunc(h.keepAlive, h.expire)
+	}
+	h.mu.Unlock()
+	if h.ctx.Err() != nil {
+		<-h.disposed
+	}
+}
+
+func (h *hosted) noteDisconnect(why *ending) {
+	h.server.metrics.disconnects.WithLabelValues(why.reason, h.options.Tenant).Inc()
+	h.log.Info("session kept", "reason", why.reason)
+}
+
+// expire checks again, since a client may have come while its timer fired.
+func (h *hosted) expire() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.holder == nil && !time.Now().Before(h.keptUntil) {
+		h.end(endKeepAlive)
+	}
+}

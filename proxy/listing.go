@@ -1,0 +1,134 @@
+package proxy
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	stateWaiting = "waiting"
+	stateRunning = "running"
+	stateKept    = "kept"
+)
+
+type sessionStatus struct {
+	Name             string    `json:"name"`
+	Tenant           string    `json:"tenant"`
+	State            string    `json:"state"`
+	Mode             string    `json:"mode"`
+	Node             string    `json:"node"`
+	Via              string    `json:"via,omitempty"`
+	Client           string    `json:"client,omitempty"`
+	Browser          string    `json:"browser,omitempty"`
+	Pages            int       `json:"pages"`
+	Connections      int       `json:"connections"`
+	ArrivedAt        time.Time `json:"arrivedAt"`
+	StartedAt        time.Time `json:"startedAt,omitzero"`
+	IdleSeconds      float64   `json:"idleSeconds"`
+	KeepAliveSeconds float64   `json:"keepAliveSeconds,omitempty"`
+	KeptUntil        time.Time `json:"keptUntil,omitzero"`
+}
+
+func (s *Server) statusOf(t terms, state string, arrived time.Time) sessionStatus {
+	return sessionStatus{Name: t.Name, Tenant: t.Tenant, State: state, Mode: string(t.Mode), Node: s.cfg.Node, ArrivedAt: arrived.UTC()}
+}
+
+func (h *hosted) status() sessionStatus {
+	status := h.server.statusOf(h.options, stateKept, h.arrived)
+	status.Browser, status.StartedAt = h.lease.Browser(), h.started.UTC()
+	status.Pages, status.IdleSeconds = h.lease.Session().Pages(), seconds(h.idleFor())
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	status.Connections, status.KeepAliveSeconds, status.KeptUntil = len(h.conns), seconds(h.keepAlive), h.keptUntil.UTC()
+	if h.holder != nil {
+		status.State, status.Client, status.Via = stateRunning, h.holder.options.client, h.holder.options.via
+	}
+	return status
+}
+
+// localSessions lists the sessions that this node hosts or that wait on it: a tenant's, or everyone's if that is empty.
+func (s *Server) localSessions(tenant string) []sessionStatus {
+	list, placed := []sessionStatus{}, map[sessionKey]bool{}
+	for _, h := range s.sessions.allHosted() {
+		if h.ctx.Err() == nil && (tenant == "" || h.options.Tenant == tenant) {
+			list, placed[h.options.key()] = append(list, h.status()), true
+		}
+	}
+	for _, waiter := range s.sessions.waiters() {
+		if !placed[waiter.options.key()] && (tenant == "" || waiter.options.Tenant == tenant) {
+			status := s.statusOf(waiter.options, stateWaiting, waiter.arrived)
+			status.Client = waiter.options.client
+			list = append(list, status)
+		}
+	}
+	return list
+}
+
+func (s *Server) serveLocalSessions(w http.ResponseWriter, r *http.Request) error {
+	writeJSON(w, http.StatusOK, s.localSessions(r.URL.Query().Get(tenantParameter)))
+	return nil
+}
+
+// listSessions asks every node, and says so if the list may lack some.
+func (s *Server) listSessions(w http.ResponseWriter, r *http.Request, caller string) error {
+	tenant, err := s.subject(r, caller)
+	if err != nil {
+		return err
+	}
+	if s.isAdmin(caller) && r.URL.Query().Get(tenantParameter) == "" {
+		tenant = ""
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), statusTimeout)
+	defer cancel()
+	fleet, err := s.limiter.Status(ctx) // with an error, it has the nodes last seen
+	parts, failures := make([][]sessionStatus, len(fleet.Nodes)), make([]error, len(fleet.Nodes))
+	var asking sync.WaitGroup
+	for i, node := range fleet.Nodes {
+		if node.Name != s.cfg.Node {
+			asking.Go(func() {
+				failures[i] = s.askPeer(ctx, peerNode{node.Name, node.Address}, "/sessions?"+url.Values{tenantParameter: {tenant}}.Encode(), &parts[i])
+			})
+		}
+	}
+	asking.Wait()
+	list := append(s.localSessions(tenant), slices.Concat(parts...)...)
+	slices.SortFunc(list, func(a, b sessionStatus) int { return a.ArrivedAt.Compare(b.ArrivedAt) })
+	partial := err != nil
+	for _, failure := range failures {
+		if failure != nil {
+			partial = true
+			s.log.Warn("cannot list a node's sessions", "error", failure)
+		}
+	}
+	writeJSON(w, http.StatusOK, struct {
+		Sessions []sessionStatus `json:"sessions"`
+		Partial  bool            `json:"partial,omitempty"`
+	}{list, partial})
+	return nil
+}
+
+func (s *Server) deleteSession(w http.ResponseWriter, r *http.Request, tenant string) error {
+	key := sessionKey{tenant, r.PathValue("name")}
+	var disposals []chan struct{}
+	if h := s.sessions.find(key); h != nil {
+		disposals = append(disposals, h.disposed)
+	}
+	for _, session := range s.sessions.all() {
+		if session.options.key() == key {
+			disposals = append(disposals, session.disposed)
+		}
+	}
+	if len(disposals) == 0 {
+		return noSession(key)
+	}
+	s.sessions.end(endDeleted, func(t terms) bool { return t.key() == key })
+	for _, disposed := range disposals {
+		<-disposed
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}
