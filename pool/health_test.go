@@ -156,9 +156,9 @@ func TestEmptyRetiredBrowsersDoNotPileUpUnderSteadyLoad(t *testing.T) {
 func TestOnlyCPUBurntWithNoSessionRetiresABrowser(t *testing.T) {
 	withRig(t, Config{RetireIdleCPU: 50}, func(t *testing.T, r rig) {
 		var cpu time.Duration
-		burn := func(percent time.Duration) {
+		burn := func(percent int) {
 			for range 70 {
-				cpu += time.Second * percent / 100
+				cpu += time.Duration(percent) * time.Second / 100
 				r.setUsage(1, chrome.Usage{CPU: cpu})
 				pass(time.Second)
 			}
