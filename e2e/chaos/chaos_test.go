@@ -37,21 +37,31 @@ const (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 func TestChaos(t *testing.T) {
+	if *sessions < clientCount {
+		t.Fatalf("%d sessions cannot fill the fleet and its queue; ask for at least %d", *sessions, clientCount)
+	}
 	t.Logf("seed %d, %d sessions", *seed, *sessions)
 	site := harness.StartSite(t)
 	fleet := startFleet(t)
-	clients := &clients{t: t, fleet: fleet, site: site.URL, refusals: tally{}, endings: tally{}}
+	clients := &clients{t: t, fleet: fleet, site: site.URL, refusals: tally{}, endings: tally{}, filled: make(chan struct{})}
+	clients.holding.Store(true)
 
 	// A run that cannot finish stops in time to say what it has seen, and to end its processes.
 	ctx, cancel := context.WithTimeout(t.Context(), 2*harness.Patience+time.Duration(*sessions)*150*time.Millisecond)
 	began, done := time.Now(), make(chan struct{})
-	defer func() { cancel(); <-done }()
+	defer func() { cancel(); clients.holding.Store(false); <-done }()
 	go func() {
 		defer close(done)
 		clients.run(ctx, rand.New(rand.NewPCG(*seed, 0)))
 	}()
 
-	dealt := tally{}
+	if !clients.fill(harness.Patience) {
+		t.Fatal("the first clients could not fill the fleet")
+	}
+	close(clients.filled)
+	clients.holding.Store(false)
+
+	dealt, onFullFleet := tally{}, 0
 	order, targets := rand.New(rand.NewPCG(*seed, 1)), rand.New(rand.NewPCG(*seed, 2))
 	var deck []int
 	for running := true; running; {
@@ -64,9 +74,17 @@ func TestChaos(t *testing.T) {
 			}
 			fault := faults[deck[0]]
 			deck = deck[1:]
+			held := order.IntN(2) == 0
+			if held && clients.fill(lease) {
+				onFullFleet++
+			}
 			t.Logf("%6.1fs  %s", time.Since(began).Seconds(), fault.name)
 			if fault.inflict(fleet, rand.New(rand.NewPCG(targets.Uint64(), 0))) {
 				dealt[fault.name]++
+			}
+			if held {
+				clients.fill(lease)
+				clients.holding.Store(false)
 			}
 		}
 	}
@@ -76,6 +94,7 @@ func TestChaos(t *testing.T) {
 	fmt.Printf("\nseed                 %d\n", *seed)
 	fmt.Printf("sessions             %d in %v, which opened %d pages\n", len(clients.visits), took.Round(time.Second), held.pagesOpened)
 	fmt.Printf("faults               %v\n", dealt)
+	fmt.Printf("  on a full fleet    %d\n", onFullFleet)
 	fmt.Printf("sessions ended       %v\n", clients.endings)
 	fmt.Printf("tries not admitted   %v\n", clients.refusals)
 	fmt.Printf("wait for admission   %s\n", percentiles(clients.visits))

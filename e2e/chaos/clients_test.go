@@ -10,8 +10,10 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -25,6 +27,9 @@ const (
 	finished = "finished"
 	hung     = "hung"
 )
+
+// proofInterval is the longest that a working session goes without a command.
+const proofInterval = 200 * time.Millisecond
 
 // A plan is what one client means to do.
 type plan struct {
@@ -75,12 +80,17 @@ type clients struct {
 	fleet *fleet
 	site  string
 
+	holding atomic.Bool   // no session leaves while this is set
+	working atomic.Int32  // sessions that Chrome has answered, and that have not left
+	filled  chan struct{} // closed once the first sessions have filled the fleet
+
 	mu                sync.Mutex
 	visits            []*visit
 	refusals, endings tally
 }
 
 // run serves every plan, clientCount at a time, unless ctx ends first.
+// The first plans take exactly all the slots and page tokens.
 func (c *clients) run(ctx context.Context, random *rand.Rand) {
 	plans := make(chan plan)
 	var all sync.WaitGroup
@@ -92,10 +102,36 @@ func (c *clients) run(ctx context.Context, random *rand.Rand) {
 		})
 	}
 	for number := 0; number < *sessions && ctx.Err() == nil && !c.t.Failed(); number++ {
-		plans <- newPlan(random, number)
+		p := newPlan(random, number)
+		if number < maxSessions {
+			p = plan{number: number, node: p.node, reserve: 1}
+		}
+		if number == 0 {
+			p.reserve += maxPages - maxSessions
+		}
+		if number == maxSessions {
+			select {
+			case <-c.filled:
+			case <-ctx.Done():
+			}
+		}
+		plans <- p
 	}
 	close(plans)
 	all.Wait()
+}
+
+// fill keeps sessions from leaving, and reports whether they take every slot within the time given.
+// Short sessions spend much of their time starting and ending, when they cannot be counted.
+func (c *clients) fill(within time.Duration) bool {
+	c.holding.Store(true)
+	for end := time.Now().Add(within); c.working.Load() < maxSessions; time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(end) {
+			return false
+		}
+	}
+	time.Sleep(2 * proofInterval) // One too many would be admitted now.
+	return true
 }
 
 func (c *clients) serve(ctx context.Context, p plan) {
@@ -104,7 +140,7 @@ func (c *clients) serve(ctx context.Context, p plan) {
 		return
 	}
 	defer v.socket.Close()
-	err := v.work(p, c.site)
+	err := c.work(v, p)
 	if err == nil {
 		err = v.leave(p.exit)
 	}
@@ -124,6 +160,9 @@ func (c *clients) serve(ctx context.Context, p plan) {
 	c.endings[ending]++
 	c.visits = append(c.visits, v)
 }
+
+// passingRefusals are those that a fault can cause: a session ended before its client was served, Chrome failed, or the node is not ready.
+var passingRefusals = []int{http.StatusGone, http.StatusBadGateway, http.StatusServiceUnavailable}
 
 // connect tries each node in turn until one admits the client.
 func (c *clients) connect(ctx context.Context, p plan) *visit {
@@ -148,7 +187,7 @@ func (c *clients) connect(ctx context.Context, p plan) *visit {
 		case err == nil:
 			now := time.Now()
 			return &visit{name: name, reserve: p.reserve, arrived: arrived, session: span{now, now}, socket: socket}
-		case response != nil && response.StatusCode != http.StatusBadGateway && response.StatusCode != http.StatusServiceUnavailable:
+		case response != nil && !slices.Contains(passingRefusals, response.StatusCode):
 			c.t.Errorf("session %s was refused with %s: %+v", name, response.Status, refusal.Error)
 			return nil
 		case response != nil:
@@ -187,11 +226,11 @@ type visit struct {
 	lastID int64
 }
 
-func (v *visit) work(p plan, site string) error {
+func (c *clients) work(v *visit, p plan) error {
 	var pages []string
 	for range p.pages {
 		var page struct{ TargetID string }
-		err := v.call("Target.createTarget", harness.Params{"url": site}, &page)
+		err := v.call("Target.createTarget", harness.Params{"url": c.site}, &page)
 		if reply, ok := errors.AsType[*harness.Error](err); ok && strings.Contains(reply.Message, "--max-pages") {
 			break
 		} else if err != nil {
@@ -200,11 +239,19 @@ func (v *visit) work(p plan, site string) error {
 		now := time.Now()
 		pages, v.pages = append(pages, page.TargetID), append(v.pages, span{now, now})
 	}
-	for end := time.Now().Add(p.stay); ; time.Sleep(min(time.Until(end), 200*time.Millisecond)) {
-		if err := v.prove(pages); err != nil || time.Now().After(end) {
-			return err
+	end := time.Now().Add(p.stay)
+	err := v.prove(pages)
+	c.working.Add(1)
+	defer c.working.Add(-1)
+	for err == nil && (c.holding.Load() || time.Now().Before(end)) {
+		pause := proofInterval
+		if left := time.Until(end); left > 0 {
+			pause = min(pause, left)
 		}
+		time.Sleep(pause)
+		err = v.prove(pages)
 	}
+	return err
 }
 
 // prove has Chrome answer for the session and for each page. What answers a command still existed when it was sent.
