@@ -15,6 +15,7 @@ import (
 
 type commands struct {
 	Serve   serveCommand   `cmd:"" help:"Run the proxy."`
+	Bench   benchCommand   `cmd:"" help:"Measure CDP endpoints side by side."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
 
