@@ -13,7 +13,7 @@ import (
 )
 
 type benchCommand struct {
-	Endpoints []string `arg:"" sep:"none" name:"name=url" help:"CDP endpoints, as in pool=ws://127.0.0.1:9222. Ratios are to the first."`
+	Endpoints []string `arg:"" sep:"none" name:"name=url" help:"CDP endpoints, as in pool=ws://127.0.0.1:9222, with no flag between them. Ratios are to the first."`
 
 	Bare     []string      `placeholder:"NAME" help:"An endpoint that is a bare Chrome, on which each client makes its own context. Repeatable."`
 	Only     []string      `placeholder:"NAME" help:"Measure only these: ready, rate, round-trip, events, large."`

@@ -1,0 +1,139 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// memory measures what each session adds to a server that already has one.
+func (b *bench) memory(ctx context.Context, _ string) error {
+	values := map[string]float64{}
+	for _, s := range b.servers {
+		if s.roots == nil {
+			continue
+		}
+		var err error
+		if values[s.name], err = b.memoryOfSessions(ctx, s); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+	}
+	b.Rows = append(b.Rows, row{Name: "memory", Title: "Memory for each further session", Unit: "MB", Values: values})
+	return nil
+}
+
+func (b *bench) memoryOfSessions(ctx context.Context, s side) (float64, error) {
+	var sessions crowd
+	defer sessions.leave()
+	var bytes [2]float64
+	for i, size := range []int{1, 1 + b.sessions} {
+		err := sessions.grow(ctx, s, size, b.page)
+		if err == nil {
+			bytes[i], err = b.steadyMemory(ctx)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	return (bytes[1] - bytes[0]) / float64(b.sessions) / megabyte, nil
+}
+
+// cpuShare is the proxy's part of the CPU time that it and its Chromes take under the load of "rate".
+func (b *bench) cpuShare(ctx context.Context, _ string) error {
+	var own, all [2]float64
+	read := func(i int) error {
+		var ownErr, allErr error
+		sleep(ctx, b.pause)
+		own[i], ownErr = ownCPU(b.node.pid)
+		all[i], allErr = treeCPU(b.node.pid)
+		return errors.Join(ownErr, allErr)
+	}
+	before := read(0)
+	_, load := b.raw(ctx, "rate", []side{b.node.side})
+	if err := errors.Join(before, load, read(1)); err != nil {
+		return err
+	}
+	b.addOwn("cpu", "The proxy's share of CPU at saturation", "%", 100*(own[1]-own[0])/(all[1]-all[0]))
+	return nil
+}
+
+// A step is the proxy's own cost at one number of sessions.
+type step struct {
+	memory        float64 // resident bytes, with the sessions idle
+	page, message float64 // CPU seconds for each
+}
+
+// scale measures the proxy alone, on a new node with room for the larger step.
+func (b *bench) scale(ctx context.Context, _ string) error {
+	n, err := b.startNode(ctx, fmt.Sprint("--capacity=", b.many))
+	if err != nil {
+		return err
+	}
+	defer n.stop()
+	sleep(ctx, 2*b.pause)
+	idle, err := memoryOf(n.pid)
+	if err != nil {
+		return err
+	}
+	var sessions crowd
+	defer sessions.leave()
+	var steps [2]step
+	for i, size := range []int{b.few, b.many} {
+		if err = sessions.grow(ctx, n.side, size, b.page); err == nil {
+			steps[i], err = b.takeStep(ctx, n, sessions)
+		}
+		if err != nil {
+			return fmt.Errorf("with %d sessions: %w", size, err)
+		}
+	}
+	few, many := steps[0], steps[1]
+	b.addOwn("own-memory", "The proxy's memory, idle", "MB", float64(idle.Rss)/megabyte)
+	b.addOwn("own-memory-session", "The proxy's memory for each idle session", "KB", (many.memory-float64(idle.Rss))/float64(b.many)/kilobyte)
+	b.addOwn("page-few", fmt.Sprintf("The proxy's CPU for a page, %d sessions", b.few), "µs", few.page*1e6)
+	b.addOwn("page-many", fmt.Sprintf("The proxy's CPU for a page, %d sessions", b.many), "µs", many.page*1e6)
+	b.addOwn("message-few", fmt.Sprintf("The proxy's CPU for a command, %d sessions", b.few), "µs", few.message*1e6)
+	b.addOwn("message-many", fmt.Sprintf("The proxy's CPU for a command, %d sessions", b.many), "µs", many.message*1e6)
+	return nil
+}
+
+func (b *bench) takeStep(ctx context.Context, n *node, sessions crowd) (s step, err error) {
+	sleep(ctx, 2*b.pause)
+	memory, err := memoryOf(n.pid)
+	if err != nil {
+		return s, err
+	}
+	s.memory = float64(memory.Rss)
+
+	// All sessions work at once, and share the same total at either step.
+	cost := func(total int, work func(*held) error) (float64, error) {
+		each := total / len(sessions)
+		before, beforeErr := ownCPU(n.pid)
+		err := together(len(sessions), func(i int) (err error) {
+			for done := 0; done < each && err == nil; done++ {
+				err = work(sessions[i])
+			}
+			return err
+		})
+		after, afterErr := ownCPU(n.pid)
+		return (after - before) / float64(each*len(sessions)), errors.Join(beforeErr, err, afterErr)
+	}
+	s.message, err = cost(b.messages, func(h *held) error {
+		_, err := h.call(h.page, "Runtime.evaluate", fields{Expression: "1"})
+		return err
+	})
+	if err != nil {
+		return s, err
+	}
+	s.page, err = cost(b.pages, func(h *held) error {
+		target, _, err := h.openPage("", b.page)
+		if err == nil {
+			_, err = h.call("", "Target.closeTarget", fields{TargetID: target})
+		}
+		return err
+	})
+	return s, err
+}
+
+func (b *bench) addOwn(name, title, unit string, value float64) {
+	b.Rows = append(b.Rows, row{Name: name, Title: title, Unit: unit, Values: map[string]float64{poolSide: value}})
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"slices"
+	"time"
+)
+
+// warmUp lets a stock client's code be compiled, and its caches fill, before any sample.
+const warmUp = 300 * time.Millisecond
+
+// raw has "browserpool bench" take one measurement.
+func (b *bench) raw(ctx context.Context, name string, sides []side) ([]row, error) {
+	cmd := exec.CommandContext(ctx, b.binary, "bench", "--json", "--only="+name, "--page="+b.page,
+		fmt.Sprint("--samples=", b.samples), fmt.Sprint("--pause=", b.pause), fmt.Sprint("--clients=", b.clients),
+		fmt.Sprint("--rounds=", b.rounds), fmt.Sprint("--duration=", b.roundLength))
+	for _, s := range sides {
+		if s.shared() {
+			cmd.Args = append(cmd.Args, "--bare="+s.name)
+		}
+	}
+	for _, s := range sides {
+		cmd.Args = append(cmd.Args, s.name+"="+s.url)
+	}
+	cmd.Env, cmd.Stderr = environment(), os.Stderr
+	output, err := cmd.Output()
+	if err != nil {
+		return nil, err
+	}
+	var printed report
+	err = json.Unmarshal(output, &printed)
+	return printed.Rows, err
+}
+
+// onePage leaves out the new Chrome for each session: once open, it is a bare Chrome.
+func (b *bench) onePage(ctx context.Context, name string) error {
+	rows, err := b.raw(ctx, name, slices.DeleteFunc(slices.Clone(b.servers), func(s side) bool { return s.name == freshSide }))
+	b.Rows = append(b.Rows, rows...)
+	return err
+}
+
+// everyClient measures "ready" or "rate".
+func (b *bench) everyClient(ctx context.Context, name string) error {
+	for _, with := range b.with {
+		rows, err := b.oneClient(ctx, name, with)
+		if err != nil {
+			return fmt.Errorf("with %s: %w", with, err)
+		}
+		for _, r := range rows {
+			r.Name, r.Title = r.Name+"/"+with, r.Title+" ("+with+")"
+			b.Rows = append(b.Rows, r)
+		}
+	}
+	return nil
+}
+
+// oneClient gives the stock clients the method that "browserpool bench" has for raw CDP.
+func (b *bench) oneClient(ctx context.Context, name, with string) ([]row, error) {
+	run := client(b.withChromedp)
+	switch with {
+	case "raw":
+		return b.raw(ctx, name, b.servers)
+	case "puppeteer":
+		puppeteer, stop, err := b.startPuppeteer(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer stop()
+		run = puppeteer
+	}
+	for _, s := range b.servers {
+		if _, err := run(ctx, s, 1, warmUp); err != nil {
+			return nil, fmt.Errorf("%s: %w", s.name, err)
+		}
+	}
+	if name == "ready" {
+		all, err := b.interleave(ctx, b.samples, run, 1, 0, func(one session) float64 { return one.Ready - one.Start })
+		return []row{
+			{Name: "ready", Title: "Connect to page ready, median", Unit: "ms", Values: quantiles(all, 0.5)},
+			{Name: "ready-p99", Title: "Connect to page ready, p99", Unit: "ms", Values: quantiles(all, 0.99)},
+		}, err
+	}
+	// A session counts by the part of it inside a window that opens when the load is steady.
+	lead := b.roundLength / 3
+	opens, closes := lead.Seconds()*1000, (lead+b.roundLength).Seconds()*1000
+	all, err := b.interleave(ctx, b.rounds, run, b.clients, lead+b.roundLength, func(one session) float64 {
+		return max(0, min(one.End, closes)-max(one.Start, opens)) / (one.End - one.Start) / b.roundLength.Seconds()
+	})
+	return []row{{Name: "rate", Title: "Sessions a second", Unit: "/s", HigherIsBetter: true, Values: quantiles(all, 0.5)}}, err
+}
+
+// interleave gives each side so many batches, in rotating order. A batch's figure is the sum of its sessions' scores.
+func (b *bench) interleave(ctx context.Context, turns int, run client, atOnce int, length time.Duration, score func(session) float64) (map[string][]float64, error) {
+	all := map[string][]float64{}
+	for turn := range turns {
+		for i := range b.servers {
+			s := b.servers[(turn+i)%len(b.servers)]
+			sleep(ctx, b.pause)
+			sessions, err := run(ctx, s, atOnce, length)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", s.name, err)
+			}
+			var sum float64
+			for _, one := range sessions {
+				sum += score(one)
+			}
+			all[s.name] = append(all[s.name], sum)
+		}
+	}
+	return all, nil
+}
+
+func quantiles(all map[string][]float64, q float64) map[string]float64 {
+	values := map[string]float64{}
+	for name, figures := range all {
+		slices.Sort(figures)
+		rank, part := math.Modf(q * float64(len(figures)-1))
+		below, above := figures[int(rank)], figures[min(int(rank)+1, len(figures)-1)]
+		values[name] = below + part*(above-below)
+	}
+	return values
+}

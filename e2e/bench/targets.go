@@ -1,0 +1,70 @@
+package main
+
+// rivalSide is the further endpoint that some targets are set against.
+const rivalSide = "browserless"
+
+// A figure names one value in a report.
+type figure struct{ row, side string }
+
+// A target bounds one figure, or its ratio to another.
+type target struct {
+	title    string
+	of, over figure
+	atLeast  bool
+	bound    float64
+}
+
+func sooner(title, row string, times float64) target {
+	return target{title, figure{row, rivalSide}, figure{row, poolSide}, true, times}
+}
+
+func against(title, row, side string, atLeast bool, bound float64) target {
+	return target{title, figure{row, poolSide}, figure{row, side}, atLeast, bound}
+}
+
+var targets = []target{
+	sooner("Ready, raw CDP: times sooner than browserless", "ready/raw", 30),
+	sooner("Ready, chromedp: times sooner than browserless", "ready/chromedp", 30),
+	sooner("Ready, Puppeteer: times sooner than browserless", "ready/puppeteer", 10),
+	against("Rate, raw CDP: times browserless's", "rate/raw", rivalSide, true, 4),
+	against("Rate, raw CDP: times the bare Chrome's", "rate/raw", bareSide, true, 1),
+	against("Rate, Puppeteer: times browserless's", "rate/puppeteer", rivalSide, true, 3),
+	against("Memory for each session: times browserless's", "memory", rivalSide, false, 0.2),
+	against("Round trip: times the bare Chrome's", "round-trip", bareSide, false, 1.25),
+	against("A 10 MB reply: times the bare Chrome's", "large", bareSide, false, 1.15),
+	{title: "The proxy's share of CPU, %", of: figure{"cpu", poolSide}, bound: 5},
+	{title: "The proxy's memory idle, MB", of: figure{"own-memory", poolSide}, bound: 40},
+	{title: "The proxy's memory for each idle session, KB", of: figure{"own-memory-session", poolSide}, bound: 200},
+	{title: "CPU for a page: many sessions over few", of: figure{"page-many", poolSide}, over: figure{"page-few", poolSide}, bound: 1},
+	{title: "CPU for a command: many sessions over few", of: figure{"message-many", poolSide}, over: figure{"message-few", poolSide}, bound: 1},
+}
+
+// A verdict is a target's outcome.
+type verdict struct {
+	Title   string   `json:"title"`
+	AtLeast bool     `json:"atLeast"` // or else at most
+	Bound   float64  `json:"bound"`
+	Value   *float64 `json:"value"`
+	Outcome string   `json:"outcome"` // "met", "missed" or "not measured"
+}
+
+func (r *report) judge() {
+	values := map[figure]float64{{}: 1} // A target with no second figure divides by one.
+	for _, row := range r.Rows {
+		for side, value := range row.Values {
+			values[figure{row.Name, side}] = value
+		}
+	}
+	for _, t := range targets {
+		v := verdict{Title: t.title, AtLeast: t.atLeast, Bound: t.bound, Outcome: "not measured"}
+		// A cost that is not above zero is noise, and proves nothing.
+		if values[t.of] > 0 && values[t.over] > 0 {
+			value := values[t.of] / values[t.over]
+			v.Value, v.Outcome = &value, "missed"
+			if t.atLeast && value >= t.bound || !t.atLeast && value <= t.bound {
+				v.Outcome = "met"
+			}
+		}
+		r.Targets = append(r.Targets, v)
+	}
+}
