@@ -74,6 +74,9 @@ func TestChaos(t *testing.T) {
 			}
 			fault := faults[deck[0]]
 			deck = deck[1:]
+			if fault.name == abandonedChrome && dealt[abandonedChrome] > 0 {
+				continue
+			}
 			held := order.IntN(2) == 0
 			if held && clients.fill(lease) {
 				onFullFleet++

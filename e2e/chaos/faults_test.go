@@ -14,6 +14,9 @@ import (
 // settling is how long a node that has learnt that it lost its lease has to end the sessions that no longer fit.
 const settling = time.Second
 
+// abandonedChrome is dealt only once. Until its node finds out, the sessions on it keep the fleet from being seen full.
+const abandonedChrome = "Chrome stopped for good"
+
 // faults are dealt one at a time. Each reports whether it found something to act on.
 //
 // A fault of a node or of Redis returns once the fleet is ready again. So no node starts while the others have
@@ -23,7 +26,7 @@ var faults = []struct {
 	inflict func(*fleet, *rand.Rand) bool
 }{
 	{"Chrome killed", func(f *fleet, r *rand.Rand) bool { return f.signalChrome(r, syscall.SIGKILL) != 0 }},
-	{"Chrome stopped for good", func(f *fleet, r *rand.Rand) bool { return f.signalChrome(r, syscall.SIGSTOP) != 0 }},
+	{abandonedChrome, func(f *fleet, r *rand.Rand) bool { return f.signalChrome(r, syscall.SIGSTOP) != 0 }},
 	{"Chrome stopped briefly", (*fleet).pauseChrome},
 	{"node killed", func(f *fleet, r *rand.Rand) bool { return f.replaceNode(r, syscall.SIGKILL) }},
 	{"node drained", func(f *fleet, r *rand.Rand) bool { return f.replaceNode(r, syscall.SIGTERM) }},
