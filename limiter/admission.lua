@@ -3,7 +3,7 @@
 -- ARGV[2], followed by a node's run, is the channel that wakes that node.
 -- memory.go follows the same rules for a single node.
 
-local META = KEYS[1]    -- hash: version, epoch, born, renewed, grace (times in milliseconds)
+local META = KEYS[1]    -- hash: version, epoch, born, renewed, grace (times in milliseconds), secret
 local NODES = KEYS[2]   -- hash: name -> node
 local TICKETS = KEYS[3] -- hash: id -> ticket; one that has a host is granted
 local OWNED = KEYS[4]   -- index: run|id, the tickets that each lease covers
@@ -14,6 +14,10 @@ local INUSE = KEYS[8]   -- set: one member for each page token out
 -- A queue is an index of class|arrival|id, and a sorted set of each class's first id, by arrival.
 local SESSION_QUEUE = { members = KEYS[9], heads = KEYS[10] }
 local PAGE_QUEUE = { members = KEYS[11], heads = KEYS[12] }
+local WAITERS = KEYS[13]  -- sorted set: ids of all queued sessions, by arrival
+local SESSIONS = KEYS[14] -- sorted set: ids of all granted sessions, by arrival
+local HOLDERS = KEYS[15]  -- hash: a session's name -> id of the grant that holds it
+local RIVALS = KEYS[16]   -- index: name|id, the queued tickets that want each name
 
 local PAGES_PER_SESSION = 4
 
@@ -63,6 +67,14 @@ local function queueOf(t)
   return t.session and PAGE_QUEUE or SESSION_QUEUE
 end
 
+local function setMember(key, present, score, member)
+  if present then
+    call('ZADD', key, score, member)
+  else
+    call('ZREM', key, member)
+  end
+end
+
 local function headOf(queue, class)
   local from, to = under(class)
   local member = call('ZRANGEBYLEX', queue.members, from, to, 'LIMIT', 0, 1)[1]
@@ -74,11 +86,9 @@ end
 local function setQueued(t, queued)
   local queue, member = queueOf(t), t.class .. '|' .. t.arrival .. '|' .. t.id
   local _, before = headOf(queue, t.class)
-  if queued then
-    call('ZADD', queue.members, 0, member)
-  else
-    call('ZREM', queue.members, member)
-  end
+  setMember(queue.members, queued, 0, member)
+  if not t.session then setMember(WAITERS, queued, t.arrival, t.id) end
+  if t.nameKey then setMember(RIVALS, queued, 0, t.nameKey .. '|' .. t.id) end
   local arrival, after = headOf(queue, t.class)
   if before ~= after then
     if before then call('ZREM', queue.heads, before) end
@@ -116,6 +126,7 @@ local function count(t, sign)
   use('pages:' .. t.tenant, sign * t.pages)
   use('held:' .. (t.session or t.id), sign * t.pages)
   if t.session then return end
+  setMember(SESSIONS, sign > 0, t.arrival, t.id)
   use('sessions', sign)
   use('sessions:' .. t.tenant, sign)
   if t.profile then use('profile:' .. t.profile, sign) end
@@ -148,6 +159,7 @@ local function drop(t)
   if t.host then
     count(t, -1)
     call('ZREM', OFFERS, t.id)
+    if t.nameKey then call('HDEL', HOLDERS, t.nameKey) end
   else
     setQueued(t, false)
   end
@@ -160,6 +172,28 @@ local function refuse(t, outcome, limit)
   tell(nodes[t.owner], t.id, outcome, { limit = limit })
 end
 
+-- Names
+
+local function holderOf(nameKey)
+  local id = nameKey and call('HGET', HOLDERS, nameKey)
+  return id and load(id)
+end
+
+local function tellNameInUse(node, id, holder)
+  tell(node, id, 'nameInUse', { node = holder.host, address = nodes[holder.host].address })
+end
+
+-- Gives a granted ticket its name, and sends those who wait for the same name to its host.
+local function takeName(t)
+  if not t.nameKey then return end
+  call('HSET', HOLDERS, t.nameKey, t.id)
+  for _, member in ipairs(call('ZRANGEBYLEX', RIVALS, under(t.nameKey))) do
+    local rival = load(string.sub(member, #t.nameKey + 2))
+    drop(rival)
+    tellNameInUse(nodes[rival.owner], rival.id, t)
+  end
+end
+
 -- Granting
 
 -- A node that has been silent for half its lease is probably dead, and is given nothing new.
@@ -169,7 +203,8 @@ end
 
 local function canHost(node, t)
   local bound = node.kindCapacity and node.kindCapacity[t.kind]
-  return open(node) and (not bound or (node.kinds[t.kind] or 0) < bound)
+  local reachable = node.name == t.owner or node.renewed >= node.shunned
+  return open(node) and reachable and (not bound or (node.kinds[t.kind] or 0) < bound)
 end
 
 local function place(t)
@@ -228,7 +263,8 @@ local function dispatch()
       save(t)
       count(t, 1)
       if t.host ~= t.owner then call('ZADD', OFFERS, now + host.lease, t.id) end
-      tell(nodes[t.owner], t.id, 'granted', { node = host.name, address = host.address })
+      tell(nodes[t.owner], t.id, 'granted', { node = host.name, address = host.address, arrival = t.arrival })
+      takeName(t)
     end
   end
 end
@@ -237,7 +273,22 @@ end
 
 local actions = {}
 
+function actions.drop(asked)
+  local t = load(asked.id)
+  if t and t.owner == me.name then drop(t) end
+end
+
 function actions.wait(t, change)
+  if change.replaces then
+    actions.drop({ id = change.replaces.id })
+    -- The relay to this host failed. Others' waiters keep away from it until it renews, a little later.
+    local host = nodes[change.replaces.host]
+    if host and host ~= me then
+      host.shunned, changed[host.name] = now + math.floor(host.lease / 10), true
+    end
+  end
+  local holder = holderOf(t.nameKey)
+  if holder then return tellNameInUse(me, t.id, holder) end
   if t.session and not load(t.session) then return tell(me, t.id, 'lost') end
   if not grace and limits.pages > 0 and t.pages > limits.pages then
     return tell(me, t.id, 'tooManyPages', { limit = limits.pages })
@@ -278,18 +329,20 @@ function actions.hold(t)
   -- A store that has gone back in time may still have the offer that this node claimed.
   local stale = load(t.id)
   if stale then drop(stale) end
+  -- It may also have an earlier session of this name, which has ended since.
+  local holder = holderOf(t.nameKey)
+  if holder and grace and holder.arrival < t.arrival then
+    refuse(holder, 'lost')
+    holder = nil
+  end
   local fits = grace or (withinQuota(t) and call('SCARD', INUSE) + t.pages <= limits.pages
     and (t.session or used('sessions') < limits.sessions))
-  if not fits or (t.session and not load(t.session)) then return tell(me, t.id, 'lost') end
+  if holder or not fits or (t.session and not load(t.session)) then return tell(me, t.id, 'lost') end
   t.host = me.name
   own(t)
   save(t)
   count(t, 1)
-end
-
-function actions.drop(asked)
-  local t = load(asked.id)
-  if t and t.owner == me.name then drop(t) end
+  takeName(t)
 end
 
 -- Leases
@@ -325,20 +378,33 @@ end
 
 local function renew(known)
   me = request.node
-  known = known or { seq = 0, events = 0, sessions = 0, kinds = {}, lastArrival = '0' }
+  known = known or { seq = 0, events = 0, sessions = 0, kinds = {}, lastArrival = '0', shunned = 0 }
   me.seq, me.events, me.sessions, me.kinds, me.lastArrival = known.seq, known.events, known.sessions, known.kinds, known.lastArrival
-  me.renewed = now
+  me.renewed, me.shunned = now, known.shunned
   nodes[me.name], changed[me.name] = me, true
 end
 
-local function status()
+-- Returns nil for none, since an empty table would be encoded as an object.
+local function tickets(ids)
+  local found = {}
+  for i, id in ipairs(ids) do found[i] = load(id) end
+  return found[1] and found
+end
+
+local function status(query)
+  local holders = {}
+  for _, nameKey in ipairs(query.names or {}) do
+    holders[#holders + 1] = call('HGET', HOLDERS, nameKey) or nil
+  end
   local oldest = call('ZRANGE', SESSION_QUEUE.heads, 0, 0, 'WITHSCORES')[2]
   return {
     sessions = used('sessions'), maxSessions = limits.sessions,
     pages = call('SCARD', INUSE), maxPages = limits.pages,
     waiting = call('ZCARD', SESSION_QUEUE.members), maxQueue = limits.queue,
     oldest = oldest and math.max(0, math.floor((micros - oldest) / 1000)) or 0,
-    nodes = nodes,
+    nodes = nodes, now = padded(micros), holders = tickets(holders),
+    granted = query.sessions and tickets(call('ZRANGE', SESSIONS, 0, -1)) or nil,
+    queued = query.waiters > 0 and tickets(call('ZRANGE', WAITERS, 0, query.waiters - 1)) or nil,
   }
 end
 
@@ -351,6 +417,8 @@ if not version then
 elseif version ~= request.version then
   return { cjson.encode({ refusal = 'version', version = version }) }
 end
+
+if request.secret then call('HSETNX', META, 'secret', request.secret) end
 
 for _, text in ipairs(call('HVALS', NODES)) do
   local node = cjson.decode(text)
@@ -405,7 +473,10 @@ for name in pairs(woken) do
 end
 if not me then return { '{}' } end
 
-local result = { cjson.encode({ epoch = epoch, grace = grace, next = soonest - now, status = request.wantStatus and status() or nil }) }
+local result = { cjson.encode({
+  epoch = epoch, grace = grace, next = soonest - now, secret = call('HGET', META, 'secret') or nil,
+  status = request.query and status(request.query),
+}) }
 for _, member in ipairs(call('ZRANGEBYLEX', EVENTS, under(me.run))) do
   result[#result + 1] = string.match(member, '^[^|]+|%d+|(.+)$')
 end

@@ -10,13 +10,14 @@ import (
 // entry is this node's record of one ticket, for a session or for a further page. Limiter.mu guards it.
 type entry struct {
 	record
-	grant   *Grant
-	action  action // what the store must be told to bring it up to date
-	since   time.Time
-	unsent  *list.Element // its place in the outbox
-	sent    bool          // the store may know of it
-	decided chan struct{} // closed once it is granted, or refused with err
-	err     error
+	grant    *Grant
+	action   action // what the store must be told to bring it up to date
+	since    time.Time
+	replaces *failedGrant  // until it is first sent
+	unsent   *list.Element // its place in the outbox
+	sent     bool          // the store may know of it
+	decided  chan struct{} // closed once it is granted, or refused with err
+	err      error
 }
 
 func newEntry(r record, a action) *entry {
@@ -74,6 +75,7 @@ func (l *Limiter) applyLocked(ev event) {
 	case outcomeQueued:
 		e.Arrival = ev.Arrival
 	case outcomeGranted:
+		e.Arrival = ev.Arrival
 		if e.Session != "" {
 			g.further = append(g.further, e)
 			g.open++
@@ -90,6 +92,8 @@ func (l *Limiter) applyLocked(ev event) {
 		l.dropLocked(e, queueFull(ev.Limit))
 	case outcomeTooManyPages:
 		l.dropLocked(e, fmt.Errorf("%w (%d, and the limit is %d); ask for fewer or raise --max-pages", ErrTooManyPages, e.Pages, ev.Limit))
+	case outcomeNameInUse:
+		l.dropLocked(e, &NameInUseError{Node: ev.Node, Address: ev.Address})
 	case outcomeNoToken:
 		l.dropLocked(e, errNoToken)
 	}

@@ -220,20 +220,26 @@ func TestNoLeaseExpiresBecauseRedisWasAway(t *testing.T) {
 	}
 }
 
+// snapshot copies the fleet's state, and returns how to go back to it, as after a failover that lost writes.
+func snapshot(t *testing.T, client *redis.Client) (restore func()) {
+	copyKeys := func(from, to string) {
+		const script = `for _, k in ipairs(KEYS) do redis.call('DEL', k .. ARGV[2]) redis.call('COPY', k .. ARGV[1], k .. ARGV[2]) end return 1`
+		if err := client.Eval(t.Context(), script, newRedisStore(client, "browserpool").keys, from, to).Err(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	copyKeys("", ":old")
+	return func() { copyKeys(":old", "") }
+}
+
 func TestNodeNoticesThatRedisWentBackInTime(t *testing.T) {
 	server, a, _ := pair(t, Config{Capacity: 2})
 	client := connect(t, server)
 	ended, _ := a.session(Ticket{Pages: 3}, 0)
-	keys := newRedisStore(client, "browserpool").keys
-	const copyKeys = `for _, k in ipairs(KEYS) do redis.call('DEL', k .. ARGV[2]) redis.call('COPY', k .. ARGV[1], k .. ARGV[2]) end return 1`
-	if err := client.Eval(t.Context(), copyKeys, keys, "", ":old").Err(); err != nil {
-		t.Fatal(err)
-	}
+	restore := snapshot(t, client)
 	ended.Release()
 	a.session(Ticket{}, 2)
-	if err := client.Eval(t.Context(), copyKeys, keys, ":old", "").Err(); err != nil {
-		t.Fatal(err)
-	}
+	restore()
 	a.expect(1, 2, 0)
 	if !a.hasAnomaly("recovering") {
 		t.Fatal("no grace began")

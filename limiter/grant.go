@@ -25,9 +25,10 @@ type Grant struct {
 	lost          chan struct{}
 
 	// Under limiter.mu. Tokens are alike: the grant holds as many as it has pages open, or as it reserved if that is more.
-	open    int
-	further []*entry
-	wanted  []*entry // oldest first
+	released bool
+	open     int
+	further  []*entry
+	wanted   []*entry // oldest first
 }
 
 // ID is what the hosting node passes to Claim. It cannot be guessed.
@@ -126,7 +127,35 @@ func (g *Grant) Lost() <-chan struct{} { return g.lost }
 func (g *Grant) Release() {
 	g.limiter.mu.Lock()
 	defer g.limiter.mu.Unlock()
+	g.released = true
 	g.endLocked(ErrGrantEnded)
+}
+
+// Requeue gives back a grant whose host could not start the session, even one that is Lost, and waits again
+// in the same place. It fails as Acquire does, though never for a full queue, and with ErrGrantEnded after
+// Release or Requeue. The host gets no other node's waiters until it next shows that it is alive.
+// If it had claimed the grant, it keeps those tokens and the name until it releases them or its lease ends.
+func (g *Grant) Requeue(ctx context.Context) (*Grant, error) {
+	e, err := g.replace()
+	if err != nil {
+		return nil, err
+	}
+	return e.await(ctx)
+}
+
+func (g *Grant) replace() (*entry, error) {
+	l := g.limiter
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if g.released {
+		return nil, ErrGrantEnded
+	}
+	g.released = true
+	e := newEntry(g.entry.record, actionWait)
+	e.ID, e.since, e.replaces = rand.Text(), g.entry.since, &failedGrant{ID: g.ID(), Host: g.node}
+	err := l.enterLocked(e)
+	g.endLocked(ErrGrantEnded) // Its drop follows the new entry, in case that is cancelled before it is sent.
+	return e, err
 }
 
 func (g *Grant) loseLocked(err error) {

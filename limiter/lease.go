@@ -84,7 +84,7 @@ func (l *Limiter) exchange(ctx context.Context) (time.Duration, error) {
 	if fresh && l.outbox.Len() == 0 {
 		readers = len(l.readers)
 	}
-	req.WantStatus = readers > 0
+	req.Query = combine(l.readers[:readers])
 	l.mu.Unlock()
 	for i, c := range req.Changes {
 		req.Changes[i].AgeMicros = time.Since(c.entry.since).Microseconds()
@@ -99,7 +99,7 @@ func (l *Limiter) exchange(ctx context.Context) (time.Duration, error) {
 	defer l.mu.Unlock()
 	l.trouble = err
 	if err != nil {
-		l.answerLocked(len(l.readers))
+		l.answerLocked(len(l.readers), nil)
 		return 0, err
 	}
 	l.unsure, l.grace = nil, rep.Grace
@@ -109,14 +109,14 @@ func (l *Limiter) exchange(ctx context.Context) (time.Duration, error) {
 		l.nudge()
 		return 0, nil
 	}
-	l.epoch = rep.Epoch
+	l.epoch, l.secret = rep.Epoch, cmp.Or(rep.Secret, l.secret)
 	for _, ev := range rep.Events {
 		l.applyLocked(ev)
 		l.ack = ev.Number
 	}
 	if rep.Status != nil {
 		l.observeLocked(rep.Status)
-		l.answerLocked(readers)
+		l.answerLocked(readers, rep.Status)
 	}
 	if l.outbox.Len() > 0 || len(l.readers) > 0 {
 		l.nudge()
@@ -153,11 +153,15 @@ func (l *Limiter) batchLocked() *request {
 	}
 	l.seq++
 	req := &request{Version: formatVersion, Epoch: l.epoch, Seq: l.seq, Ack: l.ack, PutBack: l.putBack}
+	if l.putBack {
+		req.Secret = l.secret
+	}
 	l.putBack = false
 	for l.outbox.Len() > 0 && len(req.Changes) < size {
 		e := l.outbox.Remove(l.outbox.Front()).(*entry)
 		e.unsent, e.sent = nil, true
-		req.Changes = append(req.Changes, change{Action: e.action, Ticket: e.record, entry: e})
+		req.Changes = append(req.Changes, change{Action: e.action, Ticket: e.record, Replaces: e.replaces, entry: e})
+		e.replaces = nil
 	}
 	return req
 }
@@ -193,7 +197,7 @@ func (l *Limiter) leave(ctx context.Context) {
 	for _, e := range l.entries {
 		e.grant.loseLocked(ErrClosed)
 	}
-	l.answerLocked(len(l.readers))
+	l.answerLocked(len(l.readers), nil)
 	req := &request{Version: formatVersion, Epoch: l.epoch, Seq: l.seq + 1, Node: l.describeLocked(), Leave: true}
 	l.mu.Unlock()
 

@@ -82,10 +82,11 @@ type Limiter struct {
 	outbox  list.List // of *entry, whose state the store has yet to be told
 	waiting int       // session entries that wait
 	pauses  []*string
-	readers []chan struct{} // calls that await a fresh view
+	readers []*reader // calls that await a fresh view
 	view    view
 	trouble error // why the store cannot be used
 	grace   bool
+	secret  string
 }
 
 // New returns a limiter that keeps its state in Redis, or in memory if client is nil.
@@ -106,6 +107,7 @@ func New(cfg Config, client redis.UniversalClient, log *slog.Logger, reg prometh
 		log:     cmp.Or(log, slog.New(slog.DiscardHandler)),
 		wake:    make(chan struct{}, 1),
 		putBack: true,
+		secret:  rand.Text(),
 		entries: map[string]*entry{},
 		trouble: errors.New("this node has not joined the fleet yet"),
 	}
@@ -142,6 +144,14 @@ func (c Config) check(shared bool) error {
 // Node returns this node's name.
 func (l *Limiter) Node() string { return l.cfg.Node }
 
+// Secret returns a random text that only the fleet's nodes know. It is valid after Join. Read it at each use:
+// it changes if a starting node is the first to reach a Redis that has lost it.
+func (l *Limiter) Secret() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.secret
+}
+
 // Ticket says what a client needs.
 type Ticket struct {
 	// Tenant is whose quotas the session counts against.
@@ -154,12 +164,15 @@ type Ticket struct {
 	Node string
 	// Profile, unless empty, names something of the tenant's that one session in the fleet may use at a time.
 	Profile string
+	// Name, unless empty, is the session's. One grant of the tenant's holds it at a time. Any other ticket with
+	// that name, whether it arrives later or is still waiting, fails with a *NameInUseError.
+	Name string
 	// MaxSessions and MaxPages are the tenant's quotas. Zero means none.
 	MaxSessions, MaxPages int
 }
 
-// Acquire waits for the ticket's turn. It fails with ErrQueueFull, ErrTooManyPages, ErrClosed or ctx's
-// error, and then leaves nothing behind. If the grant names another node, that node must Claim it.
+// Acquire waits for the ticket's turn. It fails with ErrQueueFull, ErrTooManyPages, ErrClosed, a *NameInUseError
+// or ctx's error, and then leaves nothing behind. If the grant names another node, that node must Claim it.
 func (l *Limiter) Acquire(ctx context.Context, t Ticket) (*Grant, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -178,11 +191,17 @@ func (l *Limiter) Claim(ctx context.Context, id string) (*Grant, error) {
 }
 
 func (l *Limiter) admit(ctx context.Context, e *entry) (*Grant, error) {
-	g := &Grant{limiter: l, entry: e, lost: make(chan struct{})}
-	e.grant = g
-	if err := l.enter(e); err != nil {
+	l.mu.Lock()
+	err := l.enterLocked(e)
+	l.mu.Unlock()
+	if err != nil {
 		return nil, err
 	}
+	return e.await(ctx)
+}
+
+func (e *entry) await(ctx context.Context) (*Grant, error) {
+	g := e.grant
 	select {
 	case <-e.decided:
 	case <-ctx.Done():
@@ -197,18 +216,17 @@ func (l *Limiter) admit(ctx context.Context, e *entry) (*Grant, error) {
 	return g, nil
 }
 
-func (l *Limiter) enter(e *entry) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (l *Limiter) enterLocked(e *entry) error {
 	switch {
 	case errors.Is(l.trouble, ErrClosed):
 		return ErrClosed
 	case l.entries[e.ID] != nil:
 		return ErrGrantEnded
-	case l.trouble != nil && e.action == actionWait && l.waiting >= l.cfg.MaxQueue:
+	case l.trouble != nil && e.action == actionWait && e.replaces == nil && l.waiting >= l.cfg.MaxQueue:
 		// The store cannot bound the queue while it is away.
 		return queueFull(l.cfg.MaxQueue)
 	}
+	e.grant = &Grant{limiter: l, entry: e, lost: make(chan struct{})}
 	l.addLocked(e)
 	return nil
 }

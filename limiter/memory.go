@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"container/list"
 	"context"
+	"maps"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -18,7 +20,10 @@ type memoryStore struct {
 	tickets               map[string]*memoryTicket
 	sessionQueue          memoryQueue
 	pageQueue             memoryQueue
-	arrivals              int64
+	born                  time.Time
+	lastArrival           int64
+	holders               map[string]*memoryTicket   // by NameKey
+	rivals                map[string][]*memoryTicket // the queued tickets that want each NameKey
 	sessions, pages       int
 	usage                 map[counter]int
 	events                []event
@@ -26,8 +31,7 @@ type memoryStore struct {
 
 type memoryTicket struct {
 	record
-	order int64
-	since time.Time
+	order int64         // Arrival, in microseconds since the store was born
 	place *list.Element // nil once granted
 }
 
@@ -35,7 +39,10 @@ type memoryTicket struct {
 type counter struct{ what, name string }
 
 func newMemoryStore() *memoryStore {
-	return &memoryStore{tickets: map[string]*memoryTicket{}, usage: map[counter]int{}}
+	return &memoryStore{
+		born: time.Now(), tickets: map[string]*memoryTicket{}, usage: map[counter]int{},
+		holders: map[string]*memoryTicket{}, rivals: map[string][]*memoryTicket{},
+	}
 }
 
 func (m *memoryStore) listen(context.Context, string, func()) {}
@@ -49,31 +56,67 @@ func (m *memoryStore) exchange(_ context.Context, r *request) (*reply, error) {
 		case actionWait, actionTry:
 			m.enqueue(c)
 		case actionDrop:
-			if t := m.tickets[c.Ticket.ID]; t != nil {
-				m.drop(t)
-			}
+			m.drop(m.tickets[c.Ticket.ID])
 		case actionClaim, actionHold:
 			m.events = append(m.events, event{ID: c.Ticket.ID, Outcome: outcomeLost})
 		}
 	}
 	m.dispatch()
 	rep := &reply{Events: m.events}
-	if r.WantStatus {
-		m.node.Sessions = m.sessions
-		rep.Status = &totals{
-			Sessions: m.sessions, MaxSessions: m.maxSessions, Pages: m.pages, MaxPages: m.maxPages,
-			Waiting: m.sessionQueue.size, MaxQueue: m.node.MaxQueue, Nodes: map[string]nodeRecord{m.node.Name: m.node},
-		}
-		if heads := m.sessionQueue.heads; len(heads) > 0 {
-			rep.Status.OldestMillis = time.Since(heads[0].since).Milliseconds()
-		}
+	if r.Query != nil {
+		rep.Status = m.status(r.Query)
 	}
 	return rep, nil
 }
 
+func (m *memoryStore) status(q *query) *totals {
+	m.node.Sessions = m.sessions
+	s := &totals{
+		Sessions: m.sessions, MaxSessions: m.maxSessions, Pages: m.pages, MaxPages: m.maxPages,
+		Waiting: m.sessionQueue.size, MaxQueue: m.node.MaxQueue, Nodes: map[string]nodeRecord{m.node.Name: m.node},
+		NowMicros: time.Since(m.born).Microseconds(),
+	}
+	if heads := m.sessionQueue.heads; len(heads) > 0 {
+		s.OldestMillis = max(0, s.NowMicros-heads[0].order) / 1000
+	}
+	list := func(t *memoryTicket) listed { return listed{t.record, m.node.Name, m.node.Name} }
+	for _, key := range q.Names {
+		if t := m.holders[key]; t != nil {
+			s.Holders = append(s.Holders, list(t))
+		}
+	}
+	if !q.Sessions && q.Waiters == 0 {
+		return s
+	}
+	for _, t := range slices.SortedFunc(maps.Values(m.tickets), byArrival) {
+		switch {
+		case t.Session != "":
+		case t.place == nil:
+			s.Granted = append(s.Granted, list(t))
+		case len(s.Queued) < q.Waiters:
+			s.Queued = append(s.Queued, list(t))
+		}
+	}
+	return s
+}
+
 func (m *memoryStore) enqueue(c change) {
-	m.arrivals++
-	t := &memoryTicket{record: c.Ticket, order: m.arrivals, since: c.entry.since}
+	if c.Replaces != nil {
+		m.drop(m.tickets[c.Replaces.ID])
+	}
+	t := &memoryTicket{record: c.Ticket}
+	if m.holders[t.NameKey] != nil {
+		m.tell(t, outcomeNameInUse)
+		return
+	}
+	if t.Arrival == "" {
+		m.lastArrival = max(c.entry.since.Sub(m.born).Microseconds(), m.lastArrival+1)
+		t.Arrival = strconv.FormatInt(m.lastArrival, 10)
+	}
+	t.order = t.arrivalMicros()
+	if t.NameKey != "" {
+		m.rivals[t.NameKey] = append(m.rivals[t.NameKey], t)
+	}
 	m.tickets[t.ID] = t
 	m.queueOf(t).push(t)
 	if t.Pages > m.maxPages {
@@ -85,7 +128,7 @@ func (m *memoryStore) enqueue(c change) {
 	case t.place == nil:
 	case c.Action == actionTry:
 		m.refuse(t, outcomeNoToken, 0)
-	case t.Session == "" && m.sessionQueue.size > m.node.MaxQueue:
+	case t.Session == "" && c.Ticket.Arrival == "" && m.sessionQueue.size > m.node.MaxQueue:
 		m.refuse(t, outcomeQueueFull, m.node.MaxQueue)
 	}
 }
@@ -95,12 +138,23 @@ func (m *memoryStore) refuse(t *memoryTicket, why outcome, limit int) {
 	m.events = append(m.events, event{ID: t.ID, Outcome: why, Limit: limit})
 }
 
+func (m *memoryStore) tell(t *memoryTicket, what outcome) {
+	m.events = append(m.events, event{ID: t.ID, Outcome: what, Arrival: t.Arrival, Node: m.node.Name, Address: m.node.Address})
+}
+
 func (m *memoryStore) drop(t *memoryTicket) {
+	if t == nil {
+		return
+	}
 	delete(m.tickets, t.ID)
-	if t.place != nil {
-		m.queueOf(t).remove(t)
-	} else {
+	if t.place == nil {
 		m.count(t, -1)
+		delete(m.holders, t.NameKey)
+		return
+	}
+	m.queueOf(t).remove(t)
+	if m.rivals[t.NameKey] = without(m.rivals[t.NameKey], t); len(m.rivals[t.NameKey]) == 0 {
+		delete(m.rivals, t.NameKey)
 	}
 }
 
@@ -108,7 +162,20 @@ func (m *memoryStore) dispatch() {
 	for t := m.next(); t != nil; t = m.next() {
 		m.queueOf(t).remove(t)
 		m.count(t, 1)
-		m.events = append(m.events, event{ID: t.ID, Outcome: outcomeGranted, Node: m.node.Name, Address: m.node.Address})
+		m.tell(t, outcomeGranted)
+		if t.NameKey != "" {
+			m.takeName(t)
+		}
+	}
+}
+
+func (m *memoryStore) takeName(t *memoryTicket) {
+	rivals := without(m.rivals[t.NameKey], t)
+	delete(m.rivals, t.NameKey)
+	m.holders[t.NameKey] = t
+	for _, rival := range rivals {
+		m.drop(rival)
+		m.tell(rival, outcomeNameInUse)
 	}
 }
 
@@ -176,46 +243,4 @@ func (m *memoryStore) queueOf(t *memoryTicket) *memoryQueue {
 		return &m.pageQueue
 	}
 	return &m.sessionQueue
-}
-
-// memoryQueue is one FIFO for each class.
-type memoryQueue struct {
-	classes map[string]*list.List
-	heads   []*memoryTicket // the first of each class, oldest first
-	size    int
-}
-
-func (q *memoryQueue) push(t *memoryTicket) {
-	if q.classes == nil {
-		q.classes = map[string]*list.List{}
-	}
-	if q.classes[t.Class] == nil {
-		q.classes[t.Class] = list.New()
-		q.heads = append(q.heads, t)
-	}
-	t.place = q.classes[t.Class].PushBack(t)
-	q.size++
-}
-
-func (q *memoryQueue) remove(t *memoryTicket) {
-	class := q.classes[t.Class]
-	class.Remove(t.place)
-	t.place = nil
-	q.size--
-	i, wasHead := q.find(t)
-	if !wasHead {
-		return
-	}
-	q.heads = slices.Delete(q.heads, i, i+1)
-	if class.Len() == 0 {
-		delete(q.classes, t.Class)
-		return
-	}
-	head := class.Front().Value.(*memoryTicket)
-	i, _ = q.find(head)
-	q.heads = slices.Insert(q.heads, i, head)
-}
-
-func (q *memoryQueue) find(t *memoryTicket) (int, bool) {
-	return slices.BinarySearchFunc(q.heads, t, func(a, b *memoryTicket) int { return cmp.Compare(a.order, b.order) })
 }

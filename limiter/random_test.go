@@ -38,11 +38,13 @@ var randomConfig = Config{Capacity: 3, KindCapacity: map[string]int{"dedicated":
 func randomSession(t *testing.T, random *rand.Rand, nodes []*node, book *ledger) (served bool) {
 	brief := func() time.Duration { return time.Duration(random.IntN(4000)) * time.Microsecond }
 	ticket := Ticket{Tenant: fmt.Sprint(random.IntN(2)), Pages: 1 + random.IntN(2), MaxSessions: 3, MaxPages: 6}
-	switch random.IntN(6) {
+	switch random.IntN(7) {
 	case 0:
 		ticket.Kind = "dedicated"
 	case 1:
 		ticket.Profile = "shop"
+	case 3:
+		ticket.Name = "cart"
 	case 2:
 		ticket.Node = nodes[random.IntN(len(nodes))].Node()
 	}
@@ -53,12 +55,15 @@ func randomSession(t *testing.T, random *rand.Rand, nodes []*node, book *ledger)
 	ctx, cancel := context.WithTimeout(t.Context(), wait)
 	defer cancel()
 	g, err := nodes[random.IntN(len(nodes))].Acquire(ctx, ticket)
+	if err == nil && random.IntN(8) == 0 && g.Local() {
+		g, err = g.Requeue(ctx)
+	}
 	if err == nil && !g.Local() {
 		defer g.Release()
 		g, err = nodes[slices.IndexFunc(nodes, func(n *node) bool { return n.Node() == g.Node() })].Claim(ctx, g.ID())
 	}
 	if err != nil {
-		if !errors.Is(err, ErrQueueFull) && (wait == patience || ctx.Err() == nil) {
+		if _, named := errors.AsType[*NameInUseError](err); !named && !errors.Is(err, ErrQueueFull) && (wait == patience || ctx.Err() == nil) {
 			t.Error(err)
 		}
 		time.Sleep(brief())
@@ -73,6 +78,9 @@ func randomSession(t *testing.T, random *rand.Rand, nodes []*node, book *ledger)
 	}
 	if ticket.Profile != "" {
 		defer book.take("profile of "+ticket.Tenant, 1)()
+	}
+	if ticket.Name != "" {
+		defer book.take("name of "+ticket.Tenant, 1)()
 	}
 	for range random.IntN(5) {
 		ctx, cancel := context.WithTimeout(t.Context(), brief())
@@ -126,7 +134,7 @@ func TestLimitsHoldAndNothingLeaksUnderRandomUse(t *testing.T) {
 		runRandomClients(t, n)
 		n.stop()
 		m := n.link.store.(*memoryStore)
-		if left := len(m.tickets) + len(m.usage) + len(m.sessionQueue.classes) + len(m.pageQueue.classes); left > 0 {
+		if left := len(m.tickets) + len(m.usage) + len(m.holders) + len(m.rivals) + len(m.sessionQueue.classes) + len(m.pageQueue.classes); left > 0 {
 			t.Errorf("the store is left with %+v", m)
 		}
 	})

@@ -18,6 +18,7 @@ var admissionScript = redis.NewScript(admissionSource)
 var keyNames = []string{
 	"meta", "nodes", "tickets", "owned", "events", "offers", "usage", "semaphore:inuse",
 	"queue:waiters", "queue:waiters:heads", "queue:pages", "queue:pages:heads",
+	"queue:waiters:all", "sessions", "names", "queue:waiters:names",
 }
 
 type redisStore struct {

@@ -50,35 +50,69 @@ func (l *Limiter) Anomalies(ctx context.Context) []Anomaly {
 	return slices.Clone(v.anomalies)
 }
 
+// OthersCanHost reports whether another live node hosts sessions and is not paused, so that this node's
+// waiters can be served while it drains. It reports false if the fleet's state cannot be read.
+func (l *Limiter) OthersCanHost(ctx context.Context) bool {
+	s, err := l.Status(ctx)
+	return err == nil && slices.ContainsFunc(s.Nodes, func(n NodeStatus) bool {
+		return n.Name != l.cfg.Node && n.Capacity > 0 && !n.Paused
+	})
+}
+
 func (l *Limiter) look(ctx context.Context) (view, error) {
-	answered := make(chan struct{})
+	_, err := l.read(ctx, query{})
 	l.mu.Lock()
-	if l.trouble != nil {
-		close(answered)
+	defer l.mu.Unlock()
+	return l.view, err
+}
+
+// reader is a call that awaits the store's answer to a query.
+type reader struct {
+	query
+	answered chan struct{} // closed once the rest is set
+	totals   *totals       // shared with other readers, whose queries it also answers
+	grace    bool
+	err      error
+}
+
+func (l *Limiter) read(ctx context.Context, q query) (*reader, error) {
+	r := &reader{query: q, answered: make(chan struct{})}
+	l.mu.Lock()
+	if r.err = l.trouble; r.err != nil {
+		close(r.answered)
 	} else {
-		l.readers = append(l.readers, answered)
+		l.readers = append(l.readers, r)
 		l.nudge()
 	}
 	l.mu.Unlock()
 
-	var err error
 	select {
-	case <-answered:
+	case <-r.answered:
+		return r, r.err
 	case <-ctx.Done():
-		err = fmt.Errorf("read the fleet's state: %w", ctx.Err())
+		return nil, fmt.Errorf("read the fleet's state: %w", ctx.Err())
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.trouble != nil {
-		err = l.trouble
+}
+
+// combine returns one query that covers all the readers', or nil if there are none.
+func combine(readers []*reader) *query {
+	if len(readers) == 0 {
+		return nil
 	}
-	return l.view, err
+	all := &query{}
+	for _, r := range readers {
+		all.Sessions = all.Sessions || r.Sessions
+		all.Waiters = max(all.Waiters, r.Waiters)
+		all.Names = append(all.Names, r.Names...)
+	}
+	return all
 }
 
 // answerLocked wakes the n readers that asked first.
-func (l *Limiter) answerLocked(n int) {
-	for _, answered := range l.readers[:n] {
-		close(answered)
+func (l *Limiter) answerLocked(n int, t *totals) {
+	for _, r := range l.readers[:n] {
+		r.totals, r.grace, r.err = t, l.grace, l.trouble
+		close(r.answered)
 	}
 	l.readers = slices.Delete(l.readers, 0, n)
 }

@@ -5,11 +5,12 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+	"strconv"
 )
 
 // formatVersion names the layout of the state in Redis. Change it with any change to the types below
 // or to the script that nodes of the previous version could not share.
-const formatVersion = "1"
+const formatVersion = "2"
 
 // store keeps the fleet's state and decides whose turn it is.
 type store interface {
@@ -21,15 +22,23 @@ type store interface {
 
 // request is one batch from a node. It also renews the node's lease.
 type request struct {
-	Version    string     `json:"version"`
-	Epoch      string     `json:"epoch,omitempty"` // empty while the node is joining
-	Seq        int64      `json:"seq"`
-	Ack        int64      `json:"ack"`
-	Node       nodeRecord `json:"node"`
-	PutBack    bool       `json:"putBack"`
-	Leave      bool       `json:"leave"`
-	WantStatus bool       `json:"wantStatus"`
-	Changes    []change   `json:"changes,omitempty"`
+	Version string     `json:"version"`
+	Epoch   string     `json:"epoch,omitempty"` // empty while the node is joining
+	Seq     int64      `json:"seq"`
+	Ack     int64      `json:"ack"`
+	Node    nodeRecord `json:"node"`
+	PutBack bool       `json:"putBack"`
+	Leave   bool       `json:"leave"`
+	Query   *query     `json:"query,omitempty"` // asks for totals
+	Changes []change   `json:"changes,omitempty"`
+	Secret  string     `json:"secret,omitempty"` // the fleet's secret, unless the store has one
+}
+
+// query says which tickets to list beside the totals.
+type query struct {
+	Sessions bool     `json:"sessions"`
+	Waiters  int      `json:"waiters"`         // how many
+	Names    []string `json:"names,omitempty"` // as in record.NameKey
 }
 
 type nodeRecord struct {
@@ -56,10 +65,17 @@ type record struct {
 	Pages       int    `json:"pages"`
 	Pin         string `json:"pin,omitempty"`
 	Profile     string `json:"profile,omitempty"`
+	Name        string `json:"name,omitempty"`
+	NameKey     string `json:"nameKey,omitempty"` // stands for the tenant and the name
 	MaxSessions int    `json:"maxSessions"`
 	MaxPages    int    `json:"maxPages"`
 	// Arrival is in microseconds on Redis's clock. It is text because Redis's JSON keeps only 14 digits of a number.
 	Arrival string `json:"arrival,omitempty"`
+}
+
+func (r record) arrivalMicros() int64 {
+	micros, _ := strconv.ParseInt(r.Arrival, 10, 64) // A store wrote it.
+	return micros
 }
 
 func sessionRecord(t Ticket) record {
@@ -69,6 +85,9 @@ func sessionRecord(t Ticket) record {
 	}
 	if t.Profile != "" {
 		r.Profile = digest(t.Tenant, t.Profile)
+	}
+	if t.Name != "" {
+		r.Name, r.NameKey = t.Name, digest(t.Tenant, t.Name)
 	}
 	return r
 }
@@ -90,16 +109,24 @@ const (
 )
 
 type change struct {
-	Action    action `json:"action"`
-	Ticket    record `json:"ticket"`
-	AgeMicros int64  `json:"age"` // how long the node has had it
+	Action    action       `json:"action"`
+	Ticket    record       `json:"ticket"`
+	AgeMicros int64        `json:"age"` // how long the node has had it
+	Replaces  *failedGrant `json:"replaces,omitempty"`
 	entry     *entry
+}
+
+// failedGrant is given back in the same step that queues its waiter again, so that nobody overtakes.
+type failedGrant struct {
+	ID   string `json:"id"`
+	Host string `json:"host"`
 }
 
 type reply struct {
 	Refusal    refusal `json:"refusal"`
 	Version    string  `json:"version"`
 	Epoch      string  `json:"epoch"`
+	Secret     string  `json:"secret"`
 	Grace      bool    `json:"grace"`
 	NextMillis int64   `json:"next"` // until a lease or the grace runs out; 0 if none will
 	Status     *totals `json:"status"`
@@ -124,6 +151,17 @@ type totals struct {
 	MaxQueue     int                   `json:"maxQueue"`
 	OldestMillis int64                 `json:"oldest"`
 	Nodes        map[string]nodeRecord `json:"nodes"`
+	NowMicros    int64                 `json:"now,string"` // on the clock of record.Arrival
+	Granted      []listed              `json:"granted"`
+	Queued       []listed              `json:"queued"`
+	Holders      []listed              `json:"holders"`
+}
+
+// listed is a ticket in the answer to a query.
+type listed struct {
+	record
+	Owner string `json:"owner"`
+	Host  string `json:"host"`
 }
 
 type outcome string
@@ -134,6 +172,7 @@ const (
 	outcomeLost         outcome = "lost"
 	outcomeQueueFull    outcome = "queueFull"
 	outcomeTooManyPages outcome = "tooManyPages"
+	outcomeNameInUse    outcome = "nameInUse"
 	outcomeNoToken      outcome = "noToken"
 )
 
