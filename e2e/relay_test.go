@@ -213,3 +213,26 @@ func TestADrainWaitsForRelayedSessionsAndHandsOverItsWaiters(t *testing.T) {
 		t.Errorf("the gateway exited with %d", code)
 	}
 }
+
+func TestProbesNameDisagreeingLimitsAndAnAbsentRedis(t *testing.T) {
+	t.Parallel()
+	redis := testenv.StartRedis(t)
+	node := harness.StartNode(t, "--redis="+redis.URL(), "--capacity=0", "--max-queue=5")
+	other := harness.StartNode(t, "--redis="+redis.URL(), "--capacity=0", "--max-queue=7")
+	expect := func(path, want string) {
+		t.Helper()
+		harness.Eventually(t, func() error {
+			if got := harness.Do(t, node.Request(http.MethodGet, path, nil)); got.Status != http.StatusServiceUnavailable || !strings.Contains(got.Body, want) {
+				return fmt.Errorf("%s = %d %s, want 503 with %s in it", path, got.Status, got.Body, want)
+			}
+			return nil
+		})
+	}
+	expect("/health", "limits_disagree")
+	redis.Stop()
+	expect("/readyz", "Redis")
+	for _, n := range []*harness.Node{node, other} {
+		n.Signal(syscall.SIGTERM)
+		n.Wait()
+	}
+}

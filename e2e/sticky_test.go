@@ -45,6 +45,9 @@ func TestWhatEndsAStickySession(t *testing.T) {
 		}
 	}
 
+	if got := harness.Do(t, gateway.Handshake("/?keepAlive=5m")); got.Status != http.StatusBadRequest {
+		t.Errorf("keepAlive with no name: got %d %s", got.Status, got.Body)
+	}
 	first := harness.Connect(t, gateway.URL(sticky...))
 	first.NewPage(site.URL + "/popup.html")
 	second := harness.Connect(t, host.URL("session=job"))

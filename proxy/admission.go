@@ -12,6 +12,8 @@ import (
 const (
 	// browserTimeout bounds each wait for Chrome: for a private browser, a connection or its version.
 	browserTimeout = time.Minute
+	// maxLaunches is how often a session is placed on another node whose Chrome then fails.
+	maxLaunches = 3
 
 	// nameGrace is how long a newcomer waits for a name's holder to end. A client
 	// that reconnects at once can arrive before the news that it left.
@@ -71,6 +73,7 @@ func (s *Session) admit(first func(*Session) error) error {
 		}
 	}()
 	var fault error // of the last node that could not be reached
+	launches := 0
 	for {
 		var err error
 		grant, err = s.queue(ctx, grant)
@@ -97,6 +100,10 @@ func (s *Session) admit(first func(*Session) error) error {
 				s.log.Warn("relay failed; the client waits again", "error", err)
 			}
 			fault = err
+		case refusal.Code == codeBrowserUnavailable.name && !resuming:
+			if launches++; launches == maxLaunches {
+				return err
+			}
 		case refusal.Code != codeDraining.name && refusal.Code != codeNotFound.name:
 			return err
 		}
@@ -229,6 +236,10 @@ func (s *Session) refusal(err error) error {
 		return asRefusal(err)
 	case errors.Is(cause, endShutdown):
 		return errDraining
+	case errors.Is(cause, endLeaseLost), errors.Is(cause, endNodeLost):
+		return codeNotReady.errorf("%s", endingOf(cause).sentence)
+	case errors.Is(cause, endBrowserGone):
+		return codeBrowserUnavailable.errorf("%s", endBrowserGone.sentence)
 	default:
 		return codeSessionEnded.errorf("%s", endingOf(cause).sentence)
 	}

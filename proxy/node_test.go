@@ -15,6 +15,7 @@ import (
 
 	"github.com/gorilla/websocket"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/redis/go-redis/v9"
 
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
@@ -35,15 +36,20 @@ type node struct {
 
 func startNode(t *testing.T, cfg Config) *node {
 	t.Helper()
+	return startFleetNode(t, cfg, "test", 1, nil)
+}
+
+func startFleetNode(t *testing.T, cfg Config, name string, capacity int, store redis.UniversalClient) *node {
+	t.Helper()
 	n := &node{t: t}
 	log, reg := slog.New(slog.NewTextHandler(n, &slog.HandlerOptions{Level: slog.LevelDebug})), prometheus.NewRegistry()
-	cfg.Node = "test"
-	lim, err := limiter.New(limiter.Config{Node: cfg.Node, Capacity: 1, MaxPages: 2, MaxQueue: 1}, nil, log, reg)
+	cfg.Node = name
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	n.must(err)
+	lim, err := limiter.New(limiter.Config{Node: name, Address: "http://" + listener.Addr().String(), Capacity: capacity, MaxPages: 2, MaxQueue: 1}, store, log, reg)
 	n.must(err)
 	n.must(lim.Join(t.Context()))
-	browsers, err := pool.New(pool.Config{DataDir: t.TempDir(), Capacity: 1, NoSandbox: true}, log, reg)
-	n.must(err)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	browsers, err := pool.New(pool.Config{DataDir: t.TempDir(), Capacity: capacity, NoSandbox: true}, log, reg)
 	n.must(err)
 	n.Server, n.addr = New(cfg, lim, browsers, log, reg), listener.Addr().String()
 

@@ -12,10 +12,10 @@ if (!page) {
 }
 await page.type("#name", "x");
 console.log(
-  await page.evaluate(() => {
+  await page.evaluate(async () => {
     window.visits = (window.visits ?? 0) + 1;
     const before = document.cookie;
-    document.cookie = `visit=${window.visits}`;
+    await cookieStore.set("visit", String(window.visits));
     return `${window.visits} ${document.querySelector("#name").value} [${before}]`;
   }),
 );
