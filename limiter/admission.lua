@@ -235,7 +235,7 @@ local function nextTicket()
   local beyondShare
   for t in heads(PAGE_QUEUE) do
     if withinQuota(t) then
-      if used('held:' .. t.session) * limits.sessions < limits.pages then return t, nodes[t.owner] end
+      if (used('held:' .. t.session) + 1) * limits.sessions <= limits.pages then return t, nodes[t.owner] end
       beyondShare = beyondShare or t
     end
   end

@@ -153,6 +153,17 @@ func TestFurtherPageGoesAheadOnlyWithinItsShare(t *testing.T) {
 	})
 }
 
+func TestShareIsRoundedDown(t *testing.T) {
+	contract(t, Config{Capacity: 3, MaxPages: 4}, func(t *testing.T, n *node) {
+		_, closePage := n.session(Ticket{}, 3)
+		g, _ := n.session(Ticket{}, 1)
+		n.page(g)
+		client := n.ask(Ticket{})
+		closePage()
+		client.granted()
+	})
+}
+
 func TestPopupNeverWaits(t *testing.T) {
 	contract(t, Config{Capacity: 2, MaxPages: 3}, func(t *testing.T, n *node) {
 		limited, _ := n.session(Ticket{Tenant: "a", MaxPages: 1}, 1)

@@ -189,7 +189,7 @@ func (m *memoryStore) next() *memoryTicket {
 		if !m.withinQuota(t) {
 			continue
 		}
-		if m.usage[counter{"held", t.Session}]*m.maxSessions < m.maxPages {
+		if (m.usage[counter{"held", t.Session}]+1)*m.maxSessions <= m.maxPages {
 			return t
 		}
 		beyondShare = cmp.Or(beyondShare, t)
