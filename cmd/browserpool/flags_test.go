@@ -93,7 +93,7 @@ func TestBadSettingsNameTheirPlace(t *testing.T) {
 		{file: "lease: 1s\n  token:hunter2", want: "lease must be a duration"},
 		{file: "max-browsers: 0", want: "line 1: max-browsers is 0"},
 		{file: "capacity: -1", want: "line 1: capacity is negative"},
-		{flag: "--capacity=many", want: "--capacity must be a whole number"},
+		{flag: "--capacity=many", want: `--capacity is "many"; it must be a whole number`},
 		{flag: "--advertise=0.0.0.0:9222", want: "--advertise"},
 		{flag: "--advertise=http://user:hunter2@host", want: "--advertise"},
 		{flag: "--lease=0", want: "--lease is 0"},

@@ -67,19 +67,19 @@ func (c *serveCommand) Run(command *kong.Context) error {
 	if err != nil {
 		return err
 	}
-	poolConfig.Pause = lim.Pause
-	browsers, err := pool.New(poolConfig, log, metrics)
-	if err != nil {
-		return err
-	}
-	server := proxy.New(proxyConfig, lim, browsers, log, metrics)
 	joining, cancel := context.WithTimeout(context.Background(), joinTimeout)
 	defer cancel()
 	if err := lim.Join(joining); err != nil {
-		// A pool removes its folder when it stops.
-		cancel()
-		return errors.Join(err, browsers.Run(joining))
+		return err
 	}
+	poolConfig.Pause = lim.Pause
+	browsers, err := pool.New(poolConfig, log, metrics)
+	if err != nil {
+		// A limiter leaves the fleet when it stops.
+		cancel()
+		return errors.Join(err, lim.Run(joining))
+	}
+	server := proxy.New(proxyConfig, lim, browsers, log, metrics)
 
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)

@@ -41,6 +41,9 @@ func Explain(err error) error {
 		if flag.Target.Kind() == reflect.String || flag.IsSlice() {
 			return fmt.Errorf("--%s needs a value; write one that begins with a dash as --%[1]s=VALUE", flag.Name)
 		}
+		if number, ok := errors.AsType[*strconv.NumError](err); ok {
+			return fmt.Errorf("--%s is %q; it must be %s", flag.Name, number.Num, expected(flag))
+		}
 		return fmt.Errorf("--%s must be %s", flag.Name, expected(flag))
 	}
 	return err
