@@ -6,10 +6,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"regexp"
 	"runtime"
 	"slices"
-
-	"github.com/prometheus/procfs"
 )
 
 const (
@@ -19,6 +18,8 @@ const (
 
 	pageTitle = "bench"
 )
+
+var modelName = regexp.MustCompile(`model name\s*: (.+)`)
 
 // A side is a server under comparison.
 type side struct {
@@ -74,10 +75,9 @@ func (b *bench) startSides(ctx context.Context) (stop func(), err error) {
 	for _, s := range b.servers {
 		b.Endpoints = append(b.Endpoints, s.name)
 	}
-	if fs, err := procfs.NewDefaultFS(); err == nil {
-		if cpus, err := fs.CPUInfo(); err == nil && len(cpus) > 0 {
-			b.CPU = cpus[0].ModelName
-		}
+	cpus, err := os.ReadFile("/proc/cpuinfo")
+	if match := modelName.FindSubmatch(cpus); match != nil {
+		b.CPU = string(match[1])
 	}
-	return stop, nil
+	return stop, err
 }
