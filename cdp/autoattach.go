@@ -112,6 +112,10 @@ func (m *Mux) autoAttachTo(client *targetSession, t *target, attached *group) {
 	if !a.wants(t) {
 		return
 	}
+	if t.isPhantom {
+		a.seen[t] = m.attachPhantom(client, t)
+		return
+	}
 	a.seen[t] = nil
 	t.attaching++
 	done := attached.add()
@@ -161,6 +165,9 @@ func (t *target) awaited() bool {
 
 func runIfWaitingForDebugger(cmd *command) error {
 	ts := cmd.from
+	if ts.phantom != nil {
+		return doNothing(cmd)
+	}
 	ts.paused = false
 	cmd.forward(ts)
 	cmd.conn.mux.unpark(ts.target)
@@ -186,6 +193,11 @@ func setAutoAttach(cmd *command) error {
 		}
 	}
 	m, ts := cmd.conn.mux, cmd.from
+	if ts.phantom != nil {
+		ts.takesPage = on && wait
+		m.setPhantomAutoAttach(cmd, on && matches(filter, typePage))
+		return nil
+	}
 	switch ts.target.kind {
 	case kindBrowser:
 		if !on {

@@ -54,6 +54,9 @@ func (s *Session) Connect(ctx context.Context) (*Conn, error) {
 			}
 		})
 	})
+	if err == nil {
+		err = s.realize(ctx) // a phantom serves only the connection that it was shown to
+	}
 	if err != nil {
 		c.Close()
 		return nil, fmt.Errorf("connect to a private browser: %w", err)
@@ -66,30 +69,46 @@ func (s *Session) Connect(ctx context.Context) (*Conn, error) {
 // has ended. It may block while Chrome catches up, so that a client that floods
 // takes turns with the others. Only one goroutine may call it.
 func (c *Conn) Send(ctx context.Context, message []byte) error {
-	request, err := c.parser.parse(message)
+	cmd, rule, err := c.prepare(ctx, message)
 	if err != nil {
 		return c.ifOpen(func() { c.push(refuse(message, err)) })
-	}
-	rule := ruleFor(request.method, c.mux.mode)
-	if rule.looks {
-		if err := c.session.showFirstPage(ctx); err != nil {
-			return c.ifOpen(func() { c.push(refuse(message, err)) })
-		}
-	}
-	cmd := &command{request: request, conn: c, size: len(message)}
-	if rule.handler != nil {
-		if err := cmd.open(); err != nil {
-			return c.ifOpen(func() { c.push(refuse(message, err)) })
-		}
 	}
 	var inFlight int
 	if err := c.ifOpen(func() { c.dispatch(cmd, rule); inFlight = c.inFlight }); err != nil {
 		return err
 	}
-	if rule.verdict == refused {
-		c.session.config.Log.Debug("command refused", "method", fmt.Sprintf("%.100s", request.method))
-	}
 	return c.takeTurns(ctx, len(message), inFlight)
+}
+
+// prepare does what can't be done under the lock: it parses a message, and waits
+// for the first page if the command needs that.
+func (c *Conn) prepare(ctx context.Context, message []byte) (*command, rule, error) {
+	s := c.session
+	swap := s.swap.Load()
+	if swap != nil {
+		message = swap.toReal(message)
+	}
+	request, err := c.parser.parse(message)
+	if err != nil {
+		return nil, rule{}, err
+	}
+	if swap == nil && c.needsRealPage(request, message) {
+		if err := s.realize(ctx); err != nil {
+			return nil, rule{}, err
+		}
+		return c.prepare(ctx, message)
+	}
+	cmd, rule := &command{request: request, conn: c, size: len(message)}, ruleFor(request.method, c.mux.mode)
+	if rule.verdict == refused {
+		s.config.Log.Debug("command refused", "method", fmt.Sprintf("%.100s", request.method))
+	}
+	if rule.handler != nil {
+		err = cmd.open()
+	}
+	if err == nil && rule.looks {
+		err = s.showFirstPage(ctx, cmd)
+	}
+	return cmd, rule, err
 }
 
 // ifOpen takes the lock and runs f, unless the connection has ended.
@@ -156,6 +175,11 @@ func (c *Conn) Receive(ctx context.Context) ([][]byte, error) {
 		c.backlog, c.backlogBytes = nil, 0
 		c.mux.mu.Unlock()
 		if len(messages) > 0 {
+			if swap := c.session.swap.Load(); swap != nil {
+				for _, message := range messages {
+					swap.toClient(message)
+				}
+			}
 			return messages, nil
 		}
 		if err != nil {

@@ -54,7 +54,12 @@ func interleave(t *testing.T, random *rand.Rand) {
 			}
 		}
 		arrivals++
-		return &actor{connect(t, m, pages), fmt.Sprintf("http://client%d/", arrivals), map[int]string{}}
+		a := &actor{connect(t, m, pages), fmt.Sprintf("http://client%d/", arrivals), map[int]string{}}
+		if random.IntN(2) == 0 { // as Puppeteer begins
+			a.pending[a.send("", "Target.setDiscoverTargets", object{"discover": true, "filter": []object{{}}})] = ""
+			a.pending[a.send("", "Target.setAutoAttach", autoAttachParams(typeTab))] = ""
+		}
+		return a
 	}
 	actors := []*actor{arrive(), arrive(), arrive(), arrive()}
 

@@ -2,6 +2,7 @@ package cdp
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -178,6 +179,58 @@ func TestLosingChromeEndsEverySessionAndReturnsItsTokens(t *testing.T) {
 		}
 		if _, err := m.NewSession(t.Context(), SessionConfig{Pages: pages}); !errors.Is(err, ErrBrowserGone) {
 			t.Errorf("a new session got %v", err)
+		}
+	})
+}
+
+// attachLikePuppeteer returns the first page as the client knows it.
+func attachLikePuppeteer(c *client) body {
+	c.call("", "Target.setDiscoverTargets", object{"discover": true, "filter": []object{{}}})
+	_, events := c.call("", "Target.setAutoAttach", autoAttachParams(typeTab))
+	tab := events[len(events)-1].Params.Session
+	_, events = c.call(tab, "Target.setAutoAttach", autoAttachParams(typePage))
+	page := events[len(events)-1].Params
+	c.call(tab, methodResume, nil)
+	c.call(page.Session, "Target.setAutoAttach", autoAttachParams(typeIframe))
+	c.call(page.Session, methodResume, nil)
+	return page
+}
+
+func TestFirstPageCostsNothingUntilItIsUsed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, chrome := startFake(t)
+		c := connect(t, m, newTokens(1))
+		page := attachLikePuppeteer(c)
+		list, _ := c.call("", "Target.getTargets", object{"filter": []object{{"type": typePage}}})
+		if _, targets, _ := chrome.count(); targets != 0 || len(list.Result.Infos) != 1 || list.Result.Infos[0].ID != page.Info.ID {
+			t.Fatalf("Chrome has %d targets and the client lists %s; want none and the first page", targets, list.raw)
+		}
+
+		r, events := c.call(page.Session, "Runtime.evaluate", object{"expression": "1"})
+		if r.Error != nil || r.Session != page.Session || len(events) != 1 || events[0].Method != "Runtime.consoleAPICalled" {
+			t.Errorf("got %s after %+v; want only the page's own event", r.raw, events)
+		}
+		_, events = c.call(page.Session, "Runtime.evaluate", object{"expression": "popup"})
+		if !slices.ContainsFunc(events, func(e received) bool { return e.Params.Info.Opener == page.Info.ID }) {
+			t.Errorf("no popup names %s as its opener: %+v", page.Info.ID, events)
+		}
+		_, events = c.call("", "Target.closeTarget", object{"targetId": page.Info.ID})
+		if !slices.ContainsFunc(events, func(e received) bool { return e.Method == "Target.targetDestroyed" && e.Params.Target == page.Info.ID }) {
+			t.Errorf("%s was not destroyed: %+v", page.Info.ID, events)
+		}
+	})
+}
+
+func TestUnusedFirstPageIsThereForTheNextConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, _ := startFake(t)
+		c := connect(t, m, newTokens(1))
+		first := attachLikePuppeteer(c)
+		c.conn.Close()
+		c.reconnect()
+		again := attachLikePuppeteer(c)
+		if r, _ := c.call(again.Session, "Runtime.evaluate", object{"expression": "1"}); r.Error != nil || again.Info.ID != first.Info.ID {
+			t.Errorf("got %s on %s, want a reply on %s", r.raw, again.Info.ID, first.Info.ID)
 		}
 	})
 }

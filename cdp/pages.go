@@ -21,7 +21,8 @@ const blankURL = "about:blank"
 
 // newPage is a page that we have asked Chrome for.
 type newPage struct {
-	release func() // its token; nil for a spare, which needs none
+	release func()  // its token; nil for a blank page of ours, which needs none
+	target  *target // once Chrome has announced it
 }
 
 // askForPage sends Target.createTarget. Chrome announces the page before it
@@ -49,12 +50,10 @@ func (m *Mux) opened(t *target) {
 	}
 	page := c.expected[0]
 	c.expected = c.expected[1:]
-	if page.release == nil {
-		c.spare = t
-		return
+	if page.target = t; page.release != nil {
+		t.hold(page.release)
+		t.show()
 	}
-	t.hold(page.release)
-	t.show()
 }
 
 // hold gives a page its token. The tab keeps it, since a tab outlives the page
@@ -102,45 +101,51 @@ func (m *Mux) closePage(t *target) {
 	m.call(m.root, proto.CommandCloseTarget, proto.CloseTargetParams{TargetID: t.info.TargetID}, nil)
 }
 
-// addSpare opens a blank page in a context without showing it.
-func (m *Mux) addSpare(c *browserContext, then func(error)) {
+// takeBlankPage gives then a blank page that no client has been shown: the
+// context's spare, or else a new one.
+func (m *Mux) takeBlankPage(c *browserContext, then func(*target, error)) {
+	if t := c.spare; t != nil {
+		c.spare = nil
+		then(t, nil)
+		return
+	}
 	params := proto.CreateTargetParams{URL: blankURL}
 	if !c.real {
 		params.BrowserContextID = protocdp.BrowserContextID(c.id)
 	}
-	m.askForPage(c, m.root, params, &newPage{}, func(r reply) {
+	page := &newPage{}
+	m.askForPage(c, m.root, params, page, func(r reply) {
 		_, err := result[struct{}](r)
-		if err == nil && c.spare == nil {
+		if _, open := c.targets[page.target]; err == nil && !open {
 			err = ErrPageClosed
 		}
-		then(err)
+		then(page.target, err)
 	})
 }
 
-// warm adds a spare and waits until its renderer runs scripts.
+// warm gives a context a spare and waits until its renderer runs scripts.
 func (m *Mux) warm(c *browserContext, then func(error)) {
-	m.addSpare(c, func(err error) {
+	m.takeBlankPage(c, func(t *target, err error) {
 		if err != nil {
 			then(err)
 			return
 		}
+		c.spare = t
 		params := struct {
 			Expression string `json:"expression"`
 		}{"0"}
-		m.callOnTarget(c.spare, "Runtime.evaluate", params, func(r reply) {
+		m.callOnTarget(t, "Runtime.evaluate", params, func(r reply) {
 			_, err := result[struct{}](r)
 			then(err)
 		})
 	})
 }
 
-// showSpare makes a context's spare appear as a page that has just opened.
-func (m *Mux) showSpare(c *browserContext, then func()) {
-	t := c.spare
-	c.spare = nil
+// showAsNew makes a blank page appear as one that has just opened.
+func (m *Mux) showAsNew(t *target, then func()) {
 	t.show()
 	var attached group
-	for ts := range c.owner.autoAttached {
+	for ts := range t.owner().autoAttached {
 		if t.tab != nil {
 			m.autoAttachTo(ts, t.tab, &attached)
 		}
@@ -151,7 +156,7 @@ func (m *Mux) showSpare(c *browserContext, then func()) {
 
 // showFirstPage gives a client that looks round before it has made a page the
 // blank one that a fresh Chrome has. That page holds no token.
-func (s *Session) showFirstPage(ctx context.Context) error {
+func (s *Session) showFirstPage(ctx context.Context, look *command) error {
 	m := s.mux
 	return m.await(ctx, func(finish func(error)) {
 		if s.hasHadPage || s.ended() {
@@ -159,19 +164,19 @@ func (s *Session) showFirstPage(ctx context.Context) error {
 			return
 		}
 		s.hasHadPage = true
-		show := func(err error) {
+		if wantsPhantom(look) {
+			s.showPhantom()
+			finish(nil)
+			return
+		}
+		m.takeBlankPage(s.main, func(t *target, err error) {
 			if err != nil {
 				s.hasHadPage = false
 				finish(err)
 				return
 			}
-			m.showSpare(s.main, func() { finish(nil) })
-		}
-		if s.main.spare != nil {
-			show(nil)
-		} else {
-			m.addSpare(s.main, show)
-		}
+			m.showAsNew(t, func() { finish(nil) })
+		})
 	})
 }
 
@@ -225,8 +230,9 @@ func (m *Mux) openPage(cmd *command, c *browserContext, params proto.CreateTarge
 		if isTrue(params.ForTab) {
 			id = t.tab.info.TargetID
 		}
+		c.spare = nil
 		t.hold(release)
-		m.showSpare(c, func() { cmd.answer(proto.CreateTargetResult{TargetID: id}) })
+		m.showAsNew(t, func() { cmd.answer(proto.CreateTargetResult{TargetID: id}) })
 		return
 	}
 	// Full Chromium refuses newWindow:false in a context with no window, which

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 )
 
 // SessionConfig is what one session may do, and what its pages are like.
@@ -34,8 +35,10 @@ type Session struct {
 	config SessionConfig
 	life   context.Context // its cause is why the session ended
 	cancel context.CancelCauseFunc
+	swap   atomic.Pointer[phantom] // set once a real page is behind the phantom
 
 	// Under mux.mu.
+	phantom      *phantom
 	main         *browserContext // the client's default context
 	contexts     []*browserContext
 	newContexts  int // being created

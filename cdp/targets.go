@@ -49,6 +49,7 @@ type target struct {
 	tab     *target         // of a page
 	page    *target         // of a tab
 
+	isPhantom bool           // Chrome knows nothing of it
 	shown     bool           // its owner can see it
 	announced jsontext.Value // the info that its owner last heard
 	release   func()         // gives back the page token that it holds
@@ -313,7 +314,7 @@ func getTargets(cmd *command) error {
 	}
 	var refreshed group
 	for _, t := range cmd.conn.session.targets {
-		if matches(filter, t.info.Type) {
+		if matches(filter, t.info.Type) && !t.isPhantom {
 			cmd.conn.mux.refresh(t, refreshed.add())
 		}
 	}

@@ -26,8 +26,9 @@ type targetSession struct {
 	shownUnder *targetSession              // its parent as the client sees it
 	adopted    map[*targetSession]struct{} // those shown under it that came from a watcher
 	discover   proto.Filter
-	autoAttach *autoAttach // of a browser target session
-	takesPage  bool        // of a tab: it auto-attaches to its page, and wants it paused
+	autoAttach *autoAttach     // of a browser target session
+	takesPage  bool            // of a tab: it auto-attaches to its page, and wants it paused
+	phantom    *phantomSession // until it has an attachment in Chrome behind it
 	downloads  map[string]struct{}
 }
 
@@ -84,12 +85,11 @@ func (m *Mux) attached(parent *targetSession, event attachedEvent) {
 		t = m.discovered(event.TargetInfo, true)
 	}
 	t.info = event.TargetInfo
-	ts := &targetSession{id: event.SessionID, target: t, parent: parent, paused: event.WaitingForDebugger}
-	m.targetSessions[ts.id] = ts
-	if parent.children == nil {
-		parent.children = map[*targetSession]struct{}{}
+	if m.claimPhantom(parent, t, event.SessionID) {
+		return
 	}
-	parent.children[ts] = struct{}{}
+	ts := &targetSession{id: event.SessionID, target: t, paused: event.WaitingForDebugger}
+	m.register(ts, parent)
 
 	switch {
 	case parent == m.root: // whoever asked gets it with the reply
@@ -106,11 +106,24 @@ func (m *Mux) attached(parent *targetSession, event attachedEvent) {
 	}
 }
 
-// handOver makes an attachment a client's, and tells the client.
-func (ts *targetSession) handOver(under *targetSession, waiting bool) {
+func (m *Mux) register(ts, parent *targetSession) {
+	ts.parent, m.targetSessions[ts.id] = parent, ts
+	if parent.children == nil {
+		parent.children = map[*targetSession]struct{}{}
+	}
+	parent.children[ts] = struct{}{}
+}
+
+// randomID looks like the ids that Chrome gives targets and target sessions.
+func randomID() string {
 	var random [sessionIDSize / 2]byte
 	_, _ = rand.Read(random[:]) // never fails
-	ts.conn, ts.alias, ts.shownUnder = under.conn, fmt.Sprintf("%X", random), under
+	return fmt.Sprintf("%X", random)
+}
+
+// handOver makes an attachment a client's, and tells the client.
+func (ts *targetSession) handOver(under *targetSession, waiting bool) {
+	ts.conn, ts.alias, ts.shownUnder = under.conn, randomID(), under
 	ts.conn.targetSessions[ts.alias] = ts
 	if under != ts.parent {
 		if under.adopted == nil {
