@@ -60,6 +60,7 @@ func (s *Server) Attach(ctx context.Context, tenant, name string) (*Session, err
 }
 
 func (s *Session) admit(first func(*Session) error) error {
+	s.server.history.add(s.options.Tenant, sample{Arrivals: 1})
 	s.queued.Store(true)
 	defer s.queued.Store(false)
 	ctx, cancel := withTimeout(s.ctx, s.server.cfg.QueueTimeout)
@@ -148,6 +149,7 @@ func (s *Session) use(grant *limiter.Grant) (err error) {
 	}
 	if err == nil {
 		s.server.metrics.wait.WithLabelValues(s.options.Tenant).Observe(waited.Seconds())
+		s.server.history.add(s.options.Tenant, sample{WaitSeconds: seconds(waited)})
 	}
 	return err
 }

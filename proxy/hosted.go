@@ -109,6 +109,7 @@ func (h *hosted) run() {
 	reason, lasted := endingOf(context.Cause(h.ctx)).reason, time.Since(h.started)
 	h.server.metrics.endings.WithLabelValues(reason, h.options.Tenant).Inc()
 	h.server.metrics.length.WithLabelValues(h.options.Tenant).Observe(lasted.Seconds())
+	h.server.noteEnding(h.options, h.server.cfg.Node, endingOf(context.Cause(h.ctx)), lasted)
 	h.log.Info("session ended", "reason", reason, "lasted", rounded(lasted))
 	h.lease.Release()
 	h.grant.Release()

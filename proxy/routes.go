@@ -63,6 +63,7 @@ func (s *Server) addRoutes(metrics prometheus.Gatherer) {
 	s.Handle("GET /sessions", s.listSessions)
 	s.handleAtSession("DELETE /sessions/{name}", s.deleteSession)
 	s.Handle("DELETE /browsers/{id}", s.forAdmins(s.retireBrowser))
+	s.addDashboard()
 
 	s.handlePeer("GET /link", s.serveLink)
 	s.handlePeer("GET /connection", s.serveConnection)

@@ -96,6 +96,8 @@ type Server struct {
 	routes   *http.ServeMux
 	sessions *registry
 	pages    placeholders
+	history  history
+	drain    operatorDrain
 	clients  sync.WaitGroup // net/http does not wait for hijacked connections
 
 	peers        *http.Transport
@@ -132,6 +134,7 @@ func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger
 // every session and waits for their disposal. The limiter and the pool must
 // outlive it.
 func (s *Server) Run(ctx context.Context, listener net.Listener) error {
+	defer s.keepHistory()()
 	// There is no WriteTimeout: it would run while a handshake is held.
 	server := &http.Server{
 		Handler:           http.HandlerFunc(s.route),

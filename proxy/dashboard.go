@@ -1,0 +1,5 @@
+package proxy
+
+func (s *Server) addDashboard() {
+	s.addNodeRoutes()
+}
