@@ -10,7 +10,7 @@ import (
 
 // formatVersion names the layout of the state in Redis. Change it with any change to the types below
 // or to the script that nodes of the previous version could not share.
-const formatVersion = "2"
+const formatVersion = "1"
 
 // store keeps the fleet's state and decides whose turn it is.
 type store interface {
