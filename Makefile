@@ -8,12 +8,12 @@ export PATH := $(TOOLS):$(PATH)
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/golangci-lint-cache
 
 # The build tags of tests that are too slow for CI. Lint still covers them.
-SLOW := chaos,chromedpsuite
+SLOW := chaos,chromedpsuite,dist
 
 # The older chromedp needs its own versions of cdproto, and so its own module.
 LEGACY := e2e/clients/chromedp-legacy
 
-.PHONY: build run test test-unit test-e2e test-chromedp chaos lint
+.PHONY: build run test test-unit test-e2e test-chromedp chaos lint dist check-deploy
 
 build:
 	go build -o bin/ ./cmd/...
@@ -57,5 +57,17 @@ lint:
 	"$(TOOLS)/golangci-lint" run --build-tags $(SLOW) ./...
 	cd $(LEGACY) && go vet ./... && "$(TOOLS)/golangci-lint" run ./...
 	cd e2e/clients && npm run --silent lint
+
+# Release archives, in dist/: make dist TARGETS=linux/arm64
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist:
+	deploy/dist.sh dist $(TARGETS)
+
+# What CI leaves out of deploy/: the files' own tools, and this system's archive unpacked and run. Needs systemd.
+check-deploy:
+	@deploy/setup.sh deploy
+	@deploy/setup.sh test
+	deploy/check.sh
+	go test -count=1 -timeout 20m -tags dist -run Archive ./e2e/deploy
 
 include bench.mk

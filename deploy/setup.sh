@@ -2,8 +2,9 @@
 # Installs what is missing, and nothing else, on Debian, Ubuntu or macOS.
 #
 #   deploy/setup.sh run    a Chrome
-#   deploy/setup.sh test   both kinds of Chrome, Redis, a C compiler, Node and the npm clients
+#   deploy/setup.sh test   both kinds of Chrome, Redis, HAProxy, promtool, a C compiler, Node and the npm clients
 #   deploy/setup.sh lint   golangci-lint, Node and the npm linters
+#   deploy/setup.sh deploy Docker Compose and kustomize, for make check-deploy
 #
 # System packages come from apt or Homebrew. The rest goes into .tools/ in the checkout.
 set -eu
@@ -14,7 +15,7 @@ NODE_MINIMUM=20
 
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
-PATH=$tools/bin:$PATH
+PATH=$tools/bin:$PATH:/usr/sbin
 
 say() { echo "setup: $*" >&2; }
 fail() { say "$*"; exit 1; }
@@ -50,12 +51,14 @@ as_root() {
 }
 
 apt_updated=
+apt_update() {
+	[ -n "$apt_updated" ] || as_root apt-get -qq update
+	apt_updated=yes
+}
+
 apt_install() {
 	say "installing $*"
-	if [ -z "$apt_updated" ]; then
-		as_root apt-get -qq update
-		apt_updated=yes
-	fi
+	apt_update
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 install --no-install-recommends "$@"
 }
 
@@ -134,6 +137,53 @@ need_program() {
 	esac
 }
 
+# need_server PROGRAM BREW_FORMULA, where the apt package and its service are named for the program.
+# Tests start their own servers, so the service that comes with a new package is turned off.
+need_server() {
+	have "$1" && return
+	need_program "$1" "$1" "$2"
+	if [ -d /run/systemd/system ]; then
+		as_root systemctl --quiet disable --now "$1"
+	elif [ -x "/etc/init.d/$1" ]; then
+		as_root "/etc/init.d/$1" stop >/dev/null
+		as_root update-rc.d "$1" disable
+	fi
+}
+
+# Debian 12 and Ubuntu 24.04 have promtool only in the Prometheus server's package, so that is unpacked and not installed.
+need_promtool() {
+	have promtool && return
+	case $system in
+	debian | ubuntu)
+		say "unpacking promtool"
+		apt_update
+		package=prometheus
+		if apt-cache show promtool 2>/dev/null | grep -q '^Package:'; then package=promtool; fi
+		unpacked=$(mktemp -d)
+		(cd "$unpacked" && apt-get -qq download $package)
+		mkdir -p "$tools/bin"
+		dpkg-deb --fsys-tarfile "$unpacked"/*.deb | tar -x -C "$tools/bin" --strip-components=3 ./usr/bin/promtool
+		rm -r "$unpacked"
+		;;
+	macos) brew_install prometheus ;;
+	*) by_hand promtool ;;
+	esac
+}
+
+# need_conda_program PROGRAM, for one that Debian 12 lacks or has in too old a version.
+need_conda_program() {
+	have "$1" && return
+	if [ "$system" = macos ]; then
+		brew_install "$1"
+	elif have micromamba; then
+		say "installing $1"
+		micromamba create -q -y -p "$tools/$1" -c conda-forge "$1"
+		link_tool "$tools/$1/bin/$1"
+	else
+		by_hand "$1"
+	fi
+}
+
 need_node() {
 	if have node && have npm && [ "$(node -p 'parseInt(process.versions.node)')" -ge $NODE_MINIMUM ]; then
 		return
@@ -183,7 +233,10 @@ run)
 test)
 	need_program cc build-essential gcc # for the race detector
 	need_program ps procps procps
-	need_program redis-server redis-server redis
+	need_server redis-server redis
+	need_server haproxy haproxy
+	[ ! -x /usr/sbin/haproxy ] || link_tool /usr/sbin/haproxy # not on an ordinary user's PATH
+	need_promtool
 	need_npm_packages
 	need_full_chrome
 	need_headless_shell
@@ -192,7 +245,11 @@ lint)
 	need_golangci_lint
 	need_npm_packages
 	;;
+deploy)
+	need_conda_program docker-compose
+	need_conda_program kustomize
+	;;
 *)
-	fail "say what to set up for: deploy/setup.sh run, test or lint"
+	fail "say what to set up for: deploy/setup.sh run, test, lint or deploy"
 	;;
 esac

@@ -1,0 +1,35 @@
+# docs/deploy.md says how to run this with Chrome's sandbox on.
+ARG GO_IMAGE=docker.io/library/golang:1.26-bookworm
+ARG BASE_IMAGE=docker.io/library/debian:bookworm-slim
+
+FROM ${GO_IMAGE} AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /browserpool ./cmd/browserpool
+
+FROM ${BASE_IMAGE}
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+      ca-certificates chromium-headless-shell curl tzdata \
+      fonts-liberation fonts-noto-cjk fonts-noto-color-emoji fonts-noto-core \
+ && rm -rf /var/lib/apt/lists/* \
+ && groupadd --gid 10001 browserpool \
+ && useradd --uid 10001 --gid 10001 --home-dir /var/lib/browserpool --shell /usr/sbin/nologin browserpool \
+ && install -d -o browserpool -g browserpool /var/lib/browserpool
+COPY --from=build /browserpool /usr/local/bin/browserpool
+
+# A number, so that Kubernetes can tell that it is not root.
+USER 10001:10001
+ENV HOME=/var/lib/browserpool \
+    BROWSERPOOL_DATA_DIR=/var/lib/browserpool \
+    BROWSERPOOL_LISTEN=0.0.0.0:9222
+VOLUME /var/lib/browserpool
+EXPOSE 9222
+
+# Not /readyz: a restart would end the sessions that carry on through a drain or while Redis is away.
+HEALTHCHECK --interval=10s --timeout=5s --start-period=20s \
+  CMD ["curl", "-fsS", "--noproxy", "*", "http://127.0.0.1:9222/healthz"]
+ENTRYPOINT ["browserpool"]
+CMD ["serve"]
