@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -86,34 +87,32 @@ func BenchmarkFiftyNodes(b *testing.B) {
 			var running sync.WaitGroup
 			defer running.Wait()
 			defer cancel()
-			served := make(chan error)
+			var served atomic.Int64
 			for _, n := range nodes {
 				for range clients {
 					running.Go(func() {
 						for ctx.Err() == nil {
-							select {
-							case served <- takeAndGiveBack(ctx, n, nodes):
-							case <-ctx.Done():
+							if err := takeAndGiveBack(ctx, n, nodes); err != nil && ctx.Err() == nil {
+								b.Error(err)
+								return
 							}
+							served.Add(1)
 						}
 					})
 				}
 			}
-			next := func() {
-				if err := <-served; err != nil {
-					b.Fatal(err)
-				}
-			}
-			for range 2 * clients * len(nodes) { // The first round finds every slot free.
-				next()
-			}
+			eventually(b, "the first rush is over", func() bool { return served.Load() >= int64(2*clients*len(nodes)) })
 			admin := connect(b, server)
-			before := cpuSeconds(b, admin)
+			cpuBefore := cpuSeconds(b, admin)
+			servedBefore, start := served.Load(), time.Now()
 			for b.Loop() {
-				next()
+				time.Sleep(10 * time.Millisecond) // The clients run freely; this only sets for how long.
 			}
-			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "grants/s")
-			b.ReportMetric((cpuSeconds(b, admin)-before)*1e6/float64(b.N), "redis-cpu-µs/grant")
+			cpu := cpuSeconds(b, admin) - cpuBefore
+			grants := float64(served.Load() - servedBefore)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(grants/time.Since(start).Seconds(), "grants/s")
+			b.ReportMetric(cpu*1e6/grants, "redis-cpu-µs/grant")
 		})
 	}
 }
