@@ -21,7 +21,7 @@ type Config struct {
 	Capacity int // sessions; 0 means none, and then no Chrome is needed
 	MaxPages int // 0 means 4 × Capacity
 
-	MaxBrowsers  int // shared browsers; 0 means 4
+	MaxBrowsers  int // shared browsers; 0 means one for every ten of Capacity, up to 4
 	MaxDedicated int // dedicated browsers, the spare included; 0 means Capacity
 
 	// PagesPerBrowser closes a browser to new sessions once it has this many
@@ -31,7 +31,7 @@ type Config struct {
 
 	IdleBrowserTTL time.Duration // closes an idle browser other than the last; 0 means never
 	IdlePoolTTL    time.Duration // closes the last one too; 0 means never
-	WarmPages      int           // size of a shared browser's warm stock; 0 means none
+	WarmPages      int           // size of a shared browser's warm stock, until bursts raise it; 0 means none
 
 	// A browser that passes one of these takes no new sessions and is replaced. 0 means never.
 	RetireSessions int
@@ -109,7 +109,9 @@ func (c Config) withDefaults() Config {
 		c.Pause = func(string) func() { return func() {} }
 	}
 	c.MaxPages = cmp.Or(c.MaxPages, 4*c.Capacity)
-	c.MaxBrowsers = cmp.Or(c.MaxBrowsers, 4)
+	// A browser's own processes take as much memory as five sessions do.
+	sessionsEach := min(cmp.Or(c.PagesPerBrowser, 10), 10)
+	c.MaxBrowsers = cmp.Or(c.MaxBrowsers, min((c.Capacity-1)/sessionsEach+1, 4), 1)
 	c.MaxDedicated = cmp.Or(c.MaxDedicated, c.Capacity)
 	return c
 }

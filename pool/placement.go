@@ -36,7 +36,7 @@ func (p *Pool) placeLocked(g *group, choose func(*Lease) (*browser, error)) {
 		}
 		if b != nil {
 			l.browser, b.leases[l] = b, struct{}{}
-			p.stock.starting++
+			p.stock.begin()
 			b.served++
 		}
 		g.waiting = slices.Delete(g.waiting, 0, 1)

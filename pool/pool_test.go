@@ -27,7 +27,7 @@ type rig struct {
 
 func withRig(t *testing.T, cfg Config, test func(t *testing.T, r rig)) {
 	folder := t.TempDir()
-	cfg.Capacity = cmp.Or(cfg.Capacity, 20)
+	cfg.Capacity, cfg.MaxBrowsers = cmp.Or(cfg.Capacity, 20), cmp.Or(cfg.MaxBrowsers, 4)
 	synctest.Test(t, func(t *testing.T) {
 		source := &fakeSource{folder: folder}
 		r := rig{newPool(cfg, source, slog.New(slog.DiscardHandler), nil), source, t}
@@ -382,8 +382,21 @@ func TestWarmStockIsRefilledOnlyAfterABurst(t *testing.T) {
 			wantStock(max(1-i, 0))
 		}
 		pass(quietTime)
-		wantStock(2)
+		wantStock(8) // the burst was of ten, and four times WarmPages is the most
+		for i := range 8 {
+			r.acquire(shared(1), "b1").Release()
+			pass(time.Second)
+			wantStock(max(7-i, 2))
+		}
 	})
+}
+
+func TestDefaultNumberOfBrowsersFollowsCapacity(t *testing.T) {
+	for _, c := range []struct{ capacity, pagesPerBrowser, want int }{{3, 0, 1}, {10, 0, 1}, {20, 0, 2}, {21, 0, 3}, {500, 0, 4}, {6, 2, 3}} {
+		if got := (Config{Capacity: c.capacity, PagesPerBrowser: c.pagesPerBrowser}).withDefaults().MaxBrowsers; got != c.want {
+			t.Errorf("%+v: got %d", c, got)
+		}
+	}
 }
 
 func TestDedicatedBrowserServesOnceAndHasASpare(t *testing.T) {

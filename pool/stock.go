@@ -11,14 +11,32 @@ const (
 	quietTime      = 100 * time.Millisecond
 	restockTimeout = 30 * time.Second
 	restockPause   = 5 * time.Second // after a failure
+
+	// After a burst, the stock grows to serve the next one, up to this many times WarmPages.
+	maxStockGrowth = 4
 )
 
 // stock decides when the warm stock is refilled. The pages themselves are each multiplexer's.
 type stock struct {
 	starting  int       // sessions placed but not yet handed over
 	lastStart time.Time // when the latest of them stopped being so
+	burst     int       // sessions started since the pool was last quiet
 	refilling bool
 	retryAt   time.Time
+}
+
+// begin counts a session that has been placed.
+func (s *stock) begin() {
+	if s.starting == 0 && time.Since(s.lastStart) >= quietTime {
+		s.burst = 0
+	}
+	s.starting++
+	s.burst++
+}
+
+// wanted is the size to refill to. A stock that is larger shrinks as it is used.
+func (s *stock) wanted(warmPages int) int {
+	return min(max(s.burst, warmPages), maxStockGrowth*warmPages)
 }
 
 func (p *Pool) quietLocked() bool {
@@ -31,7 +49,7 @@ func (p *Pool) restockLocked() {
 		return
 	}
 	b := p.withRoomLocked(1)
-	if b == nil || b.state != serving || b.mux.Stock() >= p.cfg.WarmPages {
+	if b == nil || b.state != serving || b.mux.Stock() >= p.stock.wanted(p.cfg.WarmPages) {
 		return
 	}
 	p.stock.refilling = true

@@ -19,9 +19,9 @@ type browserFlags struct {
 	Chrome          string        `placeholder:"PATH" help:"Chrome to run. Default: the first found, the headless shell preferred."`
 	ChromeArg       []string      `sep:"none" placeholder:"FLAG" help:"Further launch flag, as in --chrome-arg=--lang=de. Repeatable."`
 	NoSandbox       bool          `help:"Turn Chrome's sandbox off."`
-	MaxBrowsers     int           `positive:"" default:"4" help:"Shared Chromes on this node."`
+	MaxBrowsers     int           `positive:"" help:"Shared Chromes on this node. Default: one for every ten sessions of --capacity, up to 4."`
 	PagesPerBrowser int           `help:"Pages at which a Chrome gets no new session. Default: derived from the limits."`
-	WarmPages       int           `default:"2" help:"Blank pages kept running for the next sessions; 0 for none."`
+	WarmPages       int           `default:"2" help:"Blank pages kept running for the next sessions, up to four times as many after a burst; 0 for none."`
 	IdleBrowserTTL  time.Duration `default:"1m" help:"Close a Chrome that has had no session for this long, unless it is the last; 0 for never."`
 	IdlePoolTTL     time.Duration `default:"10m" help:"Close the last Chrome after this long with no session; 0 for never."`
 
