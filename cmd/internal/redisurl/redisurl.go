@@ -8,12 +8,19 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
 const shape = "write it as redis://:PASSWORD@HOST:6379, with the password percent-encoded"
+
+// A primary whose machine dies refuses nothing: it falls silent. A node must give up on it and find the next
+// well within a lease. By its own defaults, go-redis would keep a Cluster's slot map for a minute.
+const slotMapAge = time.Second
+
+var failoverDefaults = map[string]string{"dial_timeout": "2s", "read_timeout": "2s", "dialer_retries": "1"}
 
 // Open returns a client, without connecting. A URL with master_name is of
 // Sentinel; one with cluster=true or a further addr is of Cluster.
@@ -31,7 +38,11 @@ func Open(rawURL string) (redis.UniversalClient, error) {
 	if err != nil {
 		return nil, errors.New("the URL's query is malformed; percent-encode its values")
 	}
-	client, err := open(u, query)
+	trust, err := takeTrust(u.Scheme, query)
+	if err != nil {
+		return nil, err
+	}
+	client, err := open(u, query, trust)
 	switch {
 	case err == nil:
 		return client, nil
@@ -43,7 +54,7 @@ func Open(rawURL string) (redis.UniversalClient, error) {
 	}
 }
 
-func open(u *url.URL, query url.Values) (redis.UniversalClient, error) {
+func open(u *url.URL, query url.Values, trust trust) (redis.UniversalClient, error) {
 	cluster := query.Has("addr")
 	if query.Has("cluster") {
 		var err error
@@ -51,8 +62,15 @@ func open(u *url.URL, query url.Values) (redis.UniversalClient, error) {
 			return nil, errors.New("cluster must be true or false")
 		}
 		query.Del("cluster")
-		u.RawQuery = query.Encode()
 	}
+	if cluster || query.Has("master_name") {
+		for name, value := range failoverDefaults {
+			if !query.Has(name) {
+				query.Set(name, value)
+			}
+		}
+	}
+	u.RawQuery = query.Encode()
 	noNotifications := &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	switch {
 	case query.Has("master_name"):
@@ -61,6 +79,7 @@ func open(u *url.URL, query url.Values) (redis.UniversalClient, error) {
 			return nil, err
 		}
 		options.ContextTimeoutEnabled = true
+		trust.apply(options.TLSConfig)
 		return redis.NewFailoverClient(options), nil
 	case cluster:
 		options, err := redis.ParseClusterURL(u.String())
@@ -68,6 +87,8 @@ func open(u *url.URL, query url.Values) (redis.UniversalClient, error) {
 			return nil, err
 		}
 		options.ContextTimeoutEnabled, options.MaintNotificationsConfig = true, noNotifications
+		options.ClusterStateReloadInterval = slotMapAge
+		trust.apply(options.TLSConfig)
 		return redis.NewClusterClient(options), nil
 	default:
 		options, err := redis.ParseURL(u.String())
@@ -75,6 +96,7 @@ func open(u *url.URL, query url.Values) (redis.UniversalClient, error) {
 			return nil, err
 		}
 		options.ContextTimeoutEnabled, options.MaintNotificationsConfig = true, noNotifications
+		trust.apply(options.TLSConfig)
 		return redis.NewClient(options), nil
 	}
 }

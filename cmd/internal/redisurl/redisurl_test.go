@@ -47,3 +47,17 @@ func TestErrorsHoldNoPassword(t *testing.T) {
 		}
 	}
 }
+
+func TestBadTLSOptionsNameTheirCure(t *testing.T) {
+	for url, want := range map[string]string{
+		"redis://127.0.0.1?tls_ca_file=ca.pem":                               "begin it with rediss://",
+		"redis://127.0.0.1?tls_server_name=redis.test":                       "begin it with rediss://",
+		"rediss://127.0.0.1?tls_ca_file=":                                    "path of a PEM file",
+		"rediss://127.0.0.1?tls_ca_file=redisurl_test.go":                    "holds no certificate",
+		"rediss://127.0.0.1?master_name=m&password=p&tls_ca_file=absent.pem": "absent.pem: no such file",
+	} {
+		if _, err := Open(url); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want an error with %q", url, err, want)
+		}
+	}
+}
