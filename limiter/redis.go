@@ -2,11 +2,20 @@ package limiter
 
 import (
 	"context"
+	"crypto/x509"
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"os"
+	"time"
 
 	"github.com/redis/go-redis/v9"
+)
+
+const (
+	pingInterval     = 2 * time.Second
+	resubscribePause = 500 * time.Millisecond
 )
 
 //go:embed admission.lua
@@ -43,7 +52,7 @@ func (s *redisStore) exchange(ctx context.Context, r *request) (*reply, error) {
 	}
 	parts, err := admissionScript.Run(ctx, s.client, s.keys, body, s.channel).StringSlice()
 	if err != nil {
-		return nil, fmt.Errorf("cannot use Redis (%w); check that it is running and that --redis is right", err)
+		return nil, fmt.Errorf("cannot use Redis (%w); %s", err, cure(err))
 	}
 	rep := &reply{Events: make([]event, len(parts)-1)}
 	err = json.Unmarshal([]byte(parts[0]), rep)
@@ -56,13 +65,42 @@ func (s *redisStore) exchange(ctx context.Context, r *request) (*reply, error) {
 	return rep, nil
 }
 
+func cure(err error) string {
+	switch {
+	case errors.As(err, new(x509.UnknownAuthorityError)):
+		return "name its authority's certificate with tls_ca_file in --redis"
+	case errors.As(err, new(x509.HostnameError)):
+		return "give a name that its certificate has with tls_server_name in --redis"
+	}
+	return "check that it is running and that --redis is right"
+}
+
 func (s *redisStore) listen(ctx context.Context, run string, wake func()) {
+	for ctx.Err() == nil {
+		s.subscribe(ctx, run, wake)
+		select {
+		case <-time.After(resubscribePause):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// subscribe returns when the subscription breaks or leaves a ping unanswered. go-redis's own check awaits
+// no answer, so it would go on listening to a primary that has fallen silent and been replaced.
+func (s *redisStore) subscribe(ctx context.Context, run string, wake func()) {
 	sub := s.client.Subscribe(ctx, s.channel+run)
-	// The library subscribes again after a break. That wakes the node too, as it may have missed a push.
-	pushes := sub.ChannelWithSubscriptions()
+	defer sub.Close()
 	stop := context.AfterFunc(ctx, func() { _ = sub.Close() })
 	defer stop()
-	for range pushes {
-		wake()
+	for pinged := false; ; {
+		message, err := sub.ReceiveTimeout(ctx, pingInterval)
+		if err != nil && (pinged || !errors.Is(err, os.ErrDeadlineExceeded) || sub.Ping(ctx) != nil) {
+			return
+		}
+		pinged = err != nil
+		switch message.(type) {
+		case *redis.Message, *redis.Subscription: // A push may have been missed before the subscription began.
+			wake()
+		}
 	}
 }
