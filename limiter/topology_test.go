@@ -12,14 +12,7 @@ import (
 
 func TestFleetRunsOnRedisCluster(t *testing.T) {
 	t.Parallel()
-	// The default bus port, 10000 above the server's, may not exist.
-	bus, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, port, _ := net.SplitHostPort(bus.Addr().String())
-	_ = bus.Close()
-	server := testenv.StartRedis(t, "--cluster-enabled", "yes", "--cluster-port", port, "--cluster-announce-ip", "127.0.0.1")
+	server := testenv.StartRedis(t, "--cluster-enabled", "yes")
 	admin := connect(t, server)
 	if err := admin.ClusterAddSlotsRange(t.Context(), 0, 16383).Err(); err != nil {
 		t.Fatal(err)

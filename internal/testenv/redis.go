@@ -4,6 +4,7 @@ package testenv
 import (
 	"bufio"
 	"bytes"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -20,9 +22,12 @@ import (
 type Redis struct {
 	// Addr is the server's host and port. It stays the same across restarts.
 	Addr string
+	// BusPort is where other members of a Cluster reach it, if it was started with --cluster-enabled.
+	BusPort string
 
 	t      testing.TB
 	args   []string
+	tls    *tls.Config // nil unless it speaks TLS
 	cmd    *exec.Cmd
 	exited chan struct{}
 }
@@ -30,32 +35,50 @@ type Redis struct {
 // StartRedis starts a server, with any further arguments given, and stops it when the test ends.
 func StartRedis(t testing.TB, args ...string) *Redis {
 	t.Helper()
-	return launch(t, append([]string{"--save", ""}, args...))
+	return launch(t, nil, append([]string{"--save", ""}, args...))
 }
 
 // StartSentinel starts a Sentinel that watches primary under the given name, and stops it when the test ends.
 func StartSentinel(t testing.TB, name string, primary *Redis) *Redis {
 	t.Helper()
-	config := filepath.Join(t.TempDir(), "sentinel.conf")
-	text := fmt.Sprintf("sentinel monitor %s %s 1\n", name, strings.Replace(primary.Addr, ":", " ", 1))
-	if err := os.WriteFile(config, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return launch(t, []string{config, "--sentinel"})
+	return launch(t, nil, sentinelArgs(t, name, primary, ""))
 }
 
-func launch(t testing.TB, args []string) *Redis {
+func sentinelArgs(t testing.TB, name string, primary *Redis, settings string) []string {
 	t.Helper()
-	r := &Redis{t: t, args: append(args, "--bind", "127.0.0.1", "--dir", t.TempDir())}
+	text := fmt.Sprintf("sentinel monitor %s %s 1\n%s", name, strings.Replace(primary.Addr, ":", " ", 1), settings)
+	return []string{writeFile(t, "sentinel.conf", []byte(text)), "--sentinel"}
+}
+
+func writeFile(t testing.TB, name string, content []byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, content, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func launch(t testing.TB, client *tls.Config, args []string) *Redis {
+	t.Helper()
+	r := &Redis{t: t, tls: client}
+	dir := t.TempDir()
 	t.Cleanup(r.Stop)
 	var err error
-	for range 5 { // Another process may take the port between our finding it and the server's binding it.
-		var l net.Listener
-		if l, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
-			break
+	for range 5 { // Another process may take a port between our finding it and the server's binding it.
+		port := freePort(t)
+		r.Addr = "127.0.0.1:" + port
+		r.args = append(slices.Clone(args), "--bind", "127.0.0.1", "--dir", dir)
+		if client == nil {
+			r.args = append(r.args, "--port", port)
+		} else {
+			r.args = append(r.args, "--port", "0", "--tls-port", port)
 		}
-		r.Addr = l.Addr().String()
-		_ = l.Close()
+		if slices.Contains(args, "--cluster-enabled") {
+			// The default bus port, 10000 above the server's, may not exist.
+			r.BusPort = freePort(t)
+			r.args = append(r.args, "--cluster-port", r.BusPort, "--cluster-announce-ip", "127.0.0.1")
+		}
 		if err = r.start(); err == nil {
 			return r
 		}
@@ -64,7 +87,17 @@ func launch(t testing.TB, args []string) *Redis {
 	return nil
 }
 
-// URL is the server's address in the form that --redis takes.
+func freePort(t testing.TB) string {
+	t.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	return strconv.Itoa(l.Addr().(*net.TCPAddr).Port)
+}
+
+// URL is the address of a server without TLS or a password, in the form that --redis takes.
 func (r *Redis) URL() string { return "redis://" + r.Addr }
 
 // Stop kills the server, if it is running, and waits for it to exit.
@@ -73,6 +106,14 @@ func (r *Redis) Stop() {
 		_ = r.cmd.Process.Kill()
 		<-r.exited
 		r.cmd = nil
+	}
+}
+
+// Freeze makes the server fall silent with its connections open, as when its machine dies.
+func (r *Redis) Freeze() {
+	r.t.Helper()
+	if err := r.cmd.Process.Signal(syscall.SIGSTOP); err != nil {
+		r.t.Fatal(err)
 	}
 }
 
@@ -86,9 +127,8 @@ func (r *Redis) Restart() {
 }
 
 func (r *Redis) start() error {
-	_, port, _ := net.SplitHostPort(r.Addr)
 	var output bytes.Buffer
-	cmd := exec.Command("redis-server", append(slices.Clone(r.args), "--port", port)...)
+	cmd := exec.Command("redis-server", r.args...)
 	cmd.Stdout, cmd.Stderr = &output, &output
 	if err := cmd.Start(); err != nil {
 		return err
@@ -118,6 +158,9 @@ func (r *Redis) answers() bool {
 	conn, err := net.DialTimeout("tcp", r.Addr, time.Second)
 	if err != nil {
 		return false
+	}
+	if r.tls != nil {
+		conn = tls.Client(conn, r.tls) // Each Authority is one test's, so no other's server gets past this.
 	}
 	defer func() { _ = conn.Close() }()
 	_ = conn.SetDeadline(time.Now().Add(time.Second))
