@@ -33,12 +33,16 @@ type link struct {
 	twice     atomic.Bool
 	loseEvery atomic.Int64 // every nth reply is lost
 	calls     atomic.Int64
+	onRequest atomic.Pointer[func(*request)]
 	onReply   atomic.Pointer[func(*reply)]
 }
 
 func (k *link) exchange(ctx context.Context, r *request) (*reply, error) {
 	if k.cut.Load() {
 		return nil, errors.New("the link is cut")
+	}
+	if f := k.onRequest.Load(); f != nil {
+		(*f)(r)
 	}
 	rep, err := k.store.exchange(ctx, r)
 	if k.twice.Load() {
