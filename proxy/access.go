@@ -35,7 +35,7 @@ func newAccess(cfg Config) *access {
 
 // check returns the tenant of r, whose caller knows the server as public.
 func (a *access) check(r *http.Request, public url.URL) (string, error) {
-	if origin := r.Header.Get("Origin"); origin != "" && !a.allowsOrigin(origin, r.Host, public) {
+	if origin := r.Header.Get("Origin"); origin != "" && !a.allowsOrigin(origin, r, public) {
 		return "", codeForbiddenOrigin.errorf("pages from %.100q may not use this server; send no Origin header, or list it in --allow-origin", origin)
 	}
 	if len(a.roster.Load().keys) == 0 {
@@ -94,13 +94,16 @@ func presentedTokens(r *http.Request) []string {
 	return slices.DeleteFunc(tokens, func(token string) bool { return token == "" })
 }
 
-func (a *access) allowsOrigin(origin, host string, public url.URL) bool {
-	scheme := "http://"
+func (a *access) allowsOrigin(origin string, r *http.Request, public url.URL) bool {
+	scheme, direct := "http://", "http://"
+	if r.TLS != nil {
+		direct = "https://"
+	}
 	if public.Scheme == "wss" {
 		scheme = "https://"
 	}
 	origin = canonicalOrigin(origin)
-	return origin == canonicalOrigin(scheme+public.Host) || origin == canonicalOrigin("http://"+host) || slices.Contains(a.origins, origin)
+	return origin == canonicalOrigin(scheme+public.Host) || origin == canonicalOrigin(direct+r.Host) || slices.Contains(a.origins, origin)
 }
 
 func (a *access) allowsHost(host string) bool {

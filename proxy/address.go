@@ -24,7 +24,7 @@ func (a address) public(r *http.Request) url.URL {
 		scheme = "https"
 	}
 	switch {
-	case a.external != nil:
+	case a.external != nil && !onAdmin(r):
 		scheme, host, prefix = a.external.Scheme, a.external.Host, a.external.Path
 	case a.trusts(peer(r)):
 		scheme = cmp.Or(forwarded(r, "proto"), outermost(r, "X-Forwarded-Proto"), scheme)

@@ -70,6 +70,7 @@ func (s *Server) dialPeer(ctx context.Context, node peerNode, path string) (*web
 	defer func() { stop() }()
 	dialer := websocket.Dialer{
 		HandshakeTimeout: s.silence(),
+		TLSClientConfig:  peerTLS(node.address, s.limiter.Secret()),
 		NetDialContext: func(dialing context.Context, network, address string) (net.Conn, error) {
 			conn, err := s.peers.DialContext(dialing, network, address)
 			if err == nil {

@@ -16,6 +16,7 @@ import (
 type HandlerFunc func(w http.ResponseWriter, r *http.Request, tenant string) error
 
 // Handle adds a route behind the access checks. The pattern is an [http.ServeMux]'s.
+// With [Config.Admin], the first segment of its path decides which address serves it.
 func (s *Server) Handle(pattern string, handler HandlerFunc) {
 	s.handleOpen(pattern, func(w http.ResponseWriter, r *http.Request) error {
 		tenant, err := s.access.check(r, s.address.public(r))
@@ -78,6 +79,7 @@ func (s *Server) addRoutes(metrics prometheus.Gatherer) {
 	}))
 	s.Handle("GET /status", s.serveStatus)
 	s.Handle("GET /health", s.forAdmins(s.serveHealth))
+	s.addProfiles()
 	s.handleOpen("GET /healthz", s.serveLiveness)
 	s.handleOpen("GET /readyz", s.serveReadiness)
 
@@ -98,6 +100,10 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 	if path != r.URL.Path {
 		r = r.Clone(r.Context())
 		r.URL.Path, r.URL.RawPath = path, ""
+	}
+	if err := s.checkAddress(r); err != nil {
+		s.refuse(r, err).write(w, "")
+		return
 	}
 	s.routes.ServeHTTP(w, r)
 }

@@ -10,7 +10,9 @@ package proxy
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -21,6 +23,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/limiter"
@@ -46,6 +49,11 @@ type Config struct {
 	Node string
 	// Lease is the limiter's. A node that is silent for that long, and 5 s at least, is taken for lost.
 	Lease time.Duration
+
+	// TLS, if set, secures the listener. The node's address in the limiter must then be https.
+	TLS *tls.Config
+	// Admin, if set, serves the operators' routes and pprof, and the main listener does not. [Server.Run] closes it.
+	Admin net.Listener
 
 	// Tenants may use the server. With none, no access token is asked for.
 	Tenants []Tenant
@@ -103,6 +111,7 @@ type Server struct {
 	peers        *http.Transport
 	fleetVersion atomic.Pointer[cdp.Version] // the last that a gateway heard
 	lastGrant    atomic.Pointer[time.Time]
+	aside        atomic.Bool     // see standAside
 	turnAway     context.Context // ends when a drain gives up on the waiters
 	turnAwayNow  context.CancelFunc
 }
@@ -123,6 +132,7 @@ func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger
 		sessions: newRegistry(),
 	}
 	s.peers = s.newPeerTransport()
+	s.peers.DialTLSContext = s.dialPeerTLS
 	s.turnAway, s.turnAwayNow = context.WithCancel(context.Background())
 	s.metrics.addTenants(s.access.roster.Load())
 	reg.MustRegister(tenantGauges{s})
@@ -130,7 +140,7 @@ func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger
 	return s
 }
 
-// Run serves on listener until ctx ends or the listener fails. Then it ends
+// Run serves on listener until ctx ends or a listener fails. Then it ends
 // every session and waits for their disposal. The limiter and the pool must
 // outlive it.
 func (s *Server) Run(ctx context.Context, listener net.Listener) error {
@@ -142,11 +152,22 @@ func (s *Server) Run(ctx context.Context, listener net.Listener) error {
 		IdleTimeout:       httpIdleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ConnState:         s.watchPeer,
-		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		ErrorLog:          log.New(httpLog{s.log}, "", 0),
+		BaseContext:       markAdmin,
 	}
-	stop := context.AfterFunc(ctx, func() { listener.Close() })
-	defer stop()
-	err := server.Serve(listener)
+	listeners := []net.Listener{s.secure(listener)}
+	if s.cfg.Admin != nil {
+		listeners = append(listeners, s.secureAdmin(s.cfg.Admin))
+	}
+	group, serving := errgroup.WithContext(ctx)
+	for _, listener := range listeners {
+		group.Go(func() error {
+			stop := context.AfterFunc(serving, func() { listener.Close() })
+			defer stop()
+			return fmt.Errorf("accept connections on %s: %w", listener.Addr(), server.Serve(listener))
+		})
+	}
+	err := group.Wait()
 
 	empty := s.sessions.close()
 	s.sessions.end(endShutdown, func(terms) bool { return true })
@@ -161,10 +182,13 @@ func (s *Server) Run(ctx context.Context, listener net.Listener) error {
 	if ctx.Err() != nil {
 		return nil
 	}
-	return fmt.Errorf("accept connections on %s: %w", listener.Addr(), err)
+	return err
 }
 
 func (s *Server) watchPeer(conn net.Conn, state http.ConnState) {
+	if secured, ok := conn.(*tls.Conn); ok {
+		conn = secured.NetConn()
+	}
 	tcp, ok := conn.(*net.TCPConn)
 	if !ok || state != http.StateNew || s.cfg.DeadPeerTimeout == 0 {
 		return

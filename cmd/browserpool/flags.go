@@ -8,9 +8,11 @@ import (
 // serveCommand holds the settings. Each group has a file, with the code that turns it into a Config.
 type serveCommand struct {
 	Config  string `placeholder:"FILE" help:"YAML file of settings."`
-	DataDir string `placeholder:"DIR" help:"Folder for the browsers' files. Default: the user's state folder."`
+	DataDir string `placeholder:"DIR" help:"Folder for the browsers' files and ordered certificates. Default: the user's state folder."`
 
 	accessFlags    `group:"Access"`
+	adminFlags     `group:"Access"`
+	tlsFlags       `group:"TLS"`
 	admissionFlags `group:"Admission"`
 	sessionFlags   `group:"Sessions"`
 	modeFlags      `group:"Modes"`
@@ -33,6 +35,7 @@ func (c *serveCommand) proxyConfig(node string) (proxy.Config, error) {
 	cfg := proxy.Config{Node: node}
 	for _, configure := range []func(*proxy.Config) error{
 		c.accessFlags.configure,
+		c.tlsFlags.configure,
 		c.admissionFlags.configure,
 		c.sessionFlags.configure,
 		c.modeFlags.configure,

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"os/signal"
 	"syscall"
@@ -54,14 +53,23 @@ func (c *serveCommand) Run(command *kong.Context) error {
 
 	metrics := prometheus.NewRegistry()
 	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	listener, err := net.ListenTCP("tcp", address)
-	if err != nil {
-		return fmt.Errorf("%w; stop what is using the address or choose another with --listen", err)
-	}
-	defer listener.Close()
-	advertised, err := c.advertised(listener.Addr().(*net.TCPAddr))
+	on, err := c.listen(address)
 	if err != nil {
 		return err
+	}
+	defer on.close()
+	proxyConfig.Admin = on.admin
+	advertised, err := c.peerAddress(on.public)
+	if err != nil {
+		return err
+	}
+	certificates, err := c.certificates(on, store, log)
+	if err != nil {
+		return err
+	}
+	if certificates != nil {
+		proxyConfig.TLS = certificates.TLSConfig()
+		metrics.MustRegister(expiryGauge(certificates))
 	}
 	lim, err := limiter.New(c.limiterConfig(node, advertised), store, log, metrics)
 	if err != nil {
@@ -84,18 +92,21 @@ func (c *serveCommand) Run(command *kong.Context) error {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	reload := c.reloadOnHangup(server, log)
-	log.Info("listening", "url", "ws://"+listener.Addr().String()+"/", "chrome", poolConfig.Chrome, "node", node, "advertise", advertised, "version", version())
+	log.With(on.describe(c.servesTLS())...).Info("listening", "chrome", poolConfig.Chrome, "node", node, "advertise", advertised, "version", version())
 
 	// The server stops first, since its sessions give back browsers and tokens as they end.
 	group, failed := errgroup.WithContext(context.Background())
 	serving, stopServing := context.WithCancel(failed)
 	backing, stopBacking := context.WithCancel(context.Background())
 	group.Go(func() error { return reload(serving) })
+	if certificates != nil {
+		group.Go(func() error { return certificates.Run(serving) })
+	}
 	group.Go(func() error { return lim.Run(backing) })
 	group.Go(func() error { return browsers.Run(backing) })
 	group.Go(func() error {
 		defer stopBacking()
-		return server.Run(serving, listener)
+		return server.Run(serving, on.public)
 	})
 	c.drainOnSignal(failed, signals, server, log)
 	signal.Stop(signals)
