@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 )
 
@@ -12,6 +13,8 @@ const (
 	recentAnswer = 100 * time.Millisecond
 	// A browser whose ping is this late is wedged, and gets no sessions until it answers.
 	answerTimeout = 3 * time.Second
+	// A browser in which a session is starting is pinged this often.
+	startInterval = 500 * time.Millisecond
 	// Every browser is pinged this often. One that is only busy must not lose its
 	// sessions, so it gets longer to answer than after a command that timed out.
 	watchInterval = 10 * time.Second
@@ -78,6 +81,26 @@ func (p *Pool) confirm(ctx context.Context, b *browser) error {
 		return errWedged
 	}
 	return context.Cause(b.ctx)
+}
+
+// whileAnswering runs f, and gives it up with errWedged if the browser stops answering meanwhile.
+func (p *Pool) whileAnswering(ctx context.Context, b *browser, f func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel(nil)
+	watching.Go(func() {
+		every(ctx, startInterval, func() {
+			if errors.Is(p.confirm(ctx, b), errWedged) {
+				cancel(errWedged)
+			}
+		})
+	})
+	err := f(ctx)
+	if err != nil && errors.Is(context.Cause(ctx), errWedged) {
+		return errWedged
+	}
+	return err
 }
 
 // probe reports whether the browser answers, and ends it if it doesn't.

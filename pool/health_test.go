@@ -277,3 +277,49 @@ func TestPoolWithNoCapacityNeedsNoChrome(t *testing.T) {
 		t.Errorf("ready: %v; status: %v", err, status)
 	}
 }
+
+func TestSessionIsMovedIfItsBrowserFailsAtAnyStepOfTheStart(t *testing.T) {
+	for _, step := range []string{"Target.createBrowserContext", "Target.attachToBrowserTarget"} {
+		for _, failure := range []string{"freeze", "crash"} {
+			t.Run(failure+" at "+step, func(t *testing.T) {
+				withRig(t, Config{}, func(t *testing.T, r rig) {
+					failed := false
+					r.setFault(func(c *fakeChrome, command fakeCommand) bool {
+						if failed = failed || command.Method == step; failed && c.number == 1 && failure == "crash" {
+							c.die()
+						}
+						return failed && c.number == 1
+					})
+					var conn *cdp.Conn
+					request := shared(1)
+					request.Prepare = func(ctx context.Context, session *cdp.Session) (err error) {
+						conn, err = session.Connect(ctx)
+						return err
+					}
+					began := time.Now()
+					r.acquire(request, "b2")
+					if took := time.Since(began); took > startInterval+answerTimeout+fakeLaunchTime {
+						t.Errorf("moving took %s", took)
+					}
+					must(t, conn.Err())
+				})
+			})
+		}
+	}
+}
+
+func TestRefusalByABrowserThatAnswersIsNotTriedElsewhere(t *testing.T) {
+	withRig(t, Config{}, func(t *testing.T, r rig) {
+		refusal, calls := errors.New("refused"), 0
+		request := shared(1)
+		request.Prepare = func(context.Context, *cdp.Session) error {
+			calls++
+			time.Sleep(2 * answerTimeout)
+			return refusal
+		}
+		if _, err := r.Acquire(t.Context(), request); !errors.Is(err, refusal) || calls != 1 {
+			t.Errorf("got %v after %d calls", err, calls)
+		}
+		r.wantSessions(0)
+	})
+}

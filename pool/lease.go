@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,6 +36,9 @@ type Request struct {
 	Egress  Egress
 	Proxy   *url.URL
 	Session cdp.SessionConfig // the pool sets Dir and Route
+	// Prepare, if set, is the last step of the session's start. If the browser
+	// fails under it, it is called again with a session in another.
+	Prepare func(context.Context, *cdp.Session) error
 }
 
 // A Lease is one session's place in a browser.
@@ -57,8 +61,8 @@ type Lease struct {
 
 // Acquire starts a session in a browser with room, launching one if need be. If
 // the limits allow neither, it waits in turn until ctx ends. A session whose
-// browser dies first, or doesn't answer, is tried on another. After an error nothing is left, though
-// a launch that has begun carries on for the next caller.
+// browser dies first, or doesn't answer, is tried on another. After an error nothing
+// is left, though a launch that has begun carries on for the next caller.
 func (p *Pool) Acquire(ctx context.Context, request Request) (*Lease, error) {
 	g, err := p.groupFor(request)
 	if err != nil {
@@ -74,7 +78,7 @@ func (p *Pool) Acquire(ctx context.Context, request Request) (*Lease, error) {
 			l.closeForwardProxy()
 			return nil, err
 		}
-		retry, err := l.start(request.Session)
+		retry, err := l.start(request)
 		if err == nil {
 			return l, nil
 		}
@@ -156,7 +160,7 @@ func (l *Lease) unplacedLocked() error {
 }
 
 // start makes the session. If it fails, retry tells whether another browser might do better.
-func (l *Lease) start(cfg cdp.SessionConfig) (retry bool, err error) {
+func (l *Lease) start(request Request) (retry bool, err error) {
 	p, b := l.pool, l.browser
 	var session *cdp.Session
 	defer p.update(func() {
@@ -185,18 +189,32 @@ func (l *Lease) start(cfg cdp.SessionConfig) (retry bool, err error) {
 
 	ctx, cancel := context.WithTimeout(l.ctx, sessionTimeout)
 	defer cancel()
-	cfg.Dir, cfg.Route = l.dir, l.route
-	if session, err = b.mux.NewSession(ctx, cfg); err == nil {
-		err = session.Err()
-	}
-	if err == nil {
+	request.Session.Dir, request.Session.Route = l.dir, l.route
+	err = p.whileAnswering(ctx, b, func(ctx context.Context) (err error) {
+		if session, err = b.mux.NewSession(ctx, request.Session); err != nil {
+			return err
+		}
+		if request.Prepare != nil {
+			err = request.Prepare(ctx, session)
+		}
+		return cmp.Or(err, session.Err())
+	})
+	switch {
+	case err == nil:
 		return false, nil
+	case l.ctx.Err() != nil:
+		err = l.ctx.Err()
+	case !errors.Is(err, errWedged):
+		retry = !b.probe() // a browser that still answers has refused this request, and so would the next
+	default:
+		retry = true
+		if session != nil {
+			cancel()
+			_ = session.Close(ctx) // Chrome disposes of it if it wakes; the client must not wait for that
+			session = nil
+		}
 	}
-	if l.ctx.Err() != nil {
-		return false, fmt.Errorf("start a session in browser %s: %w", b.id, l.ctx.Err())
-	}
-	// A browser that still answers has refused this request, and so would the next.
-	return !b.probe(), fmt.Errorf("start a session in browser %s: %w", b.id, err)
+	return retry, fmt.Errorf("start a session in browser %s: %w", b.id, err)
 }
 
 // Session is the private browser. Release closes it.

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"time"
@@ -21,11 +22,11 @@ const (
 	pressureRelief = 0.95
 )
 
-// every calls f at intervals until the pool stops.
-func (p *Pool) every(interval time.Duration, f func()) {
+// every calls f at intervals until ctx ends.
+func every(ctx context.Context, interval time.Duration, f func()) {
 	for {
 		select {
-		case <-p.ctx.Done():
+		case <-ctx.Done():
 			return
 		case <-time.After(interval):
 			f()
@@ -38,7 +39,7 @@ func (p *Pool) monitorLocked() {
 	if os.Getpid() == 1 {
 		var reaper chrome.Reaper
 		p.work.Go(func() {
-			p.every(measureInterval, func() {
+			every(p.ctx, measureInterval, func() {
 				if err := reaper.Reap(); err != nil {
 					p.log.Warn("cannot collect orphaned processes", "error", err)
 				}
@@ -49,7 +50,7 @@ func (p *Pool) monitorLocked() {
 		return
 	}
 	if len(p.upstreams) == 0 {
-		p.work.Go(func() { p.every(measureInterval, p.measure) })
+		p.work.Go(func() { every(p.ctx, measureInterval, p.measure) })
 	}
 	if p.cfg.MemoryPressure > 0 {
 		p.work.Go(p.watchPressure)
@@ -112,7 +113,7 @@ func (p *Pool) watchPressure() {
 		return
 	}
 	var resume func() // nil unless memory is short
-	p.every(pressureInterval, func() {
+	every(p.ctx, pressureInterval, func() {
 		use, err := p.readMemory()
 		if err != nil {
 			return // such as for want of a descriptor; the last verdict stands

@@ -12,7 +12,7 @@ import (
 const (
 	// browserTimeout bounds each wait for Chrome: for a private browser, a connection or its version.
 	browserTimeout = time.Minute
-	// maxLaunches is how often a session is placed on another node whose Chrome then fails.
+	// maxLaunches is how often a session is placed on a node whose Chrome then fails.
 	maxLaunches = 3
 
 	// nameGrace is how long a newcomer waits for a name's holder to end. A client
@@ -69,7 +69,7 @@ func (s *Session) admit(first func(*Session) error) error {
 
 	var grant *limiter.Grant // the last one, whose place in the queue is kept
 	defer func() {
-		if grant != nil && !grant.Local() {
+		if grant != nil && (!grant.Local() || s.place == nil) {
 			grant.Release() // a grant that was claimed is the hosting node's, and stays
 		}
 	}()
@@ -90,8 +90,11 @@ func (s *Session) admit(first func(*Session) error) error {
 		if err == nil {
 			err = s.settle(first)
 		}
-		if err == nil || s.ctx.Err() != nil || grant != nil && grant.Local() {
+		if err == nil || s.ctx.Err() != nil {
 			return err
+		}
+		if grant != nil && grant.Local() && (s.place != nil || !s.server.aside.Load()) {
+			return err // this node would be chosen again
 		}
 		refusal, refused := errors.AsType[*Error](err)
 		switch {

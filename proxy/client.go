@@ -25,7 +25,7 @@ const (
 
 // serveClient is a client's whole way, from its handshake to the return of its tokens.
 func (s *Server) serveClient(w http.ResponseWriter, r *http.Request, tenant string) error {
-	options, pageURL, err := s.checkConnect(r, tenant)
+	options, err := s.checkConnect(r, tenant)
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (s *Server) serveClient(w http.ResponseWriter, r *http.Request, tenant stri
 
 	var conn *Conn
 	session, err := s.open(client.ctx, options, func(session *Session) (err error) {
-		conn, err = session.connect(session.ctx, pageURL)
+		conn, err = session.connect(session.ctx)
 		return err
 	})
 	if err != nil {
@@ -47,24 +47,23 @@ func (s *Server) serveClient(w http.ResponseWriter, r *http.Request, tenant stri
 }
 
 // checkConnect checks everything that can be checked before a client queues.
-// The page's URL is empty for a browser-level client.
-func (s *Server) checkConnect(r *http.Request, tenant string) (options Options, pageURL string, err error) {
+func (s *Server) checkConnect(r *http.Request, tenant string) (Options, error) {
 	if err := socket.Check(r); err != nil {
-		return Options{}, "", codeBadHandshake.errorf("%v", err)
+		return Options{}, codeBadHandshake.errorf("%v", err)
 	}
 	query, err := parseQuery(r.URL.RawQuery)
 	if err != nil {
-		return Options{}, "", err
+		return Options{}, err
 	}
 	var page placeholder
 	if r.PathValue("page") != "" {
 		if page, err = s.claimPage(r, tenant, query); err != nil {
-			return Options{}, "", err
+			return Options{}, err
 		}
 	}
-	options, err = parseOptions(query)
-	options.Tenant, options.client, options.page = tenant, s.address.client(r), page.id
-	return options, page.url, err
+	options, err := parseOptions(query)
+	options.Tenant, options.client, options.page, options.pageURL = tenant, s.address.client(r), page.id, page.url
+	return options, err
 }
 
 // A client is a websocket handshake that is being held, and then its socket.

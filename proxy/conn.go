@@ -22,20 +22,22 @@ type Conn struct {
 type channel interface {
 	send(ctx context.Context, command []byte) error
 	receive(ctx context.Context) ([][]byte, error)
+	// wait blocks until the connection has ended, even if messages are left to receive.
+	wait(ctx context.Context) error
 	close()
 }
 
 // Connect opens a browser-level connection. The caller must Close it.
 func (s *Session) Connect(ctx context.Context) (*Conn, error) {
-	conn, err := s.connect(ctx, "")
+	conn, err := s.connect(ctx)
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), s.refusal(err))
 	}
 	return conn, nil
 }
 
-func (s *Session) connect(ctx context.Context, pageURL string) (*Conn, error) {
-	channel, err := s.place.connect(ctx, s, pageURL)
+func (s *Session) connect(ctx context.Context) (*Conn, error) {
+	channel, err := s.place.connect(ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +68,7 @@ type localConn struct {
 	awaiting atomic.Bool // a reply may be on its way, and restarts the idle clock
 }
 
-func (h *hosted) connect(ctx context.Context, s *Session, pageURL string) (channel, error) {
+func (h *hosted) connect(ctx context.Context, s *Session) (channel, error) {
 	c := &localConn{hosted: h, session: s, traced: s.Name() == h.server.cfg.TraceSession && h.log.Enabled(ctx, slog.LevelDebug)}
 	h.connecting.Add(1)
 	defer h.connecting.Add(-1)
@@ -74,12 +76,11 @@ func (h *hosted) connect(ctx context.Context, s *Session, pageURL string) (chann
 	wait, cancel := context.WithTimeout(ctx, browserTimeout)
 	defer cancel()
 	err := s.ctx.Err()
-	switch {
-	case err != nil:
-	case pageURL == "":
-		c.browser, err = h.lease.Session().Connect(wait)
-	default:
-		c.browser, err = h.lease.Session().ConnectPage(wait, pageURL)
+	if err == nil && !s.options.watching {
+		c.browser = h.first.Swap(nil)
+	}
+	if err == nil && c.browser == nil {
+		c.browser, err = s.dial(wait, h.lease.Session())
 	}
 	if err != nil {
 		return nil, browserUnavailable(err)
@@ -89,6 +90,13 @@ func (h *hosted) connect(ctx context.Context, s *Session, pageURL string) (chann
 	defer h.mu.Unlock()
 	h.conns[c], h.used = struct{}{}, true
 	return c, nil
+}
+
+func (s *Session) dial(ctx context.Context, browser *cdp.Session) (*cdp.Conn, error) {
+	if s.options.pageURL == "" {
+		return browser.Connect(ctx)
+	}
+	return browser.ConnectPage(ctx, s.options.pageURL)
 }
 
 func (c *localConn) send(ctx context.Context, command []byte) error {
@@ -113,6 +121,15 @@ func (c *localConn) receive(ctx context.Context) ([][]byte, error) {
 	}
 	c.record(&c.session.server.metrics.toClient, messages...)
 	return messages, nil
+}
+
+func (c *localConn) wait(ctx context.Context) error {
+	select {
+	case <-c.browser.Done():
+		return c.explain(ctx, c.browser.Err())
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 func (c *localConn) close() {

@@ -27,6 +27,9 @@ type hosted struct {
 	cancel           context.CancelCauseFunc
 	disposed         chan struct{}
 
+	// first is opened as part of the start, so that a Chrome that fails then is
+	// replaced unseen. The holder's first connection takes it.
+	first      atomic.Pointer[cdp.Conn]
 	lastActive atomic.Int64 // nanoseconds since started
 	connecting atomic.Int32 // a client that waits for its connection is not idle
 
@@ -39,12 +42,11 @@ type hosted struct {
 	expiry    *time.Timer
 }
 
-// host gives s a private browser on this node. It takes over the grant, even if it fails.
+// host gives s a private browser on this node. It takes over the grant, unless it fails.
 func (s *Session) host(grant *limiter.Grant, waited time.Duration) error {
 	granted := time.Now()
-	lease, err := s.takeBrowser(grant)
+	lease, first, err := s.takeBrowser(grant)
 	if err != nil {
-		grant.Release()
 		return err
 	}
 	h := &hosted{
@@ -53,6 +55,7 @@ func (s *Session) host(grant *limiter.Grant, waited time.Duration) error {
 		conns: map[*localConn]struct{}{}, holder: s, keepAlive: s.options.KeepAlive,
 	}
 	h.ctx, h.cancel = context.WithCancelCause(context.Background())
+	h.first.Store(first)
 	h.bind(s)
 	s.server.sessions.addHosted(h)
 	s.server.metrics.ready.Observe(h.started.Sub(granted).Seconds())
@@ -61,13 +64,13 @@ func (s *Session) host(grant *limiter.Grant, waited time.Duration) error {
 	return nil
 }
 
-func (s *Session) takeBrowser(grant *limiter.Grant) (*pool.Lease, error) {
+func (s *Session) takeBrowser(grant *limiter.Grant) (lease *pool.Lease, first *cdp.Conn, err error) {
 	if err := s.ctx.Err(); err != nil {
-		return nil, err // nothing is launched for a client who has left
+		return nil, nil, err // nothing is launched for a client who has left
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, browserTimeout)
 	defer cancel()
-	lease, err := s.server.pool.Acquire(ctx, pool.Request{
+	lease, err = s.server.pool.Acquire(ctx, pool.Request{
 		Mode:   s.options.Mode,
 		Args:   s.options.ChromeArgs,
 		Egress: s.options.egress,
@@ -82,17 +85,22 @@ func (s *Session) takeBrowser(grant *limiter.Grant) (*pool.Lease, error) {
 			Locale:        s.options.Persona.Locale,
 			Log:           s.log,
 		},
+		Prepare: func(ctx context.Context, browser *cdp.Session) (err error) {
+			first, err = s.dial(ctx, browser)
+			return err
+		},
 	})
 	if errors.Is(err, pool.ErrEgressRefused) {
-		return nil, codeForbiddenOption.errorf("%v", err)
+		return nil, nil, codeForbiddenOption.errorf("%v", err)
 	}
 	if errors.Is(err, pool.ErrNeedsLocalChrome) {
-		return nil, codeBadOption.errorf("%v", err)
+		return nil, nil, codeBadOption.errorf("%v", err)
 	}
 	if err != nil {
-		return nil, browserUnavailable(err)
+		s.server.standAside(s.ctx)
+		return nil, nil, browserUnavailable(err)
 	}
-	return lease, nil
+	return lease, first, nil
 }
 
 // bind makes h the place of s, which ends when h does.

@@ -25,6 +25,7 @@ type handoff struct {
 	Proxy    string        `json:"proxy,omitempty"` // a URL's JSON leaves out its login
 	Client   string        `json:"client"`
 	Page     string        `json:"page,omitempty"`
+	PageURL  string        `json:"pageURL,omitempty"`
 	Watching bool          `json:"watching,omitempty"`
 	Via      string        `json:"via"`
 }

@@ -46,6 +46,7 @@ type Options struct {
 
 	client   string // the caller's address, for operators
 	page     string // the placeholder that a page-level client connected to
+	pageURL  string // where that client's page starts; empty for a browser-level client
 	via      string // the node that relays the session, if one does
 	watching bool   // it is not the session's holder
 }

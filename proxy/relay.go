@@ -40,13 +40,14 @@ func (c *client) relay(conn *Conn) *ending {
 	defer context.AfterFunc(conn.session.ctx, cancel)()
 	defer context.AfterFunc(over, func() { time.AfterFunc(closeGrace, c.socket.Close) })()
 
-	c.inbox.open(func(command []byte) {
-		// The writer meets the same ending, after the messages that come
-		// before it, unless it is stuck behind a client that does not read.
-		if err := conn.Send(c.ctx, command); errors.Is(err, endSlowClient) {
+	// The writer meets every ending, after the messages that come before
+	// it, unless it is stuck behind a client that does not read.
+	go func() {
+		if err := conn.channel.wait(over); errors.Is(err, endSlowClient) {
 			c.cancel(err)
 		}
-	})
+	}()
+	c.inbox.open(func(command []byte) { _ = conn.Send(c.ctx, command) })
 	c.cancel(c.writeLoop(conn))
 	return endingOf(context.Cause(c.ctx))
 }

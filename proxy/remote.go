@@ -33,7 +33,7 @@ func (s *Session) relayTo(node peerNode, grant string) error {
 	}
 	r := &remote{node: node, link: s.server.newLink(ws)}
 	o := s.options.Options
-	request := handoff{Grant: grant, Waited: time.Since(s.arrived), Options: o, Client: o.client, Page: o.page, Watching: o.watching, Via: s.server.cfg.Node}
+	request := handoff{Grant: grant, Waited: time.Since(s.arrived), Options: o, Client: o.client, Page: o.page, PageURL: o.pageURL, Watching: o.watching, Via: s.server.cfg.Node}
 	if o.Proxy != nil {
 		request.Options.Proxy, request.Proxy = nil, o.Proxy.String()
 	}
@@ -89,11 +89,11 @@ type remoteConn struct {
 	hangUp   func()
 }
 
-func (r *remote) connect(ctx context.Context, s *Session, pageURL string) (channel, error) {
+func (r *remote) connect(ctx context.Context, s *Session) (channel, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(r.ctx, cancel)()
-	ws, err := s.server.dialPeer(ctx, r.node, fleetPath+"/connection?"+url.Values{"id": {r.id}, pageURLParameter: {pageURL}}.Encode())
+	ws, err := s.server.dialPeer(ctx, r.node, fleetPath+"/connection?id="+url.QueryEscape(r.id))
 	if err != nil {
 		return nil, err
 	}
@@ -201,6 +201,15 @@ func (c *remoteConn) receive(ctx context.Context) ([][]byte, error) {
 		default:
 		}
 		return messages, nil
+	}
+}
+
+func (c *remoteConn) wait(ctx context.Context) error {
+	select {
+	case <-c.ended:
+		return c.why
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
 }
 

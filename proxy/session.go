@@ -26,8 +26,8 @@ type Session struct {
 
 // A place is where a session's browser is: a [hosted] on this node, or a [remote] on another.
 type place interface {
-	// connect opens a connection whose root is a new page on pageURL, or the browser if that is empty.
-	connect(ctx context.Context, s *Session, pageURL string) (channel, error)
+	// connect opens a connection whose root is the browser, or a new page if s has a page-level client.
+	connect(ctx context.Context, s *Session) (channel, error)
 	// leave gives up s's hold. If that ends the browser, it waits for the disposal.
 	leave(s *Session, why *ending)
 }

@@ -52,6 +52,7 @@ func (s *Server) serveLink(w http.ResponseWriter, r *http.Request) error {
 func (s *Server) receive(ctx context.Context, request handoff) (*Session, error) {
 	options := request.Options
 	options.client, options.page, options.watching, options.via = request.Client, request.Page, request.Watching, request.Via
+	options.pageURL = request.PageURL
 	if request.Proxy != "" {
 		var err error
 		if options.Proxy, err = url.Parse(request.Proxy); err != nil {
@@ -72,7 +73,14 @@ func (s *Server) receive(ctx context.Context, request handoff) (*Session, error)
 		if err != nil {
 			return codeNotReady.errorf("node %s could not claim the grant (%v)", s.cfg.Node, err)
 		}
-		return session.host(grant, request.Waited)
+		if err = session.host(grant, request.Waited); err != nil {
+			grant.Release()
+			// This waits for Redis to hear of that. Until then the name is taken, and the client would lose its place.
+			told, cancel := context.WithTimeout(session.ctx, statusTimeout)
+			defer cancel()
+			_, _ = s.limiter.Status(told)
+		}
+		return err
 	})
 }
 
@@ -90,7 +98,7 @@ func (s *Server) serveConnection(w http.ResponseWriter, r *http.Request) error {
 	if client.accept(); client.socket == nil {
 		return nil
 	}
-	conn, err := session.connect(client.ctx, r.URL.Query().Get(pageURLParameter))
+	conn, err := session.connect(client.ctx)
 	if err != nil {
 		client.write(refusalReceipt(session.refusal(err)))
 		return nil
