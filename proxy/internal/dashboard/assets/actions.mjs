@@ -1,0 +1,93 @@
+// What an operator can do. Whatever is hard to take back asks first.
+import { call, path, Refusal } from "./api.mjs";
+import { fixture, h } from "./dom.mjs";
+import { sentence } from "./format.mjs";
+import { refresh } from "./store.mjs";
+
+/** @param {import("./types.mjs").SessionKey} session */
+export async function endSession({ name, tenant }) {
+  const effect = "Its client is disconnected, and any pages and cookies that it has are discarded.";
+  if (await ask(`End ${name}?`, effect, "End session")) {
+    await perform("DELETE", path`sessions/${name}?tenant=${tenant}`, `Ended ${name}.`);
+  }
+}
+
+/**
+ * @param {string} node
+ * @param {string} id
+ */
+export async function recycleBrowser(node, id) {
+  const effect = "It gets no new sessions, and closes once those that it has are over. Nobody is cut off.";
+  if (await ask(`Recycle ${id} on ${node}?`, effect, "Recycle browser")) {
+    await perform("DELETE", path`nodes/${node}/browsers/${id}`, `Recycling ${id}.`);
+  }
+}
+
+/** @param {string} node */
+export async function drainNode(node) {
+  const effect =
+    "It gets no new sessions and fails its readiness check until you resume it. Its sessions go on. " +
+    "New clients wait if no other node has room.";
+  if (await ask(`Drain ${node}?`, effect, "Drain node")) {
+    await perform("PUT", path`nodes/${node}/drain`, `Draining ${node}.`);
+  }
+}
+
+/** @param {string} node */
+export function resumeNode(node) {
+  return perform("DELETE", path`nodes/${node}/drain`, `${node} takes sessions again.`);
+}
+
+/**
+ * @param {string} question
+ * @param {string} effect
+ * @param {string} verb
+ * @returns {Promise<boolean>}
+ */
+function ask(question, effect, verb) {
+  const dialog = document.createElement("dialog");
+  dialog.ariaLabel = question;
+  dialog.append(
+    h("h2", {}, question),
+    h("p", {}, effect),
+    h(
+      "div.buttons",
+      {},
+      h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"),
+      h("button.danger", { type: "button", onclick: () => dialog.close(verb) }, verb),
+    ),
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.onclose = () => {
+      dialog.remove();
+      resolve(dialog.returnValue === verb);
+    };
+  });
+}
+
+/**
+ * @param {string} method
+ * @param {string} route
+ * @param {string} success
+ */
+async function perform(method, route, success) {
+  try {
+    await call(method, route);
+    toast(success, "good");
+  } catch (error) {
+    toast(error instanceof Refusal ? sentence(error.message) : "The server did not answer.", "bad");
+  }
+  await refresh();
+}
+
+/**
+ * @param {string} text
+ * @param {"good" | "bad"} tone
+ */
+function toast(text, tone) {
+  const note = h(`p.${tone}`, {}, text);
+  fixture("#toast").replaceChildren(note);
+  setTimeout(() => note.remove(), tone === "good" ? 4000 : 12_000);
+}

@@ -1,0 +1,59 @@
+// Calls the server. The access token is kept for this tab alone, and travels only in headers.
+
+const storageKey = "browserpool.token";
+
+// The dashboard may be behind a prefix.
+const root = new URL("../../", import.meta.url);
+
+export class Refusal extends Error {
+  /**
+   * @param {number} status
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export function token() {
+  return sessionStorage.getItem(storageKey) ?? "";
+}
+
+/** @param {string} value */
+export function setToken(value) {
+  if (value) sessionStorage.setItem(storageKey, value);
+  else sessionStorage.removeItem(storageKey);
+}
+
+/**
+ * A template tag that percent-encodes its values.
+ * @param {TemplateStringsArray} parts
+ * @param {...(string | number)} values
+ */
+export function path(parts, ...values) {
+  return String.raw(parts, ...values.map(encodeURIComponent));
+}
+
+/**
+ * @param {string} method
+ * @param {string} route with no leading slash
+ */
+export async function call(method, route) {
+  const response = await fetch(new URL(route, root), {
+    method,
+    headers: token() ? { Authorization: `Bearer ${token()}` } : {},
+    signal: AbortSignal.timeout(method === "GET" ? 10_000 : 60_000),
+  });
+  if (response.ok) return response;
+  const body = await response.json().catch(() => undefined); // a proxy in front may answer in HTML
+  throw new Refusal(response.status, body?.error?.message ?? `the server answered ${response.status}`);
+}
+
+/** @param {import("./types.mjs").SessionKey} session */
+export function openLiveSocket({ name, tenant }) {
+  const address = new URL(path`dashboard/sessions/${name}/live?tenant=${tenant}`, root);
+  address.protocol = address.protocol.replace("http", "ws");
+  const encoded = btoa(token()).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+  return new WebSocket(address, ["browserpool.live", ...(encoded ? [`browserpool.token.${encoded}`] : [])]);
+}

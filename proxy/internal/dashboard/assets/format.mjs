@@ -1,0 +1,47 @@
+// Numbers as people read them.
+
+/** @param {number} seconds */
+export function duration(seconds) {
+  const whole = Math.max(0, Math.floor(seconds));
+  if (seconds > 0 && seconds < 1) return `${Math.round(seconds * 1000)} ms`;
+  if (whole < 60) return `${whole} s`;
+  if (whole < 3600) return `${Math.floor(whole / 60)} min ${whole % 60} s`;
+  if (whole < 86400) return `${Math.floor(whole / 3600)} h ${Math.floor(whole / 60) % 60} min`;
+  return `${Math.floor(whole / 86400)} d ${Math.floor(whole / 3600) % 24} h`;
+}
+
+/**
+ * The whole seconds between two of the server's times. The viewer's own clock may be wrong.
+ * @param {string} from
+ * @param {string} to
+ */
+export function between(from, to) {
+  return duration(Math.round((Date.parse(to) - Date.parse(from)) / 1000));
+}
+
+/** @param {number} count */
+export function bytes(count) {
+  if (count === 0) return "–";
+  return count < 2 ** 30 ? `${Math.round(count / 2 ** 20)} MiB` : `${(count / 2 ** 30).toFixed(1)} GiB`;
+}
+
+/** @param {number} value */
+export function number(value) {
+  return value.toLocaleString("en", { maximumFractionDigits: 1 });
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export function plural(count, noun) {
+  return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * Turns one of the server's phrases into a sentence.
+ * @param {string} text
+ */
+export function sentence(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
+}

@@ -1,0 +1,182 @@
+// A session's pages as a small browser window. It needs only a socket (proxy/internal/liveview), and nothing of the
+// dashboard round it.
+import { h, patch } from "./dom.mjs";
+import { sentence } from "./format.mjs";
+import { Screen } from "./screen.mjs";
+
+/** @typedef {{targetId: string, title: string, url: string}} OpenPage */
+/** @typedef {{type: string, message: string, defaultPrompt: string}} PageDialog */
+
+/**
+ * @typedef {object} Update
+ * @property {{open: OpenPage[] | null, current: string}} [pages]
+ * @property {import("./screen.mjs").Frame} [frame]
+ * @property {PageDialog} [dialog]
+ * @property {{reason: string, detail: string}} [ended]
+ */
+
+export class LiveView {
+  element = h("section.card.live", { "aria-label": "Live view", "data-key": "live" });
+
+  #tabs = h("div.tabs", { role: "group", "aria-label": "Pages" });
+  #toolbar = h("div.toolbar");
+  #notice = h("div.notice", { role: "status" });
+  #hint = h("p.hint");
+  #screen = new Screen(
+    (request) => this.#send(request),
+    () => this.#setControl(false),
+  );
+
+  #connect;
+  /** @type {WebSocket | undefined} */
+  #socket;
+  /** @type {Update} the last of each kind */
+  #known = {};
+  #inControl = false;
+
+  /** @param {() => WebSocket} connect */
+  constructor(connect) {
+    this.#connect = connect;
+    const stage = h("div.stage", {}, this.#screen.element, this.#notice);
+    this.element.append(this.#tabs, this.#toolbar, stage, this.#hint);
+    this.retry();
+  }
+
+  /** Connects, unless it is connected. */
+  retry() {
+    if (this.#socket) return;
+    this.#known = {};
+    this.#socket = this.#connect();
+    this.#socket.onmessage = (event) => this.#hear(JSON.parse(event.data));
+    this.#socket.onclose = () => {
+      this.#socket = undefined;
+      this.#known.ended ??= { reason: "", detail: "the connection to the server was lost" };
+      this.#setControl(false);
+    };
+    this.#draw();
+  }
+
+  close() {
+    this.#socket?.close();
+  }
+
+  /** @param {object} request */
+  #send(request) {
+    if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(request));
+  }
+
+  /** @param {Update} update */
+  #hear(update) {
+    const pictured = this.#known.frame?.page;
+    Object.assign(this.#known, update);
+    if (update.frame) this.#screen.show(update.frame);
+    if (update.frame === undefined || update.frame.page !== pictured) this.#draw();
+  }
+
+  /** @param {boolean} on */
+  #setControl(on) {
+    const hadControl = this.#inControl;
+    this.#inControl = on;
+    if (on) this.#send({ control: on });
+    this.#screen.setControl(on); // which lets go of any keys, while it still may
+    if (!on) this.#send({ control: on });
+    this.#draw();
+    if (hadControl && !on) this.#toolbar.querySelector("button")?.focus();
+  }
+
+  #draw() {
+    const { pages, frame, ended } = this.#known;
+    const open = pages?.open ?? [];
+    const current = open.find((page) => page.targetId === pages?.current);
+    const pictured = current !== undefined && frame?.page === current.targetId;
+    this.element.classList.toggle("in-control", this.#inControl);
+    this.element.classList.toggle("pictured", pictured);
+    this.element.classList.toggle("ended", ended !== undefined);
+    patch(
+      this.#tabs,
+      open.map((page) => this.#tab(page, page === current)),
+    );
+    patch(this.#toolbar, [
+      h("span.address", { title: current?.url }, current?.url),
+      h(
+        "button.primary",
+        {
+          type: "button",
+          disabled: Boolean(ended) || (!current && !this.#inControl),
+          onclick: () => this.#setControl(!this.#inControl),
+        },
+        this.#inControl ? "Give back control" : "Take control",
+      ),
+    ]);
+    patch(this.#notice, [this.#explanation(current, pictured)]);
+    patch(this.#hint, [
+      this.#inControl
+        ? "Your mouse and keyboard go to the page, and its client keeps running. Shift+Esc gives control back."
+        : "You are only watching. Take control to click and type in the page.",
+    ]);
+  }
+
+  /**
+   * @param {OpenPage} page
+   * @param {boolean} selected
+   */
+  #tab({ targetId, title, url }, selected) {
+    const onclick = () => this.#send({ select: targetId });
+    const attributes = {
+      type: "button",
+      "data-key": targetId,
+      "aria-pressed": `${selected}`,
+      title: url,
+      onclick,
+    };
+    return h("button", attributes, title || url || "New page");
+  }
+
+  /**
+   * @param {OpenPage | undefined} current
+   * @param {boolean} pictured
+   */
+  #explanation(current, pictured) {
+    const { pages, dialog, ended } = this.#known;
+    if (ended?.reason === "not_found")
+      return note("This session is not running", "It has ended, or is still in the queue.");
+    if (ended) return note("The live view has ended", sentence(ended.detail));
+    if (dialog?.type) return this.#dialog(dialog);
+    if (!pages) return note("Connecting…", "");
+    if (!current) return note("No page is open", "The first one that the client opens appears here.");
+    return (
+      !pictured &&
+      note("Waiting for a picture", "A page in the background may draw nothing until you take control.")
+    );
+  }
+
+  /** @param {PageDialog} dialog */
+  #dialog({ type, message, defaultPrompt }) {
+    /** @param {boolean} accept */
+    const answer = (accept) => () => {
+      this.#send({ answer: { accept, promptText: this.#notice.querySelector("input")?.value ?? "" } });
+      this.#screen.setControl(true);
+    };
+    return h(
+      "div",
+      { "data-key": "dialog" },
+      h("strong", {}, type === "beforeunload" ? "Leave this page?" : "The page says"),
+      h("p", {}, message),
+      type === "prompt" && h("input", { value: defaultPrompt, "aria-label": "Answer" }),
+      h(
+        "div.buttons",
+        {},
+        type !== "alert" && h("button", { type: "button", onclick: answer(false) }, "Cancel"),
+        h("button.primary", { type: "button", onclick: answer(true) }, "OK"),
+      ),
+    );
+  }
+}
+
+/**
+ * @param {string} title
+ * @param {string} text
+ */
+function note(title, text) {
+  return h("div", {}, h("strong", {}, title), h("p", {}, text));
+}

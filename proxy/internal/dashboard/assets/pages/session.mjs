@@ -1,0 +1,55 @@
+import { endSession } from "../actions.mjs";
+import { openLiveSocket } from "../api.mjs";
+import { h } from "../dom.mjs";
+import { between, duration } from "../format.mjs";
+import { statePill } from "../lists.mjs";
+import { LiveView } from "../live.mjs";
+import { heading } from "../widgets.mjs";
+
+/** @import { Page, Session } from "../types.mjs" */
+
+/**
+ * @param {string} tenant
+ * @param {string} name
+ * @returns {Page}
+ */
+export function sessionPage(tenant, name) {
+  const view = new LiveView(() => openLiveSocket({ tenant, name }));
+  return {
+    title: name,
+    close: () => view.close(),
+    render(state) {
+      const session = state.sessions.find((one) => one.tenant === tenant && one.name === name);
+      if (session) view.retry(); // it may have waited in the queue, or be a new one of the same name
+      const end = h("button", { type: "button", onclick: () => endSession({ tenant, name }) }, "End session");
+      return [
+        heading(name, session && statePill(session), session && end),
+        session && facts(session, state.now),
+        view.element,
+      ];
+    },
+  };
+}
+
+/**
+ * @param {Session} session
+ * @param {string} now
+ */
+function facts(session, now) {
+  const known = Object.entries({
+    Tenant: session.tenant,
+    Mode: session.mode,
+    Node: session.node,
+    Browser: session.browser,
+    "Relayed by": session.via,
+    Client: session.client,
+    Age: between(session.startedAt, now),
+    Idle: session.keptUntil ? undefined : duration(Math.floor(session.idleSeconds)),
+    "Kept for": session.keptUntil && between(now, session.keptUntil),
+  }).filter(([, value]) => value);
+  return h(
+    "dl.facts",
+    {},
+    ...known.map(([term, value]) => h("div", {}, h("dt", {}, term), h("dd", {}, value))),
+  );
+}

@@ -1,0 +1,80 @@
+// The small parts that every page is made of.
+import { h } from "./dom.mjs";
+
+/** @import { Child } from "./dom.mjs" */
+/** @typedef {"good" | "warn" | "bad" | "plain"} Tone */
+
+/**
+ * @param {string} text
+ * @param {Tone} tone
+ */
+export function pill(text, tone) {
+  return h(`span.pill.${tone}`, {}, text);
+}
+
+/**
+ * @param {string} title
+ * @param {Child[]} aside
+ * @param {...Child} body
+ */
+export function card(title, aside, ...body) {
+  const head = h("div.card-head", {}, h("h2", {}, title), ...aside);
+  return h("section.card", { "aria-label": title, "data-key": title }, head, ...body);
+}
+
+/**
+ * @param {string} title
+ * @param {...Child} aside
+ */
+export function heading(title, ...aside) {
+  return h("div.heading", { "data-key": "heading" }, h("h1", {}, title), ...aside);
+}
+
+/**
+ * @param {string} title
+ * @param {...Child} hint
+ */
+export function empty(title, ...hint) {
+  return h("div.empty", { "data-key": "empty" }, h("strong", {}, title), h("p", {}, ...hint));
+}
+
+/**
+ * @param {string} text
+ * @param {string} subject what it acts on, for those who hear the button and do not see its row
+ * @param {() => unknown} onclick
+ */
+export function rowButton(text, subject, onclick) {
+  return h("button.quiet", { type: "button", "aria-label": `${text} ${subject}`, onclick }, text);
+}
+
+/** @param {import("./types.mjs").Usage} usage */
+export function meter({ active, limit }) {
+  const width = `${Math.min(100, (100 * active) / limit)}%`;
+  return h("svg.meter", { "aria-hidden": "true" }, h("rect", { width, height: "100%" }));
+}
+
+/**
+ * A column's style is "number", "action" or "optional", which a narrow card leaves out, or several joined by dots.
+ * @template Row
+ * @typedef {{title: string, cell: (row: Row) => Child, style?: string}} Column
+ */
+
+/**
+ * @template Row
+ * @param {Row[]} rows
+ * @param {(row: Row) => string} key
+ * @param {(Column<Row> | false)[]} columns
+ */
+export function table(rows, key, columns) {
+  const shown = columns.filter((column) => column !== false);
+  const head = shown.map(({ title, style = "" }) => h(`th.${style}`, { scope: "col" }, h("span", {}, title)));
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      { "data-key": key(row) },
+      ...shown.map(({ cell, style = "" }) => h(`td.${style}`, {}, cell(row))),
+    ),
+  );
+  const element = h("table", {}, h("thead", {}, h("tr", {}, ...head)), h("tbody", {}, ...body));
+  return h("div.scroll", { "data-key": "table" }, element);
+}

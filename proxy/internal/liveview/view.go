@@ -1,0 +1,163 @@
+// Package liveview shows a session's pages to a person over a websocket, and
+// passes on their mouse and keyboard once they take control.
+//
+// The viewer does not speak CDP: it gets titles, addresses and pictures, and can
+// send only input. Until it takes control, no command that is sent for it enables
+// a domain, resumes a page or changes what a page shows.
+package liveview
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/gorilla/websocket"
+)
+
+const (
+	protocol = "browserpool.live"
+
+	maxRequestBytes = 1 << 20
+	writeTimeout    = 30 * time.Second
+	closeGrace      = time.Second
+	// pollInterval is how often the pages are listed, since Chrome does not announce
+	// every change of title. The list also keeps the socket from being idle.
+	pollInterval = 500 * time.Millisecond
+	// frameInterval is the least time between two pictures.
+	frameInterval = 40 * time.Millisecond
+)
+
+// Conn is a browser-level CDP connection.
+type Conn interface {
+	Send(ctx context.Context, command []byte) error
+	Receive(ctx context.Context) ([][]byte, error)
+}
+
+// A View is one viewer's websocket.
+type View struct {
+	ws       *websocket.Conn
+	log      *slog.Logger
+	requests chan request // closed when the viewer has gone
+	closing  chan struct{}
+
+	// Only the newest of each kind waits for the viewer, so a slow one skips pictures and holds nothing up.
+	pages, frames, dialogs chan update
+}
+
+// Accept answers a websocket handshake, whatever its Origin. The caller must Close the view.
+func Accept(w http.ResponseWriter, r *http.Request, log *slog.Logger) (*View, error) {
+	upgrader := websocket.Upgrader{Subprotocols: []string{protocol}, CheckOrigin: func(*http.Request) bool { return true }}
+	ws, err := upgrader.Upgrade(w, r, nil)
+	if err != nil {
+		return nil, err
+	}
+	ws.SetReadLimit(maxRequestBytes)
+	v := &View{
+		ws: ws, log: log, requests: make(chan request), closing: make(chan struct{}),
+		pages: make(chan update, 1), frames: make(chan update, 1), dialogs: make(chan update, 1),
+	}
+	go v.readLoop()
+	return v, nil
+}
+
+// Run shows the pages behind conn until the viewer leaves, conn fails or ctx ends, and returns why.
+func (v *View) Run(ctx context.Context, conn Conn) error {
+	v.log.Info("live view opened")
+	ctx, cancel := context.WithCancelCause(ctx)
+	messages := make(chan []byte)
+	var loops sync.WaitGroup
+	loops.Go(func() { cancel(v.writeLoop(ctx)) })
+	loops.Go(func() { cancel(receiveLoop(ctx, conn, messages)) })
+	cancel(newWatcher(v, conn).run(ctx, messages))
+	stuck := time.AfterFunc(closeGrace, func() { v.ws.Close() })
+	defer stuck.Stop()
+	loops.Wait()
+	return context.Cause(ctx)
+}
+
+// Close tells the viewer why the view has ended, and closes its socket.
+func (v *View) Close(reason, detail string) {
+	defer v.ws.Close()
+	stuck := time.AfterFunc(closeGrace, func() { v.ws.Close() })
+	defer stuck.Stop()
+	close(v.closing)
+	// These fail only if the viewer has gone.
+	_ = v.write(update{Ended: &ended{reason, detail}})
+	_ = v.ws.WriteMessage(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.CloseNormalClosure, ""))
+	for range v.requests {
+	}
+}
+
+func (v *View) readLoop() {
+	defer close(v.requests)
+	for {
+		var next request
+		if err := v.ws.ReadJSON(&next); err != nil {
+			v.log.Debug("viewer left", "error", err)
+			return
+		}
+		select {
+		case v.requests <- next:
+		case <-v.closing:
+		}
+	}
+}
+
+func (v *View) writeLoop(ctx context.Context) error {
+	frames := v.frames
+	var rested <-chan time.Time
+	for {
+		var next update
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-rested:
+			frames = v.frames
+			continue
+		case next = <-frames:
+			frames, rested = nil, time.After(frameInterval)
+		case next = <-v.pages:
+		case next = <-v.dialogs:
+		}
+		if err := v.write(next); err != nil {
+			return err
+		}
+	}
+}
+
+func (v *View) write(next update) error {
+	message, err := json.Marshal(next)
+	if err != nil {
+		return err
+	}
+	_ = v.ws.SetWriteDeadline(time.Now().Add(writeTimeout)) // gorilla only notes it
+	return v.ws.WriteMessage(websocket.TextMessage, message)
+}
+
+// replace puts next in a slot that only the caller fills.
+func replace(slot chan update, next update) {
+	select {
+	case <-slot:
+	default:
+	}
+	slot <- next
+}
+
+func receiveLoop(ctx context.Context, conn Conn, out chan<- []byte) error {
+	for {
+		messages, err := conn.Receive(ctx)
+		if err != nil {
+			return err
+		}
+		for _, message := range messages {
+			select {
+			case out <- message:
+			case <-ctx.Done():
+				return nil
+			}
+		}
+	}
+}
