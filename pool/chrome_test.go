@@ -148,7 +148,7 @@ func TestTwoClientsShareOneChromeAndEachHasItsOwnFolder(t *testing.T) {
 }
 
 func TestKilledChromeEndsOnlyItsOwnSessions(t *testing.T) {
-	eachChrome(t, Config{PagesPerBrowser: 2}, func(ctx context.Context, t *testing.T, p *Pool) {
+	eachChrome(t, Config{Capacity: 8, PagesPerBrowser: 2}, func(ctx context.Context, t *testing.T, p *Pool) {
 		victim := lease(ctx, t, p, shared(1))
 		evaluate(ctx, t, victim, "''")
 		evaluate(ctx, t, victim, "''")

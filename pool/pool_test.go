@@ -224,6 +224,7 @@ func TestSessionMovesOnFromABrowserThatFailsBeforeHandover(t *testing.T) {
 				neighbour := r.acquire(shared(1), "b1")
 				r.setFault(func(c *fakeChrome, command fakeCommand) bool { return c.number == 1 && fault(c, command) })
 				r.acquire(shared(1), "b2")
+				pass(watchTimeout) // a silent browser is given longer than its new client waits
 				r.wantOpen(2)
 				if err := neighbour.Session().Err(); !errors.Is(err, cdp.ErrBrowserGone) {
 					t.Errorf("the other session ended with %v", err)
