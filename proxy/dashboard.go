@@ -11,6 +11,7 @@ import (
 
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/proxy/internal/dashboard"
+	"github.com/browserpool/browserpool/proxy/internal/liveview"
 )
 
 // dashboardPatience is how long the dashboard waits for Redis, and then for the other nodes.
@@ -61,7 +62,8 @@ func (s *Server) addDashboard() {
 		return nil
 	})
 	s.Handle("GET /dashboard/state", s.serveDashboardState)
-	s.handleOpen("GET /dashboard/sessions/{name}/live", s.serveLiveView)
+	views := &liveViews{server: s, idle: map[*liveview.Watcher]*Session{}}
+	s.handleOpen("GET /dashboard/sessions/{name}/live", views.serve)
 	s.handlePeer("GET /dashboard", func(w http.ResponseWriter, r *http.Request) error {
 		writeJSON(w, http.StatusOK, s.localDashboardPart(r.URL.Query()))
 		return nil

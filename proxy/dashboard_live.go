@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -23,7 +24,17 @@ const (
 	recheckInterval = 2 * time.Second
 )
 
-func (s *Server) serveLiveView(w http.ResponseWriter, r *http.Request) error {
+// liveViews serves live views. It keeps their watchers between viewers until each
+// session ends, since letting go of a page would disturb it: see [liveview.Watcher].
+type liveViews struct {
+	server *Server
+
+	mu   sync.Mutex
+	idle map[*liveview.Watcher]*Session
+}
+
+func (v *liveViews) serve(w http.ResponseWriter, r *http.Request) error {
+	s := v.server
 	r = withOfferedToken(r)
 	viewer, tenant, err := s.checkViewer(r)
 	if err != nil {
@@ -40,7 +51,7 @@ func (s *Server) serveLiveView(w http.ResponseWriter, r *http.Request) error {
 		s.log.Debug("handshake failed", "error", err)
 		return nil
 	}
-	err = s.showSession(r, view, sessionKey{tenant, r.PathValue("name")})
+	err = v.show(r, view, sessionKey{tenant, r.PathValue("name")})
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		view.Close(refusal.Code, refusal.Message)
 	} else {
@@ -69,26 +80,73 @@ func withOfferedToken(r *http.Request) *http.Request {
 	return r
 }
 
-// showSession runs a live view, and returns why it ended.
-func (s *Server) showSession(r *http.Request, view *liveview.View, key sessionKey) error {
+// show runs a live view, and returns why it ended.
+func (v *liveViews) show(r *http.Request, view *liveview.View, key sessionKey) (err error) {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
-	session, err := s.Attach(ctx, key.tenant, key.name)
-	if err != nil {
-		return err
+	watcher, session := v.take(key)
+	if watcher == nil {
+		if watcher, session, err = v.attach(ctx, key); err != nil {
+			return err
+		}
 	}
-	defer session.Close()
-	conn, err := session.Connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	s.clients.Go(func() { cancel(s.awaitLostRight(ctx, r, key)) })
-	return view.Run(ctx, conn)
+	defer v.keep(watcher, session)
+	v.server.clients.Go(func() { cancel(v.server.awaitLostRight(ctx, r)) })
+	return view.Run(ctx, watcher)
 }
 
-// awaitLostRight returns when a reload has taken the viewer's right away, or the view alone would hold up a drain.
-func (s *Server) awaitLostRight(ctx context.Context, r *http.Request, key sessionKey) error {
+func (v *liveViews) attach(ctx context.Context, key sessionKey) (*liveview.Watcher, *Session, error) {
+	s := v.server
+	session, err := s.Attach(ctx, key.tenant, key.name)
+	if err != nil {
+		return nil, nil, err
+	}
+	conn, err := session.Connect(ctx)
+	if err != nil {
+		session.Close()
+		return nil, nil, err
+	}
+	watcher := liveview.NewWatcher(session.ctx, conn)
+	stop := context.AfterFunc(s.sessions.closing, func() {
+		if s.sessions.find(key) == nil {
+			session.end(endShutdown) // a view of another node's session must not hold up this one's drain
+		}
+	})
+	context.AfterFunc(session.ctx, func() {
+		stop()
+		conn.Close()
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		delete(v.idle, watcher)
+	})
+	return watcher, session, nil
+}
+
+// take returns an idle watcher of the session, or nil.
+func (v *liveViews) take(key sessionKey) (*liveview.Watcher, *Session) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for watcher, session := range v.idle {
+		if session.options.key() == key && watcher.Err() == nil {
+			delete(v.idle, watcher)
+			return watcher, session
+		}
+	}
+	return nil, nil
+}
+
+func (v *liveViews) keep(watcher *liveview.Watcher, session *Session) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if watcher.Err() == nil {
+		v.idle[watcher] = session
+	} else {
+		session.end(endClientLeft)
+	}
+}
+
+// awaitLostRight returns when ctx ends, or a reload has taken the viewer's right away.
+func (s *Server) awaitLostRight(ctx context.Context, r *http.Request) error {
 	for {
 		select {
 		case <-ctx.Done():
@@ -97,9 +155,6 @@ func (s *Server) awaitLostRight(ctx context.Context, r *http.Request, key sessio
 		}
 		if _, _, err := s.checkViewer(r); err != nil {
 			return err
-		}
-		if s.sessions.closing.Err() != nil && s.sessions.find(key) == nil {
-			return errDraining
 		}
 	}
 }

@@ -34,12 +34,18 @@ const form = `<body style="margin:0;height:3000px;background:rgb(0,0,255)">
     onclick="if (confirm('<i>Sure?</i>')) document.body.style.background = 'rgb(255,0,0)'"></button>
   <script>document.title = ${JSON.stringify(markup)}</script>`;
 await remote.goto(`data:text/html,${form}`);
+await remote.setOfflineMode(true);
 const settings = () =>
   remote.evaluate(() =>
-    [innerWidth, new Date(0).getHours(), matchMedia("(prefers-color-scheme: dark)").matches].join(),
+    [
+      innerWidth,
+      navigator.onLine,
+      new Date(0).getHours(),
+      matchMedia("(prefers-color-scheme: dark)").matches,
+    ].join(),
   );
 const typed = () => remote.$eval("input", (input) => input.value);
-assert.equal(await settings(), "1600,9,true");
+assert.equal(await settings(), "1600,false,9,true");
 const admins = await connect(adminToken, "nightly");
 
 const viewer = await chromium.connectOverCDP(endpoint);
@@ -136,7 +142,7 @@ await eventually(colour, "blue");
 // Looking at another page leaves the first as its client set it up.
 await button("Fixture").click();
 await eventually(colour, "redblue");
-assert.equal(await settings(), "1600,9,true");
+assert.equal(await settings(), "1600,false,9,true");
 assert.equal((await client.pages()).length, 2);
 
 // A name from the address bar is text too.
@@ -154,6 +160,12 @@ await region(host).getByText("serving", { exact: true }).waitFor();
 await button(`Recycle b1 on ${host}`).click();
 await button("Recycle browser").click();
 await region(host).getByText("retiring", { exact: true }).waitFor();
+
+// Nor did leaving the view change it, and a second visit shows the page again.
+assert.equal(await settings(), "1600,false,9,true");
+await link("Overview").click();
+await link("login").click();
+await eventually(colour, "blue");
 
 // Ending a session serves the queue, and is listed with its reason.
 await link("Sessions").click();

@@ -63,18 +63,17 @@ func Accept(w http.ResponseWriter, r *http.Request, log *slog.Logger) (*View, er
 	return v, nil
 }
 
-// Run shows the pages behind conn until the viewer leaves, conn fails or ctx ends, and returns why.
-func (v *View) Run(ctx context.Context, conn Conn) error {
+// Run shows a watcher's pages until the viewer leaves, the watcher fails or ctx
+// ends, and returns why. The watcher can then serve another view.
+func (v *View) Run(ctx context.Context, w *Watcher) error {
 	v.log.Info("live view opened")
 	ctx, cancel := context.WithCancelCause(ctx)
-	messages := make(chan []byte)
-	var loops sync.WaitGroup
-	loops.Go(func() { cancel(v.writeLoop(ctx)) })
-	loops.Go(func() { cancel(receiveLoop(ctx, conn, messages)) })
-	cancel(newWatcher(v, conn).run(ctx, messages))
+	var writing sync.WaitGroup
+	writing.Go(func() { cancel(v.writeLoop(ctx)) })
+	cancel(w.serve(ctx, v))
 	stuck := time.AfterFunc(closeGrace, func() { v.ws.Close() })
 	defer stuck.Stop()
-	loops.Wait()
+	writing.Wait()
 	return context.Cause(ctx)
 }
 
@@ -144,20 +143,4 @@ func replace(slot chan update, next update) {
 	default:
 	}
 	slot <- next
-}
-
-func receiveLoop(ctx context.Context, conn Conn, out chan<- []byte) error {
-	for {
-		messages, err := conn.Receive(ctx)
-		if err != nil {
-			return err
-		}
-		for _, message := range messages {
-			select {
-			case out <- message:
-			case <-ctx.Done():
-				return nil
-			}
-		}
-	}
 }

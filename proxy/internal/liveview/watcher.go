@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 )
@@ -14,23 +15,29 @@ const maxFramePixels = 1920 // on a side
 
 var errViewerLeft = errors.New("the viewer left")
 
-// A watcher is the CDP side of a view. One goroutine runs it, and it never waits
+// A Watcher is the CDP side of a view, and serves one at a time. It never waits
 // for a reply: a stuck page is what people come to see.
-type watcher struct {
-	view *View
-	conn Conn
+//
+// It never detaches from a page either. When any attachment ends, Chrome resets
+// some of what the others have set, such as offline mode. So a Watcher should
+// be kept for as long as its session lasts.
+type Watcher struct {
+	conn     Conn
+	life     context.Context // its cause is why conn failed
+	fail     context.CancelCauseFunc
+	messages chan []byte
 
-	lastID  int
-	outbox  []command
-	replies map[int]func(result json.RawMessage) error // result is nil after an error
-
+	lastID      int
+	outbox      []command
+	replies     map[int]func(result json.RawMessage) error // result is nil after an error
 	listing     bool
 	open        []page
-	chosen      string // the page that the viewer picked, if any
-	current     string
-	attachment  string // the target session on current, once there is one
-	attachments int    // asked for so far
-	inControl   bool
+	attachments map[string]string // target sessions by page; empty until Chrome has answered
+
+	view      *View
+	chosen    string // the page that the viewer picked, if any
+	current   string
+	inControl bool
 }
 
 type command struct {
@@ -40,68 +47,90 @@ type command struct {
 	Params    any    `json:"params,omitempty"`
 }
 
-type sessionParams struct {
-	SessionID string `json:"sessionId"`
+// NewWatcher returns a Watcher that reads conn until that fails or ctx ends.
+func NewWatcher(ctx context.Context, conn Conn) *Watcher {
+	w := &Watcher{conn: conn, messages: make(chan []byte), replies: map[int]func(json.RawMessage) error{}, attachments: map[string]string{}}
+	w.life, w.fail = context.WithCancelCause(ctx)
+	go func() { w.fail(w.receiveLoop()) }()
+	return w
 }
 
-func newWatcher(view *View, conn Conn) *watcher {
-	return &watcher{view: view, conn: conn, replies: map[int]func(json.RawMessage) error{}}
+// Err returns why the Watcher can serve no more views, or nil.
+func (w *Watcher) Err() error { return context.Cause(w.life) }
+
+func (w *Watcher) receiveLoop() error {
+	for {
+		messages, err := w.conn.Receive(w.life)
+		if err != nil {
+			return err
+		}
+		for _, message := range messages {
+			select {
+			case w.messages <- message:
+			case <-w.life.Done():
+				return nil
+			}
+		}
+	}
 }
 
-func (w *watcher) run(ctx context.Context, messages <-chan []byte) error {
+func (w *Watcher) serve(ctx context.Context, view *View) error {
+	w.view, w.chosen, w.inControl = view, "", false
+	defer w.flush()
+	defer w.show("")
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 	w.list()
 	for {
-		if err := w.flush(ctx); err != nil {
-			return err
-		}
+		w.flush()
 		select {
 		case <-ctx.Done():
 			return nil
+		case <-w.life.Done():
+			return w.Err()
 		case <-poll.C:
 			w.list()
-		case next, ok := <-w.view.requests:
+		case next, ok := <-view.requests:
 			if !ok {
 				return errViewerLeft
 			}
 			w.obey(next)
-		case message := <-messages:
+		case message := <-w.messages:
 			if err := w.hear(message); err != nil {
-				return fmt.Errorf("read a message of Chrome's: %w", err)
+				w.fail(fmt.Errorf("read a message of Chrome's: %w", err))
 			}
 		}
 	}
 }
 
-func (w *watcher) flush(ctx context.Context) error {
+func (w *Watcher) flush() {
 	for _, next := range w.outbox {
 		message, err := json.Marshal(next)
-		if err != nil {
-			return err
+		if err == nil {
+			err = w.conn.Send(w.life, message)
 		}
-		if err := w.conn.Send(ctx, message); err != nil {
-			return err
+		if err != nil {
+			w.fail(err)
+			break
 		}
 	}
 	w.outbox = w.outbox[:0]
-	return nil
 }
 
 // send queues a command and returns its id.
-func (w *watcher) send(sessionID, method string, params any) int {
+func (w *Watcher) send(sessionID, method string, params any) int {
 	w.lastID++
 	w.outbox = append(w.outbox, command{w.lastID, sessionID, method, params})
 	return w.lastID
 }
 
-func (w *watcher) sendToPage(method string, params any) {
-	if w.attachment != "" {
-		w.send(w.attachment, method, params)
+func (w *Watcher) sendToPage(method string, params any) {
+	if attachment := w.attachments[w.current]; attachment != "" {
+		w.send(attachment, method, params)
 	}
 }
 
-func (w *watcher) hear(raw []byte) error {
+func (w *Watcher) hear(raw []byte) error {
 	var message struct {
 		ID                int
 		SessionID, Method string
@@ -114,7 +143,7 @@ func (w *watcher) hear(raw []byte) error {
 		delete(w.replies, message.ID)
 		return then(message.Result)
 	}
-	if message.SessionID != w.attachment {
+	if message.SessionID != w.attachments[w.current] {
 		return nil
 	}
 	switch message.Method {
@@ -132,7 +161,7 @@ func (w *watcher) hear(raw []byte) error {
 	return nil
 }
 
-func (w *watcher) list() {
+func (w *Watcher) list() {
 	if w.listing {
 		return
 	}
@@ -151,20 +180,25 @@ func (w *watcher) list() {
 			// A data: URL can be megabytes long.
 			w.open = append(w.open, page{p.ID, fmt.Sprintf("%.300s", p.Title), fmt.Sprintf("%.2000s", p.URL)})
 		}
+		maps.DeleteFunc(w.attachments, func(id, _ string) bool { return !w.isOpen(id) })
 		w.choose()
 		return nil
 	}
 }
 
+func (w *Watcher) isOpen(id string) bool {
+	return slices.ContainsFunc(w.open, func(p page) bool { return p.ID == id })
+}
+
 // choose shows the page that the viewer picked, or else the newest that is not blank.
-func (w *watcher) choose() {
+func (w *Watcher) choose() {
 	var newest, newestInUse string
 	for _, p := range w.open {
 		if newest = p.ID; p.URL != "about:blank" {
 			newestInUse = p.ID
 		}
 	}
-	if !slices.ContainsFunc(w.open, func(p page) bool { return p.ID == w.chosen }) {
+	if !w.isOpen(w.chosen) {
 		w.chosen = ""
 	}
 	if id := cmp.Or(w.chosen, newestInUse, newest); id != w.current {
@@ -176,17 +210,18 @@ func (w *watcher) choose() {
 	replace(w.view.pages, update{Pages: &pageList{w.open, w.current}})
 }
 
-func (w *watcher) show(id string) {
-	if w.attachment != "" {
-		w.send("", "Target.detachFromTarget", sessionParams{w.attachment})
-		replace(w.view.dialogs, update{Dialog: &dialog{}})
+// show turns to a page, or to none.
+func (w *Watcher) show(id string) {
+	w.sendToPage("Page.stopScreencast", nil)
+	if w.inControl {
+		w.leavePage()
 	}
-	w.current, w.attachment = id, ""
-	w.attachments++
-	if id == "" {
+	w.current = id
+	if _, asked := w.attachments[id]; asked || id == "" {
+		w.startPage()
 		return
 	}
-	asked := w.attachments
+	w.attachments[id] = ""
 	params := struct {
 		TargetID string `json:"targetId"`
 		Flatten  bool   `json:"flatten"`
@@ -195,24 +230,25 @@ func (w *watcher) show(id string) {
 		if result == nil {
 			return nil // the page has closed, as the next list will show
 		}
-		var attached sessionParams
+		var attached struct{ SessionID string }
 		if err := json.Unmarshal(result, &attached); err != nil {
 			return err
 		}
-		if asked != w.attachments {
-			w.send("", "Target.detachFromTarget", attached)
-			return nil
-		}
-		w.attachment = attached.SessionID
-		w.startPictures()
-		if w.inControl {
-			w.takePage()
+		if w.attachments[id] = attached.SessionID; id == w.current {
+			w.startPage()
 		}
 		return nil
 	}
 }
 
-func (w *watcher) startPictures() {
+func (w *Watcher) startPage() {
+	w.startPictures()
+	if w.inControl {
+		w.takePage()
+	}
+}
+
+func (w *Watcher) startPictures() {
 	w.sendToPage("Page.startScreencast", struct {
 		Format    string `json:"format"`
 		Quality   int    `json:"quality"`
@@ -222,7 +258,7 @@ func (w *watcher) startPictures() {
 }
 
 // showFrame acknowledges at once. Chrome drops pictures while it waits for that, and one may be the last.
-func (w *watcher) showFrame(params json.RawMessage) error {
+func (w *Watcher) showFrame(params json.RawMessage) error {
 	var event struct {
 		Data      string
 		SessionID int
@@ -239,7 +275,7 @@ func (w *watcher) showFrame(params json.RawMessage) error {
 	return nil
 }
 
-func (w *watcher) obey(r request) {
+func (w *Watcher) obey(r request) {
 	switch {
 	case r.Select != "":
 		w.chosen = r.Select
@@ -258,7 +294,7 @@ func (w *watcher) obey(r request) {
 	}
 }
 
-func (w *watcher) setControl(on bool) {
+func (w *Watcher) setControl(on bool) {
 	if on == w.inControl {
 		return
 	}
@@ -269,13 +305,18 @@ func (w *watcher) setControl(on bool) {
 		return
 	}
 	w.view.log.Info("viewer gave control back")
-	w.sendToPage("Page.disable", nil) // this stops the pictures too
+	w.leavePage()
 	w.startPictures()
-	replace(w.view.dialogs, update{Dialog: &dialog{}})
 }
 
 // takePage makes the page draw even if it was in the background, and reports its dialogs.
-func (w *watcher) takePage() {
+func (w *Watcher) takePage() {
 	w.sendToPage("Page.bringToFront", nil)
 	w.sendToPage("Page.enable", nil)
+}
+
+// leavePage undoes takePage, and stops the pictures too.
+func (w *Watcher) leavePage() {
+	w.sendToPage("Page.disable", nil)
+	replace(w.view.dialogs, update{Dialog: &dialog{}})
 }

@@ -52,7 +52,7 @@ export function charts(state) {
       values: samples.map((sample) => sample.sessions),
       now: admin ? slots.active : state.sessions.length,
       note: admin
-        ? `of ${number(slots.limit)} · ${number(pages.active)} of ${number(pages.limit)} pages`
+        ? `of ${number(slots.limit)}, with ${number(pages.active)}/${number(pages.limit)} pages`
         : `fleet: ${number(slots.active)} of ${number(slots.limit)}`,
       format: number,
     },
