@@ -90,3 +90,11 @@ groups:
         annotations:
           summary: Over 5% of sessions end by a fault.
           description: See which reason rises in browserpool_session_endings_total.
+
+      - alert: BrowserpoolCertificateExpiring
+        expr: browserpool_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has no TLS certificate, or one that ends within a week."
+          description: With --domain, its log says why the order fails. With --tls-cert, renew the file.

@@ -1,7 +1,10 @@
 package deploy
 
 import (
+	"crypto/x509"
 	"encoding/json"
+	"encoding/pem"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,9 +23,30 @@ const (
 	dashboardFile = "deploy/monitoring/grafana.json"
 )
 
+// startNodeWithEveryMetric starts a node with Redis and TLS. The harness speaks to its admin address.
+func startNodeWithEveryMetric(t *testing.T) *harness.Node {
+	t.Helper()
+	lender := httptest.NewTLSServer(nil)
+	lender.Close()
+	certificate := lender.TLS.Certificates[0]
+	key, err := x509.MarshalPKCS8PrivateKey(certificate.PrivateKey)
+	if err != nil {
+		t.Fatal(err)
+	}
+	file := filepath.Join(t.TempDir(), "node.pem")
+	content := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	if err := os.WriteFile(file, content, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	node := harness.StartNode(t, "--redis="+testenv.StartRedis(t).URL(), "--tls-cert="+file, "--tls-key="+file, "--admin-listen=127.0.0.1:0")
+	node.Addr = strings.TrimSuffix(strings.TrimPrefix(node.WaitLog("listening").Text("admin"), "http://"), "/")
+	return node
+}
+
 func TestMonitoringNamesOnlyWhatANodeServes(t *testing.T) {
 	t.Parallel()
-	metrics := harness.StartNode(t, "--redis="+testenv.StartRedis(t).URL()).Get("/metrics")
+	metrics := startNodeWithEveryMetric(t).Get("/metrics")
 	check := exec.Command("promtool", "check", "metrics")
 	check.Stdin = strings.NewReader(metrics)
 	run(t, check)

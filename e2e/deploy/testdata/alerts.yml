@@ -16,6 +16,7 @@ tests:
       - {series: 'browserpool_relay_failures_total{job="browserpool"}', values: '0+0x58 9 9'}
       - {series: 'browserpool_session_endings_total{job="browserpool", reason="client_left"}', values: '0+100x60'}
       - {series: 'browserpool_session_endings_total{job="browserpool", reason="browser_gone"}', values: '0+1x60'}
+      - {series: 'browserpool_certificate_expiry_timestamp_seconds{job="browserpool"}', values: '2592000+0x60'}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 30m
@@ -36,6 +37,7 @@ tests:
       - {series: 'browserpool_relay_failures_total{job="browserpool"}', values: '0+5x60'}
       - {series: 'browserpool_session_endings_total{job="browserpool", reason="client_left"}', values: '0+100x60'}
       - {series: 'browserpool_session_endings_total{job="browserpool", reason="browser_gone"}', values: '0+10x60'}
+      - {series: 'browserpool_certificate_expiry_timestamp_seconds{job="browserpool"}', values: '86400+0x60'}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 30m
@@ -51,3 +53,4 @@ tests:
           - {labels: '{alertname="BrowserpoolMemoryPressure"}', value: 1}
           - {labels: '{alertname="BrowserpoolRelaysFailing"}', value: 1}
           - {labels: '{alertname="BrowserpoolSessionsLost"}', value: 1}
+          - {labels: '{alertname="BrowserpoolCertificateExpiring"}', value: 1}
