@@ -28,6 +28,7 @@ type dashboardState struct {
 	Slots    usage           `json:"slots"`
 	Pages    usage           `json:"pages"`
 	Waiting  usage           `json:"waiting"`
+	Stale    bool            `json:"stale"` // Redis is away: the totals are the last seen, and the queue is unknown
 	Problems []string        `json:"problems"`
 	Nodes    []nodeDetail    `json:"nodes"`
 	Sessions []sessionStatus `json:"sessions"`
@@ -101,7 +102,8 @@ func (s *Server) serveDashboardState(w http.ResponseWriter, r *http.Request, cal
 		Tenant: caller, Admin: s.isAdmin(caller),
 		Problems: []string{}, Nodes: []nodeDetail{}, Sessions: []sessionStatus{}, Queue: []queuePlace{},
 	}
-	nodes, complete := s.readAdmission(r.Context(), &state)
+	nodes := s.readAdmission(r.Context(), &state)
+	complete := !state.Stale
 
 	query := url.Values{sinceParameter: {r.URL.Query().Get(sinceParameter)}}
 	if !state.Admin {
@@ -130,7 +132,7 @@ func (s *Server) serveDashboardState(w http.ResponseWriter, r *http.Request, cal
 }
 
 // readAdmission fills in what the limiter knows, and returns the nodes to ask for the rest.
-func (s *Server) readAdmission(ctx context.Context, state *dashboardState) (nodes []limiter.NodeStatus, complete bool) {
+func (s *Server) readAdmission(ctx context.Context, state *dashboardState) []limiter.NodeStatus {
 	ctx, cancel := context.WithTimeout(ctx, dashboardPatience)
 	defer cancel()
 	fleet, err := s.limiter.Status(ctx) // with an error, it has the state last seen
@@ -150,9 +152,10 @@ func (s *Server) readAdmission(ctx context.Context, state *dashboardState) (node
 			state.Problems = append(state.Problems, found.Detail)
 		}
 	}
-	nodes = fleet.Nodes
+	state.Stale = err != nil
+	nodes := fleet.Nodes
 	if !slices.ContainsFunc(nodes, func(node limiter.NodeStatus) bool { return node.Name == s.cfg.Node }) {
 		nodes = append(slices.Clone(nodes), limiter.NodeStatus{Name: s.cfg.Node}) // its lease has lapsed
 	}
-	return nodes, err == nil
+	return nodes
 }

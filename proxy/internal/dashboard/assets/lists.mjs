@@ -51,7 +51,9 @@ export function sessionsCard(state, extent) {
  * @param {Extent} extent
  */
 export function queueCard(state, extent) {
-  const none = empty("Nobody is waiting", "Clients queue here, in order, when every slot is taken.");
+  const none = state.stale
+    ? empty("The queue cannot be read", "The totals above are the last that Redis gave.")
+    : empty("Nobody is waiting", "Clients queue here, in order, when every slot is taken.");
   return listCard("Queue", state.queue, extent, none, (rows) =>
     table(rows, keyOf, [
       { title: "#", cell: (row) => row.place, style: "place" },

@@ -54,6 +54,7 @@
  * @property {Usage} slots
  * @property {Usage} pages
  * @property {Usage} waiting
+ * @property {boolean} stale
  * @property {string[]} problems
  * @property {FleetNode[]} nodes
  * @property {Session[]} sessions

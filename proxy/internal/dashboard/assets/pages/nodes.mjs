@@ -29,7 +29,7 @@ export function nodesCard({ nodes }) {
       { "data-key": node.name },
       h("div", {}, h("span.name", {}, node.name), nodePill(node)),
       node.sessions.limit > 0 && meter(node.sessions),
-      h("p", {}, h("span", {}, load(node)), node.sessions.limit > 0 && h("span", {}, browsers)),
+      h("p", {}, h("span", {}, load(node)), node.browsers.length > 0 && h("span", {}, browsers)),
     );
   });
   const aside = [h("span.count", {}, nodes.length), h("a.more", { href: "#/nodes" }, "Manage")];
