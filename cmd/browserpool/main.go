@@ -13,38 +13,61 @@ import (
 	"github.com/browserpool/browserpool/cmd/internal/settings"
 )
 
+// exitUsage is the exit code of a command line that cannot be parsed. Any other failure is 1.
+const exitUsage = 2
+
 type commands struct {
-	Serve   serveCommand   `cmd:"" help:"Run the proxy."`
-	Bench   benchCommand   `cmd:"" help:"Measure CDP endpoints side by side."`
-	Version versionCommand `cmd:"" help:"Print the version."`
+	Serve      serveCommand      `cmd:"" help:"Run the proxy."`
+	Status     statusCommand     `cmd:"" help:"Show a running fleet's load, nodes and browsers."`
+	Sessions   sessionsCommand   `cmd:"" help:"List its sessions and waiters."`
+	Kill       killCommand       `cmd:"" help:"End sessions by name."`
+	Drain      drainCommand      `cmd:"" help:"Give a node no new sessions, or undo that."`
+	Doctor     doctorCommand     `cmd:"" help:"Check that this machine can serve, and say what to fix."`
+	Settings   configCommand     `cmd:"" name:"config" help:"Print the settings that serve would use, and where each came from."`
+	Bench      benchCommand      `cmd:"" help:"Measure CDP endpoints side by side."`
+	Completion completionCommand `cmd:"" help:"Print a completion script for bash, zsh or fish."`
+	Version    versionCommand    `cmd:"" help:"Print the version."`
 }
 
 func main() {
 	var cli commands
 	parser := newParser(&cli)
 	args := os.Args[1:]
-	if len(args) == 0 {
+	switch {
+	case len(args) == 0:
 		args = []string{"--help"}
+	case args[0] == "help":
+		args = append(args[1:], "--help")
+	case args[0] == "--version":
+		args = []string{"version"}
 	}
 	command, err := parser.Parse(args)
 	if err != nil {
-		parser.Fatalf("%v (see browserpool --help)", settings.Explain(err))
+		parser.Errorf("%v (see browserpool --help)", settings.Explain(err))
+		os.Exit(exitUsage)
 	}
-	parser.FatalIfErrorf(cli.fill(command, os.Getenv))
-	parser.FatalIfErrorf(command.Run())
+	if err = cli.fill(command, os.Getenv); err == nil {
+		err = command.Run()
+	}
+	if err != nil {
+		parser.Fatalf("%v", err)
+	}
 }
 
 func newParser(cli *commands) *kong.Kong {
 	return kong.Must(cli,
 		settings.Decimal(),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.Name("browserpool"),
 		kong.Description("A proxy that queues CDP clients and gives each a private browser in a pooled Chrome."),
 	)
 }
 
 // fill adds the environment and the config file to a parsed command line.
-func (c *commands) fill(command *kong.Context, getenv func(string) string) error {
-	return settings.Fill(command, getenv, settings.ListOf("tenants", &c.Serve.tenants))
+func (c *commands) fill(command *kong.Context, getenv func(string) string) (err error) {
+	c.Settings.sources, err = settings.Fill(command, getenv, settings.ListOf("tenants", &c.Serve.tenants))
+	c.Settings.Serve.tenants, c.Doctor.Serve.tenants = c.Serve.tenants, c.Serve.tenants
+	return err
 }
 
 type versionCommand struct{}

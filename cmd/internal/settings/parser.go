@@ -27,12 +27,26 @@ func Decimal() kong.Option {
 
 var aboutFlag = regexp.MustCompile(`^--([a-z-]+): `)
 
-// Explain rewords a parser's error about a flag's value, which may quote a secret.
+// harmless matches the parser's errors that quote only a name: of a command, a flag or an argument.
+var harmless = regexp.MustCompile(`^(unknown flag --?[a-z-]{1,24}(, did you mean .*)?|expected ("<[a-z=]+>( \.\.\.)?"|one of [a-z", ]+))$`)
+
+var suggestion = regexp.MustCompile(`, did you mean (one of )?[a-z", -]+\?$`)
+
+// Explain rewords a parser's error, which may quote a secret. One that it does not know is withheld.
 func Explain(err error) error {
 	parseError, ok := errors.AsType[*kong.ParseError](err)
 	match := aboutFlag.FindStringSubmatch(err.Error())
-	if !ok || match == nil {
+	switch text := err.Error(); {
+	case !ok || harmless.MatchString(text):
 		return err
+	case strings.HasPrefix(text, "unexpected argument") && parseError.Context.Selected() == nil:
+		return errors.New("unknown command" + suggestion.FindString(text))
+	case strings.HasPrefix(text, "unexpected argument"):
+		return errors.New("unexpected argument; keep a command's arguments together, with no flag between them, and quote a value that has spaces")
+	case strings.HasPrefix(text, "unknown flag"):
+		return errors.New("unknown flag; write each as --name or --name=VALUE")
+	case match == nil:
+		return errors.New("an argument is not valid")
 	}
 	for _, flag := range parseError.Context.Flags() {
 		if flag.Name != match[1] {
@@ -41,13 +55,16 @@ func Explain(err error) error {
 		if flag.Target.Kind() == reflect.String || flag.IsSlice() {
 			return fmt.Errorf("--%s needs a value; write one that begins with a dash as --%[1]s=VALUE", flag.Name)
 		}
-		if number, ok := errors.AsType[*strconv.NumError](err); ok {
+		if number, ok := errors.AsType[*strconv.NumError](err); ok && quotable(number.Num) {
 			return fmt.Errorf("--%s is %q; it must be %s", flag.Name, number.Num, expected(flag))
 		}
 		return fmt.Errorf("--%s must be %s", flag.Name, expected(flag))
 	}
-	return err
+	return errors.New("a flag's value is not valid")
 }
+
+// quotable reports whether a bad value looks like a slip in a number or a word, and not like a URL or a token.
+func quotable(value string) bool { return len(value) <= 16 && !strings.ContainsAny(value, ":=@") }
 
 // othersVariable matches the clients' variable, and those that Kubernetes sets for a service named browserpool.
 var othersVariable = regexp.MustCompile(`^BROWSERPOOL_(URL$|(.*_)?(PORT($|_)|SERVICE_))`)

@@ -32,8 +32,10 @@ type setting struct {
 }
 
 // Fill sets the selected command's flags that were not given, reads lists, and refuses a
-// negative number from any source. An empty value counts as none.
-func Fill(command *kong.Context, getenv func(string) string, lists ...List) error {
+// negative number from any source. An empty value counts as none. It returns where
+// each flag was found, by its name. One that has its default is absent.
+func Fill(command *kong.Context, getenv func(string) string, lists ...List) (map[string]string, error) {
+	sources := map[string]string{}
 	given := map[*kong.Flag]bool{}
 	for _, step := range command.Path {
 		given[step.Flag] = true
@@ -51,7 +53,7 @@ func Fill(command *kong.Context, getenv func(string) string, lists ...List) erro
 		flag.Target.SetString(path)
 		var err error
 		if file, err = readFile(path, flags, lists); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	for _, flag := range flags {
@@ -62,10 +64,13 @@ func Fill(command *kong.Context, getenv func(string) string, lists ...List) erro
 			found = inFile
 		}
 		if err := found.apply(flag); err != nil {
-			return err
+			return nil, err
+		}
+		if found.onLine || len(found.values) > 0 {
+			sources[flag.Name] = strings.TrimSuffix(found.source, ": "+flag.Name)
 		}
 	}
-	return nil
+	return sources, nil
 }
 
 func variable(flag *kong.Flag) string {
@@ -91,7 +96,7 @@ func (s setting) apply(flag *kong.Flag) error {
 	for _, value := range s.values {
 		switch {
 		case flag.Parse(kong.ScanFromTokens(kong.Token{Type: kong.FlagValueToken, Value: value}), flag.Target) == nil:
-		case s.secret || strings.Contains(value, "token:"): // YAML joins an indented token:VALUE to the line above
+		case s.secret || !quotable(value): // YAML joins an indented token:VALUE to the line above
 			return fmt.Errorf("%s must be %s", s.source, expected(flag))
 		default:
 			return fmt.Errorf("%s is %q; it must be %s", s.source, value, expected(flag))

@@ -1,0 +1,169 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/go-units"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/redis/go-redis/v9"
+	"golang.org/x/sys/unix"
+
+	"github.com/browserpool/browserpool/cmd/internal/redisurl"
+	"github.com/browserpool/browserpool/pool"
+)
+
+const launchPatience = time.Minute
+
+type doctorCommand struct {
+	Serve serveCommand `embed:""`
+
+	failures int
+}
+
+func (c *doctorCommand) Run() error {
+	if err := c.Serve.check(); err != nil {
+		c.report("FAIL", "settings", "%v", err)
+	} else {
+		c.report("ok", "settings", "valid")
+	}
+	if c.Serve.capacity() > 0 {
+		launched := c.checkChrome()
+		if len(c.Serve.Upstream) == 0 {
+			c.checkSandbox(launched)
+			if runtime.GOOS == "linux" {
+				c.checkSharedMemory()
+				c.checkFonts()
+			}
+		}
+	}
+	c.checkFileLimit()
+	if c.Serve.Redis != "" {
+		c.checkRedis()
+	}
+	if c.failures > 0 {
+		return fmt.Errorf("%d of the checks failed", c.failures)
+	}
+	return nil
+}
+
+func (c *doctorCommand) report(verdict, check, format string, args ...any) {
+	if verdict == "FAIL" {
+		c.failures++
+	}
+	fmt.Printf("%-4s  %-13s  %s\n", verdict, check, fmt.Sprintf(format, args...))
+}
+
+func (c *doctorCommand) checkChrome() bool {
+	product, err := c.launch()
+	if err != nil {
+		c.report("FAIL", "chrome", "%v", err)
+		return false
+	}
+	c.report("ok", "chrome", "%s answers", product)
+	return true
+}
+
+// launch starts a browser just as serve would, and stops it.
+func (c *doctorCommand) launch() (string, error) {
+	cfg, err := c.Serve.poolConfig()
+	if err != nil {
+		return "", err
+	}
+	browsers, err := pool.New(cfg, slog.New(slog.DiscardHandler), prometheus.NewRegistry())
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), launchPatience)
+	stopped := make(chan error)
+	go func() { stopped <- browsers.Run(ctx) }()
+	described, err := browsers.Version(ctx)
+	cancel()
+	if err != nil {
+		err = fmt.Errorf("%w; check --chrome, --chrome-arg and --upstream", err)
+	}
+	return described.Product, errors.Join(err, <-stopped)
+}
+
+func (c *doctorCommand) checkSandbox(launched bool) {
+	switch {
+	case os.Geteuid() == 0:
+		c.report("warn", "sandbox", "off, since Chrome has none as root; run as another user")
+	case c.Serve.NoSandbox || slices.Contains(c.Serve.ChromeArg, "--no-sandbox"):
+		c.report("warn", "sandbox", "off; allow unprivileged user namespaces and remove --no-sandbox")
+	case launched:
+		c.report("ok", "sandbox", "Chrome starts without --no-sandbox")
+	default:
+		c.report("warn", "sandbox", "unknown until Chrome starts")
+	}
+}
+
+func (c *doctorCommand) checkSharedMemory() {
+	var shm unix.Statfs_t
+	if err := unix.Statfs("/dev/shm", &shm); err != nil {
+		c.report("warn", "shared memory", "no /dev/shm (%v), so Chrome uses temporary files; mount a tmpfs of over 2 GiB there", err)
+	} else if free := float64(shm.Bavail) * float64(shm.Bsize); free < 2*units.GiB {
+		c.report("warn", "shared memory", "%s free in /dev/shm, so Chrome uses temporary files; give it over 2 GiB (docker run --shm-size)", units.BytesSize(free))
+	} else {
+		c.report("ok", "shared memory", "%s free in /dev/shm", units.BytesSize(free))
+	}
+}
+
+func (c *doctorCommand) checkFonts() {
+	var missing []string
+	for _, font := range []struct{ character, cure string }{
+		{"41", "Latin (fonts-liberation)"}, {"4e2d", "CJK (fonts-noto-cjk)"}, {"1f9e0", "emoji (fonts-noto-color-emoji)"},
+	} {
+		found, err := exec.Command("fc-list", ":charset="+font.character).Output()
+		if err != nil {
+			c.report("warn", "fonts", "cannot list them (%v); install fontconfig", err)
+			return
+		}
+		if len(found) == 0 {
+			missing = append(missing, font.cure)
+		}
+	}
+	if len(missing) > 0 {
+		c.report("warn", "fonts", "some text will show as boxes; install fonts for %s", strings.Join(missing, ", "))
+	} else {
+		c.report("ok", "fonts", "Latin, CJK and emoji")
+	}
+}
+
+func (c *doctorCommand) checkFileLimit() {
+	// Each waiter holds a socket. The rest is an allowance for sessions' sockets and pipes.
+	needed := uint64(c.Serve.MaxQueue + 16*c.Serve.capacity() + 64)
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
+		c.report("FAIL", "open files", "cannot read the limit: %v", err)
+	} else if limit.Cur < needed {
+		c.report("FAIL", "open files", "the limit is %d; raise it to %d or more (ulimit -n, LimitNOFILE), or lower --max-queue", limit.Cur, needed)
+	} else {
+		c.report("ok", "open files", "the limit is %d, and a full node needs about %d", limit.Cur, needed)
+	}
+}
+
+func (c *doctorCommand) checkRedis() {
+	redis.SetLogger(redisLogger{slog.New(slog.DiscardHandler)})
+	store, err := redisurl.Open(c.Serve.Redis)
+	if err == nil {
+		defer store.Close()
+		ctx, cancel := context.WithTimeout(context.Background(), joinTimeout)
+		defer cancel()
+		// Admission writes from scripts, which a replica or a narrow ACL refuses.
+		err = store.Eval(ctx, "return redis.call('set', KEYS[1], 1, 'px', 1)", []string{"{" + c.Serve.RedisPrefix + "}:doctor"}).Err()
+	}
+	if err != nil {
+		c.report("FAIL", "redis", "%v; check that --redis names a running primary, with a login that may run scripts", err)
+	} else {
+		c.report("ok", "redis", "runs scripts and takes writes")
+	}
+}

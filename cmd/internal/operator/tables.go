@@ -1,0 +1,91 @@
+package operator
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+
+	"github.com/docker/go-units"
+
+	"github.com/browserpool/browserpool/pool"
+)
+
+type usage struct{ Active, Limit int }
+
+func (u usage) String() string { return fmt.Sprintf("%d of %d", u.Active, u.Limit) }
+
+// WriteStatus prints an answer of /status.
+func WriteStatus(w io.Writer, answer []byte) error {
+	var status struct {
+		Node            string
+		Sessions, Pages usage
+		Queue           struct {
+			Waiting, Limit    int
+			OldestWaitSeconds float64
+		}
+		Browsers []pool.BrowserStatus
+		Nodes    []struct {
+			Name, Address string
+			Paused        bool
+			Sessions      usage
+		}
+	}
+	if err := json.Unmarshal(answer, &status); err != nil {
+		return fmt.Errorf("read the status: %w", err)
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "Node\t%s\nSessions\t%s\nPages\t%s\nQueue\t%s, longest wait %s\n", status.Node, status.Sessions, status.Pages,
+		usage{status.Queue.Waiting, status.Queue.Limit}, seconds(status.Queue.OldestWaitSeconds))
+	if len(status.Nodes) > 0 {
+		fmt.Fprintln(table, "\nNODE\tSTATE\tSESSIONS\tADDRESS")
+	}
+	for _, node := range status.Nodes {
+		state := "serving"
+		if node.Paused {
+			state = "paused"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", node.Name, state, node.Sessions, node.Address)
+	}
+	if len(status.Browsers) > 0 {
+		fmt.Fprintln(table, "\nBROWSER\tMODE\tSTATE\tHEALTH\tSESSIONS\tPAGES\tMEMORY\tAGE")
+	}
+	for _, b := range status.Browsers {
+		memory := "-"
+		if b.MemoryBytes > 0 {
+			memory = units.BytesSize(float64(b.MemoryBytes))
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\t%s\n", b.ID, b.Mode, b.State, b.Health, b.Sessions, b.Pages, memory, seconds(float64(b.AgeSeconds)))
+	}
+	return table.Flush()
+}
+
+// WriteSessions prints an answer of /sessions, and a warning if it lacks some.
+func WriteSessions(w, warnings io.Writer, answer []byte) error {
+	var list struct {
+		Partial  bool
+		Sessions []struct {
+			Name, Tenant, State, Mode, Node, Client string
+			Pages                                   int
+			ArrivedAt                               time.Time
+			IdleSeconds                             float64
+		}
+	}
+	if err := json.Unmarshal(answer, &list); err != nil {
+		return fmt.Errorf("read the sessions: %w", err)
+	}
+	if list.Partial {
+		fmt.Fprintln(warnings, "Redis or a node did not answer, so sessions may be missing.")
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "NAME\tTENANT\tSTATE\tMODE\tPAGES\tAGE\tIDLE\tNODE\tCLIENT")
+	for _, s := range list.Sessions {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\t%s\t%s\t%s\n", s.Name, s.Tenant, s.State, s.Mode, s.Pages,
+			seconds(time.Since(s.ArrivedAt).Seconds()), seconds(s.IdleSeconds), s.Node, cmp.Or(s.Client, "-"))
+	}
+	return table.Flush()
+}
+
+func seconds(n float64) time.Duration { return time.Duration(max(n, 0)) * time.Second }
