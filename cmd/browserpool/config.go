@@ -73,7 +73,7 @@ func (c *serveCommand) check() error {
 
 // Secrets may be in a URL's login or query, or in a token line that YAML has joined to the value above.
 var (
-	urlLogin    = regexp.MustCompile(`(://|^)[^\s]*:[^\s]*@|(://)[^\s]*@`)
+	urlLogin    = regexp.MustCompile(`(://).*@|(^|=)[^\s:=]*:[^/].*@`)
 	secretsTail = regexp.MustCompile(`(\?|token:).*`)
 )
 
