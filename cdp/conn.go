@@ -16,6 +16,7 @@ type Conn struct {
 	readable chan struct{}   // there are messages, or the connection has ended
 	life     context.Context // ends its waits for page tokens
 	cancel   context.CancelFunc
+	watching bool // its looks bring no first page
 
 	// The sender's.
 	parser               requestParser
@@ -34,9 +35,14 @@ type Conn struct {
 }
 
 // Connect opens a connection that behaves like a browser's own websocket.
-func (s *Session) Connect(ctx context.Context) (*Conn, error) {
+func (s *Session) Connect(ctx context.Context) (*Conn, error) { return s.connect(ctx, false) }
+
+// Watch is Connect for an onlooker: in a session that has had no page, it does not make the first appear.
+func (s *Session) Watch(ctx context.Context) (*Conn, error) { return s.connect(ctx, true) }
+
+func (s *Session) connect(ctx context.Context, watching bool) (*Conn, error) {
 	m := s.mux
-	c := &Conn{mux: m, session: s, readable: make(chan struct{}, 1), targetSessions: map[string]*targetSession{}}
+	c := &Conn{mux: m, session: s, watching: watching, readable: make(chan struct{}, 1), targetSessions: map[string]*targetSession{}}
 	c.life, c.cancel = context.WithCancel(s.life)
 	err := m.await(ctx, func(finish func(error)) {
 		m.attach(m.root, proto.CommandAttachToBrowserTarget, nil, func(ts *targetSession, err error) {
@@ -92,6 +98,9 @@ func (c *Conn) prepare(ctx context.Context, message []byte) (*command, rule, err
 	if err != nil {
 		return nil, rule{}, err
 	}
+	if s.isOwn(request.method) {
+		return &command{request: request, conn: c, size: len(message)}, c.runOwn(ctx, request), nil
+	}
 	if swap == nil && c.needsRealPage(request, message) {
 		if err := s.realize(ctx); err != nil {
 			return nil, rule{}, err
@@ -105,7 +114,7 @@ func (c *Conn) prepare(ctx context.Context, message []byte) (*command, rule, err
 	if rule.handler != nil {
 		err = cmd.open()
 	}
-	if err == nil && rule.looks {
+	if err == nil && rule.looks && !c.watching {
 		err = s.showFirstPage(ctx, cmd)
 	}
 	return cmd, rule, err
@@ -141,6 +150,7 @@ func (c *Conn) dispatch(cmd *command, rule rule) {
 	case c.inFlightBytes > maxInFlightBytes:
 		err = fmt.Errorf("more than %d MiB of commands await a reply on this connection; wait for some", maxInFlightBytes>>20)
 	default:
+		c.session.cookies.see(cmd)
 		err = rule.apply(cmd)
 	}
 	if err != nil {

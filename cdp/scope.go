@@ -86,7 +86,7 @@ func overrideQuota(cmd *command) error {
 
 func closeBrowser(cmd *command) error {
 	cmd.done()
-	cmd.conn.session.end(ErrBrowserClosed)
+	cmd.conn.session.stop(ErrBrowserClosed)
 	return nil
 }
 

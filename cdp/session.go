@@ -24,6 +24,9 @@ type SessionConfig struct {
 	// Route returns the proxy for a new context, given the one that the client
 	// asked for, if any. It must not block. When nil, the client decides.
 	Route func(proxyServer string) (string, error)
+	// Own carries out the commands of the Browserpool domain, which never reach Chrome.
+	// When nil, there is no such domain.
+	Own OwnHandler
 	// Log is told of the commands that are refused. It defaults to the Mux's.
 	Log *slog.Logger
 }
@@ -51,6 +54,8 @@ type Session struct {
 	pages        int
 	windows      map[int64]struct{}
 	newDownload  string // the guid of the download that a page of its last began
+	cookies      cookieWatch
+	disposing    bool
 	disposal     group
 	disposed     chan struct{}
 }
@@ -118,16 +123,26 @@ func (s *Session) Close(ctx context.Context) error {
 
 func (s *Session) ended() bool { return s.life.Err() != nil }
 
-// end keeps the first reason. Page tokens come back as the contexts go.
-func (s *Session) end(why error) {
+// stop ends the session for its clients, and keeps the first reason. Its contexts
+// stay until end, so that its owner can still read their cookies.
+func (s *Session) stop(why error) {
 	if s.ended() {
 		return
 	}
 	s.cancel(why)
-	delete(s.mux.sessions, s)
 	for c := range s.conns {
 		c.end(why)
 	}
+}
+
+// end stops the session and disposes of its contexts. Page tokens come back as they go.
+func (s *Session) end(why error) {
+	if s.disposing {
+		return
+	}
+	s.disposing = true
+	delete(s.mux.sessions, s)
+	s.stop(why)
 	for len(s.contexts) > 0 {
 		s.mux.dispose(s.contexts[0], s.disposal.add())
 	}

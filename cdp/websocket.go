@@ -47,7 +47,7 @@ func (w *webSocket) Read() ([]byte, error) {
 	for {
 		// While a full buffer is ahead, the end is further on.
 		ahead, err := tail.Peek(tail.Size())
-		if err == io.EOF { //nolint:errorlint // readers return it unwrapped
+		if err == io.EOF {
 			return nil, &oversizeError{slices.Concat(message[:oversizeEnd], ahead[len(ahead)-oversizeEnd:])}
 		} else if err != nil {
 			return nil, err

@@ -35,6 +35,25 @@ func (e Egress) Check() error {
 	return err
 }
 
+// And returns a policy that allows no more than either e or other does. Where both
+// have exceptions, it keeps those that they spell alike.
+func (e Egress) And(other Egress) Egress {
+	both := Egress{
+		PublicOnly:  e.PublicOnly || other.PublicOnly,
+		NoLinkLocal: e.NoLinkLocal || other.NoLinkLocal,
+		Deny:        slices.Concat(e.Deny, other.Deny),
+	}
+	allows := func(policy Egress, entry string) bool {
+		return !policy.PublicOnly && !policy.NoLinkLocal || slices.Contains(policy.Allow, entry)
+	}
+	for _, entry := range slices.Concat(e.Allow, other.Allow) {
+		if allows(e, entry) && allows(other, entry) && !slices.Contains(both.Allow, entry) {
+			both.Allow = append(both.Allow, entry)
+		}
+	}
+	return both
+}
+
 // DialContext makes a TCP connection to an address that e allows. It fits
 // http.Transport, whose Proxy must then be nil.
 func (e Egress) DialContext(ctx context.Context, network, address string) (net.Conn, error) {

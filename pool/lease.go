@@ -35,6 +35,7 @@ type Request struct {
 	// is an upstream proxy for them. Either puts a forward proxy in their path.
 	Egress  Egress
 	Proxy   *url.URL
+	Local   Local             // ports of localhost that lead somewhere else
 	Session cdp.SessionConfig // the pool sets Dir and Route
 	// Prepare, if set, is the last step of the session's start. If the browser
 	// fails under it, it is called again with a session in another.

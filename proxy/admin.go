@@ -53,8 +53,8 @@ func (s *Server) checkAddress(r *http.Request) error {
 	}
 }
 
-// addProfiles leaves out pprof's cmdline, since flags can hold secrets.
-func (s *Server) addProfiles() {
+// addPprof leaves out pprof's cmdline, since flags can hold secrets.
+func (s *Server) addPprof() {
 	if s.cfg.Admin == nil {
 		return
 	}

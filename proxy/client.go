@@ -61,7 +61,7 @@ func (s *Server) checkConnect(r *http.Request, tenant string) (Options, error) {
 			return Options{}, err
 		}
 	}
-	options, err := parseOptions(query)
+	options, err := ParseOptions(query)
 	options.Tenant, options.client, options.page, options.pageURL = tenant, s.address.client(r), page.id, page.url
 	return options, err
 }

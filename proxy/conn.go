@@ -93,10 +93,14 @@ func (h *hosted) connect(ctx context.Context, s *Session) (channel, error) {
 }
 
 func (s *Session) dial(ctx context.Context, browser *cdp.Session) (*cdp.Conn, error) {
-	if s.options.pageURL == "" {
+	switch {
+	case s.options.watching:
+		return browser.Watch(ctx)
+	case s.options.pageURL != "":
+		return browser.ConnectPage(ctx, s.options.pageURL)
+	default:
 		return browser.Connect(ctx)
 	}
-	return browser.ConnectPage(ctx, s.options.pageURL)
 }
 
 func (c *localConn) send(ctx context.Context, command []byte) error {

@@ -60,7 +60,7 @@ func (s *Server) connectQuery(r *http.Request, tenant, rawQuery string) (url.Val
 	if err != nil {
 		return nil, err
 	}
-	options, err := parseOptions(query)
+	options, err := ParseOptions(query)
 	if err != nil {
 		return nil, err
 	}

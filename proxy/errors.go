@@ -29,33 +29,34 @@ type code struct {
 	status int
 }
 
-var (
-	codeBadHandshake       = code{"bad_handshake", http.StatusBadRequest}
-	codeBadOption          = code{"bad_option", http.StatusBadRequest}
-	codeTooManyPages       = code{"too_many_pages", http.StatusBadRequest}
-	codeUnauthorized       = code{"unauthorized", http.StatusUnauthorized}
-	codeForbiddenOrigin    = code{"forbidden_origin", http.StatusForbidden}
-	codeForbiddenHost      = code{"forbidden_host", http.StatusForbidden}
-	codeForbiddenRole      = code{"forbidden_role", http.StatusForbidden}
-	codeForbiddenOption    = code{"forbidden_option", http.StatusForbidden}
-	codeNotFound           = code{"not_found", http.StatusNotFound}
-	codeMethodNotAllowed   = code{"method_not_allowed", http.StatusMethodNotAllowed}
-	codeNameInUse          = code{"name_in_use", http.StatusConflict}
-	codeSessionEnded       = code{"session_ended", http.StatusGone}
-	codeQueueFull          = code{"queue_full", http.StatusTooManyRequests}
-	codeInternal           = code{"internal", http.StatusInternalServerError}
-	codeBrowserUnavailable = code{"browser_unavailable", http.StatusBadGateway}
-	codeNodeUnreachable    = code{"node_unreachable", http.StatusBadGateway}
-	codeQueueTimeout       = code{"queue_timeout", http.StatusServiceUnavailable}
-	codeDraining           = code{"draining", http.StatusServiceUnavailable}
-	codeNotReady           = code{"not_ready", http.StatusServiceUnavailable}
+// codes are all that newCode has made.
+var codes []code
 
-	codes = []code{
-		codeBadHandshake, codeBadOption, codeTooManyPages, codeUnauthorized, codeForbiddenOrigin, codeForbiddenHost,
-		codeForbiddenRole, codeForbiddenOption,
-		codeNotFound, codeMethodNotAllowed, codeNameInUse, codeSessionEnded, codeQueueFull, codeInternal,
-		codeBrowserUnavailable, codeNodeUnreachable, codeQueueTimeout, codeDraining, codeNotReady,
-	}
+func newCode(name string, status int) code {
+	codes = append(codes, code{name, status})
+	return code{name, status}
+}
+
+var (
+	codeBadHandshake       = newCode("bad_handshake", http.StatusBadRequest)
+	codeBadOption          = newCode("bad_option", http.StatusBadRequest)
+	codeTooManyPages       = newCode("too_many_pages", http.StatusBadRequest)
+	codeUnauthorized       = newCode("unauthorized", http.StatusUnauthorized)
+	codeForbiddenOrigin    = newCode("forbidden_origin", http.StatusForbidden)
+	codeForbiddenHost      = newCode("forbidden_host", http.StatusForbidden)
+	codeForbiddenRole      = newCode("forbidden_role", http.StatusForbidden)
+	codeForbiddenOption    = newCode("forbidden_option", http.StatusForbidden)
+	codeNotFound           = newCode("not_found", http.StatusNotFound)
+	codeMethodNotAllowed   = newCode("method_not_allowed", http.StatusMethodNotAllowed)
+	codeNameInUse          = newCode("name_in_use", http.StatusConflict)
+	codeSessionEnded       = newCode("session_ended", http.StatusGone)
+	codeQueueFull          = newCode("queue_full", http.StatusTooManyRequests)
+	codeInternal           = newCode("internal", http.StatusInternalServerError)
+	codeBrowserUnavailable = newCode("browser_unavailable", http.StatusBadGateway)
+	codeNodeUnreachable    = newCode("node_unreachable", http.StatusBadGateway)
+	codeQueueTimeout       = newCode("queue_timeout", http.StatusServiceUnavailable)
+	codeDraining           = newCode("draining", http.StatusServiceUnavailable)
+	codeNotReady           = newCode("not_ready", http.StatusServiceUnavailable)
 
 	errDraining = codeDraining.errorf("this node is shutting down; connect again to reach another")
 )

@@ -26,6 +26,10 @@ type hosted struct {
 	ctx              context.Context // its cause is the session's ending
 	cancel           context.CancelCauseFunc
 	disposed         chan struct{}
+	jar              sessionJar
+	handoff          sessionHandoff
+	files            sessionFiles
+	localhost        localhost
 
 	// first is opened as part of the start, so that a Chrome that fails then is
 	// replaced unseen. The holder's first connection takes it.
@@ -45,15 +49,21 @@ type hosted struct {
 // host gives s a private browser on this node. It takes over the grant, unless it fails.
 func (s *Session) host(grant *limiter.Grant, waited time.Duration) error {
 	granted := time.Now()
-	lease, first, err := s.takeBrowser(grant)
+	h := &hosted{
+		server: s.server, options: s.options, log: s.log, grant: grant,
+		arrived: granted.Add(-waited), disposed: make(chan struct{}),
+		conns: map[*localConn]struct{}{}, holder: s, keepAlive: s.options.KeepAlive,
+	}
+	lease, first, err := h.takeBrowser(s)
 	if err != nil {
 		return err
 	}
-	h := &hosted{
-		server: s.server, options: s.options, log: s.log, grant: grant, lease: lease,
-		arrived: granted.Add(-waited), started: time.Now(), disposed: make(chan struct{}),
-		conns: map[*localConn]struct{}{}, holder: s, keepAlive: s.options.KeepAlive,
+	h.lease = lease
+	if err := h.joinJar(s.ctx); err != nil {
+		lease.Release()
+		return err
 	}
+	h.started = time.Now()
 	h.ctx, h.cancel = context.WithCancelCause(context.Background())
 	h.first.Store(first)
 	h.bind(s)
@@ -64,7 +74,7 @@ func (s *Session) host(grant *limiter.Grant, waited time.Duration) error {
 	return nil
 }
 
-func (s *Session) takeBrowser(grant *limiter.Grant) (lease *pool.Lease, first *cdp.Conn, err error) {
+func (h *hosted) takeBrowser(s *Session) (lease *pool.Lease, first *cdp.Conn, err error) {
 	if err := s.ctx.Err(); err != nil {
 		return nil, nil, err // nothing is launched for a client who has left
 	}
@@ -75,14 +85,16 @@ func (s *Session) takeBrowser(grant *limiter.Grant) (lease *pool.Lease, first *c
 		Args:   s.options.ChromeArgs,
 		Egress: s.options.egress,
 		Proxy:  s.options.Proxy,
+		Local:  h.localhost.route(h),
 		Pages:  s.options.Pages,
 		Session: cdp.SessionConfig{
-			Pages:         pageTokens{s, grant},
+			Pages:         pageTokens{s, h.grant},
 			NoInitialPage: s.options.NoInitialPage || s.options.page != "",
 			HostFiles:     s.server.cfg.HostFiles,
 			UserAgent:     s.options.Persona.UserAgent,
 			Timezone:      s.options.Persona.Timezone,
 			Locale:        s.options.Persona.Locale,
+			Own:           h.ownCommand,
 			Log:           s.log,
 		},
 		Prepare: func(ctx context.Context, browser *cdp.Session) (err error) {
@@ -119,6 +131,7 @@ func (h *hosted) run() {
 	h.server.metrics.length.WithLabelValues(h.options.Tenant).Observe(lasted.Seconds())
 	h.server.noteEnding(h.options, h.server.cfg.Node, endingOf(context.Cause(h.ctx)), lasted)
 	h.log.Info("session ended", "reason", reason, "lasted", rounded(lasted))
+	h.leaveJar()
 	h.lease.Release()
 	h.grant.Release()
 	h.server.sessions.removeHosted(h)
@@ -163,7 +176,7 @@ func (h *hosted) touch() { h.lastActive.Store(int64(time.Since(h.started))) }
 func (h *hosted) idleFor() time.Duration {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.holder == nil || h.connecting.Load() > 0 {
+	if h.holder == nil || h.connecting.Load() > 0 || h.handoff.active() {
 		return 0
 	}
 	for conn := range h.conns {

@@ -11,13 +11,13 @@ import (
 
 const (
 	// minSilence keeps a short lease from taking a busy node for a dead one.
-	minSilence      = 5 * time.Second
-	beatsPerSilence = 5
-	maxHandoffBytes = 1 << 20
+	minSilence       = 5 * time.Second
+	beatsPerSilence  = 5
+	maxTransferBytes = 1 << 20
 )
 
-// A handoff asks a node for a session. It is the first message on a link.
-type handoff struct {
+// A transfer asks a node for a session. It is the first message on a link.
+type transfer struct {
 	// Grant is the grant to claim. With none, the node is asked for a session that it has.
 	Grant    string        `json:"grant,omitempty"`
 	Waited   time.Duration `json:"waited"`
@@ -30,7 +30,7 @@ type handoff struct {
 	Via      string        `json:"via"`
 }
 
-// A receipt answers a handoff: with the id by which to ask for connections, or with a refusal.
+// A receipt answers a transfer: with the id by which to ask for connections, or with a refusal.
 type receipt struct {
 	ID      string `json:"id,omitempty"`
 	Status  int    `json:"status,omitempty"`
@@ -38,7 +38,7 @@ type receipt struct {
 }
 
 // A link is a websocket that ties a Session on one node to its twin on the node
-// that hosts it. After the handoff and the receipt it carries only heartbeats,
+// that hosts it. After the transfer and the receipt it carries only heartbeats,
 // so that a slow client cannot hide a dead node, and then each side's ending.
 type link struct {
 	ws      *websocket.Conn
@@ -56,7 +56,7 @@ func (s *Server) newLink(ws *websocket.Conn) *link {
 	_ = alive("") // a closed socket is reported by the first read
 	ws.SetPingHandler(alive)
 	ws.SetCloseHandler(func(int, string) error { return nil }) // the answer waits for the disposal
-	ws.SetReadLimit(maxHandoffBytes)
+	ws.SetReadLimit(maxTransferBytes)
 	go l.beat(ctx)
 	return l
 }

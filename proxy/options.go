@@ -43,6 +43,14 @@ type Options struct {
 	Persona Persona
 	// Proxy, from [pool.ParseProxy], is an upstream proxy for the session's traffic.
 	Proxy *url.URL
+	// Egress limits what the session's pages may reach, on top of its tenant's policy.
+	Egress pool.Egress
+	// Profile names the tenant's lasting browser profile to run on. Empty means none.
+	Profile string
+	// Cookies names the tenant's cookie jar to join. Empty means none.
+	Cookies string
+	// Localhost lists the ports at which the pages' localhost is the client's machine.
+	Localhost []int
 
 	client   string // the caller's address, for operators
 	page     string // the placeholder that a page-level client connected to
@@ -93,6 +101,9 @@ var connectOptions = map[string]func(o *Options, value string) error{
 		o.Proxy, err = pool.ParseProxy(value)
 		return err
 	},
+	"profile":   parseProfile,
+	"cookies":   parseJar,
+	"localhost": parseLocalhost,
 	"userAgent": func(o *Options, value string) error { o.Persona.UserAgent = value; return nil },
 	"timezone":  func(o *Options, value string) error { o.Persona.Timezone = value; return nil },
 	"locale":    func(o *Options, value string) error { o.Persona.Locale = value; return nil },
@@ -126,8 +137,8 @@ func parseQuery(raw string) (url.Values, error) {
 	return query, nil
 }
 
-// parseOptions reads connect options. An empty value counts as none.
-func parseOptions(query url.Values) (Options, error) {
+// ParseOptions reads the options of a connection's URL. An empty value counts as none. A refusal is an [*Error].
+func ParseOptions(query url.Values) (Options, error) {
 	var options Options
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		parse, known := connectOptions[name]

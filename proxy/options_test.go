@@ -13,7 +13,7 @@ func optionsOf(raw string) (Options, error) {
 	if err != nil {
 		return Options{}, err
 	}
-	return parseOptions(query)
+	return ParseOptions(query)
 }
 
 func TestOptionsAreRead(t *testing.T) {

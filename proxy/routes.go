@@ -65,6 +65,10 @@ func (s *Server) addRoutes(metrics prometheus.Gatherer) {
 	s.handleAtSession("DELETE /sessions/{name}", s.deleteSession)
 	s.Handle("DELETE /browsers/{id}", s.forAdmins(s.retireBrowser))
 	s.addDashboard()
+	s.addProfiles()
+	s.addJars()
+	s.addHandoffs()
+	s.addFiles()
 
 	s.handlePeer("GET /link", s.serveLink)
 	s.handlePeer("GET /connection", s.serveConnection)
@@ -79,7 +83,7 @@ func (s *Server) addRoutes(metrics prometheus.Gatherer) {
 	}))
 	s.Handle("GET /status", s.serveStatus)
 	s.Handle("GET /health", s.forAdmins(s.serveHealth))
-	s.addProfiles()
+	s.addPprof()
 	s.handleOpen("GET /healthz", s.serveLiveness)
 	s.handleOpen("GET /readyz", s.serveReadiness)
 

@@ -23,6 +23,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/browserpool/browserpool/cdp"
@@ -88,6 +89,17 @@ type Config struct {
 
 	// HostFiles lets sessions use file: URLs and the host's paths.
 	HostFiles bool
+	// Files limits sessions' own folders.
+	Files FileConfig
+	// ClientLocalhost lets sessions ask for [Options.Localhost].
+	ClientLocalhost bool
+
+	// DataDir holds what lasts on this node.
+	DataDir string
+	// Redis, if set, holds what the fleet shares, under keys that begin with {RedisPrefix}.
+	Redis       redis.UniversalClient
+	RedisPrefix string
+
 	// TraceSession names the session whose messages are logged, at debug level.
 	TraceSession string
 }
@@ -105,6 +117,9 @@ type Server struct {
 	sessions *registry
 	pages    placeholders
 	history  history
+	profiles profiles
+	jars     jars
+	registry prometheus.Registerer
 	drain    operatorDrain
 	clients  sync.WaitGroup // net/http does not wait for hijacked connections
 
@@ -130,6 +145,7 @@ func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger
 		address:  address{external: cfg.ExternalURL, trusted: cfg.TrustedProxies},
 		routes:   http.NewServeMux(),
 		sessions: newRegistry(),
+		registry: reg,
 	}
 	s.peers = s.newPeerTransport()
 	s.peers.DialTLSContext = s.dialPeerTLS

@@ -58,7 +58,24 @@ func (s *Server) termsFor(o Options) (terms, error) {
 	if o.Persona, err = o.Persona.over(s.cfg.Persona).Canonical(); err != nil {
 		return terms{}, codeBadOption.errorf("%v", err)
 	}
-	return terms{o, tenant.MaxSessions, tenant.MaxPages, *cmp.Or(tenant.Egress, &s.cfg.Egress)}, nil
+	if err := cmp.Or(s.checkJar(o), s.checkLocalhost(o)); err != nil {
+		return terms{}, err
+	}
+	return terms{o, tenant.MaxSessions, tenant.MaxPages, s.EgressOf(o.Tenant).And(o.Egress)}, nil
+}
+
+// Check returns the refusal that [Server.Open] would give options before it queued, or nil.
+func (s *Server) Check(options Options) error {
+	_, err := s.termsFor(options)
+	return err
+}
+
+// EgressOf returns the policy that a tenant's pages are held to: its own, or else the server's.
+func (s *Server) EgressOf(name string) pool.Egress {
+	if tenant, ok := s.tenant(name); ok && tenant.Egress != nil {
+		return *tenant.Egress
+	}
+	return s.cfg.Egress
 }
 
 func (s *Server) checkChromeArgs(o Options) error {

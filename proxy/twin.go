@@ -22,9 +22,9 @@ func (s *Server) serveLink(w http.ResponseWriter, r *http.Request) error {
 	}
 	link := s.newLink(ws)
 	defer link.close()
-	var request handoff
+	var request transfer
 	if err := ws.ReadJSON(&request); err != nil {
-		s.log.Debug("handoff failed", "error", err)
+		s.log.Debug("transfer failed", "error", err)
 		return nil
 	}
 	peer, peerEnded := context.WithCancelCause(context.Background())
@@ -49,7 +49,7 @@ func (s *Server) serveLink(w http.ResponseWriter, r *http.Request) error {
 }
 
 // receive opens the twin of another node's session. This node's own rules for the tenant apply.
-func (s *Server) receive(ctx context.Context, request handoff) (*Session, error) {
+func (s *Server) receive(ctx context.Context, request transfer) (*Session, error) {
 	options := request.Options
 	options.client, options.page, options.watching, options.via = request.Client, request.Page, request.Watching, request.Via
 	options.pageURL = request.PageURL

@@ -8,7 +8,7 @@ import (
 // serveCommand holds the settings. Each group has a file, with the code that turns it into a Config.
 type serveCommand struct {
 	Config  string `placeholder:"FILE" help:"YAML file of settings."`
-	DataDir string `placeholder:"DIR" help:"Folder for the browsers' files and ordered certificates. Default: the user's state folder."`
+	DataDir string `placeholder:"DIR" help:"Folder for the browsers' files, profiles, cookie jars, jobs and ordered certificates. Default: the user's state folder."`
 
 	accessFlags    `group:"Access"`
 	adminFlags     `group:"Access"`
@@ -19,6 +19,10 @@ type serveCommand struct {
 	personaFlags   `group:"Pages"`
 	egressFlags    `group:"Egress"`
 	browserFlags   `group:"Browsers"`
+	profileFlags   `group:"Profiles"`
+	fileFlags      `group:"Files"`
+	captureFlags   `group:"Capture"`
+	jobFlags       `group:"Jobs and watches"`
 	fleetFlags     `group:"Fleet"`
 	logFlags       `group:"Logs"`
 
@@ -32,7 +36,11 @@ func (*serveCommand) Help() string {
 }
 
 func (c *serveCommand) proxyConfig(node string) (proxy.Config, error) {
-	cfg := proxy.Config{Node: node}
+	dir, err := c.dataDir()
+	cfg := proxy.Config{Node: node, DataDir: dir}
+	if err != nil {
+		return cfg, err
+	}
 	for _, configure := range []func(*proxy.Config) error{
 		c.accessFlags.configure,
 		c.tlsFlags.configure,
@@ -41,6 +49,7 @@ func (c *serveCommand) proxyConfig(node string) (proxy.Config, error) {
 		c.modeFlags.configure,
 		c.personaFlags.configure,
 		c.egressFlags.configure,
+		c.fileFlags.configure,
 		c.fleetFlags.configure,
 		c.logFlags.configure,
 		c.configureTenants,

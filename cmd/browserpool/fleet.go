@@ -27,7 +27,7 @@ type fleetFlags struct {
 }
 
 func (c *fleetFlags) configure(cfg *proxy.Config) error {
-	cfg.Lease = c.Lease
+	cfg.Lease, cfg.RedisPrefix = c.Lease, c.RedisPrefix
 	if c.Advertise == "" {
 		return nil
 	}

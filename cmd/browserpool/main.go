@@ -17,11 +17,17 @@ import (
 const exitUsage = 2
 
 type commands struct {
-	Serve      serveCommand      `cmd:"" help:"Run the proxy."`
-	Status     statusCommand     `cmd:"" help:"Show a running fleet's load, nodes and browsers."`
-	Sessions   sessionsCommand   `cmd:"" help:"List its sessions and waiters."`
-	Kill       killCommand       `cmd:"" help:"End sessions by name."`
-	Drain      drainCommand      `cmd:"" help:"Give a node no new sessions, or undo that."`
+	Serve    serveCommand    `cmd:"" help:"Run the proxy."`
+	Status   statusCommand   `cmd:"" help:"Show a running fleet's load, nodes and browsers."`
+	Sessions sessionsCommand `cmd:"" help:"List its sessions and waiters."`
+	Kill     killCommand     `cmd:"" help:"End sessions by name."`
+	Drain    drainCommand    `cmd:"" help:"Give a node no new sessions, or undo that."`
+	captureCommands
+	mcpCommands
+	profileCommands
+	jarCommands
+	jobCommands
+	tunnelCommands
 	Doctor     doctorCommand     `cmd:"" help:"Check that this machine can serve, and say what to fix."`
 	Settings   configCommand     `cmd:"" name:"config" help:"Print the settings that serve would use, and where each came from."`
 	Bench      benchCommand      `cmd:"" help:"Measure CDP endpoints side by side."`

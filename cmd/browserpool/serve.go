@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"os/signal"
 	"syscall"
@@ -25,16 +26,42 @@ import (
 
 const joinTimeout = 10 * time.Second
 
+// A node is a server and what stands on it.
+type node struct {
+	config  proxy.Config
+	server  *proxy.Server
+	address net.Addr // of the public listener
+	log     *slog.Logger
+	metrics *prometheus.Registry
+	captureParts
+
+	// workers run for as long as the server does. draining is closed when they should take no more work.
+	workers  []func(context.Context) error
+	draining chan struct{}
+}
+
 func (c *serveCommand) Run(command *kong.Context) error {
-	log, node := c.logger(), nodeName()
+	log := c.logger()
 	for _, name := range settings.UnknownVariables(command, os.Environ()) {
 		log.Warn("a variable names no setting; browserpool serve --help lists them", "variable", name)
 	}
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	return c.serve(log, func(ctx context.Context, n *node) error {
+		defer signal.Stop(signals)
+		c.drainOnSignal(ctx, signals, n)
+		return nil
+	})
+}
+
+// serve runs a node for as long as during does. That one's ctx ends if the node fails.
+func (c *serveCommand) serve(log *slog.Logger, during func(context.Context, *node) error) error {
+	name := nodeName()
 	address, err := c.listenAddress()
 	if err != nil {
 		return err
 	}
-	proxyConfig, err := c.proxyConfig(node)
+	proxyConfig, err := c.proxyConfig(name)
 	if err != nil {
 		return err
 	}
@@ -58,7 +85,7 @@ func (c *serveCommand) Run(command *kong.Context) error {
 		return err
 	}
 	defer on.close()
-	proxyConfig.Admin = on.admin
+	proxyConfig.Admin, proxyConfig.Redis = on.admin, store
 	advertised, err := c.peerAddress(on.public)
 	if err != nil {
 		return err
@@ -71,7 +98,7 @@ func (c *serveCommand) Run(command *kong.Context) error {
 		proxyConfig.TLS = certificates.TLSConfig()
 		metrics.MustRegister(expiryGauge(certificates))
 	}
-	lim, err := limiter.New(c.limiterConfig(node, advertised), store, log, metrics)
+	lim, err := limiter.New(c.limiterConfig(name, advertised), store, log, metrics)
 	if err != nil {
 		return err
 	}
@@ -88,11 +115,16 @@ func (c *serveCommand) Run(command *kong.Context) error {
 		return errors.Join(err, lim.Run(joining))
 	}
 	server := proxy.New(proxyConfig, lim, browsers, log, metrics)
+	n := &node{config: proxyConfig, server: server, address: on.public.Addr(), log: log, metrics: metrics, draining: make(chan struct{})}
+	for _, add := range []func(*node) error{c.addCapture, c.addScripts, c.addJobs} {
+		if err := add(n); err != nil {
+			cancel()
+			return errors.Join(err, browsers.Run(joining), lim.Run(joining))
+		}
+	}
 
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	reload := c.reloadOnHangup(server, log)
-	log.With(on.describe(c.servesTLS())...).Info("listening", "chrome", poolConfig.Chrome, "node", node, "advertise", advertised, "version", version())
+	log.With(on.describe(c.servesTLS())...).Info("listening", "chrome", poolConfig.Chrome, "node", name, "advertise", advertised, "version", version())
 
 	// The server stops first, since its sessions give back browsers and tokens as they end.
 	group, failed := errgroup.WithContext(context.Background())
@@ -108,20 +140,23 @@ func (c *serveCommand) Run(command *kong.Context) error {
 		defer stopBacking()
 		return server.Run(serving, on.public)
 	})
-	c.drainOnSignal(failed, signals, server, log)
-	signal.Stop(signals)
+	for _, work := range n.workers {
+		group.Go(func() error { return work(serving) })
+	}
+	err = during(failed, n)
 	stopServing()
-	return group.Wait()
+	return errors.Join(group.Wait(), err)
 }
 
 // drainOnSignal returns when it is time to stop: after a signal and a drain, at a second signal, or when ctx ends.
-func (c *serveCommand) drainOnSignal(ctx context.Context, signals <-chan os.Signal, server *proxy.Server, log *slog.Logger) {
+func (c *serveCommand) drainOnSignal(ctx context.Context, signals <-chan os.Signal, n *node) {
 	select {
 	case <-signals:
 	case <-ctx.Done():
 		return
 	}
-	log.Info("draining; a second signal stops at once", "timeout", c.DrainTimeout.String())
+	close(n.draining)
+	n.log.Info("draining; a second signal stops at once", "timeout", c.DrainTimeout.String())
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if c.DrainTimeout == 0 {
@@ -130,7 +165,7 @@ func (c *serveCommand) drainOnSignal(ctx context.Context, signals <-chan os.Sign
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
-		server.Drain(ctx)
+		n.server.Drain(ctx)
 	}()
 	select {
 	case <-signals:
@@ -138,5 +173,5 @@ func (c *serveCommand) drainOnSignal(ctx context.Context, signals <-chan os.Sign
 		<-drained
 	case <-drained:
 	}
-	log.Info("stopping")
+	n.log.Info("stopping")
 }

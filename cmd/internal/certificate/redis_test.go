@@ -45,7 +45,7 @@ func TestRedisStorageAnswersAsAFolderDoes(t *testing.T) {
 		}
 		for _, key := range []string{"a/b/one", "gone/x"} {
 			value, err := s.Load(ctx, key)
-			facts = append(facts, fmt.Sprint(key, value, errors.Is(err, fs.ErrNotExist)))
+			facts = append(facts, fmt.Sprint(key, string(value), errors.Is(err, fs.ErrNotExist)))
 		}
 		for _, key := range []string{"a", "a/b", "gone"} {
 			for _, recursive := range []bool{false, true} {

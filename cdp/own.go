@@ -1,0 +1,46 @@
+package cdp
+
+import (
+	"context"
+	"errors"
+	"strings"
+)
+
+const ownDomain = "Browserpool."
+
+// ErrUnknownCommand is an [OwnHandler]'s answer to a method that it does not have.
+var ErrUnknownCommand = errors.New("unknown command")
+
+// An OwnHandler carries out a command of the Browserpool domain, and returns its
+// result for encoding as JSON; nil is an empty result. The connection's later
+// commands wait for it. params is a JSON object or nil, and is valid only during the call.
+type OwnHandler func(ctx context.Context, from *Conn, method string, params []byte) (result any, err error)
+
+func (s *Session) isOwn(method string) bool {
+	return s.config.Own != nil && strings.HasPrefix(method, ownDomain)
+}
+
+// runOwn calls the handler without the lock, and returns a rule that gives its answer.
+func (c *Conn) runOwn(ctx context.Context, r request) rule {
+	result, err := c.session.config.Own(ctx, c, r.method, r.params)
+	switch {
+	case errors.Is(err, ErrUnknownCommand):
+		err = errNoMethod(r.method)
+	case result == nil:
+		result = struct{}{}
+	}
+	encoded := encode(result)
+	return answer(everywhere, func(cmd *command) error {
+		if err == nil {
+			cmd.relay(reply{Result: encoded})
+		}
+		return err
+	})
+}
+
+// Emit sends the client an event of the Browserpool domain. It never blocks, and fails once
+// the connection has ended. Only a client that has asked should get one: chromedp logs an error for each.
+func (c *Conn) Emit(method string, params any) error {
+	encoded := encode(params)
+	return c.ifOpen(func() { c.root.emit(method, encoded) })
+}

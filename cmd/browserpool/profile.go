@@ -1,0 +1,5 @@
+package main
+
+type profileFlags struct{}
+
+type profileCommands struct{}
