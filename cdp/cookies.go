@@ -1,5 +1,128 @@
 package cdp
 
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/chromedp/cdproto/storage"
+)
+
+// A Cookie is as Chrome reports it, and its JSON is the protocol's.
+type Cookie struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+	// Domain begins with a dot if the cookie is for subdomains too.
+	Domain string `json:"domain"`
+	Path   string `json:"path"`
+	// Expires is in seconds since 1970. Zero means when the browser closes.
+	Expires      float64         `json:"expires,omitzero"`
+	HTTPOnly     bool            `json:"httpOnly,omitzero"`
+	Secure       bool            `json:"secure,omitzero"`
+	SameSite     string          `json:"sameSite,omitzero"`
+	Priority     string          `json:"priority,omitzero"`
+	SourceScheme string          `json:"sourceScheme,omitzero"`
+	SourcePort   int             `json:"sourcePort,omitzero"`
+	Partition    CookiePartition `json:"partitionKey,omitzero"`
+}
+
+// A CookiePartition is the site under which a partitioned cookie is kept. Other cookies have the zero value.
+type CookiePartition struct {
+	TopLevelSite      string `json:"topLevelSite"`
+	CrossSiteAncestor bool   `json:"hasCrossSiteAncestor"`
+}
+
+// Cookies returns those of the session's default context, apart from any that belong to an opaque
+// origin. It works until the session is closed, even after its client has closed the browser.
+func (s *Session) Cookies(ctx context.Context) ([]Cookie, error) { return s.mux.readCookies(ctx, s) }
+
+// SetCookies writes to the session's default context. A cookie that has expired deletes
+// its namesake. One that Chrome will not take is left out, and the rest are written.
+func (s *Session) SetCookies(ctx context.Context, cookies []Cookie) error {
+	return s.mux.writeCookies(ctx, s, cookies)
+}
+
+// Cookies is [Session.Cookies] for Chrome's own default context.
+func (m *Mux) Cookies(ctx context.Context) ([]Cookie, error) { return m.readCookies(ctx, nil) }
+
+// SetCookies is [Session.SetCookies] for Chrome's own default context.
+func (m *Mux) SetCookies(ctx context.Context, cookies []Cookie) error {
+	return m.writeCookies(ctx, nil, cookies)
+}
+
+func (m *Mux) readCookies(ctx context.Context, s *Session) ([]Cookie, error) {
+	answer, err := m.callOnCookies(ctx, s, storage.CommandGetCookies, nil)
+	if err != nil {
+		return nil, err
+	}
+	read, err := result[struct {
+		Cookies []struct {
+			Cookie
+			Opaque bool `json:"partitionKeyOpaque"`
+		} `json:"cookies"`
+	}](answer)
+	if err != nil {
+		return nil, errors.New("read cookies: Chrome's answer is not a list of cookies") // the cause may quote one
+	}
+	cookies := make([]Cookie, 0, len(read.Cookies))
+	for _, c := range read.Cookies {
+		if c.Expires = max(c.Expires, 0); !c.Opaque {
+			cookies = append(cookies, c.Cookie)
+		}
+	}
+	return cookies, nil
+}
+
+// writeCookies halves a list until it has found what is wrong, since Chrome refuses all for the sake of one.
+func (m *Mux) writeCookies(ctx context.Context, s *Session, cookies []Cookie) error {
+	if len(cookies) == 0 {
+		return nil
+	}
+	_, err := m.callOnCookies(ctx, s, storage.CommandSetCookies, cookies)
+	if refusal, ok := errors.AsType[*protocolError](err); !ok || refusal.Code != codeInvalidParams {
+		return err
+	}
+	if len(cookies) == 1 {
+		return nil
+	}
+	for half := range slices.Chunk(cookies, (len(cookies)+1)/2) {
+		if err := m.writeCookies(ctx, s, half); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// callOnCookies goes by the root: a connection of its own would disturb the session's pages.
+func (m *Mux) callOnCookies(ctx context.Context, s *Session, method string, cookies []Cookie) (reply, error) {
+	params := struct {
+		Cookies []Cookie `json:"cookies,omitzero"`
+		Context string   `json:"browserContextId,omitzero"`
+	}{Cookies: cookies}
+	answers := make(chan reply, 1)
+	err := m.await(ctx, func(finish func(error)) {
+		if s != nil && s.disposing {
+			finish(ErrClosed)
+			return
+		}
+		if s != nil && !s.main.real {
+			params.Context = s.main.id
+		}
+		m.call(m.root, method, params, func(r reply) {
+			if answers <- r; r.Error != nil {
+				finish(r.Error)
+			} else {
+				finish(nil)
+			}
+		})
+	})
+	if err != nil {
+		return reply{}, fmt.Errorf("%s: %w", method, err)
+	}
+	return <-answers, nil
+}
+
 // cookieWatch notes the cookies that a session's clients write by command.
 type cookieWatch struct{}
 

@@ -1,7 +1,175 @@
 package proxy
 
-type sessionHandoff struct{}
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+	"unicode/utf8"
+)
 
-func (s *Server) addHandoffs() {}
+const (
+	defaultHandoffTimeout = 5 * time.Minute
+	maxHandoffTimeout     = time.Hour
+	maxHandoffNote        = 2000 // characters
+)
 
-func (*sessionHandoff) active() bool { return false }
+// The states of a handoff. It begins in the first, and ends in one of the others.
+const (
+	handoffOpen         = "open"
+	handoffHandedBack   = "handed_back"
+	handoffTimedOut     = "timed_out"
+	handoffWithdrawn    = "withdrawn"
+	handoffSessionEnded = "session_ended"
+)
+
+var (
+	codeHandoffOpen    = newCode("handoff_open", http.StatusConflict)
+	codeHandoffEnded   = newCode("handoff_ended", http.StatusGone)
+	codeHandoffTimeout = newCode("handoff_timeout", http.StatusGatewayTimeout)
+)
+
+// sessionHandoff is a session's latest handoff, on the node that hosts it.
+type sessionHandoff struct {
+	mu     sync.Mutex
+	latest *handoff
+}
+
+// A handoff lends a session to whoever has its link.
+type handoff struct {
+	hosted  *hosted
+	secret  string // begins with the node's tag, by which other nodes find it
+	url     string
+	note    string
+	expires time.Time
+	ctx     context.Context // its cause is the handoffOutcome
+	cancel  context.CancelCauseFunc
+}
+
+// A handoffOutcome is the state in which a handoff ended.
+type handoffOutcome string
+
+func (o handoffOutcome) Error() string { return string(o) }
+
+// handoffStatus is what a session's owner is told.
+type handoffStatus struct {
+	State     string    `json:"state"`
+	URL       string    `json:"url"`
+	Note      string    `json:"note,omitempty"`
+	ExpiresAt time.Time `json:"expiresAt"`
+}
+
+func (s *sessionHandoff) get() *handoff {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.latest
+}
+
+func (s *sessionHandoff) active() bool {
+	latest := s.get()
+	return latest != nil && latest.ctx.Err() == nil
+}
+
+// nodeTag stands for a node in a link, which must not tell strangers its name.
+func nodeTag(name string) string {
+	digest := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("%x", digest[:6])
+}
+
+// beginHandoff makes a link under site. The secret is its fragment, which browsers do not send and so proxies do not log.
+func (h *hosted) beginHandoff(timeout time.Duration, note, site string) (*handoff, error) {
+	switch {
+	case timeout == 0:
+		timeout = defaultHandoffTimeout
+	case timeout < 0 || timeout > maxHandoffTimeout:
+		return nil, codeBadOption.errorf("a handoff's timeout is %s; it must be above zero and %s at most", timeout, maxHandoffTimeout)
+	}
+	if length := utf8.RuneCountInString(note); length > maxHandoffNote {
+		return nil, codeBadOption.errorf("a handoff's note has %d characters; shorten it to %d", length, maxHandoffNote)
+	}
+	h.handoff.mu.Lock()
+	defer h.handoff.mu.Unlock()
+	if last := h.handoff.latest; last != nil && last.ctx.Err() == nil {
+		return nil, codeHandoffOpen.errorf("the session is with a person already; wait for that handoff, or end it")
+	}
+	o := &handoff{hosted: h, secret: nodeTag(h.server.cfg.Node) + rand.Text(), note: note, expires: time.Now().Add(timeout)}
+	o.url = site + "/handoff#" + o.secret
+	if limit := h.options.Timeout; limit > 0 && h.started.Add(limit).Before(o.expires) {
+		o.expires = h.started.Add(limit) // so that the person is not promised time that the session lacks
+	}
+	o.ctx, o.cancel = context.WithCancelCause(context.Background())
+	timer := time.AfterFunc(timeout, func() { o.end(handoffTimedOut) })
+	unbind := context.AfterFunc(h.ctx, func() { o.end(handoffSessionEnded) })
+	context.AfterFunc(o.ctx, func() {
+		timer.Stop()
+		unbind()
+		h.log.Info("handoff ended", "reason", o.state())
+	})
+	h.handoff.latest = o
+	h.log.Info("handoff began", "timeout", rounded(timeout))
+	return o, nil
+}
+
+// end keeps the first outcome. The session's idle time starts again from it.
+func (o *handoff) end(outcome handoffOutcome) {
+	if o.ctx.Err() == nil {
+		o.hosted.touch()
+		o.cancel(outcome)
+	}
+}
+
+func (o *handoff) state() string {
+	if outcome := context.Cause(o.ctx); outcome != nil {
+		return outcome.Error()
+	}
+	return handoffOpen
+}
+
+func (o *handoff) status() handoffStatus {
+	return handoffStatus{o.state(), o.url, o.note, o.expires.UTC().Truncate(time.Millisecond)}
+}
+
+// A handoffCall is something asked of a session's handoff. It may travel to the hosting node.
+type handoffCall struct {
+	Tenant string `json:"tenant"`
+	Name   string `json:"name"`
+
+	Begin   bool          `json:"begin,omitempty"`
+	Timeout time.Duration `json:"timeout,omitempty"`
+	Note    string        `json:"note,omitempty"`
+	Site    string        `json:"site,omitempty"`
+
+	URL  string        `json:"url,omitempty"` // of the handoff that is meant, if not the latest
+	Wait time.Duration `json:"wait,omitempty"`
+	End  bool          `json:"end,omitempty"`
+}
+
+func (h *hosted) callHandoff(ctx context.Context, call handoffCall) (handoffStatus, error) {
+	if call.Begin {
+		o, err := h.beginHandoff(call.Timeout, call.Note, call.Site)
+		if err != nil {
+			return handoffStatus{}, err
+		}
+		return o.status(), nil
+	}
+	o := h.handoff.get()
+	switch {
+	case o == nil:
+		return handoffStatus{}, codeNotFound.errorf("the session has had no handoff; begin one first")
+	case call.URL != "" && call.URL != o.url:
+		return handoffStatus{}, codeHandoffEnded.errorf("the handoff has ended, and another has begun since")
+	case call.End:
+		o.end(handoffWithdrawn)
+	case call.Wait > 0:
+		select {
+		case <-o.ctx.Done():
+		case <-time.After(call.Wait):
+		case <-ctx.Done():
+			return handoffStatus{}, ctx.Err()
+		}
+	}
+	return o.status(), nil
+}
