@@ -3,6 +3,7 @@ package proxy
 import (
 	"crypto/sha256"
 	"crypto/subtle"
+	"encoding/base64"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -85,11 +86,15 @@ func (a *access) identify(r *http.Request) (tenant, token string) {
 func presentedTokens(r *http.Request) []string {
 	// An access token has no spaces, so one in the query was a plus sign, as in base64.
 	tokens := []string{strings.ReplaceAll(r.URL.Query().Get(optionToken), " ", "+")}
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		tokens = append(tokens, strings.TrimSpace(token))
-	}
-	if user, password, ok := r.BasicAuth(); ok {
-		tokens = append(tokens, password, user)
+	scheme, credentials, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	switch credentials = strings.TrimSpace(credentials); strings.ToLower(scheme) {
+	case "bearer":
+		tokens = append(tokens, credentials)
+	case "basic":
+		// browserless's clients may send the token alone, or in two halves.
+		login, _ := base64.StdEncoding.DecodeString(credentials)
+		user, password, _ := strings.Cut(string(login), ":")
+		tokens = append(tokens, password, user, user+password)
 	}
 	return slices.DeleteFunc(tokens, func(token string) bool { return token == "" })
 }

@@ -51,6 +51,9 @@ func (s *Server) checkConnect(r *http.Request, tenant string) (Options, error) {
 	if err := socket.Check(r); err != nil {
 		return Options{}, codeBadHandshake.errorf("%v", err)
 	}
+	if r.Header.Get("X-Playwright-Browser") != "" {
+		return Options{}, errPlaywrightProtocol
+	}
 	query, err := parseQuery(r.URL.RawQuery)
 	if err != nil {
 		return Options{}, err

@@ -22,10 +22,11 @@ type sample struct {
 	Waiting     int     `json:"waiting"`
 	Arrivals    int     `json:"arrivals"`
 	WaitSeconds float64 `json:"waitSeconds"` // the longest, of those who were served in it or still wait
+	Rejected    int     `json:"rejected"`    // for lack of room
 }
 
 func (s sample) plus(other sample) sample {
-	return sample{max(s.At, other.At), s.Sessions + other.Sessions, s.Waiting + other.Waiting, s.Arrivals + other.Arrivals, max(s.WaitSeconds, other.WaitSeconds)}
+	return sample{max(s.At, other.At), s.Sessions + other.Sessions, s.Waiting + other.Waiting, s.Arrivals + other.Arrivals, max(s.WaitSeconds, other.WaitSeconds), s.Rejected + other.Rejected}
 }
 
 type pastSession struct {

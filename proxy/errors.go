@@ -91,6 +91,9 @@ func (s *Server) refuse(r *http.Request, err error) *Error {
 	}
 	tenant := s.access.caller(r)
 	s.metrics.refusals.WithLabelValues(refusal.Code, tenant).Inc()
+	if refusal.Code == codeQueueFull.name || refusal.Code == codeQueueTimeout.name {
+		s.history.add(tenant, sample{Rejected: 1})
+	}
 	attrs := []any{"reason", refusal.Code, "route", r.Pattern, "tenant", tenant, "client", s.address.client(r)}
 	if level > slog.LevelInfo {
 		// The other sentences may quote the request, and a misplaced access token with it.

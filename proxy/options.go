@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"net/url"
 	"regexp"
@@ -18,6 +19,11 @@ const (
 	optionToken     = "token"
 	optionProxy     = "proxy"
 	optionChromeArg = "chromeArg" // the only one that takes several values
+
+	optionWindowSize  = "windowSize"
+	optionIgnoreCerts = "ignoreCertificateErrors"
+
+	maxWindowSide = 8192
 )
 
 // Options say what session to open. The zero value asks for the defaults.
@@ -41,6 +47,12 @@ type Options struct {
 	ChromeArgs []string
 	// Persona's empty fields come from [Config.Persona].
 	Persona Persona
+	// WindowWidth and WindowHeight, if both are set, size the window of each page that the client does not size.
+	WindowWidth, WindowHeight int
+	// IgnoreCertificateErrors lets pages load from sites whose certificates are not valid.
+	IgnoreCertificateErrors bool
+	// LaunchFlags are like ChromeArgs, but make the session a dedicated one.
+	LaunchFlags []string
 	// Proxy, from [pool.ParseProxy], is an upstream proxy for the session's traffic.
 	Proxy *url.URL
 	// Egress limits what the session's pages may reach, on top of its tenant's policy.
@@ -61,6 +73,8 @@ type Options struct {
 
 var sessionName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:@-]{0,127}$`)
 
+var windowSize = regexp.MustCompile(`^([1-9][0-9]{0,4}) *[x,] *([1-9][0-9]{0,4})$`)
+
 // connectOptions are the query parameters of a connection. An error says what the value must be.
 var connectOptions = map[string]func(o *Options, value string) error{
 	optionToken: func(*Options, string) error { return nil },
@@ -80,12 +94,24 @@ var connectOptions = map[string]func(o *Options, value string) error{
 		return nil
 	},
 	"initialPage": func(o *Options, value string) error {
-		wanted, err := strconv.ParseBool(value)
-		if err != nil {
-			return errors.New("true or false")
-		}
+		wanted, err := parseBool(value)
 		o.NoInitialPage = !wanted
+		return err
+	},
+	optionWindowSize: func(o *Options, value string) error {
+		size := windowSize.FindStringSubmatch(value)
+		if size != nil {
+			o.WindowWidth, _ = strconv.Atoi(size[1])
+			o.WindowHeight, _ = strconv.Atoi(size[2])
+		}
+		if size == nil || max(o.WindowWidth, o.WindowHeight) > maxWindowSide {
+			return fmt.Errorf("a width and a height of up to %d pixels, as in 1280x720", maxWindowSide)
+		}
 		return nil
+	},
+	optionIgnoreCerts: func(o *Options, value string) (err error) {
+		o.IgnoreCertificateErrors, err = parseBool(value)
+		return err
 	},
 	"mode": func(o *Options, value string) error {
 		if o.Mode = cdp.Mode(value); o.Mode != cdp.Shared && o.Mode != cdp.Dedicated {
@@ -117,6 +143,14 @@ var connectOptions = map[string]func(o *Options, value string) error{
 	},
 }
 
+func parseBool(value string) (bool, error) {
+	parsed, err := strconv.ParseBool(value)
+	if err != nil {
+		return false, errors.New("true or false")
+	}
+	return parsed, nil
+}
+
 // parseDuration takes a bare number as milliseconds, as the clients' own timeouts are.
 func parseDuration(value string) (time.Duration, error) {
 	if _, err := strconv.Atoi(value); err == nil {
@@ -129,8 +163,11 @@ func parseDuration(value string) (time.Duration, error) {
 	return duration, nil
 }
 
+// freeText matches the options that may hold a user agent, whose semicolons clients do not escape.
+var freeText = regexp.MustCompile(`(^|&)(userAgent|--user-agent|launch)=[^&]*`)
+
 func parseQuery(raw string) (url.Values, error) {
-	query, err := url.ParseQuery(raw)
+	query, err := url.ParseQuery(freeText.ReplaceAllStringFunc(raw, strings.NewReplacer(";", "%3B").Replace))
 	if err != nil {
 		return nil, codeBadOption.errorf("the query string is malformed; join options with & and percent-encode their values")
 	}
@@ -139,7 +176,11 @@ func parseQuery(raw string) (url.Values, error) {
 
 // ParseOptions reads the options of a connection's URL. An empty value counts as none. A refusal is an [*Error].
 func ParseOptions(query url.Values) (Options, error) {
-	var options Options
+	query, flags, err := fromBrowserless(query)
+	if err != nil {
+		return Options{}, err
+	}
+	options := Options{LaunchFlags: flags}
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		parse, known := connectOptions[name]
 		values := slices.Compact(slices.Clone(query[name]))

@@ -137,7 +137,7 @@ func (s *Server) newPage(w http.ResponseWriter, r *http.Request, tenant string) 
 func splitNewPageQuery(raw string) (pageURL, options string) {
 	isOption := func(part string) bool {
 		name, _, _ := strings.Cut(part, "=")
-		return connectOptions[name] != nil
+		return connectOptions[name] != nil || name == "launch" || name == "trackingId"
 	}
 	parts := strings.Split(raw, "&")
 	first, end := 0, len(parts)

@@ -69,6 +69,7 @@ func (s *Server) addRoutes(metrics prometheus.Gatherer) {
 	s.addJars()
 	s.addHandoffs()
 	s.addFiles()
+	s.addBrowserless()
 
 	s.handlePeer("GET /link", s.serveLink)
 	s.handlePeer("GET /connection", s.serveConnection)

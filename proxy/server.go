@@ -117,6 +117,7 @@ type Server struct {
 	sessions *registry
 	pages    placeholders
 	history  history
+	load     pool.Load
 	profiles profiles
 	jars     jars
 	registry prometheus.Registerer

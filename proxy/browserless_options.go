@@ -1,0 +1,201 @@
+package proxy
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/browserpool/browserpool/cdp"
+)
+
+// flagOptions are the launch flags that a connect option stands for.
+var flagOptions = map[string]string{
+	"--proxy-server": optionProxy,
+	"--user-agent":   "userAgent",
+	"--lang":         "locale",
+	"--window-size":  optionWindowSize,
+}
+
+// settledFlags ask for what every pooled Chrome does already, or concern only
+// how its process runs, which is the operator's to choose. No page can tell.
+var settledFlags = strings.Fields(`
+	--headless --no-sandbox --disable-setuid-sandbox --disable-dev-shm-usage --disable-gpu --no-zygote
+	--no-first-run --no-default-browser-check --disable-extensions --disable-infobars --disable-default-apps --disable-sync
+	--disable-background-networking --disable-background-timer-throttling --disable-backgrounding-occluded-windows
+	--disable-renderer-backgrounding --disable-breakpad --disable-hang-monitor --disable-popup-blocking
+	--hide-scrollbars --mute-audio`)
+
+// launchSettings are browserless's other launch options, each with the values that ask for nothing we lack.
+var launchSettings = map[string]struct{ accepted, cure string }{
+	"headless":           {"true shell new", "every browser here is headless; watch a session at /dashboard"},
+	"stealth":            {"false", "evading bot detection is out of scope"},
+	"blockAds":           {"false", "there is no ad blocker; intercept requests in the client, or use --egress-deny"},
+	"slowMo":             {"0", "pass slowMo to the client's connect call"},
+	"ignoreDefaultArgs":  {"false []", "the operator sets Chrome's flags, with --chrome-arg"},
+	"devtools":           {"false", "watch a session at /dashboard"},
+	"dumpio":             {"false", "Chrome's output stays on its node"},
+	"waitForInitialPage": {"true false", "it must be true or false"},
+}
+
+// A translation turns browserless's options into ours.
+type translation struct {
+	query url.Values
+	flags []string // those that need a Chrome of the session's own
+}
+
+// fromBrowserless returns query with browserless's options replaced by ours.
+func fromBrowserless(query url.Values) (url.Values, []string, error) {
+	t := translation{query: url.Values{}}
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		for _, value := range query[name] {
+			if err := t.option(name, value); err != nil {
+				return nil, nil, err
+			}
+		}
+	}
+	return t.query, t.flags, nil
+}
+
+func (t *translation) option(name, value string) error {
+	_, isSetting := launchSettings[name]
+	switch {
+	case strings.HasPrefix(name, "--") && value == "":
+		t.flag(name)
+	case strings.HasPrefix(name, "--"):
+		t.flag(name + "=" + value)
+	case name == "launch":
+		return t.launch(value)
+	case name == "trackingId" && value == "all":
+		return codeBadOption.errorf(`option "trackingId" cannot be "all", which /kill/all stands for; choose another`)
+	case name == "trackingId":
+		t.query.Add("session", value)
+	case name == "timeout" && value == "-1":
+	case name == "ignoreHTTPSErrors":
+		t.query.Add(optionIgnoreCerts, value)
+	case isSetting:
+		return checkLaunchSetting(name, value)
+	default:
+		t.query.Add(name, value)
+	}
+	return nil
+}
+
+func checkLaunchSetting(name, value string) error {
+	setting := launchSettings[name]
+	if value == "" || slices.Contains(strings.Fields(setting.accepted), value) {
+		return nil
+	}
+	return codeBadOption.errorf("option %q cannot be %.64q: %s", name, value, setting.cure)
+}
+
+func (t *translation) flag(flag string) {
+	name, value, _ := strings.Cut(flag, "=")
+	value = strings.Trim(value, `"'`) // as a shell would have
+	switch option, mapped := flagOptions[name]; {
+	case mapped:
+		t.query.Add(option, value)
+	case name == "--ignore-certificate-errors":
+		t.query.Add(optionIgnoreCerts, "true")
+	case name == "--user-data-dir":
+		t.query.Add("profile", profileForDir(value))
+	case !slices.Contains(settledFlags, name):
+		t.flags = append(t.flags, flag)
+	}
+}
+
+var notInProfileName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// profileForDir names the profile that stands for a folder. The digest keeps apart folders whose last parts are alike.
+func profileForDir(dir string) string {
+	if dir == "" {
+		return ""
+	}
+	dir = path.Clean(dir)
+	name := strings.Trim(notInProfileName.ReplaceAllString(strings.ToLower(path.Base(dir)), "-"), "-")
+	return fmt.Sprintf("%.32s-%.6x", cmp.Or(name, "dir"), sha256.Sum256([]byte(dir)))
+}
+
+// launch takes Puppeteer's launch options, as JSON or as base64 of that.
+func (t *translation) launch(text string) error {
+	if text == "" {
+		return nil
+	}
+	data := []byte(text)
+	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
+		// A plus sign that was not escaped has become a space. What fails here fails as JSON too.
+		data, _ = base64.RawURLEncoding.DecodeString(strings.NewReplacer(" ", "-", "+", "-", "/", "_", "=", "").Replace(text))
+	}
+	var members map[string]json.RawMessage
+	if json.Unmarshal(data, &members) != nil {
+		return codeBadOption.errorf(`option "launch" must be a JSON object, percent-encoded or in base64`)
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		if err := t.launchMember(name, members[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *translation) launchMember(name string, raw json.RawMessage) error {
+	decode := func(into any, shape string) error {
+		decoder := json.NewDecoder(bytes.NewReader(raw))
+		decoder.DisallowUnknownFields()
+		if decoder.Decode(into) != nil {
+			return codeBadOption.errorf(`%q in option "launch" must be %s`, name, shape)
+		}
+		return nil
+	}
+	_, isSetting := launchSettings[name]
+	switch {
+	case string(raw) == "null", name == "timeout": // that bounds a launch, which no client waits for
+	case isSetting:
+		return checkLaunchSetting(name, strings.Trim(string(raw), `"`))
+	case name == "ignoreHTTPSErrors", name == "acceptInsecureCerts":
+		t.query.Add(optionIgnoreCerts, string(raw))
+	case name == "args":
+		var flags []string
+		err := decode(&flags, "a list of flags")
+		for _, flag := range flags {
+			t.flag(flag)
+		}
+		return err
+	case name == "userDataDir":
+		var dir string
+		err := decode(&dir, "a path")
+		t.query.Add("profile", profileForDir(dir))
+		return err
+	case name == "defaultViewport":
+		var size struct{ Width, Height int }
+		err := decode(&size, "a width and a height alone; pass any other viewport to the client's connect call")
+		if !t.query.Has(optionWindowSize) { // args come first
+			t.query.Add(optionWindowSize, fmt.Sprintf("%dx%d", size.Width, size.Height))
+		}
+		return err
+	default:
+		return codeBadOption.errorf(`%.64q in option "launch" is not supported; leave it out`, name)
+	}
+	return nil
+}
+
+// adoptLaunchFlags gives a session a Chrome of its own for its launch flags, if the operator allows each.
+func (s *Server) adoptLaunchFlags(o *Options) error {
+	for _, flag := range o.LaunchFlags {
+		name, _, _ := strings.Cut(flag, "=")
+		if !slices.Contains(s.cfg.AllowedChromeArgs, name) && !slices.Contains(s.cfg.AllowedChromeArgs, flag) {
+			return codeBadOption.errorf("the launch flag %.64q needs a Chrome of the session's own; leave it out, or have the operator list it in --allow-chrome-arg", name)
+		}
+		o.Mode = cmp.Or(o.Mode, cdp.Dedicated)
+	}
+	o.ChromeArgs, o.LaunchFlags = slices.Concat(o.ChromeArgs, o.LaunchFlags), nil
+	return nil
+}
