@@ -35,6 +35,8 @@ type Options struct {
 	// KeepAlive is how long the browser and its tokens wait, after Close, for
 	// another Open of the same Name. It cannot pass [Config.MaxKeepAlive].
 	KeepAlive time.Duration
+	// InTurn makes Open wait for the holder of Name to leave, and not take the session from it.
+	InTurn bool
 	// Pages is the number of page tokens to reserve. Zero means one.
 	Pages int
 	// NoInitialPage leaves out the blank page that a browser starts with.

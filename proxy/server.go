@@ -122,6 +122,7 @@ type Server struct {
 	jars     jars
 	registry prometheus.Registerer
 	drain    operatorDrain
+	resident residents
 	clients  sync.WaitGroup // net/http does not wait for hijacked connections
 
 	peers        *http.Transport
