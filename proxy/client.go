@@ -66,6 +66,7 @@ func (s *Server) checkConnect(r *http.Request, tenant string) (Options, error) {
 	}
 	options, err := ParseOptions(query)
 	options.Tenant, options.client, options.page, options.pageURL = tenant, s.address.client(r), page.id, page.url
+	options.site = s.siteOf(r)
 	return options, err
 }
 

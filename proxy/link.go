@@ -24,6 +24,7 @@ type transfer struct {
 	Options  Options       `json:"options"`
 	Proxy    string        `json:"proxy,omitempty"` // a URL's JSON leaves out its login
 	Client   string        `json:"client"`
+	Site     string        `json:"site,omitempty"`
 	Page     string        `json:"page,omitempty"`
 	PageURL  string        `json:"pageURL,omitempty"`
 	Watching bool          `json:"watching,omitempty"`

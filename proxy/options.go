@@ -67,6 +67,7 @@ type Options struct {
 	Localhost []int
 
 	client   string // the caller's address, for operators
+	site     string // the address by which the caller knows the fleet, for links
 	page     string // the placeholder that a page-level client connected to
 	pageURL  string // where that client's page starts; empty for a browser-level client
 	via      string // the node that relays the session, if one does

@@ -33,7 +33,7 @@ func (s *Session) relayTo(node peerNode, grant string) error {
 	}
 	r := &remote{node: node, link: s.server.newLink(ws)}
 	o := s.options.Options
-	request := transfer{Grant: grant, Waited: time.Since(s.arrived), Options: o, Client: o.client, Page: o.page, PageURL: o.pageURL, Watching: o.watching, Via: s.server.cfg.Node}
+	request := transfer{Grant: grant, Waited: time.Since(s.arrived), Options: o, Client: o.client, Site: o.site, Page: o.page, PageURL: o.pageURL, Watching: o.watching, Via: s.server.cfg.Node}
 	if o.Proxy != nil {
 		request.Options.Proxy, request.Proxy = nil, o.Proxy.String()
 	}

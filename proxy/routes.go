@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"net/url"
@@ -23,7 +24,7 @@ func (s *Server) Handle(pattern string, handler HandlerFunc) {
 		if err != nil {
 			return err
 		}
-		return handler(w, r, tenant)
+		return handler(w, r.WithContext(context.WithValue(r.Context(), requestKey{}, r)), tenant)
 	})
 }
 

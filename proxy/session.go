@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"net/http"
 	"sync/atomic"
 	"time"
 )
@@ -34,6 +35,9 @@ type place interface {
 
 // start makes a session, and runs it if admit gives it a place. ctx bounds only admit.
 func (s *Server) start(ctx context.Context, options terms, admit func(*Session) error) (*Session, error) {
+	if r, ok := ctx.Value(requestKey{}).(*http.Request); ok && options.site == "" {
+		options.site = s.siteOf(r)
+	}
 	session := &Session{
 		server:   s,
 		id:       rand.Text(),

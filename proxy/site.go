@@ -15,9 +15,18 @@ func (s *Server) siteOf(r *http.Request) string {
 	return "http" + strings.TrimPrefix(public.String(), "ws")
 }
 
-// site is siteOf for the request that opened a session. With no such request, it is the
-// external URL, or else the address that this node advertises.
-func (s *Server) site(ctx context.Context, _ Options) string {
+// requestKey is the key of the request from which a context comes.
+type requestKey struct{}
+
+// site is siteOf for the request that opened a session, or that ctx comes from. With no such
+// request, it is the external URL, or else the address that this node advertises.
+func (s *Server) site(ctx context.Context, o Options) string {
+	if o.site != "" {
+		return o.site
+	}
+	if r, ok := ctx.Value(requestKey{}).(*http.Request); ok {
+		return s.siteOf(r)
+	}
 	if s.cfg.ExternalURL != nil {
 		return s.siteOf(&http.Request{})
 	}

@@ -52,7 +52,7 @@ func (s *Server) serveLink(w http.ResponseWriter, r *http.Request) error {
 func (s *Server) receive(ctx context.Context, request transfer) (*Session, error) {
 	options := request.Options
 	options.client, options.page, options.watching, options.via = request.Client, request.Page, request.Watching, request.Via
-	options.pageURL = request.PageURL
+	options.pageURL, options.site = request.PageURL, request.Site
 	if request.Proxy != "" {
 		var err error
 		if options.Proxy, err = url.Parse(request.Proxy); err != nil {
