@@ -173,6 +173,8 @@ func (s *Session) joinHere() error {
 	case s.options.watching:
 		h.bind(s)
 		return nil
+	case s.inTurn():
+		return h.awaitTurn(s)
 	case h.takeOver(s):
 		return nil
 	}

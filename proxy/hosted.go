@@ -30,6 +30,7 @@ type hosted struct {
 	handoff          sessionHandoff
 	files            sessionFiles
 	localhost        localhost
+	turns            turns
 
 	// first is opened as part of the start, so that a Chrome that fails then is
 	// replaced unseen. The holder's first connection takes it.
