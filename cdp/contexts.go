@@ -117,7 +117,7 @@ func (s *Session) newContext(options contextOptions, main bool, then func(*brows
 		}
 	}
 	s.newContexts++
-	if options == (contextOptions{}) && len(m.stock) > 0 && (main || !m.stock[0].real) {
+	if options == (contextOptions{}) && s.config.WindowWidth == 0 && len(m.stock) > 0 && (main || !m.stock[0].real) {
 		c := m.stock[0]
 		m.stock = slices.Delete(m.stock, 0, 1)
 		adopt(c, nil)

@@ -156,6 +156,9 @@ func TestBrowserCloseIsAnsweredAndEndsOnlyTheCaller(t *testing.T) {
 		if _, err := a.conn.Receive(t.Context()); !errors.Is(err, ErrBrowserClosed) || !errors.Is(a.session.Err(), ErrBrowserClosed) {
 			t.Errorf("got %v and %v", err, a.session.Err())
 		}
+		if err := a.session.Close(t.Context()); err != nil {
+			t.Fatal(err)
+		}
 		b.openPage("http://b/")
 		if contexts, _, _ := chrome.count(); contexts != 1 || pages.free.Load() != 1 {
 			t.Errorf("%d contexts and %d free tokens, want 1 and 1", contexts, pages.free.Load())

@@ -113,6 +113,9 @@ func (m *Mux) takeBlankPage(c *browserContext, then func(*target, error)) {
 	if !c.real {
 		params.BrowserContextID = protocdp.BrowserContextID(c.id)
 	}
+	if s := c.owner; s != nil && s.config.WindowWidth > 0 {
+		params.Width, params.Height, params.NewWindow = int64(s.config.WindowWidth), int64(s.config.WindowHeight), new(true)
+	}
 	page := &newPage{}
 	m.askForPage(c, m.root, params, page, func(r reply) {
 		_, err := result[struct{}](r)
@@ -198,6 +201,12 @@ func createTarget(cmd *command) error {
 	params, err := allParams[proto.CreateTargetParams](cmd)
 	if err != nil {
 		return err
+	}
+	if s.config.WindowWidth > 0 && params.Width == 0 && params.Height == 0 && params.WindowState == "" && !isTrue(params.Hidden) {
+		params.NewWindow = new(true) // full Chromium sizes no other
+		cmd.set("newWindow", true)
+		cmd.set("width", s.config.WindowWidth)
+		cmd.set("height", s.config.WindowHeight)
 	}
 	s.hasHadPage = true
 

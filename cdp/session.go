@@ -21,6 +21,10 @@ type SessionConfig struct {
 	// UserAgent, Timezone and Locale, where set, apply to every page until the
 	// client overrides them.
 	UserAgent, Timezone, Locale string
+	// WindowWidth and WindowHeight, if set, size each new page's window, unless the client does.
+	WindowWidth, WindowHeight int
+	// IgnoreCertificateErrors lets pages load from sites whose certificates are not valid.
+	IgnoreCertificateErrors bool
 	// Route returns the proxy for a new context, given the one that the client
 	// asked for, if any. It must not block. When nil, the client decides.
 	Route func(proxyServer string) (string, error)

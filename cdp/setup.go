@@ -47,6 +47,9 @@ func (c SessionConfig) setup(ownUserAgent string) []setupStep {
 	if c.Locale != "" {
 		steps = append(steps, setupStep{methodLocale, encode(params{Locale: c.Locale})})
 	}
+	if c.IgnoreCertificateErrors {
+		steps = append(steps, setupStep{methodIgnoreCerts, jsontext.Value(`{"ignore":true}`)})
+	}
 	return steps
 }
 

@@ -47,6 +47,9 @@ func (s *Server) termsFor(o Options) (terms, error) {
 		o.Timeout = min(cmp.Or(o.Timeout, limit), limit)
 	}
 
+	if err := s.adoptLaunchFlags(&o); err != nil {
+		return terms{}, err
+	}
 	o.Mode = cmp.Or(o.Mode, tenant.defaultMode(s.cfg.DefaultMode))
 	if !tenant.allows(o.Mode) {
 		return terms{}, codeForbiddenOption.errorf("this access token may not use mode=%s; use mode=%s, or add the mode to its tenant's modes", o.Mode, tenant.Modes[0])
