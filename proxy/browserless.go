@@ -155,7 +155,7 @@ func (s *Server) serveKill(w http.ResponseWriter, r *http.Request, caller string
 		if node.Name != s.cfg.Node {
 			telling.Go(func() {
 				route := "/sessions?" + url.Values{tenantParameter: {tenant}}.Encode()
-				failures[i] = s.callPeer(ctx, peerNode{node.Name, node.Address}, http.MethodDelete, route, &struct{}{})
+				failures[i] = s.requestPeer(ctx, peerNode{node.Name, node.Address}, http.MethodDelete, route, &struct{}{})
 			})
 		}
 	}

@@ -94,10 +94,10 @@ func (s *Server) dialPeer(ctx context.Context, node peerNode, path string) (*web
 
 // askPeer decodes another node's answer to a GET under fleetPath.
 func (s *Server) askPeer(ctx context.Context, node peerNode, path string, answer any) error {
-	return s.callPeer(ctx, node, http.MethodGet, path, answer)
+	return s.requestPeer(ctx, node, http.MethodGet, path, answer)
 }
 
-func (s *Server) callPeer(ctx context.Context, node peerNode, method, path string, answer any) error {
+func (s *Server) requestPeer(ctx context.Context, node peerNode, method, path string, answer any) error {
 	request, err := http.NewRequestWithContext(ctx, method, node.address+fleetPath+path, nil)
 	if err != nil {
 		return fmt.Errorf("reach %s: %w", node, err)
