@@ -2,13 +2,17 @@ package cdp
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/chromedp/cdproto/input"
 )
 
-const hostFilesHint = "the server must run with --allow-host-files"
+const (
+	hostFilesHint = "the server must run with --allow-host-files"
+	stagingHint   = "send it with PUT /sessions/{name}/files/{file}, or go through browserpool-chrome or browserpool tunnel"
+)
 
 // CheckURL returns why a page may not be opened on url, or nil. hostFiles allows
 // file: URLs.
@@ -82,18 +86,44 @@ func navigate(cmd *command) error {
 	return nil
 }
 
-// checkPaths allows the files in the session's own folder.
-func (s *Session) checkPaths(paths []string) error {
-	if s.config.HostFiles {
-		return nil
+// maxUploadFiles bounds the look-ups on disk for one command, which are made under the lock.
+const maxUploadFiles = 1000
+
+// inFolder returns where a path leads, and whether that is in the session's own folder. A relative path starts there.
+func (s *Session) inFolder(path string) (string, bool) {
+	if s.config.Dir == "" {
+		return path, false
 	}
-	for _, path := range paths {
-		inside, ok := strings.CutPrefix(path, s.config.Dir+string(filepath.Separator))
-		if s.config.Dir == "" || !ok || !filepath.IsLocal(inside) {
-			return fmt.Errorf("%.200q would be read from the server's disk; %s", path, hostFilesHint)
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(s.config.Dir, path)
+	}
+	if _, own := s.nameInFolder(path); !own {
+		return path, false
+	}
+	return filepath.Clean(path), true
+}
+
+func (s *Session) nameInFolder(path string) (string, bool) {
+	name, err := filepath.Rel(s.config.Dir, path)
+	return name, err == nil && filepath.IsLocal(name)
+}
+
+// findUploads returns the paths to give Chrome, which would take one that leads nowhere for an empty file.
+func (s *Session) findUploads(paths []string) ([]string, error) {
+	if len(paths) > maxUploadFiles {
+		return nil, fmt.Errorf("a command takes at most %d files; name their folder instead", maxUploadFiles)
+	}
+	found := make([]string, len(paths))
+	for i, path := range paths {
+		var own bool
+		if found[i], own = s.inFolder(path); !own && !s.config.HostFiles {
+			return nil, fmt.Errorf("%.200q would be read from the server's disk; %s, or %s", path, stagingHint, hostFilesHint)
+		}
+		if _, err := os.Stat(found[i]); err != nil || path == "" {
+			return nil, fmt.Errorf("there is no file %.200q on the server; %s", path, stagingHint)
 		}
 	}
-	return nil
+	return found, nil
 }
 
 func setFileInputFiles(cmd *command) error {
@@ -101,8 +131,11 @@ func setFileInputFiles(cmd *command) error {
 	if err != nil {
 		return err
 	}
-	if err := cmd.conn.session.checkPaths(files); err != nil {
-		return err
+	if len(files) > 0 {
+		if files, err = cmd.conn.session.findUploads(files); err != nil {
+			return err
+		}
+		cmd.set("files", files)
 	}
 	cmd.forward(cmd.from)
 	return nil
@@ -115,8 +148,11 @@ func dispatchDragEvent(cmd *command) error {
 		return err
 	}
 	s := cmd.conn.session
-	if err := s.checkPaths(data.Files); err != nil {
-		return err
+	if len(data.Files) > 0 {
+		if data.Files, err = s.findUploads(data.Files); err != nil {
+			return err
+		}
+		cmd.set("data", data)
 	}
 	for _, item := range data.Items {
 		if item == nil || !strings.EqualFold(item.MimeType, "text/uri-list") {

@@ -1,6 +1,10 @@
 package cdp
 
-import "testing"
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
 
 func TestURLsAreReadAsChromeReadsThem(t *testing.T) {
 	const never, withHostFiles, always = "never", "with host files", "always"
@@ -39,21 +43,38 @@ func TestURLsAreReadAsChromeReadsThem(t *testing.T) {
 	}
 }
 
-func TestUploadsComeOnlyFromTheSessionsFolder(t *testing.T) {
-	s := &Session{config: SessionConfig{Dir: "/data/s1"}}
-	for path, want := range map[string]bool{
-		"/data/s1/a.csv":       true,
-		"/data/s1/../s2/a.csv": false,
-		"/data/s10/a.csv":      false,
-		"/data/s1//etc/passwd": false,
-		"a.csv":                false,
-		"/etc/passwd":          false,
-	} {
-		if got := s.checkPaths([]string{"/data/s1/first", path}) == nil; got != want {
-			t.Errorf("%q allowed: %v, want %v", path, got, want)
+func TestUploadsComeOnlyFromTheSessionsFolderAndMustBeThere(t *testing.T) {
+	data := t.TempDir()
+	for _, session := range []string{"s1", "s10"} {
+		if err := os.Mkdir(filepath.Join(data, session), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(filepath.Join(data, session, "a.csv"), nil, 0o600); err != nil {
+			t.Fatal(err)
 		}
 	}
-	if (&Session{}).checkPaths([]string{"/etc/passwd"}) == nil {
+	own, other := data+"/s1/a.csv", data+"/s10/a.csv"
+	for _, test := range []struct{ path, want, withHostFiles string }{
+		{own, own, own},
+		{"a.csv", own, own},
+		{"./a.csv", own, own},
+		{other, "", other},
+		{"../s10/a.csv", "", other},
+		{data + "/s1/../s10/a.csv", "", data + "/s1/../s10/a.csv"},
+		{data + "/s1/" + other, "", ""},
+		{"b.csv", "", ""},
+		{data + "/b.csv", "", ""},
+		{"", "", ""},
+	} {
+		for hostFiles, want := range map[bool]string{false: test.want, true: test.withHostFiles} {
+			s := &Session{config: SessionConfig{Dir: data + "/s1", HostFiles: hostFiles}}
+			found, err := s.findUploads([]string{own, test.path})
+			if (err == nil) != (want != "") || err == nil && found[1] != want {
+				t.Errorf("%q with host files %v: got %q and %v, want %q", test.path, hostFiles, found, err, want)
+			}
+		}
+	}
+	if _, err := (&Session{}).findUploads([]string{own}); err == nil {
 		t.Error("a session with no folder may read from the root")
 	}
 }
