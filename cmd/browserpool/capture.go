@@ -1,10 +1,58 @@
 package main
 
-type captureFlags struct{}
+import (
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/browserpool/browserpool/capture"
+	"github.com/browserpool/browserpool/pool"
+)
+
+type captureFlags struct {
+	CaptureEgress  []string      `placeholder:"any|public|HOST" help:"Where rendered pages and scripts may connect: any address, public ones, or public ones and these hosts or networks. Default: public, or any for local use."`
+	CaptureTimeout time.Duration `default:"2m" help:"Longest that a render or a script may run."`
+}
 
 type captureCommands struct{}
 
 // captureParts are what a node has for callers who don't speak CDP.
-type captureParts struct{}
+type captureParts struct {
+	capture *capture.Service
+}
 
-func (c *serveCommand) addCapture(*node) error { return nil }
+func (c *serveCommand) addCapture(n *node) error {
+	egress, err := c.captureEgress()
+	if err != nil {
+		return fmt.Errorf("--capture-egress: %w", err)
+	}
+	if c.CaptureTimeout <= 0 {
+		return errors.New("--capture-timeout must be above zero")
+	}
+	address, ok := n.address.(*net.TCPAddr)
+	n.capture = capture.New(capture.Config{
+		Egress:   egress,
+		Loopback: ok && address.IP.IsLoopback() && n.config.ExternalURL == nil,
+		Timeout:  c.CaptureTimeout,
+		Version:  version(),
+	}, n.server, n.log)
+	return nil
+}
+
+// captureEgress returns nil if the operator has not chosen.
+func (c *captureFlags) captureEgress() (*pool.Egress, error) {
+	switch {
+	case len(c.CaptureEgress) == 0:
+		return nil, nil
+	case !slices.ContainsFunc(c.CaptureEgress, func(entry string) bool { return word(entry) == "any" }):
+		hosts := slices.DeleteFunc(slices.Clone(c.CaptureEgress), func(entry string) bool { return word(entry) == "public" })
+		policy := &pool.Egress{PublicOnly: true, Allow: hosts}
+		return policy, policy.Check()
+	case len(c.CaptureEgress) > 1:
+		return nil, errors.New("any allows every host; give it alone, or list only the hosts")
+	default:
+		return &pool.Egress{}, nil
+	}
+}

@@ -1,0 +1,115 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/browserpool/browserpool/capture/internal/fault"
+)
+
+const (
+	// MaxBodyBytes limits a request's body.
+	MaxBodyBytes = 32 << 20
+
+	bodyTimeout = time.Minute
+	maxProblems = 5
+)
+
+// ReadBody reads a request's body as text, without any byte order mark.
+func ReadBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
+	body, err := io.ReadAll(transform.NewReader(http.MaxBytesReader(w, r.Body, MaxBodyBytes), unicode.BOMOverride(transform.Nop)))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, fault.BodyTooLarge.Errorf("the body is over %d MiB; serve large content from a URL instead", MaxBodyBytes>>20)
+	}
+	if err != nil {
+		return nil, fault.BadRequest.Errorf("the body was cut short, or took over %s to arrive; send it again", bodyTimeout)
+	}
+	_ = control.SetReadDeadline(time.Time{})
+	return body, nil
+}
+
+// Decode fills v, a pointer, from JSON that fits the schema of its type. Any other is refused by the field's name.
+func Decode(data []byte, v any) error {
+	var tree any
+	if len(bytes.TrimSpace(data)) == 0 {
+		return fault.BadRequest.Errorf("the body is empty; send a JSON object, as /docs describes")
+	}
+	if err := json.Unmarshal(data, &tree); err != nil {
+		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+			err = fmt.Errorf("%w at byte %d", syntax.Err, syntax.ByteOffset)
+		}
+		return fault.BadRequest.Errorf("the body is not valid JSON: %.200v", err)
+	}
+	if problems := check(reflect.TypeOf(v), tree); len(problems) > 0 {
+		return fault.BadRequest.Errorf("%s; /docs describes the fields", strings.Join(problems, "; "))
+	}
+	err := json.Unmarshal(data, v, json.RejectUnknownMembers(true))
+	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
+		name := strings.Join(slices.Collect(wrong.JSONPointer.Tokens()), ".")
+		switch {
+		case errors.Is(wrong.Err, json.ErrUnknownName):
+			return fault.BadRequest.Errorf("%s; /docs describes the fields", unsupported(name))
+		case wrong.Err != nil:
+			return fault.BadRequest.Errorf("field %.100q: %.200v", name, wrong.Err)
+		default:
+			return fault.BadRequest.Errorf("field %.100q has the wrong type; /docs describes the fields", name)
+		}
+	}
+	if err != nil {
+		return fault.BadRequest.Errorf("the body cannot be read: %.200v", err)
+	}
+	return nil
+}
+
+// check returns the first few ways in which a decoded body departs from its type's schema. It quotes no value.
+func check(t reflect.Type, tree any) []string {
+	var result huma.ValidateResult
+	schema := schemaOf(t)
+	schemas.RLock()
+	huma.Validate(schemas.Registry, schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, tree, &result)
+	schemas.RUnlock()
+	problems := map[string]bool{}
+	for _, err := range result.Errors {
+		switch detail, _ := errors.AsType[*huma.ErrorDetail](err); {
+		case detail.Message == "unexpected property":
+			problems[unsupported(detail.Location)] = true
+		case detail.Location == "":
+			problems["the body: "+detail.Message] = true
+		default:
+			problems[fmt.Sprintf("field %.100q: %s", detail.Location, detail.Message)] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(problems))[:min(len(problems), maxProblems)]
+}
+
+func unsupported(field string) string { return fmt.Sprintf("field %.100q is not supported", field) }
+
+// WriteJSON answers with v.
+func WriteJSON(w http.ResponseWriter, status int, v any) error {
+	body, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+	if err != nil {
+		return fmt.Errorf("encode the answer: %w", err)
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_, _ = w.Write(append(body, '\n')) // this fails only when the caller has left
+	return nil
+}

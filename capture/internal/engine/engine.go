@@ -1,0 +1,74 @@
+// Package engine drives a session's browser with chromedp, over an in-process connection.
+//
+// Every failure that a caller can act on is a [*proxy.Error] with a code from
+// package fault, and a call whose context has ended returns that context's cause.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/proxy"
+)
+
+const (
+	firstPoll = 10 * time.Millisecond
+	lastPoll  = 100 * time.Millisecond
+)
+
+// An Engine runs work in sessions.
+type Engine struct {
+	// Open waits for a session, as [proxy.Server.Open] does.
+	Open func(context.Context, proxy.Options) (*proxy.Session, error)
+	// Timeout is the longest that one piece of work may take.
+	Timeout time.Duration
+}
+
+// Run waits for a session, does work in it and closes it. options.Timeout limits the work, not the session.
+func (e *Engine) Run(ctx context.Context, options proxy.Options, work func(context.Context, *Browser) error) error {
+	limit := min(cmp.Or(options.Timeout, e.Timeout), e.Timeout)
+	options.Timeout = 0
+	session, err := e.Open(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	ctx, cancel := context.WithTimeoutCause(ctx, limit,
+		fault.Timeout.Errorf("the request was not done within %s; raise the timeout option, which --capture-timeout limits to %s", limit, e.Timeout))
+	defer cancel()
+	browser, err := Connect(ctx, session)
+	if err != nil {
+		return err
+	}
+	defer browser.Close()
+	return work(ctx, browser)
+}
+
+// Within bounds a wait. Its failure reads "timed out after LIMIT waiting for WHAT".
+func Within(ctx context.Context, limit time.Duration, what string) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, limit, fault.Timeout.Errorf("timed out after %s waiting for %s", limit, what))
+}
+
+// Sleep waits for d, or returns the cause of ctx.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Poll calls done until it reports true or fails, or ctx ends. It goes on through a page's navigations.
+func Poll(ctx context.Context, done func() (bool, error)) error {
+	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
+		if ok, err := done(); !Navigated(err) && (ok || err != nil) {
+			return err
+		}
+		if err := Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,285 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
+
+	"github.com/browserpool/browserpool/capture/internal/fault"
+)
+
+// Until is a stage in the loading of a page.
+type Until string
+
+// The stages. All but the first and the last are Puppeteer's.
+const (
+	Commit           Until = "commit"
+	DOMContentLoaded Until = "domcontentloaded"
+	Load             Until = "load"
+	NetworkIdle0     Until = "networkidle0"
+	NetworkIdle2     Until = "networkidle2"
+	Quiet            Until = "quiet" // see [Page.WaitQuiet]
+)
+
+var lifecycleStages = map[string]Until{
+	"DOMContentLoaded": DOMContentLoaded, "load": Load, "networkIdle": NetworkIdle0, "networkAlmostIdle": NetworkIdle2,
+}
+
+// A Response is the site's answer for a page's document, after any redirects.
+type Response struct {
+	URL        string
+	Status     int // zero if the document came from no site
+	StatusText string
+	IP         string // empty if it is not known
+	Port       int
+}
+
+// A document is what the main frame shows, and what it is about to.
+type document struct {
+	serial   int // counts the documents that the frame has had
+	reached  []Until
+	url      string
+	response *network.Response
+	failure  string // Chrome's error, if this is its page for one
+
+	next        cdp.LoaderID // of a navigation that has not yet committed
+	nextAnswer  *network.Response
+	nextURL     string
+	nextFailure string
+}
+
+func (d *document) observe(event any, main cdp.FrameID) (changed bool) {
+	switch event := event.(type) {
+	case *network.EventRequestWillBeSent:
+		if event.FrameID == main && event.Type == network.ResourceTypeDocument {
+			d.next, d.nextURL, d.nextAnswer, d.nextFailure = event.LoaderID, event.Request.URL, nil, ""
+		}
+	case *network.EventResponseReceived:
+		if string(event.RequestID) == string(d.next) {
+			d.nextAnswer = event.Response
+		}
+	case *network.EventLoadingFailed:
+		if string(event.RequestID) == string(d.next) {
+			if d.nextFailure = event.ErrorText; event.Canceled {
+				d.next = ""
+			}
+			return true
+		}
+	case *page.EventFrameNavigated:
+		if event.Frame.ID == main {
+			d.url, d.response, d.failure = cmp.Or(event.Frame.UnreachableURL, event.Frame.URL), nil, ""
+			if event.Frame.LoaderID == d.next {
+				d.response, d.failure = d.nextAnswer, d.nextFailure
+			}
+			d.next = ""
+			d.begin()
+			if event.Type == page.NavigationTypeBackForwardCacheRestore {
+				d.reached = append(d.reached, DOMContentLoaded, Load, NetworkIdle0, NetworkIdle2)
+			}
+			return true
+		}
+	case *page.EventDocumentOpened:
+		if event.Frame.ID == main {
+			d.begin()
+			return true
+		}
+	case *page.EventLifecycleEvent:
+		if stage, ok := lifecycleStages[event.Name]; ok && event.FrameID == main {
+			d.reached = append(d.reached, stage)
+			return true
+		}
+	case *page.EventFrameStoppedLoading:
+		// A page that calls window.stop, or starts a download, never fires load.
+		if event.FrameID == main {
+			d.reached = append(d.reached, DOMContentLoaded, Load)
+			return true
+		}
+	}
+	return false
+}
+
+func (d *document) begin() {
+	d.serial++
+	d.reached = nil
+}
+
+func (d *document) has(stage Until) bool {
+	return stage == Commit || d.next == "" && slices.Contains(d.reached, stage)
+}
+
+// Navigate opens a URL and waits for the stages, through any redirects by the page's own script.
+// A site's error status is not an error. referrer may be empty.
+func (p *Page) Navigate(ctx context.Context, address, referrer string, until ...Until) error {
+	return p.NavigateWith(ctx, page.NavigateParams{URL: address, Referrer: referrer}, until...)
+}
+
+// NavigateWith is Navigate with all of Chrome's parameters.
+func (p *Page) NavigateWith(ctx context.Context, params page.NavigateParams, until ...Until) error {
+	if err := p.watchTimers(ctx, until); err != nil {
+		return err
+	}
+	before := p.snapshot().serial
+	result, err := cdp.Call(ctx, p, page.Navigate, params)
+	switch {
+	case err != nil:
+		return err
+	case result.IsDownload:
+		return fault.PageError.Errorf("the URL leads to a download, not a page; fetch it with an HTTP client")
+	case result.ErrorText == errAborted:
+		return fault.PageError.Errorf("the URL gave no page to show (%s), as after a 204 answer; check the URL", errAborted)
+	case result.LoaderID == "" && result.ErrorText == "": // within the document
+		return p.WaitUntil(ctx, until...)
+	}
+	return p.waitAfter(ctx, before, until)
+}
+
+// Reload loads the page again and waits for the stages.
+func (p *Page) Reload(ctx context.Context, until ...Until) error {
+	before := p.snapshot().serial
+	if err := p.Call(ctx, page.CommandReload, nil, nil); err != nil {
+		return err
+	}
+	return p.waitAfter(ctx, before, until)
+}
+
+// SetContent replaces the page's document and waits for the stages.
+func (p *Page) SetContent(ctx context.Context, html string, until ...Until) error {
+	if err := p.watchTimers(ctx, until); err != nil {
+		return err
+	}
+	before := p.snapshot().serial
+	if _, err := cdp.Call(ctx, p, page.SetDocumentContent, page.SetDocumentContentParams{FrameID: cdp.FrameID(p.ID()), HTML: html}); err != nil {
+		return err
+	}
+	return p.waitAfter(ctx, before, until)
+}
+
+func (p *Page) waitAfter(ctx context.Context, serial int, until []Until) error {
+	if err := p.await(ctx, func() (bool, time.Duration) { return p.document.serial > serial, 0 }); err != nil {
+		return err
+	}
+	if err := p.Failure(ctx); err != nil {
+		return err
+	}
+	serial = p.snapshot().serial
+	if err := p.WaitUntil(ctx, until...); err != nil || p.snapshot().serial == serial {
+		return err
+	}
+	return p.Failure(ctx)
+}
+
+// WaitUntil waits for the page's document to have reached all the stages.
+func (p *Page) WaitUntil(ctx context.Context, until ...Until) error {
+	for _, stage := range until {
+		var err error
+		if stage == Quiet {
+			err = p.WaitQuiet(ctx)
+		} else {
+			err = p.await(ctx, func() (bool, time.Duration) { return p.document.has(stage), 0 })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// await calls done, with mu held, after each change, and after the time that it asks for if that is not zero.
+func (p *Page) await(ctx context.Context, done func() (bool, time.Duration)) error {
+	for {
+		p.mu.Lock()
+		ok, again := done()
+		changed := p.changed
+		p.mu.Unlock()
+		if ok {
+			return nil
+		}
+		var due <-chan time.Time
+		if again > 0 {
+			due = time.After(again)
+		}
+		select {
+		case <-changed:
+		case <-due:
+		case <-p.life.Done():
+			return context.Cause(p.life)
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (p *Page) snapshot() document {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.document
+}
+
+// Response describes the document that the page has loaded since it was opened or attached to. Its URL is empty if there is none.
+func (p *Page) Response() Response {
+	d := p.snapshot()
+	if d.response == nil {
+		return Response{URL: d.url}
+	}
+	status := int(d.response.Status)
+	return Response{URL: d.response.URL, Status: status, StatusText: cmp.Or(d.response.StatusText, http.StatusText(status))}
+}
+
+const (
+	errAborted = "net::ERR_ABORTED"
+	// errEmptyStatus is how Chrome reports a site's error status that came with no body.
+	errEmptyStatus = "net::ERR_HTTP_RESPONSE_CODE_FAILURE"
+)
+
+// A connection is what the session's forward proxy knows of its latest one to a host.
+type connection struct {
+	Message string `json:"message"`
+	Refused bool   `json:"refused"`
+}
+
+func (p *Page) connection(ctx context.Context, address string) (c connection, err error) {
+	err = p.browser.Call(ctx, "Browserpool.getConnectionError", struct {
+		URL string `json:"url"`
+	}{address}, &c)
+	return c, err
+}
+
+// Failure returns an error if what the page shows is not from its site, but Chrome's or the forward proxy's word that it failed.
+func (p *Page) Failure(ctx context.Context) error {
+	d := p.snapshot()
+	if d.failure == errEmptyStatus {
+		d.failure = ""
+	}
+	suspect := d.response != nil && (d.response.Status == http.StatusForbidden || d.response.Status == http.StatusBadGateway)
+	if d.failure == "" && !suspect {
+		return nil
+	}
+	host := "the site"
+	if u, err := url.Parse(d.url); err == nil && u.Host != "" {
+		host = u.Host
+	}
+	switch c, err := p.connection(ctx, d.url); {
+	case err != nil:
+		return err
+	case c.Refused:
+		return fault.Refused.Errorf("%s; the operator can allow a private address with --capture-egress, but never a link-local one", c.Message)
+	case c.Message != "":
+		return fault.Unreachable.Errorf("%.300s cannot be reached (%s); check the URL", host, c.Message)
+	case d.failure == "":
+		return nil
+	case d.failure == "net::ERR_UNSAFE_PORT":
+		return fault.Refused.Errorf("Chrome does not connect to the port of %.300s (%s); serve the page on another", host, d.failure)
+	case strings.HasPrefix(d.failure, "net::ERR_BLOCKED_BY_CLIENT"):
+		return fault.BadRequest.Errorf("the page itself matches what the request rejects; narrow rejectRequestPattern or rejectResourceTypes")
+	default:
+		return fault.Unreachable.Errorf("%.300s cannot be reached (%s); check the URL", host, d.failure)
+	}
+}

@@ -1,0 +1,219 @@
+package engine
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"hash/maphash"
+	"maps"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/target"
+)
+
+// docs/render.md states these.
+const (
+	// appPause is the silence asked of a page that has shown signs of being an application, and plainPause of any other.
+	appPause   = 500 * time.Millisecond
+	plainPause = 30 * time.Millisecond
+	// longPoll is the age at which a request is taken to be waiting for news.
+	longPoll = 5 * time.Second
+	// timerHorizon is how far past the start of the wait a timer may be due and still be waited for.
+	timerHorizon = 2 * time.Second
+	// maxQuietWait is how long a page that never falls silent is given.
+	maxQuietWait = 10 * time.Second
+	// maxRepeats is how often the same request is waited for. After that it is polling.
+	maxRepeats = 2
+	maxTracked = 10_000
+)
+
+var (
+	//go:embed scripts/timers.mjs
+	timersScript string
+
+	// cacheBuster matches a time or a random number.
+	cacheBuster = regexp.MustCompile(`\d{10,}`)
+	seed        = maphash.MakeSeed()
+)
+
+// traffic is the requests that a page may be waiting for.
+type traffic struct {
+	open    map[network.RequestID]request
+	repeats map[uint64]int
+	last    time.Time // when one of them began or ended
+	app     bool      // the page has loaded a script, asked for data or started a worker
+	watched bool      // timersScript is in place
+}
+
+type request struct {
+	began  time.Time
+	frame  cdp.FrameID
+	script bool // its silence is no long poll
+}
+
+func (t *traffic) observe(event any, main cdp.FrameID) (changed bool) {
+	switch event := event.(type) {
+	case *network.EventRequestWillBeSent:
+		return t.begin(event)
+	case *network.EventResponseReceived:
+		return event.Response.MimeType == "text/event-stream" && t.end(event.RequestID)
+	case *network.EventLoadingFinished:
+		return t.end(event.RequestID)
+	case *network.EventLoadingFailed:
+		return t.end(event.RequestID)
+	case *network.EventWebSocketCreated:
+		t.app = true
+	case *target.EventAttachedToTarget:
+		// What a worker or an out-of-process frame loads, itself included, ends out of our sight.
+		t.app = true
+		return t.end(network.RequestID(event.TargetInfo.TargetID)) || t.leave(cdp.FrameID(event.TargetInfo.TargetID))
+	case *page.EventFrameDetached:
+		return t.leave(event.FrameID)
+	case *page.EventFrameNavigated:
+		if event.Frame.ID == main {
+			*t = traffic{last: time.Now(), watched: t.watched}
+		}
+	}
+	return false
+}
+
+func (t *traffic) begin(event *network.EventRequestWillBeSent) bool {
+	if t.open == nil {
+		t.open, t.repeats = map[network.RequestID]request{}, map[uint64]int{}
+	}
+	switch event.Type {
+	case network.ResourceTypePing, network.ResourceTypeCSPViolationReport, network.ResourceTypeMedia, network.ResourceTypePrefetch, network.ResourceTypePreflight:
+		return false
+	case network.ResourceTypeEventSource:
+		t.app = true
+		return false
+	case network.ResourceTypeScript, network.ResourceTypeFetch, network.ResourceTypeXHR:
+		t.app = true
+	}
+	if len(t.repeats) >= maxTracked || len(t.open) >= maxTracked {
+		return false
+	}
+	key := event.Request.Method + cacheBuster.ReplaceAllString(event.Request.URL, "")
+	for _, entry := range event.Request.PostDataEntries {
+		key += string(entry.Bytes)
+	}
+	hash := maphash.String(seed, key)
+	if t.repeats[hash]++; t.repeats[hash] > maxRepeats {
+		return false
+	}
+	t.last = time.Now()
+	t.open[event.RequestID] = request{t.last, event.FrameID, event.Type == network.ResourceTypeScript && event.LoaderID != ""}
+	return true
+}
+
+func (t *traffic) end(id network.RequestID) bool {
+	_, open := t.open[id]
+	if open {
+		delete(t.open, id)
+		t.last = time.Now()
+	}
+	return open
+}
+
+func (t *traffic) leave(frame cdp.FrameID) bool {
+	before := len(t.open)
+	maps.DeleteFunc(t.open, func(_ network.RequestID, r request) bool { return r.frame == frame })
+	return len(t.open) < before
+}
+
+// quietAt returns when the network will have gone quiet, if nothing more happens.
+func (t *traffic) quietAt() time.Time {
+	at := t.last.Add(plainPause)
+	if t.app || !t.watched {
+		at = t.last.Add(appPause)
+	}
+	for _, r := range t.open {
+		patience := longPoll
+		if r.script {
+			patience = maxQuietWait
+		}
+		if givenUp := r.began.Add(patience); givenUp.After(at) {
+			at = givenUp
+		}
+	}
+	return at
+}
+
+// watchTimers lets WaitQuiet see the timers of this document and the next, if it will be asked to.
+func (p *Page) watchTimers(ctx context.Context, until []Until) error {
+	p.mu.Lock()
+	needed := slices.Contains(until, Quiet) && !p.traffic.watched
+	p.traffic.watched = p.traffic.watched || needed
+	p.mu.Unlock()
+	if !needed {
+		return nil
+	}
+	_, err := cdp.Call(ctx, p, page.AddScriptToEvaluateOnNewDocument,
+		page.AddScriptToEvaluateOnNewDocumentParams{Source: "(" + function(timersScript) + ")()", RunImmediately: new(true)})
+	return err
+}
+
+// WaitQuiet waits for the page to be parsed and to have stopped loading things. Long polls, repeated
+// requests, event streams, websockets, media and beacons don't count. A page that never stops is no error.
+func (p *Page) WaitQuiet(ctx context.Context) error {
+	for giveUp := (time.Time{}); ; {
+		if err := p.WaitUntil(ctx, DOMContentLoaded); err != nil {
+			return err
+		}
+		if giveUp.IsZero() {
+			giveUp = time.Now().Add(maxQuietWait)
+		}
+		wait, cancel := context.WithDeadline(ctx, giveUp)
+		err := p.settle(wait)
+		cancel()
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case errors.Is(err, context.DeadlineExceeded):
+			return p.WaitUntil(ctx, DOMContentLoaded)
+		case !Navigated(err):
+			return err
+		}
+	}
+}
+
+// settle waits for one document to be quiet, or returns errNavigated.
+func (p *Page) settle(ctx context.Context) error {
+	serial, horizon := p.snapshot().serial, time.Now().Add(timerHorizon)
+	left := func() bool { return p.document.serial != serial || p.document.next != "" }
+	for {
+		err := p.await(ctx, func() (bool, time.Duration) {
+			remaining := time.Until(p.traffic.quietAt())
+			return remaining <= 0 || left(), remaining
+		})
+		if err != nil {
+			return err
+		}
+		// The answer also shows that the page is not in the middle of a long task.
+		var timers []float64
+		if err := p.Evaluate(ctx, `globalThis[Symbol.for("timers")]?.() ?? []`, &timers); err != nil {
+			return err
+		}
+		timers = slices.DeleteFunc(timers, func(ms float64) bool { return milliseconds(ms) > time.Until(horizon) })
+		p.mu.Lock()
+		gone, quiet := left(), !p.traffic.quietAt().After(time.Now())
+		p.mu.Unlock()
+		switch {
+		case gone:
+			return errNavigated
+		case len(timers) > 0:
+			if err := Sleep(ctx, milliseconds(max(slices.Min(timers), 0))+plainPause); err != nil {
+				return err
+			}
+		case quiet:
+			return nil
+		}
+	}
+}
+
+func milliseconds(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
