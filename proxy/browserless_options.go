@@ -80,9 +80,9 @@ func (t *translation) option(name, value string) error {
 		t.query.Add("session", value)
 	case name == "timeout" && value == "-1":
 	case name == "ignoreHTTPSErrors":
-		t.query.Add(optionIgnoreCerts, value)
+		t.query.Add(optionIgnoreCerts, cmp.Or(value, "true"))
 	case isSetting:
-		return checkLaunchSetting(name, value)
+		return checkLaunchSetting(name, cmp.Or(value, "true")) // a name alone turns it on
 	default:
 		t.query.Add(name, value)
 	}
@@ -91,7 +91,7 @@ func (t *translation) option(name, value string) error {
 
 func checkLaunchSetting(name, value string) error {
 	setting := launchSettings[name]
-	if value == "" || slices.Contains(strings.Fields(setting.accepted), value) {
+	if slices.Contains(strings.Fields(setting.accepted), value) {
 		return nil
 	}
 	return codeBadOption.errorf("option %q cannot be %.64q: %s", name, value, setting.cure)
