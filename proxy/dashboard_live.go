@@ -33,6 +33,10 @@ type liveViews struct {
 	idle map[*liveview.Watcher]*Session
 }
 
+func (s *Server) newLiveViews() *liveViews {
+	return &liveViews{server: s, idle: map[*liveview.Watcher]*Session{}}
+}
+
 func (v *liveViews) serve(w http.ResponseWriter, r *http.Request) error {
 	s := v.server
 	r = withOfferedToken(r)
@@ -51,7 +55,10 @@ func (v *liveViews) serve(w http.ResponseWriter, r *http.Request) error {
 		s.log.Debug("handshake failed", "error", err)
 		return nil
 	}
-	err = v.show(r, view, sessionKey{tenant, r.PathValue("name")})
+	ctx, cancel := context.WithCancelCause(r.Context())
+	defer cancel(nil)
+	s.clients.Go(func() { cancel(s.awaitLostRight(ctx, r)) })
+	err = v.show(ctx, view, sessionKey{tenant, r.PathValue("name")})
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		view.Close(refusal.Code, refusal.Message)
 	} else {
@@ -81,9 +88,7 @@ func withOfferedToken(r *http.Request) *http.Request {
 }
 
 // show runs a live view, and returns why it ended.
-func (v *liveViews) show(r *http.Request, view *liveview.View, key sessionKey) (err error) {
-	ctx, cancel := context.WithCancelCause(r.Context())
-	defer cancel(nil)
+func (v *liveViews) show(ctx context.Context, view *liveview.View, key sessionKey) (err error) {
 	watcher, session := v.take(key)
 	if watcher == nil {
 		if watcher, session, err = v.attach(ctx, key); err != nil {
@@ -91,7 +96,6 @@ func (v *liveViews) show(r *http.Request, view *liveview.View, key sessionKey) (
 		}
 	}
 	defer v.keep(watcher, session)
-	v.server.clients.Go(func() { cancel(v.server.awaitLostRight(ctx, r)) })
 	return view.Run(ctx, watcher)
 }
 

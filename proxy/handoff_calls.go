@@ -173,6 +173,7 @@ func (r handoffRequest) call(site string) (handoffCall, error) {
 }
 
 func (s *Server) addHandoffs() {
+	s.addHandoffLinks(s.newLiveViews())
 	s.handlePeer("POST /handoff", s.serveHandoffCall)
 	for _, method := range []string{http.MethodPost, http.MethodGet, http.MethodDelete} {
 		s.Handle(method+" /sessions/{name}/handoff", s.serveHandoff)

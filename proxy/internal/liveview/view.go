@@ -38,6 +38,9 @@ type Conn interface {
 
 // A View is one viewer's websocket.
 type View struct {
+	// FollowPopups turns to a page that the current one opens, as a browser would. Set it before Run.
+	FollowPopups bool
+
 	ws       *websocket.Conn
 	log      *slog.Logger
 	requests chan request // closed when the viewer has gone

@@ -171,15 +171,24 @@ func (w *Watcher) list() {
 		if result == nil {
 			return nil
 		}
-		var list struct{ TargetInfos []page }
+		var list struct {
+			TargetInfos []struct {
+				page
+				OpenerID string
+			}
+		}
 		if err := json.Unmarshal(result, &list); err != nil {
 			return err
 		}
-		w.open = []page{}
+		open := []page{}
 		for _, p := range list.TargetInfos {
+			if w.view.FollowPopups && p.OpenerID != "" && p.OpenerID == w.current && !w.isOpen(p.ID) {
+				w.chosen = p.ID
+			}
 			// A data: URL can be megabytes long.
-			w.open = append(w.open, page{p.ID, fmt.Sprintf("%.300s", p.Title), fmt.Sprintf("%.2000s", p.URL)})
+			open = append(open, page{p.ID, fmt.Sprintf("%.300s", p.Title), fmt.Sprintf("%.2000s", p.URL)})
 		}
+		w.open = open
 		maps.DeleteFunc(w.attachments, func(id, _ string) bool { return !w.isOpen(id) })
 		w.choose()
 		return nil

@@ -15,6 +15,13 @@ import { Screen } from "./screen.mjs";
  * @property {{reason: string, detail: string}} [ended]
  */
 
+/**
+ * A guest has control for as long as the view lasts.
+ * @typedef {object} Guest
+ * @property {() => void} leave moves the keyboard's focus out of the page
+ * @property {(reason: string) => void} closed is told why the socket closed, or "" if it was lost
+ */
+
 export class LiveView {
   element = h("section.card.live", { "aria-label": "Live view", "data-key": "live" });
 
@@ -24,19 +31,24 @@ export class LiveView {
   #hint = h("p.hint");
   #screen = new Screen(
     (request) => this.#send(request),
-    () => this.#setControl(false),
+    () => (this.#guest ? this.#guest.leave() : this.#setControl(false)),
   );
 
   #connect;
+  #guest;
   /** @type {WebSocket | undefined} */
   #socket;
   /** @type {Update} the last of each kind */
   #known = {};
   #inControl = false;
 
-  /** @param {() => WebSocket} connect */
-  constructor(connect) {
+  /**
+   * @param {() => WebSocket} connect
+   * @param {Guest} [guest]
+   */
+  constructor(connect, guest) {
     this.#connect = connect;
+    this.#guest = guest;
     const stage = h("div.stage", {}, this.#screen.element, this.#notice);
     this.element.append(this.#tabs, this.#toolbar, stage, this.#hint);
     this.retry();
@@ -47,11 +59,13 @@ export class LiveView {
     if (this.#socket) return;
     this.#known = {};
     this.#socket = this.#connect();
+    this.#socket.onopen = () => this.#guest && this.#setControl(true);
     this.#socket.onmessage = (event) => this.#hear(JSON.parse(event.data));
     this.#socket.onclose = () => {
       this.#socket = undefined;
       this.#known.ended ??= { reason: "", detail: "the connection to the server was lost" };
       this.#setControl(false);
+      this.#guest?.closed(this.#known.ended.reason);
     };
     this.#draw();
   }
@@ -98,7 +112,7 @@ export class LiveView {
     );
     patch(this.#toolbar, [
       h("span.address", { title: current?.url }, current?.url),
-      h(
+      !this.#guest && h(
         "button.primary",
         {
           type: "button",
@@ -109,11 +123,17 @@ export class LiveView {
       ),
     ]);
     patch(this.#notice, [this.#explanation(current, pictured)]);
-    patch(this.#hint, [
-      this.#inControl
-        ? "Your mouse and keyboard go to the page, and its client keeps running. Shift+Esc gives control back."
-        : "You are only watching. Take control to click and type in the page.",
-    ]);
+    patch(this.#hint, [this.#advice()]);
+  }
+
+  #advice() {
+    if (this.#guest)
+      return matchMedia("(pointer: coarse)").matches
+        ? "Tap to click and type, drag to scroll, and pinch to zoom."
+        : "Your mouse and keyboard go to the page. Shift+Esc leaves it.";
+    return this.#inControl
+      ? "Your mouse and keyboard go to the page, and its client keeps running. Shift+Esc gives control back."
+      : "You are only watching. Take control to click and type in the page.";
   }
 
   /**
@@ -138,6 +158,7 @@ export class LiveView {
    */
   #explanation(current, pictured) {
     const { pages, dialog, ended } = this.#known;
+    if (ended && this.#guest) return note("Connecting again…", "");
     if (ended?.reason === "not_found")
       return note("This session is not running", "It has ended, or is still in the queue.");
     if (ended) return note("The live view has ended", sentence(ended.detail));

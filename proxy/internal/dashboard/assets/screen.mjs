@@ -64,6 +64,8 @@ export class Screen {
     canvas.onmousedown = (event) => {
       if (!this.#inControl) return;
       event.preventDefault();
+      // A phone scrolls to the field that has its keyboard, and an input method opens beside it.
+      Object.assign(this.#keys.style, { left: `${event.offsetX}px`, top: `${event.offsetY}px` });
       this.#keys.focus({ preventScroll: true });
       this.#mouse("mousePressed", event, { button: buttonNames[event.button], clickCount: event.detail });
     };
@@ -72,7 +74,7 @@ export class Screen {
     };
     let last = { x: 0, y: 0 };
     canvas.onpointerdown = (event) => {
-      last = { x: event.x, y: event.y };
+      if (event.isPrimary) last = { x: event.x, y: event.y };
       if (this.#inControl) canvas.setPointerCapture(event.pointerId); // a drag may end outside the picture
     };
     canvas.onpointermove = (event) => {
@@ -80,6 +82,7 @@ export class Screen {
         this.#mouse("mouseMoved", event, { button: event.buttons & 1 ? "left" : "none" });
         return;
       }
+      if (!event.isPrimary) return; // a second finger pinches
       const scale = this.#viewport.width / canvas.clientWidth;
       this.#mouse("mouseWheel", event, {
         buttons: 0,
