@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -73,29 +74,20 @@ func (s *sessionHandoff) active() bool {
 	return latest != nil && latest.ctx.Err() == nil
 }
 
-// nodeTag stands for a node in a link, which must not tell strangers its name.
-func nodeTag(name string) string {
-	digest := sha256.Sum256([]byte(name))
+// tagOf stands for text without giving it away: for a node's name in a link, and for a link in a call.
+func tagOf(text string) string {
+	digest := sha256.Sum256([]byte(text))
 	return fmt.Sprintf("%x", digest[:6])
 }
 
 // beginHandoff makes a link under site. The secret is its fragment, which browsers do not send and so proxies do not log.
 func (h *hosted) beginHandoff(timeout time.Duration, note, site string) (*handoff, error) {
-	switch {
-	case timeout == 0:
-		timeout = defaultHandoffTimeout
-	case timeout < 0 || timeout > maxHandoffTimeout:
-		return nil, codeBadOption.errorf("a handoff's timeout is %s; it must be above zero and %s at most", timeout, maxHandoffTimeout)
-	}
-	if length := utf8.RuneCountInString(note); length > maxHandoffNote {
-		return nil, codeBadOption.errorf("a handoff's note has %d characters; shorten it to %d", length, maxHandoffNote)
-	}
 	h.handoff.mu.Lock()
 	defer h.handoff.mu.Unlock()
 	if last := h.handoff.latest; last != nil && last.ctx.Err() == nil {
 		return nil, codeHandoffOpen.errorf("the session is with a person already; wait for that handoff, or end it")
 	}
-	o := &handoff{hosted: h, secret: nodeTag(h.server.cfg.Node) + rand.Text(), note: note, expires: time.Now().Add(timeout)}
+	o := &handoff{hosted: h, secret: tagOf(h.server.cfg.Node) + rand.Text(), note: note, expires: time.Now().Add(timeout)}
 	o.url = site + "/handoff#" + o.secret
 	if limit := h.options.Timeout; limit > 0 && h.started.Add(limit).Before(o.expires) {
 		o.expires = h.started.Add(limit) // so that the person is not promised time that the session lacks
@@ -113,12 +105,20 @@ func (h *hosted) beginHandoff(timeout time.Duration, note, site string) (*handof
 	return o, nil
 }
 
-// end keeps the first outcome. The session's idle time starts again from it.
+// end keeps the first outcome. The session's idle time, or its wait for a client, starts again from it.
 func (o *handoff) end(outcome handoffOutcome) {
-	if o.ctx.Err() == nil {
-		o.hosted.touch()
-		o.cancel(outcome)
+	h := o.hosted
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if o.ctx.Err() != nil {
+		return
 	}
+	h.touch()
+	if h.holder == nil && h.ctx.Err() == nil {
+		h.keptUntil = time.Now().Add(h.keepAlive)
+		h.expiry.Reset(h.keepAlive)
+	}
+	o.cancel(outcome)
 }
 
 func (o *handoff) state() string {
@@ -142,14 +142,27 @@ type handoffCall struct {
 	Note    string        `json:"note,omitempty"`
 	Site    string        `json:"site,omitempty"`
 
-	URL  string        `json:"url,omitempty"` // of the handoff that is meant, if not the latest
+	Tag  string        `json:"tag,omitempty"` // of the link that is meant, if not the latest
 	Wait time.Duration `json:"wait,omitempty"`
 	End  bool          `json:"end,omitempty"`
 }
 
+func (c handoffCall) check() error {
+	if c.Timeout < 0 || c.Timeout > maxHandoffTimeout {
+		return codeBadOption.errorf("a handoff's timeout is %s; it must be above zero and %s at most", c.Timeout, maxHandoffTimeout)
+	}
+	if length := utf8.RuneCountInString(c.Note); length > maxHandoffNote {
+		return codeBadOption.errorf("a handoff's note has %d characters; shorten it to %d", length, maxHandoffNote)
+	}
+	return nil
+}
+
 func (h *hosted) callHandoff(ctx context.Context, call handoffCall) (handoffStatus, error) {
+	if err := call.check(); err != nil {
+		return handoffStatus{}, err
+	}
 	if call.Begin {
-		o, err := h.beginHandoff(call.Timeout, call.Note, call.Site)
+		o, err := h.beginHandoff(cmp.Or(call.Timeout, defaultHandoffTimeout), call.Note, call.Site)
 		if err != nil {
 			return handoffStatus{}, err
 		}
@@ -159,7 +172,7 @@ func (h *hosted) callHandoff(ctx context.Context, call handoffCall) (handoffStat
 	switch {
 	case o == nil:
 		return handoffStatus{}, codeNotFound.errorf("the session has had no handoff; begin one first")
-	case call.URL != "" && call.URL != o.url:
+	case call.Tag != "" && call.Tag != tagOf(o.url):
 		return handoffStatus{}, codeHandoffEnded.errorf("the handoff has ended, and another has begun since")
 	case call.End:
 		o.end(handoffWithdrawn)

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -9,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -27,6 +27,8 @@ type Handoff struct {
 	URL string
 	// Expires is when the handoff ends at the latest.
 	Expires time.Time
+	// Open is whether the person still had the session when this value was returned.
+	Open bool
 
 	session *Session
 	node    peerNode
@@ -35,15 +37,24 @@ type Handoff struct {
 // BeginHandoff makes a link to the session's live view, with a note that tells the person what to do.
 // A zero timeout means five minutes. The session is not idle until the handoff ends. A refusal is an [*Error].
 func (s *Session) BeginHandoff(ctx context.Context, timeout time.Duration, note string) (*Handoff, error) {
+	return s.handoff(ctx, handoffCall{Begin: true, Timeout: timeout, Note: note, Site: s.server.site(ctx, s.options.Options)})
+}
+
+// Handoff returns the session's latest handoff, whoever began it. If there has been none, the [*Error] is not_found.
+func (s *Session) Handoff(ctx context.Context) (*Handoff, error) {
+	return s.handoff(ctx, handoffCall{})
+}
+
+func (s *Session) handoff(ctx context.Context, call handoffCall) (*Handoff, error) {
 	o := &Handoff{session: s, node: peerNode{name: s.server.cfg.Node}}
 	if r, relayed := s.place.(*remote); relayed {
 		o.node = r.node
 	}
-	status, err := o.call(ctx, handoffCall{Begin: true, Timeout: timeout, Note: note, Site: s.server.site(ctx, s.options.Options)})
+	status, err := o.call(ctx, call)
 	if err != nil {
 		return nil, err
 	}
-	o.URL, o.Expires = status.URL, status.ExpiresAt
+	o.URL, o.Expires, o.Open = status.URL, status.ExpiresAt, status.State == handoffOpen
 	return o, nil
 }
 
@@ -77,7 +88,10 @@ func (o *Handoff) End(ctx context.Context) error {
 }
 
 func (o *Handoff) call(ctx context.Context, call handoffCall) (handoffStatus, error) {
-	call.Tenant, call.Name, call.URL = o.session.options.Tenant, o.session.Name(), o.URL
+	call.Tenant, call.Name = o.session.options.Tenant, o.session.Name()
+	if o.URL != "" {
+		call.Tag = tagOf(o.URL)
+	}
 	return o.session.server.callHandoff(ctx, o.node, call)
 }
 
@@ -90,6 +104,9 @@ func (s *Server) callHandoff(ctx context.Context, node peerNode, call handoffCal
 		}
 		return handoffStatus{}, codeNotFound.errorf("the tenant %.64q has no running session named %.128q; GET /sessions lists those that there are", key.tenant, key.name)
 	}
+	if err := call.check(); err != nil {
+		return handoffStatus{}, err
+	}
 	for until := time.Now().Add(call.Wait); ; {
 		call.Wait = min(time.Until(until), handoffRound)
 		status, err := s.relayHandoffCall(ctx, node, call)
@@ -99,7 +116,7 @@ func (s *Server) callHandoff(ctx context.Context, node peerNode, call handoffCal
 		if status.State != handoffOpen || !time.Now().Before(until) {
 			return status, nil
 		}
-		call.URL = status.URL
+		call.Tag = tagOf(status.URL)
 	}
 }
 
@@ -111,13 +128,9 @@ type handoffAnswer struct {
 
 func (s *Server) relayHandoffCall(ctx context.Context, node peerNode, call handoffCall) (handoffStatus, error) {
 	var answer handoffAnswer
-	body, err := json.Marshal(call)
-	if err != nil {
-		return handoffStatus{}, err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, node.address+fleetPath+"/handoff", bytes.NewReader(body))
+	encoded, err := json.Marshal(call)
 	if err == nil {
-		err = s.callPeer(node, request, &answer)
+		err = s.requestPeer(ctx, node, http.MethodPost, "/handoff?call="+url.QueryEscape(string(encoded)), &answer)
 	}
 	if answer.Refusal != nil {
 		answer.Refusal.Status, err = answer.Status, answer.Refusal
@@ -125,22 +138,9 @@ func (s *Server) relayHandoffCall(ctx context.Context, node peerNode, call hando
 	return answer.Handoff, err
 }
 
-func (s *Server) callPeer(node peerNode, request *http.Request, answer any) error {
-	s.sign(request.Header, node)
-	response, err := s.peers.RoundTrip(request)
-	if err != nil {
-		return fmt.Errorf("reach %s: %w", node, err)
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return peerRefusal(node, response)
-	}
-	return json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes)).Decode(answer)
-}
-
 func (s *Server) serveHandoffCall(w http.ResponseWriter, r *http.Request) error {
 	var call handoffCall
-	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxHandoffCallBytes)).Decode(&call); err != nil {
+	if err := json.Unmarshal([]byte(r.URL.Query().Get("call")), &call); err != nil {
 		return fmt.Errorf("read another node's call on a handoff: %w", err)
 	}
 	status, err := s.callHandoff(r.Context(), peerNode{name: s.cfg.Node}, call)

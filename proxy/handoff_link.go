@@ -81,14 +81,14 @@ func (s *Server) handleAtLink(pattern string, handler func(http.ResponseWriter, 
 }
 
 func (s *Server) locateLink(ctx context.Context, secret string) (peerNode, error) {
-	if strings.HasPrefix(secret, nodeTag(s.cfg.Node)) {
+	if strings.HasPrefix(secret, tagOf(s.cfg.Node)) {
 		return peerNode{name: s.cfg.Node}, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	fleet, err := s.limiter.Status(ctx) // with an error, it has the nodes last seen
 	for _, node := range fleet.Nodes {
-		if strings.HasPrefix(secret, nodeTag(node.Name)) {
+		if strings.HasPrefix(secret, tagOf(node.Name)) {
 			return peerNode{node.Name, node.Address}, nil
 		}
 	}
