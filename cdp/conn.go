@@ -32,6 +32,7 @@ type Conn struct {
 	inFlightBytes  int
 	backlog        [][]byte
 	backlogBytes   int
+	hearsOfFiles   bool
 }
 
 // Connect opens a connection that behaves like a browser's own websocket.

@@ -1,89 +1,292 @@
 package cdp
 
-import proto "github.com/chromedp/cdproto/target"
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
 
-// confineDownloads sends downloads to the session's own folder instead of the
-// path that the client named. Playwright names one whenever it connects, so a
-// refusal would lock it out.
-func confineDownloads(cmd *command) error {
-	config := cmd.conn.session.config
-	if config.HostFiles {
-		return nil
-	}
+	proto "github.com/chromedp/cdproto/target"
+)
+
+const (
+	methodDownloadBehavior = "Browser.setDownloadBehavior"
+	downloadInProgress     = "inProgress"
+	downloadCompleted      = "completed"
+	downloadCanceled       = "canceled"
+
+	// maxStrayBytes bounds a download whose session is known only by where its file ends up.
+	maxStrayBytes = 16 << 20
+)
+
+// DownloadQuota accounts for what Chrome writes to a session's folder. It is called under the Mux's lock.
+type DownloadQuota interface {
+	// Reserve holds room for a download, which is cancelled if there is none.
+	Reserve(guid string, bytes int64) error
+	// Keep counts a finished download, by its path within the folder. If there is no room, it removes the file.
+	Keep(guid, name string, bytes int64) error
+	// Abandon gives up a download's room.
+	Abandon(guid string)
+}
+
+// downloadWatch is what the multiplexer knows of downloads. It listens to them
+// itself, since a client need not ask for their events, nor stay to hear them.
+type downloadWatch struct {
+	listening bool
+	byGUID    map[string]*download
+	// The download of which a page last told its client.
+	newGUID  string
+	newOwner *Session
+}
+
+type download struct {
+	owner   *Session // nil for a stray
+	name    string   // the one that its site suggests
+	refusal error
+	ended   bool
+	held    []func() // its last events for clients, until it is known whether the file may stay
+}
+
+type downloadEvent struct {
+	GUID              string   `json:"guid"`
+	FrameID           proto.ID `json:"frameId,omitzero"`
+	SuggestedFilename string   `json:"suggestedFilename,omitzero"`
+	TotalBytes        float64  `json:"totalBytes"`
+	ReceivedBytes     float64  `json:"receivedBytes"`
+	State             string   `json:"state"`
+	FilePath          string   `json:"filePath,omitzero"`
+}
+
+// confineDownloads sends downloads to the session's own folder instead of a path
+// outside it. Playwright names one whenever it connects, so a refusal would lock it out.
+func confineDownloads(cmd *command, in *browserContext) error {
+	s := cmd.conn.session
 	behavior, err := param[string](cmd, "behavior")
 	if err != nil {
 		return err
 	}
-	delete(cmd.members, "downloadPath")
+	asked, err := param[string](cmd, "downloadPath")
+	if err != nil {
+		return err
+	}
+	path, own := s.inFolder(asked)
 	switch {
 	case behavior != "allow" && behavior != "allowAndName":
-	case config.Dir == "":
+		delete(cmd.members, "downloadPath")
+	case s.config.HostFiles && (!own || asked == ""):
+	case s.config.Dir == "":
+		delete(cmd.members, "downloadPath")
 		cmd.set("behavior", "deny")
 	default:
-		cmd.set("downloadPath", config.Dir)
-	}
-	return nil
-}
-
-func setBrowserDownloadBehavior(cmd *command) error {
-	if err := confineDownloads(cmd); err != nil {
-		return err
-	}
-	return inContext(cmd)
-}
-
-func setPageDownloadBehavior(cmd *command) error {
-	if err := confineDownloads(cmd); err != nil {
-		return err
+		if !own {
+			path = s.config.Dir
+		}
+		cmd.set("downloadPath", path)
+		s.watchDownloads(in)
 	}
 	cmd.forward(cmd.from)
 	return nil
 }
 
-type downloadEvent struct {
-	GUID    string   `json:"guid"`
-	FrameID proto.ID `json:"frameId"`
-	State   string   `json:"state"`
+func setBrowserDownloadBehavior(cmd *command) error {
+	in, err := scopeContext(cmd)
+	if err != nil {
+		return err
+	}
+	return confineDownloads(cmd, in)
 }
 
-// mayHear reports whether an event on a client's target session is about the
-// client's own session. Only a browser target hears of others, and of its events
-// only those about downloads can be told apart.
-func (ts *targetSession) mayHear(e envelope) bool {
-	m, s := ts.conn.mux, ts.conn.session
+func setPageDownloadBehavior(cmd *command) error {
+	return confineDownloads(cmd, cmd.from.target.context)
+}
+
+type downloadParams struct {
+	Context       string `json:"browserContextId,omitzero"`
+	GUID          string `json:"guid,omitzero"`
+	Behavior      string `json:"behavior,omitzero"`
+	EventsEnabled bool   `json:"eventsEnabled,omitzero"`
+}
+
+// parameter is how a command names the context: Chrome's own default goes unnamed.
+func (c *browserContext) parameter() string {
+	if c.real {
+		return ""
+	}
+	return c.id
+}
+
+// watchDownloads holds the session's downloads to its quota from now on.
+func (s *Session) watchDownloads(in *browserContext) {
+	m := s.mux
+	if s.config.Downloads == nil || in == nil {
+		return
+	}
+	s.hasQuota = true
+	if !m.downloads.listening {
+		// One subscription covers every context. Chrome takes it only together with a behaviour, which the client's command then replaces.
+		m.downloads.listening, m.downloads.byGUID = true, map[string]*download{}
+		m.call(m.root, methodDownloadBehavior, downloadParams{Context: in.parameter(), Behavior: "default", EventsEnabled: true}, nil)
+	}
+}
+
+// ownerOfDownload returns nil if that can't be told. The frame is a target, unless it is an iframe
+// in its page's process. For that one, Chrome has just sent the same news to the page, if its client listens.
+func (m *Mux) ownerOfDownload(begun downloadEvent) *Session {
+	if t := m.targets[begun.FrameID]; t != nil {
+		return t.owner()
+	}
+	if begun.GUID == m.downloads.newGUID {
+		return m.downloads.newOwner
+	}
 	if m.mode == Dedicated {
-		return true
-	}
-	if ts.target.kind != kindBrowser {
-		if string(e.method) == "Page.downloadWillBegin" {
-			if download, err := eventParams[downloadEvent](e); err == nil {
-				s.newDownload = download.GUID
-			}
+		for s := range m.sessions {
+			return s
 		}
-		return true
 	}
-	download, err := eventParams[downloadEvent](e)
-	if err != nil {
-		return false
-	}
+	return nil
+}
+
+// heardOnRoot takes an event of the multiplexer's own subscription.
+func (m *Mux) heardOnRoot(e envelope) error {
 	switch string(e.method) {
 	case "Browser.downloadWillBegin":
-		// The frame is a target, unless it is an iframe in its page's process. For
-		// that one, Chrome has just sent the same news to the page.
-		if t := m.targets[download.FrameID]; (t == nil || t.owner() != s) && download.GUID != s.newDownload {
+		return handle(e, m.downloadBegan)
+	case "Browser.downloadProgress":
+		return handle(e, m.downloadProgressed)
+	}
+	return nil
+}
+
+func (m *Mux) downloadBegan(event downloadEvent) {
+	maps.DeleteFunc(m.downloads.byGUID, func(_ string, d *download) bool { return d.owner != nil && d.owner.disposing })
+	m.downloads.byGUID[event.GUID] = &download{owner: m.ownerOfDownload(event), name: event.SuggestedFilename}
+}
+
+func (m *Mux) downloadProgressed(event downloadEvent) {
+	d := m.downloads.byGUID[event.GUID]
+	size := int64(max(event.TotalBytes, event.ReceivedBytes))
+	switch {
+	case d == nil || d.ended:
+	case event.State != downloadInProgress:
+		m.downloadEnded(d, event)
+	case d.owner == nil && size > maxStrayBytes:
+		for s := range m.sessions {
+			s.cancelDownload(event.GUID)
+		}
+	case d.owner != nil && d.owner.hasQuota:
+		if d.refusal = cmp.Or(d.refusal, d.owner.config.Downloads.Reserve(event.GUID, size)); d.refusal != nil {
+			d.owner.cancelDownload(event.GUID)
+		}
+	}
+}
+
+// cancelDownload tries each context, since events don't say which has the download.
+func (s *Session) cancelDownload(guid string) {
+	if !s.hasQuota {
+		return
+	}
+	for _, c := range s.contexts {
+		s.mux.call(s.mux.root, "Browser.cancelDownload", downloadParams{Context: c.parameter(), GUID: guid}, nil)
+	}
+}
+
+func (m *Mux) downloadEnded(d *download, event downloadEvent) {
+	var file string
+	if d.owner != nil && d.owner.hasQuota {
+		d.owner.config.Downloads.Abandon(event.GUID)
+	}
+	for s := range m.sessions {
+		if !s.hasQuota || event.State != downloadCompleted || !filepath.IsAbs(event.FilePath) {
+			continue
+		}
+		if name, own := s.nameInFolder(event.FilePath); own {
+			d.owner, file = s, filepath.ToSlash(name)
+			d.refusal = s.config.Downloads.Keep(event.GUID, file, int64(event.ReceivedBytes))
+		}
+	}
+	if d.owner != nil && (file != "" || d.refusal != nil) {
+		d.owner.reportDownload(event.GUID, file, d)
+	}
+	d.ended = true
+	for _, tell := range d.held {
+		tell()
+	}
+	// By this reply, Chrome has told every client too.
+	m.call(m.root, methodPing, nil, func(reply) { delete(m.downloads.byGUID, event.GUID) })
+}
+
+// ReportDownloads has the connection sent Browserpool.downloadEnded for each download that
+// reaches the session's folder or doesn't fit, ahead of Chrome's own last event about it.
+func (c *Conn) ReportDownloads() error { return c.ifOpen(func() { c.hearsOfFiles = true }) }
+
+func (s *Session) reportDownload(guid, file string, d *download) {
+	report := struct {
+		GUID              string `json:"guid"`
+		SuggestedFilename string `json:"suggestedFilename"`
+		File              string `json:"file,omitzero"`
+		Error             string `json:"error,omitzero"`
+	}{GUID: guid, SuggestedFilename: d.name, File: file}
+	if d.refusal != nil {
+		report.File, report.Error = "", d.refusal.Error()
+		s.config.Log.Info("download cancelled", "error", d.refusal)
+	}
+	for c := range s.conns {
+		if c.hearsOfFiles {
+			c.root.emit(ownDomain+"downloadEnded", encode(report))
+		}
+	}
+}
+
+// mayHear reports whether an event on a client's target session is to be passed on now. Only
+// a browser target hears of other sessions, and of its events only those about downloads can be told apart.
+func (ts *targetSession) mayHear(e envelope) bool {
+	m, s := ts.conn.mux, ts.conn.session
+	ours := m.mode == Dedicated || ts.target.kind != kindBrowser
+	switch string(e.method) {
+	case "Page.downloadWillBegin", "Page.downloadProgress", "Browser.downloadWillBegin", "Browser.downloadProgress":
+	default:
+		return ours
+	}
+	event, err := eventParams[downloadEvent](e)
+	switch {
+	case err != nil:
+		return ours
+	case string(e.method) == "Page.downloadWillBegin":
+		m.downloads.newGUID, m.downloads.newOwner = event.GUID, s
+		return true
+	case string(e.method) == "Browser.downloadWillBegin":
+		if !ours && m.ownerOfDownload(event) != s {
 			return false
 		}
 		if ts.downloads == nil {
 			ts.downloads = map[string]struct{}{}
 		}
-		ts.downloads[download.GUID] = struct{}{}
+		ts.downloads[event.GUID] = struct{}{}
 		return true
-	case "Browser.downloadProgress":
-		_, ours := ts.downloads[download.GUID]
-		if download.State != "inProgress" {
-			delete(ts.downloads, download.GUID)
+	}
+	if _, begun := ts.downloads[event.GUID]; !begun && !ours {
+		return false
+	}
+	if event.State == downloadInProgress {
+		return true
+	}
+	delete(ts.downloads, event.GUID)
+	d := m.downloads.byGUID[event.GUID]
+	if d == nil {
+		return true
+	}
+	method := string(e.method)
+	tell := func() {
+		if d.refusal != nil {
+			event.State, event.FilePath = downloadCanceled, ""
 		}
-		return ours
+		if !ts.detached {
+			ts.emit(method, encode(event))
+		}
+	}
+	if d.ended {
+		tell()
+	} else {
+		d.held = append(d.held, tell)
 	}
 	return false
 }

@@ -53,6 +53,7 @@ type Mux struct {
 	userAgent      string // Chrome's own
 	stock          []*browserContext
 	sessions       map[*Session]struct{}
+	downloads      downloadWatch
 }
 
 // NewMux returns a multiplexer over t, which it owns from now on. Call Run, and
@@ -162,7 +163,9 @@ func (m *Mux) route(e envelope) {
 	case proto.TargetCrashed.Method:
 		err = handle(e, m.crashed)
 	default:
-		if on.conn != nil && on.mayHear(e) {
+		if on == m.root {
+			err = m.heardOnRoot(e)
+		} else if on.conn != nil && on.mayHear(e) {
 			on.conn.push(e.readdress(0, on.alias))
 		}
 	}

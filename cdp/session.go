@@ -18,6 +18,8 @@ type SessionConfig struct {
 	// Dir is the session's own folder. Without HostFiles, downloads go there and
 	// uploads must come from there.
 	Dir string
+	// Downloads, if set, bounds what is downloaded to Dir.
+	Downloads DownloadQuota
 	// UserAgent, Timezone and Locale, where set, apply to every page until the
 	// client overrides them.
 	UserAgent, Timezone, Locale string
@@ -57,7 +59,7 @@ type Session struct {
 	hasHadPage   bool
 	pages        int
 	windows      map[int64]struct{}
-	newDownload  string // the guid of the download that a page of its last began
+	hasQuota     bool // it has sent downloads to its folder
 	cookies      cookieWatch
 	disposing    bool
 	disposal     group

@@ -98,6 +98,7 @@ func (h *hosted) takeBrowser(s *Session) (lease *pool.Lease, first *cdp.Conn, er
 			WindowWidth:             s.options.WindowWidth,
 			WindowHeight:            s.options.WindowHeight,
 			IgnoreCertificateErrors: s.options.IgnoreCertificateErrors,
+			Downloads:               downloadQuota{h},
 			Own:                     h.ownCommand,
 			Log:                     s.log,
 		},
@@ -136,6 +137,7 @@ func (h *hosted) run() {
 	h.server.noteEnding(h.options, h.server.cfg.Node, endingOf(context.Cause(h.ctx)), lasted)
 	h.log.Info("session ended", "reason", reason, "lasted", rounded(lasted))
 	h.leaveJar()
+	h.folder().Close()
 	h.lease.Release()
 	h.grant.Release()
 	h.server.sessions.removeHosted(h)
