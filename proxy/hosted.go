@@ -245,7 +245,7 @@ func (h *hosted) noteDisconnect(why *ending) {
 func (h *hosted) expire() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.holder == nil && !time.Now().Before(h.keptUntil) {
+	if h.holder == nil && !time.Now().Before(h.keptUntil) && !h.handoff.active() {
 		h.end(endKeepAlive)
 	}
 }
