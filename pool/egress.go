@@ -97,7 +97,10 @@ func (p *Pool) openForwardProxy(ctx context.Context, request Request) (*egress.S
 	if err != nil {
 		return nil, err
 	}
-	needed := request.Proxy != nil || dialer.Policy.Restricts()
+	if dialer.Local = egress.Local(request.Local); request.Local.Has != nil && len(p.upstreams) > 0 {
+		return nil, fmt.Errorf("%w, so it cannot lead localhost to the client; use a node that launches its own", ErrNeedsLocalChrome)
+	}
+	needed := request.Proxy != nil || dialer.Policy.Restricts() || request.Local.Has != nil
 	for _, arg := range request.Args {
 		if name, _, _ := strings.Cut(arg, "="); needed && reroutes(name) || egress.NamesListener(arg) {
 			return nil, fmt.Errorf("the launch flag %s is %w: it could go round the session's proxy; remove it", name, ErrEgressRefused)
@@ -124,7 +127,7 @@ func (l *Lease) route(proxyServer string) (string, error) {
 	case l.forward != nil && proxyServer == "":
 		return l.forward.URL(), nil
 	case l.forward != nil:
-		return "", errors.New("a context can't have its own proxyServer in a session with an egress policy or the proxy option; " +
+		return "", errors.New("a context can't have its own proxyServer in a session with an egress policy or the option proxy or localhost; " +
 			"leave it out, and name the proxy when connecting, with ?proxy=")
 	case egress.NamesListener(proxyServer):
 		return "", errors.New("that proxyServer belongs to another session; name your own proxy")

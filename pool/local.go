@@ -1,4 +1,15 @@
 package pool
 
-// Local makes some ports of a session's localhost lead to another machine.
-type Local struct{}
+import (
+	"context"
+	"net"
+)
+
+// Local makes some ports of a session's localhost lead to another machine, whatever
+// its Egress and Proxy say. The zero value changes nothing.
+type Local struct {
+	// Has reports whether a port is one of them.
+	Has func(port uint16) bool
+	// Dial connects to one.
+	Dial func(ctx context.Context, port uint16) (net.Conn, error)
+}

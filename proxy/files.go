@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strconv"
 	"sync"
 	"time"
 
@@ -66,7 +67,14 @@ func (h *hosted) listFiles(w http.ResponseWriter, _ *http.Request) error {
 
 func (h *hosted) putFile(w http.ResponseWriter, r *http.Request) error {
 	defer h.transfer(w)()
-	modified, _ := http.ParseTime(r.Header.Get("Last-Modified")) // without one, the file is new
+	var modified time.Time
+	if text := r.URL.Query().Get("modified"); text != "" {
+		milliseconds, err := strconv.ParseInt(text, 10, 64)
+		if err != nil {
+			return codeBadOption.errorf(`option "modified" is %.64q; it must be a number of milliseconds since 1970`, text)
+		}
+		modified = time.UnixMilli(milliseconds)
+	}
 	file, err := h.folder().Put(r.PathValue("file"), r.Body, r.ContentLength, modified)
 	if err == nil {
 		writeJSON(w, http.StatusCreated, file)

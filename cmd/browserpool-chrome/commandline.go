@@ -1,30 +1,46 @@
 package main
 
 import (
+	"net/url"
 	"slices"
 	"strings"
 )
 
 // commandLine is what a launcher asked of Chrome.
 type commandLine struct {
-	pipe    bool
-	urls    []string // the pages to start with; none means the session's own blank page
-	ignored []string // names only, since a value may hold a password
+	pipe           bool
+	port           string // empty for none
+	dataDir        string
+	allowedOrigins []string
+	version        string // the flag that asks for it, if one does
+	options        url.Values
+	urls           []string // the pages to start with; none means the session's own blank page
+	ignored        []string // names only, since a value may hold a password
 }
 
-// parseCommandLine follows Chrome's rules: a flag begins with one dash or two,
-// and has its value after "=". Anything else is a URL.
+// flagOptions are the flags whose value is a connect option's.
+var flagOptions = map[string]string{
+	"window-size":  "windowSize",
+	"user-agent":   "userAgent",
+	"lang":         "locale",
+	"proxy-server": "proxy",
+}
+
+// parseCommandLine follows Chrome's rules: a flag begins with one dash or two, and has its
+// value after "=". The last of a name wins. Anything else is a URL, as is all that follows "--".
 func parseCommandLine(args []string) commandLine {
-	var line commandLine
-	for _, arg := range args {
-		flag, _, _ := strings.Cut(arg, "=")
+	line := commandLine{options: url.Values{}}
+	for i, arg := range args {
+		if arg = strings.TrimSpace(arg); arg == "--" {
+			line.urls = append(line.urls, args[i+1:]...)
+			break
+		}
+		flag, value, _ := strings.Cut(arg, "=")
 		switch name := strings.TrimLeft(flag, "-"); {
 		case name == "":
 		case name == flag:
 			line.urls = append(line.urls, arg)
-		case name == "remote-debugging-pipe":
-			line.pipe = true
-		default:
+		case !line.take(name, value) && !slices.Contains(line.ignored, flag):
 			line.ignored = append(line.ignored, flag)
 		}
 	}
@@ -32,4 +48,38 @@ func parseCommandLine(args []string) commandLine {
 		line.urls = nil
 	}
 	return line
+}
+
+// take reports whether a flag is honoured.
+func (line *commandLine) take(name, value string) bool {
+	switch name {
+	case "remote-debugging-pipe":
+		line.pipe = true
+	case "remote-debugging-port":
+		line.port = value
+	case "user-data-dir":
+		line.dataDir = value
+		return false // it gets DevToolsActivePort, but no profile is kept in it
+	case "remote-allow-origins":
+		line.allowedOrigins = strings.Split(value, ",")
+	case "version", "product-version":
+		line.version = name
+	case "ignore-certificate-errors":
+		line.options.Set("ignoreCertificateErrors", "true")
+	case "no-startup-window":
+		line.options.Set("initialPage", "false")
+	case "headless":
+	default:
+		option, mapped := flagOptions[name]
+		if !mapped {
+			return false
+		}
+		// Scripts often quote a value as they would for a shell.
+		if value = strings.Trim(value, `"'`); value == "" || value == "direct://" {
+			line.options.Del(option)
+		} else {
+			line.options.Set(option, value)
+		}
+	}
+	return true
 }

@@ -1,46 +1,83 @@
-// Command browserpool-chrome stands in for Chrome. A tool launches it with
-// --remote-debugging-pipe, and gets a session on the server at $BROWSERPOOL_URL.
-// The session lasts as long as the process.
+// Command browserpool-chrome stands in for Chrome. A tool launches it as it would
+// Chrome, and gets a session on the server at $BROWSERPOOL_URL. The session lasts
+// as long as the process.
 package main
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/browserpool/browserpool/cmd/internal/bridge"
 )
 
 func main() {
-	if err := run(parseCommandLine(os.Args[1:]), os.Getenv("BROWSERPOOL_URL")); err != nil {
+	// A launcher may stop reading standard error once it has the listening line.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := run(ctx, parseCommandLine(os.Args[1:]))
+	if stop(); err != nil {
 		report("%v", err)
 		os.Exit(1)
 	}
 }
 
-func run(line commandLine, address string) error {
-	if !line.pipe {
-		return errors.New("only --remote-debugging-pipe is supported; have the launcher use a pipe, or connect it to the server's URL")
-	}
-	launcher, err := openPipe()
+func run(ctx context.Context, line commandLine) error {
+	server, err := bridge.NewServer(os.Getenv("BROWSERPOOL_URL"), os.Getenv("BROWSERPOOL_TOKEN"), report)
 	if err != nil {
-		return err
+		return fmt.Errorf("set BROWSERPOOL_URL to the server's address, with ?token= if it needs one; now it is %w", err)
 	}
-	defer launcher.Close()
+	if line.version != "" {
+		return printVersion(ctx, server, line.version)
+	}
 	if len(line.ignored) > 0 {
 		report("the server's Chrome is already running, so these flags have no effect: %s", strings.Join(line.ignored, " "))
 	}
 
-	session, err := dial(address)
-	if err != nil {
-		return err
+	session, config := server.NewSession(), bridge.Config{Options: line.options, Pages: line.urls}
+	group, ctx := errgroup.WithContext(ctx)
+	if line.pipe {
+		launcher, err := openPipe()
+		if err != nil {
+			return err
+		}
+		group.Go(func() error {
+			session.Serve(launcher)
+			session.Close()
+			return nil
+		})
 	}
-	defer session.Close()
-	for _, url := range line.urls {
-		if err := session.open(url); err != nil {
+	if line.port != "" {
+		var port *bridge.Port
+		switch port, config.Port, err = openPort(line, session); {
+		case err == nil:
+			group.Go(port.Serve)
+		case line.pipe || len(line.urls) > 0: // Karma asks for port 9222, and never connects to it
+			report("%v", err)
+		default:
 			return err
 		}
 	}
-	return relay(launcher, session)
+	group.Go(func() error { return session.Run(ctx, config) })
+	return group.Wait()
+}
+
+func printVersion(ctx context.Context, server *bridge.Server, flag string) error {
+	version, err := server.Version(ctx)
+	if err != nil {
+		return fmt.Errorf("ask BROWSERPOOL_URL for its Chrome's version: %w", err)
+	}
+	_, number, _ := strings.Cut(version.Browser, "/")
+	if flag == "version" {
+		number = "Chromium " + number
+	}
+	fmt.Println(number)
+	return nil
 }
 
 // report writes a line to standard error, which launchers show when a browser fails.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"io"
 	"os"
 	"syscall"
 
@@ -27,31 +26,4 @@ func openPipe() (cdp.Transport, error) {
 		}
 	}
 	return cdp.NewPipe(os.NewFile(commandsFD, "commands"), os.NewFile(repliesFD, "replies")), nil
-}
-
-// relay copies messages both ways until either side ends, and closes both. It
-// returns nil if the launcher left or closed the browser.
-func relay(launcher, session cdp.Transport) error {
-	ended := make(chan error, 2)
-	go func() { ended <- copyMessages(session, launcher) }()
-	go func() { ended <- copyMessages(launcher, session) }()
-	err := <-ended
-	_, _ = launcher.Close(), session.Close()
-	<-ended
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
-}
-
-// copyMessages runs until a read fails. A failed write means that the other side
-// has ended, and its reader has the last messages and the reason.
-func copyMessages(to, from cdp.Transport) error {
-	for {
-		message, err := from.Read()
-		if err != nil {
-			return err
-		}
-		_ = to.Write([][]byte{message})
-	}
 }

@@ -1,3 +1,46 @@
 package main
 
-type tunnelCommands struct{}
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/browserpool/browserpool/cmd/internal/bridge"
+)
+
+type tunnelCommands struct {
+	Tunnel tunnelCommand `cmd:"" help:"Offer a server on a local address, with this machine's files and localhost."`
+}
+
+type tunnelCommand struct {
+	nodeFlags
+	Port uint16 `default:"9223" help:"Port of 127.0.0.1 on which to take clients; 0 for any."`
+}
+
+// Run listens on loopback only, since whoever connects can read this machine's files and use the access token.
+func (c *tunnelCommand) Run() error {
+	if !strings.Contains(c.URL, "://") {
+		c.URL = "http://" + c.URL
+	}
+	server, err := bridge.NewServer(c.URL, c.Token, func(format string, args ...any) {
+		fmt.Fprintf(os.Stderr, "browserpool: "+format+"\n", args...)
+	})
+	if err != nil {
+		return fmt.Errorf("--url is %w", err)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if _, err := server.Version(ctx); err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", c.Port))
+	if err != nil {
+		return fmt.Errorf("%w; choose another --port", err)
+	}
+	fmt.Printf("ws://%s/\n", listener.Addr())
+	return server.Tunnel(ctx, listener)
+}

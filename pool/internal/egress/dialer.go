@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"strings"
 	"time"
 )
 
@@ -27,15 +26,18 @@ type Dialer struct {
 	Policy   Policy
 	Upstream *url.URL // an http, https, socks5 or socks5h proxy with a port, or nil
 	Resolver Resolver
+	Local    Local // is subject to neither the policy nor the upstream
 }
 
 // DialContext connects to a host and port, through the upstream proxy if there is one.
 func (d Dialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	switch {
+	switch port, local := d.Local.takes(address); {
 	case network != "tcp":
 		return nil, net.UnknownNetworkError(network)
+	case local:
+		return d.Local.Dial(ctx, port)
 	case d.Upstream == nil:
 		return d.dialChecked(ctx, address, dialTCP)
 	case d.Policy.Restricts():
@@ -115,7 +117,7 @@ func (d Dialer) lookup(ctx context.Context, host string) ([]netip.Addr, error) {
 		return []netip.Addr{addr}, nil
 	}
 	// Chrome answers for these names itself, and a system's resolver may not.
-	if strings.HasSuffix("."+host, ".localhost") {
+	if isLocalName(host) {
 		return []netip.Addr{localhost, netip.IPv6Loopback()}, nil
 	}
 	return d.Resolver.LookupNetIP(ctx, "ip", host)

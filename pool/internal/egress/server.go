@@ -91,8 +91,20 @@ func newTransport(d Dialer) *http.Transport {
 	// Many proxies tunnel only to port 443, so they get plain HTTP as requests. But
 	// a request has the upstream resolve the name, which a policy can't allow.
 	if d.upstreamSpeaksHTTP() && !d.Policy.Restricts() {
-		transport.Proxy = http.ProxyURL(&url.URL{Scheme: "http", User: d.Upstream.User, Host: d.Upstream.Host})
-		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return d.dialUpstream(ctx) }
+		// The upstream goes by a name that no site has, since its address may be one that Local takes.
+		upstream := &url.URL{Scheme: "http", User: d.Upstream.User, Host: "upstream.invalid:80"}
+		transport.Proxy = func(r *http.Request) (*url.URL, error) {
+			if _, local := d.Local.takes(addressOf(r.URL)); local {
+				return nil, nil
+			}
+			return upstream, nil
+		}
+		transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			if address == upstream.Host {
+				return d.dialUpstream(ctx)
+			}
+			return d.DialContext(ctx, network, address)
+		}
 	}
 	return transport
 }

@@ -1,0 +1,144 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"github.com/browserpool/browserpool/cmd/internal/operator"
+)
+
+const (
+	maxMessageBytes = 256 << 20 // the most that a server sends
+	maxAnswerBytes  = 64 << 20
+	askTimeout      = time.Minute
+	queuePoll       = time.Second
+)
+
+// ErrAddress is the refusal of an address that is not a server's.
+var ErrAddress = errors.New("not a ws://, wss://, http:// or https:// address")
+
+// socketPath matches the paths, besides /, at which a server takes a browser-level client.
+var socketPath = regexp.MustCompile(`(/devtools/browser(/[^/]*)?|/chrom(e|ium))/*$`)
+
+// A Server is where sessions come from. No error or report of its holds the access token.
+type Server struct {
+	api     *operator.Client
+	host    string
+	options url.Values
+	report  func(format string, args ...any)
+}
+
+// NewServer takes a connection's URL, with any options. An access token in it beats token.
+// report is given a line for the user whenever something happens that a CDP client cannot be told.
+func NewServer(address, token string, report func(format string, args ...any)) (*Server, error) {
+	u, err := url.Parse(strings.TrimSpace(address))
+	if err != nil {
+		return nil, ErrAddress
+	}
+	options, err := url.ParseQuery(u.RawQuery)
+	if err != nil || u.Host == "" {
+		return nil, ErrAddress
+	}
+	options.Del("token")
+	u.Path = socketPath.ReplaceAllString(u.Path, "")
+	api, err := operator.New(u.String(), strings.TrimSpace(token))
+	if err != nil {
+		return nil, ErrAddress
+	}
+	return &Server{api, u.Host, options, report}, nil
+}
+
+// withOptions returns the URL's options under others, and the session's name, which it chooses if they don't.
+func (s *Server) withOptions(others url.Values) (options url.Values, name string) {
+	options = maps.Clone(s.options)
+	maps.Copy(options, others)
+	if name = cmp.Or(options.Get("session"), options.Get("trackingId")); name == "" {
+		name = strings.ToLower(rand.Text()[:16])
+		options.Set("session", name)
+	}
+	return options, name
+}
+
+// dial blocks while the server keeps it in the queue, for as long as the server's --queue-timeout.
+func (s *Server) dial(ctx context.Context, options url.Values, name string) (*websocket.Conn, error) {
+	waiting, admitted := context.WithCancel(ctx)
+	defer admitted()
+	go s.sayIfQueued(waiting, name)
+
+	socket, response, err := dialWebsocket(ctx, s.api.SocketURL(options))
+	if response != nil {
+		defer response.Body.Close()
+	}
+	switch {
+	case errors.Is(err, websocket.ErrBadHandshake):
+		var refusal struct{ Error struct{ Message string } }
+		_ = json.NewDecoder(response.Body).Decode(&refusal) // if it is not a node, the status has to do
+		return nil, fmt.Errorf("%s refused the session: %s", s.host, cmp.Or(refusal.Error.Message, response.Status))
+	case err != nil:
+		return nil, fmt.Errorf("connect to %s: %w", s.host, err)
+	}
+	socket.SetReadLimit(maxMessageBytes)
+	return socket, nil
+}
+
+// sayIfQueued asks, since a handshake that is held says nothing, and a browser that is starting holds it too.
+func (s *Server) sayIfQueued(ctx context.Context, name string) {
+	type session struct{ Name, State string }
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(queuePoll):
+		}
+		var list struct{ Sessions []session }
+		if s.ask(ctx, "/sessions", &list) == nil && slices.Contains(list.Sessions, session{name, "waiting"}) {
+			s.report("queued at %s as session %s; waiting for a browser to come free", s.host, name)
+			return
+		}
+	}
+}
+
+func (s *Server) ask(ctx context.Context, route string, answer any) error {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	response, err := s.api.Do(ctx, http.MethodGet, route, "", nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if err := json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes)).Decode(answer); err != nil {
+		return fmt.Errorf("read the answer of %s: %w", s.host, err)
+	}
+	return nil
+}
+
+// Version is what /json/version says.
+type Version struct {
+	Browser   string `json:"Browser"`
+	Protocol  string `json:"Protocol-Version"`
+	UserAgent string `json:"User-Agent"`
+	V8        string `json:"V8-Version"`
+	WebKit    string `json:"WebKit-Version"`
+	Socket    string `json:"webSocketDebuggerUrl"`
+}
+
+// Version describes the server's Chrome, without a socket's address. It takes no session.
+func (s *Server) Version(ctx context.Context) (version Version, err error) {
+	err = s.ask(ctx, "/json/version", &version)
+	version.Socket = ""
+	return version, err
+}

@@ -1,0 +1,262 @@
+// Package bridge makes a session on a server look like a Chrome on this machine. It holds one
+// connection to the server, shares that among local clients, and carries their files and localhost across.
+//
+// The server is not trusted with this machine: a path is read or written, and a
+// port dialled, only if a local client or the connection's URL named it.
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"github.com/browserpool/browserpool/internal/localhost"
+)
+
+const ownDomain = "Browserpool."
+
+// errClosed is why a session ends when that was asked for here.
+var errClosed = errors.New("the browser was closed")
+
+// A Session is one session on the server. Clients may come before it is admitted; their commands wait.
+type Session struct {
+	server    *Server
+	ctx       context.Context // its cause is why the session ended
+	cancel    context.CancelCauseFunc
+	ready     chan struct{} // closed once it takes clients' commands
+	uploads   uploads
+	downloads downloads
+	work      sync.WaitGroup
+
+	// Fixed before anything is read from the socket.
+	name      string
+	socket    *websocket.Conn
+	localhost *localhost.Link // nil unless the URL asks for it
+
+	writing sync.Mutex
+
+	mu     sync.Mutex
+	lastID int64
+	calls  map[int64]func(reply message)
+	owners map[string]*client // by target session; "" is the client that has the connection's root, if one has
+}
+
+// Config says how to start a session.
+type Config struct {
+	// Options are connect options, which beat those in the server's URL.
+	Options url.Values
+	// Pages are the URLs to open first.
+	Pages []string
+	// Port is where local clients connect, if they do. Pages never reach it, since it reads and writes files.
+	Port int
+}
+
+// NewSession returns a session that [Session.Run] then asks for.
+func (s *Server) NewSession() *Session {
+	session := &Session{server: s, ready: make(chan struct{}), calls: map[int64]func(message){}, owners: map[string]*client{}}
+	session.ctx, session.cancel = context.WithCancelCause(context.Background())
+	return session
+}
+
+// Run queues for the session and serves it until it ends. It returns nil if
+// that was by Close, the end of ctx or a client's Browser.close.
+func (s *Session) Run(ctx context.Context, cfg Config) error {
+	defer context.AfterFunc(ctx, s.Close)()
+	if err := s.start(cfg); err != nil {
+		s.cancel(err)
+	}
+	<-s.ctx.Done()
+	if s.localhost != nil {
+		s.localhost.Close()
+	}
+	s.work.Wait()
+	if err := context.Cause(s.ctx); !errors.Is(err, errClosed) {
+		return err
+	}
+	return nil
+}
+
+// Close ends the session, or its wait in the queue. It does not block.
+func (s *Session) Close() { s.cancel(errClosed) }
+
+func (s *Session) start(cfg Config) (err error) {
+	options, name := s.server.withOptions(cfg.Options)
+	ports, err := localhost.ParsePorts(options.Get("localhost"))
+	if err != nil {
+		return fmt.Errorf(`option "localhost" must be %w`, err)
+	}
+	if s.socket, err = s.server.dial(s.ctx, options, name); err != nil {
+		return err
+	}
+	s.name = name
+	context.AfterFunc(s.ctx, func() { s.socket.Close() })
+	if len(ports) > 0 {
+		s.localhost = localhost.NewAnswerer(func(chunk localhost.Chunk) error {
+			s.send(message{Method: ownDomain + localhost.CommandData, Params: encode(chunk)}, nil)
+			return context.Cause(s.ctx)
+		})
+		s.work.Go(func() {
+			s.localhost.Serve(func(port uint16) bool { return ports.Has(port) && int(port) != cfg.Port })
+		})
+	}
+	s.work.Go(func() { s.cancel(s.readLoop()) })
+
+	if err := s.call("", ownDomain+"enableFiles", nil, nil); err != nil {
+		return fmt.Errorf("ask %s for the session's files: %w", s.server.host, err)
+	}
+	if s.localhost != nil {
+		if err := s.call("", ownDomain+localhost.CommandServe, nil, nil); err != nil {
+			return fmt.Errorf("offer localhost to %s: %w", s.server.host, err)
+		}
+	}
+	for _, page := range cfg.Pages {
+		if _, err := s.open(page); err != nil {
+			return fmt.Errorf("open the URL on the command line: %w", err)
+		}
+	}
+	close(s.ready)
+	return nil
+}
+
+// admitted waits until the session takes commands. It fails if the session or ctx ends first.
+func (s *Session) admitted(ctx context.Context) error {
+	select {
+	case <-s.ready:
+		return nil
+	case <-s.ctx.Done():
+		return context.Cause(s.ctx)
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// attachment holds the ids that the Target domain's commands, results and events name.
+type attachment struct {
+	TargetID  string `json:"targetId,omitzero"`
+	SessionID string `json:"sessionId,omitzero"`
+	Flatten   bool   `json:"flatten,omitzero"`
+}
+
+func (s *Session) open(page string) (id string, err error) {
+	var opened attachment
+	err = s.call("", "Target.createTarget", members{"url": encode(page)}, &opened)
+	return opened.TargetID, err
+}
+
+// send gives a command an id of the connection's own. then, unless nil, is called
+// with the reply on the reader's goroutine, or never if the session ends first.
+func (s *Session) send(command message, then func(reply message)) {
+	s.mu.Lock()
+	s.lastID = s.lastID%(1<<31-1) + 1
+	command.ID = new(s.lastID)
+	if then != nil {
+		s.calls[s.lastID] = then
+	}
+	s.mu.Unlock()
+
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.socket.WriteMessage(websocket.TextMessage, command.bytes()) != nil {
+		// The reader has the last messages and the reason, if there are any.
+		_ = s.socket.NetConn().SetReadDeadline(time.Now().Add(closeTimeout))
+	}
+}
+
+// call sends a command of ours and waits for its result.
+func (s *Session) call(sessionID, method string, params, result any) error {
+	return s.await(sessionID, method, params, func(reply message) error { return reply.into(result) })
+}
+
+// await is call with a function that takes the reply before any later message is routed.
+func (s *Session) await(sessionID, method string, params any, take func(reply message) error) error {
+	command, taken := message{Method: method, SessionID: sessionID}, make(chan error, 1)
+	if params != nil {
+		command.Params = encode(params)
+	}
+	s.send(command, func(reply message) { taken <- take(reply) })
+	select {
+	case err := <-taken:
+		return err
+	case <-s.ctx.Done():
+		return context.Cause(s.ctx)
+	}
+}
+
+// readLoop never waits for a client or a file.
+func (s *Session) readLoop() error {
+	for {
+		_, data, err := s.socket.ReadMessage()
+		if websocket.IsCloseError(err, websocket.CloseNormalClosure) {
+			return errClosed
+		}
+		var m message
+		if err == nil {
+			err = decode(data, &m)
+		}
+		if err == nil {
+			err = s.route(m)
+		}
+		if err != nil {
+			return fmt.Errorf("the session ended: %w", err)
+		}
+	}
+}
+
+func (s *Session) route(m message) error {
+	switch {
+	case m.ID != nil:
+		s.mu.Lock()
+		then := s.calls[*m.ID]
+		delete(s.calls, *m.ID)
+		s.mu.Unlock()
+		if then != nil {
+			then(m)
+		}
+	case m.Method == ownDomain+localhost.CommandData && s.localhost != nil:
+		var chunk localhost.Chunk
+		if err := decode(m.Params, &chunk); err != nil {
+			return err
+		}
+		return s.localhost.Deliver(chunk)
+	case m.Method == ownDomain+"downloadEnded":
+		return s.fetchDownload(m)
+	default:
+		s.routeEvent(m)
+	}
+	return nil
+}
+
+// routeEvent gives an event to the client that has its target session.
+func (s *Session) routeEvent(event message) {
+	var child attachment
+	attached, detached := event.Method == "Target.attachedToTarget", event.Method == "Target.detachedFromTarget"
+	if attached || detached {
+		_ = decode(event.Params, &child) // without an id it changes nothing
+	}
+	s.mu.Lock()
+	owner, bereft := s.owners[event.SessionID], s.owners[child.SessionID]
+	switch {
+	case child.SessionID == "":
+	case detached:
+		delete(s.owners, child.SessionID)
+	case owner != nil:
+		s.owners[child.SessionID] = owner
+	}
+	s.mu.Unlock()
+
+	if detached && child.SessionID != "" && bereft != nil && bereft.root == child.SessionID {
+		bereft.cancel(errClosed)
+	}
+	switch {
+	case owner == nil:
+	case event.Method == "Browser.downloadProgress" || event.Method == "Page.downloadProgress":
+		s.tellProgress(event, owner)
+	default:
+		owner.push(event)
+	}
+}
