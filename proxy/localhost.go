@@ -1,11 +1,93 @@
 package proxy
 
-import "github.com/browserpool/browserpool/pool"
+import (
+	"context"
+	"errors"
+	"net"
+	"sync/atomic"
 
-type localhost struct{}
+	"github.com/browserpool/browserpool/cdp"
+	carry "github.com/browserpool/browserpool/internal/localhost"
+	"github.com/browserpool/browserpool/pool"
+)
 
-func parseLocalhost(*Options, string) error { return nil }
+var errNoLocalhost = errors.New(`nothing answers for the client's localhost; use option "localhost" through browserpool-chrome or browserpool tunnel`)
 
-func (s *Server) checkLocalhost(Options) error { return nil }
+// localhost leads a hosted session's named ports to the connection that last offered to serve them.
+type localhost struct {
+	server atomic.Pointer[localhostServer]
+}
 
-func (*localhost) route(*hosted) pool.Local { return pool.Local{} }
+type localhostServer struct {
+	conn *cdp.Conn
+	link *carry.Link
+}
+
+func init() {
+	addOwnCommand(carry.CommandServe, serveLocalhost)
+	addOwnCommand(carry.CommandData, deliverLocalhostData)
+}
+
+func parseLocalhost(o *Options, value string) error {
+	o.Localhost = value
+	_, err := carry.ParsePorts(value)
+	return err
+}
+
+func (s *Server) checkLocalhost(o Options) error {
+	switch _, err := carry.ParsePorts(o.Localhost); {
+	case o.Localhost == "":
+	case err != nil:
+		return codeBadOption.errorf(`option "localhost" is %.64q; it must be %v`, o.Localhost, err)
+	case !s.cfg.ClientLocalhost:
+		return codeForbiddenOption.errorf(`this server does not reach its clients' machines; leave out option "localhost", or run it with --allow-client-localhost`)
+	case o.Profile != "":
+		return codeBadOption.errorf(`option "localhost" cannot go with "profile", whose sessions share one network; leave out either`)
+	}
+	return nil
+}
+
+func (l *localhost) route(h *hosted) pool.Local {
+	ports, _ := carry.ParsePorts(h.options.Localhost) // checkLocalhost has passed it
+	if len(ports) == 0 {
+		return pool.Local{}
+	}
+	return pool.Local{Has: ports.Has, Dial: l.dial}
+}
+
+func (l *localhost) dial(ctx context.Context, port uint16) (net.Conn, error) {
+	server := l.server.Load()
+	if server == nil {
+		return nil, errNoLocalhost
+	}
+	return server.link.Dial(ctx, port)
+}
+
+func serveLocalhost(_ context.Context, h *hosted, from *cdp.Conn, _ struct{}) (any, error) {
+	if h.options.Localhost == "" {
+		return nil, errors.New(`this session was opened without option "localhost"; open another with it`)
+	}
+	if server := h.localhost.server.Load(); server != nil && server.conn == from {
+		return nil, errors.New("this connection already serves the session's localhost")
+	}
+	server := &localhostServer{from, carry.NewDialer(func(chunk carry.Chunk) error {
+		return from.Emit("Browserpool."+carry.CommandData, chunk)
+	})}
+	if previous := h.localhost.server.Swap(server); previous != nil {
+		previous.link.Close()
+	}
+	go func() {
+		<-from.Done()
+		h.localhost.server.CompareAndSwap(server, nil)
+		server.link.Close()
+	}()
+	return nil, nil
+}
+
+func deliverLocalhostData(_ context.Context, h *hosted, from *cdp.Conn, chunk carry.Chunk) (any, error) {
+	server := h.localhost.server.Load()
+	if server == nil || server.conn != from {
+		return nil, errors.New("this connection does not serve the session's localhost")
+	}
+	return nil, server.link.Deliver(chunk)
+}

@@ -63,8 +63,8 @@ type Options struct {
 	Profile string
 	// Cookies names the tenant's cookie jar to join. Empty means none.
 	Cookies string
-	// Localhost lists the ports at which the pages' localhost is the client's machine.
-	Localhost []int
+	// Localhost lists the ports at which the pages' localhost is the client's machine, as in "3000,8000-8010".
+	Localhost string
 
 	client   string // the caller's address, for operators
 	site     string // the address by which the caller knows the fleet, for links
