@@ -53,6 +53,7 @@ func New(cfg Config, server *proxy.Server, log *slog.Logger) *Service {
 		engine: &engine.Engine{Open: server.Open, Timeout: cmp.Or(cfg.Timeout, defaultTimeout)},
 		routes: api.New(server, cfg.Version),
 	}
+	s.addRenders()
 	return s
 }
 

@@ -58,6 +58,13 @@ func (p *Page) Run(ctx context.Context, source string, result any, args ...any) 
 	return decode(reply.Result, reply.ExceptionDetails, result)
 }
 
+// RunFirst calls a function among the page's globals: now, and in each later document before its own scripts.
+func (p *Page) RunFirst(ctx context.Context, source string) error {
+	_, err := cdp.Call(ctx, p, page.AddScriptToEvaluateOnNewDocument,
+		page.AddScriptToEvaluateOnNewDocumentParams{Source: "(" + function(source) + ")()", RunImmediately: new(true)})
+	return err
+}
+
 // Evaluate runs a caller's own JavaScript among the page's globals, and treats its result as Run does.
 func (p *Page) Evaluate(ctx context.Context, expression string, result any) error {
 	reply, err := cdp.Call(ctx, p, runtime.Evaluate, runtime.EvaluateParams{

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -19,18 +21,20 @@ import (
 // Until is a stage in the loading of a page.
 type Until string
 
-// The stages. All but the first and the last are Puppeteer's.
+// The stages.
 const (
-	Commit           Until = "commit"
-	DOMContentLoaded Until = "domcontentloaded"
-	Load             Until = "load"
-	NetworkIdle0     Until = "networkidle0"
-	NetworkIdle2     Until = "networkidle2"
-	Quiet            Until = "quiet" // see [Page.WaitQuiet]
+	Commit               Until = "commit"
+	DOMContentLoaded     Until = "domcontentloaded"
+	Load                 Until = "load"
+	NetworkIdle0         Until = "networkidle0"
+	NetworkIdle2         Until = "networkidle2"
+	FirstContentfulPaint Until = "firstcontentfulpaint"
+	Quiet                Until = "quiet" // see [Page.WaitQuiet]
 )
 
 var lifecycleStages = map[string]Until{
 	"DOMContentLoaded": DOMContentLoaded, "load": Load, "networkIdle": NetworkIdle0, "networkAlmostIdle": NetworkIdle2,
+	"firstContentfulPaint": FirstContentfulPaint,
 }
 
 // A Response is the site's answer for a page's document, after any redirects.
@@ -38,7 +42,7 @@ type Response struct {
 	URL        string
 	Status     int // zero if the document came from no site
 	StatusText string
-	IP         string // empty if it is not known
+	IP         string // only from [Page.Source], and only if it is known
 	Port       int
 }
 
@@ -48,6 +52,7 @@ type document struct {
 	reached  []Until
 	url      string
 	response *network.Response
+	clock    clock
 	failure  string // Chrome's error, if this is its page for one
 
 	next        cdp.LoaderID // of a navigation that has not yet committed
@@ -57,6 +62,7 @@ type document struct {
 }
 
 func (d *document) observe(event any, main cdp.FrameID) (changed bool) {
+	d.clock.observe(event, main)
 	switch event := event.(type) {
 	case *network.EventRequestWillBeSent:
 		if event.FrameID == main && event.Type == network.ResourceTypeDocument {
@@ -123,7 +129,7 @@ func (p *Page) Navigate(ctx context.Context, address, referrer string, until ...
 
 // NavigateWith is Navigate with all of Chrome's parameters.
 func (p *Page) NavigateWith(ctx context.Context, params page.NavigateParams, until ...Until) error {
-	if err := p.watchTimers(ctx, until); err != nil {
+	if err := p.prepare(ctx, until); err != nil {
 		return err
 	}
 	before := p.snapshot().serial
@@ -152,7 +158,7 @@ func (p *Page) Reload(ctx context.Context, until ...Until) error {
 
 // SetContent replaces the page's document and waits for the stages.
 func (p *Page) SetContent(ctx context.Context, html string, until ...Until) error {
-	if err := p.watchTimers(ctx, until); err != nil {
+	if err := p.prepare(ctx, until); err != nil {
 		return err
 	}
 	before := p.snapshot().serial
@@ -233,22 +239,51 @@ func (p *Page) Response() Response {
 	return Response{URL: d.response.URL, Status: status, StatusText: cmp.Or(d.response.StatusText, http.StatusText(status))}
 }
 
+// HasDocument reports whether the page has loaded anything, or begun to show it, since it was opened or attached to.
+func (p *Page) HasDocument() bool { return p.snapshot().serial > 0 }
+
+// Source is Response with the site's address. Chrome knows only that of the session's forward proxy.
+func (p *Page) Source(ctx context.Context) (Response, error) {
+	response := p.Response()
+	if !strings.HasPrefix(response.URL, "http") {
+		return response, nil
+	}
+	c, err := p.connection(ctx, response.URL)
+	if address, wrong := netip.ParseAddrPort(c.Address); wrong == nil {
+		response.IP, response.Port = address.Addr().String(), int(address.Port())
+	}
+	return response, err
+}
+
 const (
 	errAborted = "net::ERR_ABORTED"
 	// errEmptyStatus is how Chrome reports a site's error status that came with no body.
 	errEmptyStatus = "net::ERR_HTTP_RESPONSE_CODE_FAILURE"
 )
 
+// originText matches a URL up to the end of its host. Go's parser is stricter than Chrome's about what follows.
+var originText = regexp.MustCompile(`^(?i)https?://[^/?#\\]*`)
+
+// Origin returns the scheme and host of an http or https URL. Both are empty for anything else.
+func Origin(address string) *url.URL {
+	u, err := url.Parse(originText.FindString(address))
+	if err != nil || u.Hostname() == "" {
+		return new(url.URL)
+	}
+	return &url.URL{Scheme: u.Scheme, Host: u.Host}
+}
+
 // A connection is what the session's forward proxy knows of its latest one to a host.
 type connection struct {
 	Message string `json:"message"`
 	Refused bool   `json:"refused"`
+	Address string `json:"address"`
 }
 
 func (p *Page) connection(ctx context.Context, address string) (c connection, err error) {
 	err = p.browser.Call(ctx, "Browserpool.getConnectionError", struct {
 		URL string `json:"url"`
-	}{address}, &c)
+	}{Origin(address).String()}, &c)
 	return c, err
 }
 
@@ -262,10 +297,7 @@ func (p *Page) Failure(ctx context.Context) error {
 	if d.failure == "" && !suspect {
 		return nil
 	}
-	host := "the site"
-	if u, err := url.Parse(d.url); err == nil && u.Host != "" {
-		host = u.Host
-	}
+	host := cmp.Or(Origin(d.url).Host, "the site")
 	switch c, err := p.connection(ctx, d.url); {
 	case err != nil:
 		return err

@@ -144,18 +144,23 @@ func (t *traffic) quietAt() time.Time {
 	return at
 }
 
-// watchTimers lets WaitQuiet see the timers of this document and the next, if it will be asked to.
-func (p *Page) watchTimers(ctx context.Context, until []Until) error {
-	p.mu.Lock()
-	needed := slices.Contains(until, Quiet) && !p.traffic.watched
-	p.traffic.watched = p.traffic.watched || needed
-	p.mu.Unlock()
-	if !needed {
+func (p *Page) prepare(ctx context.Context, until []Until) error {
+	if !slices.Contains(until, Quiet) {
 		return nil
 	}
-	_, err := cdp.Call(ctx, p, page.AddScriptToEvaluateOnNewDocument,
-		page.AddScriptToEvaluateOnNewDocumentParams{Source: "(" + function(timersScript) + ")()", RunImmediately: new(true)})
-	return err
+	return p.WatchTimers(ctx)
+}
+
+// WatchTimers lets WaitQuiet see the timers that are set from now on. A navigation that waits for [Quiet] calls it.
+func (p *Page) WatchTimers(ctx context.Context) error {
+	p.mu.Lock()
+	watched := p.traffic.watched
+	p.traffic.watched = true
+	p.mu.Unlock()
+	if watched {
+		return nil
+	}
+	return p.RunFirst(ctx, timersScript)
 }
 
 // WaitQuiet waits for the page to be parsed and to have stopped loading things. Long polls, repeated

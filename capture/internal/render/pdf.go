@@ -1,0 +1,207 @@
+package render
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/chromedp/cdproto/cdp"
+	cdpio "github.com/chromedp/cdproto/io"
+	"github.com/chromedp/cdproto/page"
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-json-experiment/json"
+
+	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/capture/internal/fault"
+)
+
+const (
+	maxPDFBytes   = 512 << 20
+	pdfChunkBytes = 1 << 20
+
+	inch       Length = 96
+	millimetre        = inch / 25.4
+	maxLength         = 2000 * inch
+)
+
+// papers are widths and heights.
+var papers = map[string][2]Length{
+	"letter": {8.5 * inch, 11 * inch}, "legal": {8.5 * inch, 14 * inch}, "tabloid": {11 * inch, 17 * inch}, "ledger": {17 * inch, 11 * inch},
+	"a0": {841 * millimetre, 1189 * millimetre}, "a1": {594 * millimetre, 841 * millimetre}, "a2": {420 * millimetre, 594 * millimetre},
+	"a3": {297 * millimetre, 420 * millimetre}, "a4": {210 * millimetre, 297 * millimetre}, "a5": {148 * millimetre, 210 * millimetre},
+	"a6": {105 * millimetre, 148 * millimetre},
+}
+
+// PDF asks for a page as it would be printed.
+type PDF struct {
+	Load
+	Options PDFOptions `json:"options,omitzero"`
+}
+
+// PDFOptions are those of Puppeteer's pdf, and fullPage.
+type PDFOptions struct {
+	Format              string   `json:"format,omitzero" default:"Letter" doc:"Letter, Legal, Tabloid, Ledger or A0 to A6. It beats width and height."`
+	Width               Length   `json:"width,omitzero" doc:"Pixels, or a length such as 210mm, in px, in, cm or mm."`
+	Height              Length   `json:"height,omitzero"`
+	Margin              Margin   `json:"margin,omitzero" doc:"None by default."`
+	Landscape           bool     `json:"landscape,omitzero"`
+	FullPage            bool     `json:"fullPage,omitzero" doc:"One sheet, as tall as the page."`
+	Scale               float64  `json:"scale,omitzero" minimum:"0.1" maximum:"2" default:"1"`
+	PageRanges          string   `json:"pageRanges,omitzero" pattern:"^[0-9, -]*$" doc:"Such as 1-5, 8."`
+	PreferCSSPageSize   bool     `json:"preferCSSPageSize,omitzero" doc:"Let the page's @page rule choose the paper."`
+	PrintBackground     bool     `json:"printBackground,omitzero"`
+	OmitBackground      bool     `json:"omitBackground,omitzero" doc:"Transparent where the page has no background."`
+	DisplayHeaderFooter bool     `json:"displayHeaderFooter,omitzero"`
+	HeaderTemplate      string   `json:"headerTemplate,omitzero" doc:"HTML. Elements of the classes date, title, url, pageNumber and totalPages are filled in."`
+	FooterTemplate      string   `json:"footerTemplate,omitzero"`
+	Tagged              *bool    `json:"tagged,omitzero" default:"true" doc:"Add the structure that screen readers use."`
+	Outline             bool     `json:"outline,omitzero" doc:"Add bookmarks for the headings."`
+	WaitForFonts        *bool    `json:"waitForFonts,omitzero" default:"true"`
+	Timeout             *float64 `json:"timeout,omitzero" minimum:"0" maximum:"86400000" default:"30000" doc:"For the printing, in milliseconds; 0 means none."`
+}
+
+// A Margin is the space round each sheet.
+type Margin struct {
+	Top    Length `json:"top,omitzero"`
+	Right  Length `json:"right,omitzero"`
+	Bottom Length `json:"bottom,omitzero"`
+	Left   Length `json:"left,omitzero"`
+}
+
+// A Length is in CSS pixels. It is written as their number, or as text with a unit.
+type Length float64
+
+var lengthText = regexp.MustCompile(`^\s*([0-9.]+)\s*(px|in|cm|mm|)\s*$`)
+
+// Schema describes both forms.
+func (Length) Schema(huma.Registry) *huma.Schema {
+	return either(&huma.Schema{Type: huma.TypeNumber}, &huma.Schema{Type: huma.TypeString})
+}
+
+// UnmarshalJSON takes both forms.
+func (l *Length) UnmarshalJSON(data []byte) error {
+	var text string
+	err := json.Unmarshal(data, (*float64)(l))
+	if json.Unmarshal(data, &text) == nil {
+		if parts := lengthText.FindStringSubmatch(strings.ToLower(text)); parts != nil {
+			var number float64
+			number, err = strconv.ParseFloat(parts[1], 64)
+			*l = Length(number) * map[string]Length{"": 1, "px": 1, "in": inch, "cm": 10 * millimetre, "mm": millimetre}[parts[2]]
+		}
+	}
+	if err != nil || *l < 0 || *l > maxLength {
+		return errors.New("expected a number of pixels, or a length such as 2.5cm in px, in, cm or mm, from 0 to 2000in")
+	}
+	return nil
+}
+
+func (l Length) inches() float64 { return float64(l / inch) }
+
+// paper returns the sheet's size as it is held.
+func (o *PDFOptions) paper() (width, height Length) {
+	size, named := papers[strings.ToLower(o.Format)]
+	if !named {
+		size = [2]Length{cmp.Or(o.Width, papers["letter"][0]), cmp.Or(o.Height, papers["letter"][1])}
+	}
+	if o.Landscape {
+		return size[1], size[0]
+	}
+	return size[0], size[1]
+}
+
+// Validate refuses what can be refused without a browser, beyond what the schema does.
+func (p *PDF) Validate() error {
+	o := &p.Options
+	if _, known := papers[strings.ToLower(o.Format)]; !known && o.Format != "" {
+		return fault.BadRequest.Errorf(`field "options.format": %.64q is not known; use %s`, o.Format, strings.Join(slices.Sorted(maps.Keys(papers)), ", "))
+	}
+	if width, height := o.paper(); o.Margin.Left+o.Margin.Right >= width || o.Margin.Top+o.Margin.Bottom >= height {
+		return fault.BadRequest.Errorf(`field "options.margin" leaves no room on the paper; make it smaller`)
+	}
+	return p.Load.Validate()
+}
+
+func (p *PDF) capture(ctx context.Context, tab *Tab, out *output) error {
+	stream, err := p.print(ctx, tab)
+	if err != nil {
+		return err
+	}
+	var w io.Writer
+	for written := 0; ; {
+		chunk, err := cdp.Call(ctx, tab, cdpio.Read, cdpio.ReadParams{Handle: stream, Size: pdfChunkBytes})
+		if err == nil && w == nil {
+			w, err = out.start(ctx, "application/pdf", 0)
+		}
+		if err != nil {
+			return err
+		}
+		if written += len(chunk.Data); written > maxPDFBytes {
+			return fault.TooLarge.Errorf("the PDF is over %d MiB; print it in parts with options.pageRanges", maxPDFBytes>>20)
+		}
+		if _, err := w.Write(chunk.Data); err != nil || chunk.EOF {
+			return err
+		}
+	}
+}
+
+// print returns a stream that lasts as long as the page.
+func (p *PDF) print(ctx context.Context, tab *Tab) (cdpio.StreamHandle, error) {
+	o := &p.Options
+	ctx, cancel := engine.Within(ctx, limit(o.Timeout), "the page's fonts and its printing; raise options.timeout")
+	defer cancel()
+	if (o.WaitForFonts == nil || *o.WaitForFonts) && !tab.incomplete {
+		err := engine.Poll(ctx, func() (loaded bool, err error) {
+			err = tab.Run(ctx, `() => document.fonts.status === "loaded"`, &loaded)
+			return loaded, err
+		})
+		if err != nil {
+			return "", err
+		}
+	}
+	if o.OmitBackground {
+		if err := tab.clearBackground(ctx); err != nil {
+			return "", err
+		}
+	}
+	width, height := o.paper()
+	if o.FullPage {
+		var err error
+		if height, err = o.fullHeight(ctx, tab, width); err != nil {
+			return "", err
+		}
+	}
+	printed, err := cdp.Call(ctx, tab, page.PrintToPDF, page.PrintToPDFParams{
+		PaperWidth: width.inches(), PaperHeight: height.inches(), Scale: o.Scale, PageRanges: o.PageRanges,
+		MarginTop: new(o.Margin.Top.inches()), MarginRight: new(o.Margin.Right.inches()),
+		MarginBottom: new(o.Margin.Bottom.inches()), MarginLeft: new(o.Margin.Left.inches()),
+		PreferCSSPageSize: &o.PreferCSSPageSize, PrintBackground: &o.PrintBackground,
+		DisplayHeaderFooter: &o.DisplayHeaderFooter, HeaderTemplate: o.HeaderTemplate, FooterTemplate: o.FooterTemplate,
+		GenerateTaggedPDF: new(o.Tagged == nil || *o.Tagged || o.Outline), GenerateDocumentOutline: &o.Outline,
+		TransferMode: "ReturnAsStream",
+	})
+	return printed.Stream, err
+}
+
+// fullHeight lays the page out as it will be printed, and returns the paper that it needs.
+func (o *PDFOptions) fullHeight(ctx context.Context, tab *Tab, paper Length) (Length, error) {
+	scale := Length(cmp.Or(o.Scale, 1))
+	layout := Load{
+		Viewport:  &Viewport{Width: max(int64((paper-o.Margin.Left-o.Margin.Right)/scale), 1), Height: 600},
+		MediaType: cmp.Or(tab.load.MediaType, "print"),
+	}
+	if err := (&Tab{Page: tab.Page, load: &layout}).emulate(ctx); err != nil {
+		return 0, err
+	}
+	metrics, err := cdp.Call(ctx, tab, page.GetLayoutMetrics, cdp.Empty{})
+	if err != nil {
+		return 0, err
+	}
+	// Two pixels more, since Chrome rounds the paper down to points.
+	return min(Length(metrics.CSSContentSize.Height+2)*scale+o.Margin.Top+o.Margin.Bottom, maxLength), nil
+}

@@ -1,0 +1,117 @@
+// Package render loads one page and turns it into HTML, text, Markdown, an image, a PDF or JSON.
+package render
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"github.com/browserpool/browserpool/capture/internal/api"
+	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/proxy"
+)
+
+// A Request is a [*Content], [*Screenshot], [*PDF] or [*Scrape].
+type Request interface {
+	// Validate refuses what can be refused without a browser, beyond what the schema does.
+	Validate() error
+
+	load() *Load
+	capture(ctx context.Context, tab *Tab, out *output) error
+}
+
+// Kinds names the requests, as their routes do.
+var Kinds = []string{"content", "screenshot", "pdf", "scrape"}
+
+// Parse decodes and validates the JSON of a request of one of the [Kinds].
+func Parse(kind string, data []byte) (Request, error) {
+	request, known := map[string]Request{"content": new(Content), "screenshot": new(Screenshot), "pdf": new(PDF), "scrape": new(Scrape)}[kind]
+	if !known {
+		return nil, fault.BadRequest.Errorf("there is no kind of request named %.64q; use %s", kind, strings.Join(Kinds, ", "))
+	}
+	if err := api.Decode(data, request); err != nil {
+		return nil, err
+	}
+	return request, request.Validate()
+}
+
+// A Result describes what a request made.
+type Result struct {
+	ContentType string
+	Length      int // in bytes; zero if it is streamed
+	Response    engine.Response
+	Timings     engine.Timings
+	Incomplete  bool // a wait failed, and bestAttempt went on
+}
+
+// Run does a valid request. It calls begin once, unless it fails first, and writes to what that returns.
+// Only a PDF can fail after that.
+func Run(ctx context.Context, e *engine.Engine, options proxy.Options, request Request, begin func(*Result) io.Writer) error {
+	return visit(ctx, e, options, request, func(ctx context.Context, tab *Tab) error { return tab.Capture(ctx, request, begin) })
+}
+
+// Visit loads a page in a session of its own and passes it to read. If the browser crashes
+// before any [Tab.Capture] has begun to write, it does all that once more.
+func Visit(ctx context.Context, e *engine.Engine, options proxy.Options, load *Load, read func(context.Context, *Tab) error) error {
+	return visit(ctx, e, options, &Content{Load: *load}, read)
+}
+
+func visit(ctx context.Context, e *engine.Engine, options proxy.Options, request Request, read func(context.Context, *Tab) error) error {
+	options, err := request.load().over(options)
+	if err != nil {
+		return err
+	}
+	tab := new(Tab)
+	attempt := func(ctx context.Context, browser *engine.Browser) error {
+		ctx, stop := context.WithCancelCause(ctx)
+		defer stop(nil)
+		page, err := browser.NewPage(ctx)
+		if err != nil {
+			return err
+		}
+		if options.Name != "" { // the session may outlive the request
+			defer closePage(ctx, page)
+		}
+		tab = &Tab{Page: page, browser: browser, load: request.load()}
+		tab.limitTraffic(stop)
+		if scrape, ok := request.(*Scrape); ok {
+			if err := tab.record(ctx, scrape.Debug); err != nil {
+				return err
+			}
+		}
+		if err := tab.open(ctx); err != nil {
+			return err
+		}
+		return read(ctx, tab)
+	}
+	if err = e.Run(ctx, options, attempt); fault.Crashed.Is(err) && !tab.begun {
+		err = e.Run(ctx, options, attempt)
+	}
+	return err
+}
+
+// An output is where a capture goes.
+type output struct {
+	tab   *Tab
+	begin func(*Result) io.Writer
+}
+
+// start describes the result, and returns where to write it.
+func (o *output) start(ctx context.Context, contentType string, length int) (io.Writer, error) {
+	result := &Result{ContentType: contentType, Length: length, Timings: o.tab.Timings(), Incomplete: o.tab.incomplete}
+	var err error
+	if result.Response, err = o.tab.Source(ctx); err != nil {
+		return nil, err
+	}
+	o.tab.begun, o.tab.writing = true, true
+	return o.begin(result), nil
+}
+
+func (o *output) write(ctx context.Context, contentType string, body []byte) error {
+	w, err := o.start(ctx, contentType, len(body))
+	if err == nil {
+		_, err = w.Write(body)
+	}
+	return err
+}

@@ -1,0 +1,28 @@
+/**
+ * Reads the visible text of some elements, with others hidden meanwhile.
+ * @param {string[]} include
+ * @param {string[]} ignore
+ * @param {number} most the longest text to return
+ */
+export default function (include, ignore, most) {
+  /** @param {string[]} selectors */
+  const all = (selectors) => new Set(selectors.flatMap((selector) => [...document.querySelectorAll(selector)]));
+  const included = include.length > 0 ? all(include) : new Set([document.body ?? document.documentElement]);
+  const hidden = [...all(ignore)]
+    .filter((element) => element instanceof HTMLElement || element instanceof SVGElement)
+    .map(({ style }) => ({ style, before: style.cssText }));
+  for (const { style } of hidden) style.setProperty("display", "none", "important");
+
+  /** @type {(element: Element) => boolean} */
+  const nested = ({ parentElement: parent }) => parent !== null && (included.has(parent) || nested(parent));
+  /** @type {(element: Element) => boolean} */
+  const shown = (element) => element.checkVisibility() || getComputedStyle(element).display === "contents";
+  const text = [...included]
+    .filter((element) => element && !nested(element) && shown(element))
+    .sort((a, b) => (a.compareDocumentPosition(b) & Node.DOCUMENT_POSITION_FOLLOWING ? -1 : 1))
+    .map((element) => (element instanceof HTMLElement ? element.innerText : element.textContent))
+    .join("\n");
+
+  for (const { style, before } of hidden) style.cssText = before;
+  return { text: text.length > most ? "" : text, length: text.length, matches: included.size };
+}

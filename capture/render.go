@@ -1,0 +1,123 @@
+package capture
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/browserpool/browserpool/capture/internal/api"
+	"github.com/browserpool/browserpool/capture/internal/render"
+	"github.com/browserpool/browserpool/proxy"
+)
+
+const (
+	// writeTimeout is how long a caller has to take each part of an answer.
+	writeTimeout   = time.Minute
+	maxHeaderBytes = 1000
+)
+
+var resultHeaders = map[string]string{
+	"X-Response-Code":     "The site's status for the page, after any redirects.",
+	"X-Response-Status":   "That status in words.",
+	"X-Response-URL":      "The page's URL, after any redirects.",
+	"X-Response-IP":       "The address that served it, unless that was through a proxy.",
+	"X-Response-Port":     "That address's port.",
+	"X-Render-Incomplete": "true if a wait failed and bestAttempt went on.",
+	"Server-Timing":       "Milliseconds to each of first-byte, dom-content-loaded, load, first-paint and first-contentful-paint that the page had reached.",
+}
+
+func (s *Service) addRenders() {
+	for kind, route := range map[string]api.Route{
+		"content": {
+			Summary: "A page's HTML, text or Markdown, after its scripts have run",
+			Body:    render.Content{}, ReplyTypes: []string{"text/html", "text/plain", "text/markdown"},
+		},
+		"screenshot": {
+			Summary: "An image of a page, or of a part of it",
+			Body:    render.Screenshot{}, ReplyTypes: []string{"image/png", "image/jpeg", "image/webp", "text/plain"},
+		},
+		"pdf":    {Summary: "A page as it would be printed", Body: render.PDF{}, ReplyTypes: []string{"application/pdf"}},
+		"scrape": {Summary: "The elements that match selectors", Body: render.Scrape{}, Reply: render.Scraped{}},
+	} {
+		route.Pattern, route.Prefixes = "POST /"+kind, []string{"/chromium", "/chrome"}
+		route.Options, route.Headers = true, resultHeaders
+		s.routes.Add(route, s.serveRender(kind))
+	}
+}
+
+func (s *Service) serveRender(kind string) proxy.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request, tenant string) error {
+		options, err := s.options(r, tenant)
+		if err != nil {
+			return err
+		}
+		body, err := api.ReadBody(w, r)
+		if err != nil {
+			return err
+		}
+		request, err := render.Parse(kind, body)
+		if err != nil {
+			return err
+		}
+		begun := false
+		err = render.Run(r.Context(), s.engine, options, request, func(result *render.Result) io.Writer {
+			begun = true
+			describe(w.Header(), result)
+			return promptWriter{w}
+		})
+		if err != nil && begun {
+			if r.Context().Err() == nil {
+				s.log.Warn("a render's answer was cut short", "route", r.Pattern, "tenant", tenant, "error", err)
+			}
+			panic(http.ErrAbortHandler) // or the caller would take the part for the whole
+		}
+		return err
+	}
+}
+
+func describe(header http.Header, result *render.Result) {
+	header.Set("Content-Type", result.ContentType)
+	header.Set("Cache-Control", "no-store")
+	// A browser that shows the answer must not run a stranger's page as one of ours.
+	header.Set("Content-Security-Policy", "sandbox")
+	header.Set("X-Content-Type-Options", "nosniff")
+	if result.Length > 0 {
+		header.Set("Content-Length", strconv.Itoa(result.Length))
+	}
+	if response := result.Response; response.Status != 0 {
+		header.Set("X-Response-Code", strconv.Itoa(response.Status))
+		header.Set("X-Response-Status", response.StatusText[:min(len(response.StatusText), maxHeaderBytes)])
+		header.Set("X-Response-URL", response.URL[:min(len(response.URL), maxHeaderBytes)])
+		if response.IP != "" {
+			header.Set("X-Response-IP", response.IP)
+			header.Set("X-Response-Port", strconv.Itoa(response.Port))
+		}
+	}
+	if result.Incomplete {
+		header.Set("X-Render-Incomplete", "true")
+	}
+	var timings []string
+	for _, timing := range result.Timings {
+		timings = append(timings, fmt.Sprintf("%s;dur=%.1f", timing.Name, timing.After.Seconds()*1000))
+	}
+	if len(timings) > 0 {
+		header.Set("Server-Timing", strings.Join(timings, ", "))
+	}
+}
+
+// A promptWriter sends each write at once, so that a caller doesn't wait for the session's disposal.
+type promptWriter struct{ w http.ResponseWriter }
+
+func (p promptWriter) Write(data []byte) (int, error) {
+	control := http.NewResponseController(p.w)
+	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
+	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
+	n, err := p.w.Write(data)
+	if err != nil {
+		return n, err
+	}
+	return n, control.Flush()
+}
