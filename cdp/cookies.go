@@ -39,6 +39,7 @@ func (s *Session) Cookies(ctx context.Context) ([]Cookie, error) { return s.mux.
 
 // SetCookies writes to the session's default context. A cookie that has expired deletes
 // its namesake. One that Chrome will not take is left out, and the rest are written.
+// So is one that a client has written since the last [Session.TakeCookieWrites].
 func (s *Session) SetCookies(ctx context.Context, cookies []Cookie) error {
 	return s.mux.writeCookies(ctx, s, cookies)
 }
@@ -49,6 +50,23 @@ func (m *Mux) Cookies(ctx context.Context) ([]Cookie, error) { return m.readCook
 // SetCookies is [Session.SetCookies] for Chrome's own default context.
 func (m *Mux) SetCookies(ctx context.Context, cookies []Cookie) error {
 	return m.writeCookies(ctx, nil, cookies)
+}
+
+// CookieKeeper returns the id of the process that holds Chrome's cookies, or zero if that is the browser's own.
+// When it changes, the process has crashed, and the cookies that were only in its memory are gone.
+func (s *Session) CookieKeeper(ctx context.Context) (int, error) {
+	list, err := roundTrip[struct {
+		Processes []struct {
+			Type string `json:"type"`
+			ID   int    `json:"id"`
+		} `json:"processInfo"`
+	}](ctx, s.mux, "SystemInfo.getProcessInfo", nil)
+	for _, process := range list.Processes {
+		if process.Type == "network.mojom.NetworkService" {
+			return process.ID, nil
+		}
+	}
+	return 0, err
 }
 
 func (m *Mux) readCookies(ctx context.Context, s *Session) ([]Cookie, error) {
@@ -106,6 +124,13 @@ func (m *Mux) callOnCookies(ctx context.Context, s *Session, method string, cook
 			finish(ErrClosed)
 			return
 		}
+		if s != nil && cookies != nil {
+			if params.Cookies = s.withoutWritten(cookies); len(params.Cookies) == 0 {
+				answers <- reply{}
+				finish(nil)
+				return
+			}
+		}
 		if s != nil && !s.main.real {
 			params.Context = s.main.id
 		}
@@ -122,9 +147,3 @@ func (m *Mux) callOnCookies(ctx context.Context, s *Session, method string, cook
 	}
 	return <-answers, nil
 }
-
-// cookieWatch notes the cookies that a session's clients write by command.
-type cookieWatch struct{}
-
-// see is given each command of a client's, before the policy is applied to it.
-func (w *cookieWatch) see(*command) {}

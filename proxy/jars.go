@@ -1,17 +1,194 @@
 package proxy
 
-import "context"
+import (
+	"context"
+	"errors"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
 
-type jars struct{}
+	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/proxy/internal/jar"
+)
 
-type sessionJar struct{}
+const (
+	// jarTimeout bounds loading a jar into a browser, and a request about jars.
+	jarTimeout = 20 * time.Second
+	// lastSyncTimeout is how long a session's last changes may hold up its tokens.
+	lastSyncTimeout = 5 * time.Second
+	// flushTimeout is how long they then wait for a store that is away.
+	flushTimeout = 5 * time.Minute
+)
 
-func parseJar(o *Options, value string) error { o.Cookies = value; return nil }
+var (
+	codeJarConflict    = newCode("jar_conflict", http.StatusConflict)
+	codeJarUnavailable = newCode("jar_unavailable", http.StatusServiceUnavailable)
+)
 
-func (s *Server) addJars() {}
+type jars struct {
+	*jar.Jars
 
-func (s *Server) checkJar(Options) error { return nil }
+	mu       sync.Mutex
+	profiles map[string]*cookieSync // by browser
+}
 
-func (h *hosted) joinJar(context.Context) error { return nil }
+// A cookieSync keeps one set of Chrome's cookies in step with a jar. A profile's sessions share
+// one, as they do the cookies: with one each, they would take each other's writes for a page's.
+type cookieSync struct {
+	jar   string
+	users int // under jars.mu
 
-func (h *hosted) leaveJar() {}
+	mu       sync.Mutex // held for each sync
+	member   *jar.Member
+	sessions []*cdp.Session // through any of which the cookies can be reached
+	stop     func()         // waits for the loop to end
+}
+
+type sessionJar struct{ sync *cookieSync }
+
+func parseJar(o *Options, value string) error {
+	if !sessionName.MatchString(value) {
+		return errors.New("a jar's name: 1 to 128 letters, digits and _.:@- that begin with a letter, a digit or _")
+	}
+	o.Cookies = value
+	return nil
+}
+
+func (s *Server) checkJar(o Options) error {
+	if err := parseJar(&o, o.Cookies); err != nil && o.Cookies != "" {
+		return codeBadOption.errorf(`option "cookies" is %.64q; it must be %v`, o.Cookies, err)
+	}
+	return nil
+}
+
+func (s *Server) addJars() {
+	store := jar.InFolder(filepath.Join(s.cfg.DataDir, "jars"))
+	if s.cfg.Redis != nil {
+		store = jar.InRedis(s.cfg.Redis, s.cfg.RedisPrefix)
+	}
+	s.jars.Jars, s.jars.profiles = jar.New(store, s.registry), map[string]*cookieSync{}
+	s.addJarRoutes()
+}
+
+// joinJar loads the session's jar into its browser, and keeps the two in step until leaveJar.
+func (h *hosted) joinJar(ctx context.Context) error {
+	if h.options.Cookies == "" {
+		return nil
+	}
+	c, err := h.takeSync()
+	if err != nil {
+		return err
+	}
+	browser := h.lease.Session()
+	browser.WatchCookies()
+	ctx, cancel := context.WithTimeout(ctx, jarTimeout)
+	defer cancel()
+	c.mu.Lock()
+	c.sessions = append(c.sessions, browser)
+	err = c.member.Sync(ctx, browser)
+	if err == nil && c.stop == nil {
+		c.start()
+	}
+	c.mu.Unlock()
+	if h.jar.sync = c; err == nil {
+		return nil
+	}
+	h.dropSync(false)
+	if errors.Is(err, cdp.ErrBrowserGone) {
+		return browserUnavailable(err)
+	}
+	return jarUnavailable(h.options.Cookies, err)
+}
+
+func (h *hosted) takeSync() (*cookieSync, error) {
+	js := &h.server.jars
+	js.mu.Lock()
+	defer js.mu.Unlock()
+	c := js.profiles[h.lease.Browser()]
+	if c == nil {
+		log := h.log
+		if h.options.Profile != "" {
+			log = h.server.log.With("profile", h.options.Profile, "tenant", h.options.Tenant)
+		}
+		c = &cookieSync{jar: h.options.Cookies, member: js.Member(jar.ID{Tenant: h.options.Tenant, Name: h.options.Cookies}, log.With("jar", h.options.Cookies))}
+	}
+	if c.jar != h.options.Cookies {
+		return nil, codeJarConflict.errorf("the profile is in use with the jar %q; name that jar, or wait for its sessions to end", c.jar)
+	}
+	if c.users++; h.options.Profile != "" {
+		js.profiles[h.lease.Browser()] = c
+	}
+	return c, nil
+}
+
+func (c *cookieSync) start() {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		c.member.Run(ctx, func() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			if len(c.sessions) > 0 {
+				c.member.Step(ctx, c.sessions[0])
+			}
+		})
+	})
+	c.stop = func() { cancel(); running.Wait() }
+}
+
+// leaveJar publishes the browser's last changes. It must come before the browser is released.
+func (h *hosted) leaveJar() {
+	if h.jar.sync != nil {
+		h.dropSync(true)
+	}
+}
+
+func (h *hosted) dropSync(publish bool) {
+	c, js, browser := h.jar.sync, &h.server.jars, h.lease.Session()
+	js.mu.Lock()
+	c.users--
+	last := c.users == 0
+	if last {
+		delete(js.profiles, h.lease.Browser())
+	}
+	js.mu.Unlock()
+	if last && c.stop != nil {
+		c.stop()
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	ctx, cancel := context.WithTimeout(context.Background(), lastSyncTimeout)
+	defer cancel()
+	c.sessions = slices.DeleteFunc(c.sessions, func(other *cdp.Session) bool { return other == browser })
+	unsaved := publish && c.member.Leave(ctx, browser)
+	switch {
+	case last && unsaved:
+		h.server.clients.Go(func() { h.server.flush(c) })
+	case last:
+		c.member.Close()
+	}
+}
+
+// flush outlives the session, and a shutdown by no more than lastSyncTimeout.
+func (s *Server) flush(c *cookieSync) {
+	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+	defer cancel()
+	go func() {
+		select {
+		case <-s.sessions.empty:
+			time.AfterFunc(lastSyncTimeout, cancel)
+		case <-ctx.Done():
+		}
+	}()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer c.member.Close()
+	c.member.Flush(ctx)
+}
+
+func jarUnavailable(name string, err error) *Error {
+	return codeJarUnavailable.errorf("the jar %q is not available: %v", name, err)
+}

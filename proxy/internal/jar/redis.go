@@ -1,0 +1,93 @@
+package jar
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// A tenant's jars are one hash, with the fields origin, stamp:NAME and jar:NAME.
+var (
+	loadScript = redis.NewScript(`
+		local name, known = unpack(ARGV)
+		local origin, stamp = unpack(redis.call('HMGET', KEYS[1], 'origin', 'stamp:' .. name))
+		return {origin or '', stamp or '', stamp ~= known and redis.call('HGET', KEYS[1], 'jar:' .. name) or ''}`)
+
+	swapScript = redis.NewScript(`
+		local name, old, stamp, document, origin, maxJars, channel, notice = unpack(ARGV)
+		if (redis.call('HGET', KEYS[1], 'stamp:' .. name) or '') ~= old then
+			return {'outdated'}
+		elseif stamp == '' then
+			redis.call('HDEL', KEYS[1], 'stamp:' .. name, 'jar:' .. name)
+		elseif old == '' and redis.call('HLEN', KEYS[1]) > 2 * tonumber(maxJars) then
+			return {'full'}
+		else
+			redis.call('HSET', KEYS[1], 'stamp:' .. name, stamp, 'jar:' .. name, document)
+		end
+		redis.call('HSETNX', KEYS[1], 'origin', origin)
+		redis.call('PUBLISH', channel, notice)
+		return {'done', redis.call('HGET', KEYS[1], 'origin')}`)
+)
+
+type redisStore struct {
+	client  redis.UniversalClient
+	channel string // also begins each key
+	maxJars int
+}
+
+// InRedis returns the store of the fleet whose keys begin with {prefix}.
+func InRedis(client redis.UniversalClient, prefix string) Store {
+	return &redisStore{client, "{" + prefix + "}:jars:", maxJars}
+}
+
+func (s *redisStore) load(ctx context.Context, id ID, known string) (record, error) {
+	parts, err := loadScript.Run(ctx, s.client, []string{s.channel + id.Tenant}, id.Name, known).StringSlice()
+	if err != nil {
+		return record{}, redisFailed(err)
+	}
+	return record{parts[0], parts[1], []byte(parts[2])}, nil
+}
+
+func (s *redisStore) swap(ctx context.Context, id ID, old string, document []byte) (record, error) {
+	stamp := stampOf(document)
+	parts, err := swapScript.Run(ctx, s.client, []string{s.channel + id.Tenant},
+		id.Name, old, stamp, document, rand.Text(), s.maxJars, s.channel, id.Name+" "+id.Tenant).StringSlice()
+	switch {
+	case err != nil:
+		return record{}, redisFailed(err)
+	case parts[0] == "outdated":
+		return record{}, errOutdated
+	case parts[0] == "full":
+		return record{}, errTooManyJars
+	}
+	return record{origin: parts[1], stamp: stamp}, nil
+}
+
+func (s *redisStore) names(ctx context.Context, tenant string) (names []string, err error) {
+	fields, err := s.client.HKeys(ctx, s.channel+tenant).Result()
+	if err != nil {
+		return nil, redisFailed(err)
+	}
+	for _, field := range fields {
+		if name, ok := strings.CutPrefix(field, "jar:"); ok {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
+
+func (s *redisStore) listen(ctx context.Context, changed func(ID)) {
+	subscription := s.client.Subscribe(ctx, s.channel)
+	defer context.AfterFunc(ctx, func() { _ = subscription.Close() })()
+	for message := range subscription.Channel() {
+		name, tenant, _ := strings.Cut(message.Payload, " ")
+		changed(ID{tenant, name})
+	}
+}
+
+func redisFailed(err error) error {
+	return fmt.Errorf("cannot use Redis (%w); check that it is running", err)
+}
