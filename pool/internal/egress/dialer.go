@@ -27,6 +27,7 @@ type Dialer struct {
 	Upstream *url.URL // an http, https, socks5 or socks5h proxy with a port, or nil
 	Resolver Resolver
 	Local    Local // is subject to neither the policy nor the upstream
+	Gate     *Gate // if set, it has the policies and the upstream
 }
 
 // DialContext connects to a host and port, through the upstream proxy if there is one.
@@ -38,6 +39,8 @@ func (d Dialer) DialContext(ctx context.Context, network, address string) (net.C
 		return nil, net.UnknownNetworkError(network)
 	case local:
 		return d.Local.Dial(ctx, port)
+	case d.Gate != nil:
+		return d.Gate.dial(ctx, d.Resolver, address)
 	case d.Upstream == nil:
 		return d.dialChecked(ctx, address, dialTCP)
 	case d.Policy.Restricts():
