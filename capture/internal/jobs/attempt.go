@@ -1,0 +1,283 @@
+package jobs
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/capture/internal/results"
+	"github.com/browserpool/browserpool/capture/internal/store"
+	"github.com/browserpool/browserpool/proxy"
+)
+
+const (
+	// checkInterval is how soon work stops after its job is cancelled.
+	checkInterval = time.Second
+	// stopGrace is how long work that was told to stop is waited for.
+	stopGrace = 5 * time.Second
+	// saveTimeout limits the storing of an outcome, through an outage too.
+	saveTimeout   = 2 * time.Minute
+	maxRetryPause = time.Minute
+)
+
+// The failures of a page that are not the page's own.
+var (
+	Unavailable = fault.New("jobs_unavailable", http.StatusServiceUnavailable)
+	Full        = fault.New("storage_full", http.StatusInsufficientStorage)
+	abandoned   = fault.New("job_abandoned", http.StatusBadGateway)
+	internal    = fault.New("internal", http.StatusInternalServerError)
+
+	errUnwanted = errors.New("the page is no longer wanted of this node")
+)
+
+// passing are the codes of failures that say nothing about the page, so that another attempt may succeed.
+var passing = []string{
+	"browser_crashed", "browser_unavailable", "draining", "internal", "jobs_unavailable", "job_abandoned",
+	"node_unreachable", "not_ready", "queue_full", "queue_timeout", "session_ended",
+}
+
+// Work does one page of a job, whose request it is given. It may return an output along with an error.
+type Work func(ctx context.Context, ref Ref, request []byte, url string) (Output, error)
+
+// Output is what came of a page.
+type Output struct {
+	Status  int    // the site's
+	Type    string // of Content; empty if there is none
+	Content []byte
+	Text    *string // what a watch compares
+}
+
+// An outcome is an Output that has been stored.
+type outcome struct {
+	status       int
+	result, text *results.Ref
+	hash         string
+	err          *proxy.Error
+	retry        bool
+	handedBack   bool // the node is stopping, which costs the page no attempt
+}
+
+// An attempt is this node's work in one slot.
+type attempt struct {
+	*Jobs
+	key  string
+	slot slot
+	url  string
+}
+
+func (a *attempt) run(node context.Context) {
+	defer a.held.Delete(a.slot.Token)
+	work, stopWork := context.WithCancelCause(node)
+	defer stopWork(nil)
+	// The slot is held, and the outcome stored, for a little longer than the node runs.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(node))
+	defer context.AfterFunc(node, func() { time.AfterFunc(stopGrace, cancel) })()
+	holding := make(chan struct{})
+	go func() {
+		defer close(holding)
+		a.hold(ctx, stopWork)
+	}()
+	defer func() { cancel(); <-holding }()
+
+	output, err := a.work(work)
+	var o outcome
+	switch {
+	case errors.Is(context.Cause(work), errUnwanted):
+	case err != nil && (node.Err() != nil || fault.Draining.Is(err)):
+		o.handedBack = true
+	default:
+		o = a.keep(ctx, output, err)
+	}
+	a.record(ctx, o)
+}
+
+// work returns even if the work is stuck, so that no page keeps a slot for ever.
+func (a *attempt) work(ctx context.Context) (Output, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, a.cfg.Timeout, abandoned.Errorf("it had not ended after %s; raise --job-timeout", a.cfg.Timeout))
+	defer cancel()
+	request, err := a.cfg.Store.Bytes(ctx, a.slot.Ref.requestKey())
+	if err != nil {
+		return Output{}, err
+	}
+	if request == nil {
+		return Output{}, abandoned.Errorf("its job has ended")
+	}
+	type result struct {
+		output Output
+		err    error
+	}
+	done := make(chan result, 1)
+	go func(ref Ref) {
+		var r result
+		defer func() {
+			if cause := recover(); cause != nil { // as net/http does for the same work
+				r.err = fmt.Errorf("panic: %v", cause)
+			}
+			done <- r
+		}()
+		r.output, r.err = a.cfg.Work(ctx, ref, request, a.url)
+	}(a.slot.Ref)
+	select {
+	case r := <-done:
+		if r.err == nil || ctx.Err() == nil {
+			return r.output, r.err
+		}
+	case <-ctx.Done():
+		select {
+		case <-done:
+		case <-time.After(stopGrace / 2):
+		}
+	}
+	return Output{}, context.Cause(ctx)
+}
+
+// hold renews the slot until ctx ends, and stops the work if the slot is lost or the job is over.
+func (a *attempt) hold(ctx context.Context, stopWork context.CancelCauseFunc) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(min(checkInterval, a.cfg.Lease/4)):
+		}
+		var wanted bool
+		err := a.cfg.Store.Update(ctx, func(tx *store.Tx) error {
+			var job Job
+			s, held := a.stillHeld(tx)
+			wanted = held && tx.Get(s.Ref.key(), &job) && !job.ended()
+			if held && time.Until(s.Until) < a.cfg.Lease*4/5 {
+				s.Until = time.Now().Add(a.cfg.Lease)
+				tx.Put(a.key, s)
+			}
+			return nil
+		})
+		if err == nil && !wanted {
+			stopWork(errUnwanted)
+		}
+	}
+}
+
+func (a *attempt) stillHeld(tx *store.Tx) (s slot, held bool) {
+	held = tx.Get(a.key, &s) && s.Token == a.slot.Token
+	return s, held
+}
+
+func (a *attempt) keep(ctx context.Context, output Output, failure error) outcome {
+	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
+	defer cancel()
+	o := outcome{status: output.Status}
+	var err error
+	if output.Type != "" {
+		o.result, err = a.cfg.Results.Put(ctx, output.Type, output.Content)
+	}
+	if output.Text != nil && err == nil {
+		text := []byte(*output.Text)
+		o.hash = fmt.Sprintf("%x", sha256.Sum256(text))
+		o.text, err = a.cfg.Results.Put(ctx, "text/plain; charset=utf-8", text)
+	}
+	if failure == nil {
+		failure = err
+	}
+	if failure == nil {
+		return o
+	}
+	var known bool
+	if o.err, known = errors.AsType[*proxy.Error](Explain(failure)); !known {
+		a.cfg.Log.Error("a job's page failed", "job", a.slot.Ref.ID, "page", a.slot.Page, "error", failure)
+		o.err = internal.Errorf("the server failed; its log has the cause")
+	}
+	o.retry = slices.Contains(passing, o.err.Code)
+	return o
+}
+
+// Explain gives a failure of the store or of results its code, and returns any other error as it is.
+func Explain(err error) error {
+	switch {
+	case errors.Is(err, store.ErrFull):
+		return Full.Errorf("%v", err)
+	case errors.Is(err, results.ErrGone):
+		return NotFound.Errorf("%v", err)
+	case errors.Is(err, store.ErrUnavailable), errors.Is(err, results.ErrUnavailable):
+		return Unavailable.Errorf("%v", err)
+	}
+	return err
+}
+
+// record waits out a short outage. If it gives up, the slot lapses.
+func (a *attempt) record(ctx context.Context, o outcome) {
+	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
+	defer cancel()
+	for {
+		err := a.cfg.Store.Update(ctx, func(tx *store.Tx) error {
+			if s, held := a.stillHeld(tx); held {
+				return a.settle(tx, a.key, s, o)
+			}
+			return nil // what it stored and nobody kept is deleted in time
+		})
+		if err == nil {
+			return
+		}
+		select {
+		case <-time.After(checkInterval):
+		case <-ctx.Done():
+			a.cfg.Log.Warn("a page's outcome could not be stored", "job", a.slot.Ref.ID, "page", a.slot.Page, "error", err)
+			return
+		}
+	}
+}
+
+// settle frees a slot, and ends its page or has it tried again.
+func (j *Jobs) settle(tx *store.Tx, slotKey string, s slot, o outcome) error {
+	var job Job
+	var page Page
+	pageKey := s.Ref.pageKey(s.Page)
+	tx.Delete(slotKey)
+	if tx.Fetch(s.Ref.key(), pageKey); !tx.Get(s.Ref.key(), &job) || job.ended() || !tx.Get(pageKey, &page) {
+		results.Drop(tx, o.result, o.text)
+		return nil
+	}
+	page.Status, page.Error = o.status, o.err
+	switch {
+	case o.handedBack:
+		page.State = Queued
+		page.Attempts--
+		retries.Add(tx, time.Now(), turn{s.Ref, true, s.Page})
+	case o.retry && page.Attempts < job.MaxAttempts:
+		// The pauses differ, so that a page which brings its node down does not take the same neighbours along each time.
+		pause := min(time.Second<<min(page.Attempts-1, 10), maxRetryPause)
+		page.State = Queued
+		retries.Add(tx, time.Now().Add(pause/2+rand.N(pause)), turn{s.Ref, true, s.Page})
+	case o.err != nil:
+		page.State = Failed
+		job.Progress.Failed++
+	default:
+		page.State = Done
+		job.Progress.Done++
+	}
+	tx.Afterwards(j.attempts.WithLabelValues(page.State).Inc)
+	if page.State == Queued {
+		results.Drop(tx, o.result, o.text)
+		tx.Put(pageKey, page)
+		return nil
+	}
+	if err := results.Keep(tx, o.result, o.text); err != nil {
+		return err
+	}
+	page.Result, page.Text, page.Hash = o.result, o.text, o.hash
+	tx.Put(pageKey, page)
+	switch p := job.Progress; {
+	case p.Done+p.Failed < p.Total:
+		tx.Put(job.Ref.key(), job)
+		return nil
+	case p.Done > 0:
+		return j.end(tx, &job, Done)
+	default:
+		job.Error = o.err
+		return j.end(tx, &job, Failed)
+	}
+}

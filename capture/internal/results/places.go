@@ -1,0 +1,83 @@
+package results
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/browserpool/browserpool/capture/internal/store"
+)
+
+// InFolder keeps each result as a file. The folder is made when it is first needed.
+func InFolder(path string) Place { return folder(path) }
+
+type folder string
+
+func (f folder) path(name string) string { return filepath.Join(string(f), name) }
+
+// put syncs the file and its folder, since the record that points to it will survive a power cut.
+func (f folder) put(_ context.Context, name string, content []byte) error {
+	if err := os.MkdirAll(string(f), 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile(f.path(name), content, 0o600); err != nil {
+		return errors.Join(err, os.Remove(f.path(name)))
+	}
+	return errors.Join(syncPath(f.path(name)), syncPath(string(f)))
+}
+
+func syncPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return file.Sync()
+}
+
+func (f folder) open(_ context.Context, name string) (io.ReadCloser, error) {
+	return os.Open(f.path(name))
+}
+
+func (f folder) remove(_ context.Context, name string) error { return os.RemoveAll(f.path(name)) }
+
+// InStore keeps each result as a record, so that every node that shares the store can serve it.
+func InStore(s *store.Store) Place { return records{s} }
+
+type records struct{ store *store.Store }
+
+const recordPrefix = "result/"
+
+func (r records) put(ctx context.Context, name string, content []byte) error {
+	return r.store.Update(ctx, func(tx *store.Tx) error {
+		tx.NeedRoom()
+		tx.PutBytes(recordPrefix+name, content)
+		return nil
+	})
+}
+
+func (r records) open(ctx context.Context, name string) (io.ReadCloser, error) {
+	content, err := r.store.Bytes(ctx, recordPrefix+name)
+	if err == nil && content == nil {
+		err = fs.ErrNotExist
+	}
+	return io.NopCloser(bytes.NewReader(content)), err
+}
+
+func (r records) remove(ctx context.Context, name string) error {
+	return r.store.Update(ctx, func(tx *store.Tx) error {
+		tx.Delete(recordPrefix + name)
+		return nil
+	})
+}
+
+// noBucket stands in on a node that lacks the bucket in which another put a result.
+type noBucket struct{}
+
+func (noBucket) put(context.Context, string, []byte) error           { return errNoBucket }
+func (noBucket) open(context.Context, string) (io.ReadCloser, error) { return nil, errNoBucket }
+func (noBucket) remove(context.Context, string) error                { return errNoBucket }

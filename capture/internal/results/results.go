@@ -1,0 +1,163 @@
+// Package results keeps what jobs and watches produce: in the data folder, in Redis, or in an S3 bucket.
+//
+// A result is put on the list for deletion before it is written, and taken off it by the transaction that
+// records it. So no crash leaves one behind that nothing points to.
+package results
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/browserpool/browserpool/capture/internal/store"
+	"github.com/browserpool/browserpool/capture/internal/tasks"
+)
+
+const (
+	// unclaimedFor is how long a result may take from Put to Keep.
+	unclaimedFor = time.Hour
+	// maxSmall is the largest result that is not worth a call to the bucket.
+	maxSmall     = 4 << 10
+	deleteAtOnce = 4
+	deleteBatch  = 100
+)
+
+var (
+	// ErrUnavailable is wrapped by a failure of the place where results are kept.
+	ErrUnavailable = errors.New("results are unavailable")
+	// ErrGone is for a result that is no longer there.
+	ErrGone = errors.New("the result is no longer stored")
+
+	errNoBucket = errors.New("this one is in a bucket; give every node the same --results-bucket")
+
+	discards = tasks.Queue[[]Ref]("discard")
+)
+
+// A Place holds bytes by name. Its open reports a missing name with [fs.ErrNotExist], and its remove does not.
+type Place interface {
+	put(ctx context.Context, name string, content []byte) error
+	open(ctx context.Context, name string) (io.ReadCloser, error)
+	remove(ctx context.Context, name string) error
+}
+
+// Ref finds a result again.
+type Ref struct {
+	Name     string `json:"name"`
+	Type     string `json:"type"` // the media type
+	Bytes    int    `json:"bytes"`
+	InBucket bool   `json:"inBucket,omitzero"`
+
+	discard string // the key of the task that deletes it unless it is kept
+}
+
+// Results is safe for concurrent use.
+type Results struct {
+	cfg          tasks.Config
+	near, bucket Place
+}
+
+// New keeps results in near, or the large ones in bucket unless that is nil.
+func New(cfg tasks.Config, near, bucket Place) *Results { return &Results{cfg, near, bucket} }
+
+// Run deletes what has been dropped or never kept, until ctx ends.
+func (r *Results) Run(ctx context.Context) {
+	discards.Run(ctx, r.cfg, deleteAtOnce, func(ctx context.Context, refs []Ref) (func(*store.Tx) error, error) {
+		for _, ref := range refs {
+			if err := r.place(ref).remove(ctx, ref.Name); err != nil {
+				return nil, err
+			}
+		}
+		return nil, nil
+	})
+}
+
+func (r *Results) place(ref Ref) Place {
+	switch {
+	case !ref.InBucket:
+		return r.near
+	case r.bucket == nil:
+		return noBucket{}
+	default:
+		return r.bucket
+	}
+}
+
+// Put stores content, which is deleted after a while unless [Keep] is committed.
+func (r *Results) Put(ctx context.Context, mediaType string, content []byte) (*Ref, error) {
+	ref := Ref{Name: store.NewID(), Type: mediaType, Bytes: len(content), InBucket: r.bucket != nil && len(content) > maxSmall}
+	err := r.cfg.Store.Update(ctx, func(tx *store.Tx) error {
+		ref.discard = discards.Add(tx, time.Now().Add(unclaimedFor), []Ref{ref})
+		return nil
+	})
+	if err == nil && ref.Bytes > 0 {
+		err = unavailable(r.place(ref).put(ctx, ref.Name, content))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &ref, nil
+}
+
+// Keep makes results from Put last until they are dropped. It skips any that is nil.
+func Keep(tx *store.Tx, refs ...*Ref) error {
+	for _, ref := range refs {
+		if ref == nil {
+			continue
+		}
+		if !tx.Get(ref.discard, nil) {
+			return ErrGone
+		}
+		tx.Delete(ref.discard)
+	}
+	return nil
+}
+
+// Drop has results deleted soon. It skips any that is nil.
+func Drop(tx *store.Tx, refs ...*Ref) {
+	var batch []Ref
+	for i, ref := range refs {
+		if ref != nil {
+			batch = append(batch, *ref)
+			if ref.discard != "" {
+				tx.Delete(ref.discard)
+			}
+		}
+		if len(batch) == deleteBatch || len(batch) > 0 && i == len(refs)-1 {
+			discards.Add(tx, time.Now(), batch)
+			batch = nil
+		}
+	}
+}
+
+// Open returns a result's content, which the caller must close.
+func (r *Results) Open(ctx context.Context, ref Ref) (io.ReadCloser, error) {
+	if ref.Bytes == 0 {
+		return io.NopCloser(strings.NewReader("")), nil
+	}
+	content, err := r.place(ref).open(ctx, ref.Name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, ErrGone
+	}
+	return content, unavailable(err)
+}
+
+// Read is Open for a result that is needed whole.
+func (r *Results) Read(ctx context.Context, ref Ref) ([]byte, error) {
+	content, err := r.Open(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	return io.ReadAll(content)
+}
+
+func unavailable(err error) error {
+	if err == nil || errors.Is(err, store.ErrFull) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrUnavailable, err)
+}

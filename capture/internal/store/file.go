@@ -1,0 +1,193 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+var (
+	metaBucket    = []byte("meta")
+	recordsBucket = []byte("records")
+	formatKey     = []byte("format")
+)
+
+// InFile returns a store in a file, which is made at the first write. One process at a time can hold
+// the file. Any other gets [ErrUnavailable] without waiting, and takes over when the holder has gone.
+func InFile(path string, log *slog.Logger) *Store { return newStore(&file{path: path}, log) }
+
+type file struct {
+	path string
+
+	mu     sync.Mutex
+	db     *bbolt.DB
+	closed bool
+}
+
+// open returns nil, unless it may create the file, while there is none.
+func (f *file) open(create bool) (*bbolt.DB, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed {
+		return nil, errors.New("this node is stopping")
+	}
+	if f.db != nil {
+		return f.db, nil
+	}
+	if _, err := os.Stat(f.path); !create && errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err := os.MkdirAll(filepath.Dir(f.path), 0o700); err != nil {
+		return nil, err
+	}
+	db, err := bbolt.Open(f.path, 0o600, &bbolt.Options{Timeout: time.Nanosecond, FreelistType: bbolt.FreelistMapType})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, errors.New("another node with the same --data-dir holds them; use that node, give this one a folder of its own, or give both --redis")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", f.path, err)
+	}
+	if err := db.Update(prepare); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	f.db = db
+	return db, nil
+}
+
+func prepare(tx *bbolt.Tx) error {
+	meta, err := tx.CreateBucketIfNotExists(metaBucket)
+	if err != nil {
+		return err
+	}
+	if found := meta.Get(formatKey); found != nil && string(found) != strconv.Itoa(format) {
+		return newerFormat(string(found))
+	}
+	if _, err := tx.CreateBucketIfNotExists(recordsBucket); err != nil {
+		return err
+	}
+	return meta.Put(formatKey, []byte(strconv.Itoa(format)))
+}
+
+// view does not call read while there is no file.
+func (f *file) view(read func(*bbolt.Bucket)) error {
+	db, err := f.open(false)
+	if db == nil {
+		return err
+	}
+	return db.View(func(tx *bbolt.Tx) error {
+		read(tx.Bucket(recordsBucket))
+		return nil
+	})
+}
+
+func (f *file) get(_ context.Context, keys []string) ([][]byte, error) {
+	values := make([][]byte, len(keys))
+	return values, f.view(func(records *bbolt.Bucket) {
+		for i, key := range keys {
+			values[i] = bytes.Clone(records.Get([]byte(key)))
+		}
+	})
+}
+
+func (f *file) scan(_ context.Context, r Range) (entries []Entry, err error) {
+	err = f.view(func(records *bbolt.Bucket) {
+		cursor := records.Cursor()
+		key, value := cursor.Seek([]byte(r.start()))
+		step := cursor.Next
+		if r.Reverse {
+			step = cursor.Prev
+		}
+		switch {
+		case r.Reverse && key == nil:
+			key, value = cursor.Last()
+		case r.Reverse || string(key) == r.After:
+			key, value = step()
+		}
+		for ; key != nil && r.holds(string(key)) && (r.Limit == 0 || len(entries) < r.Limit); key, value = step() {
+			entries = append(entries, Entry{string(key), bytes.Clone(value)})
+		}
+	})
+	return entries, err
+}
+
+func (r Range) holds(key string) bool {
+	return strings.HasPrefix(key, r.Prefix) && (r.Before == "" || key < r.Before)
+}
+
+// start is where a scan begins.
+func (r Range) start() string {
+	switch {
+	case r.After != "":
+		return r.After
+	case r.Reverse:
+		return r.Prefix + Last
+	default:
+		return r.Prefix
+	}
+}
+
+func (f *file) count(_ context.Context, prefix string) (n int, err error) {
+	err = f.view(func(records *bbolt.Bucket) {
+		cursor, start := records.Cursor(), []byte(prefix)
+		for key, _ := cursor.Seek(start); key != nil && bytes.HasPrefix(key, start); key, _ = cursor.Next() {
+			n++
+		}
+	})
+	return n, err
+}
+
+func (f *file) commit(_ context.Context, c change) error {
+	db, err := f.open(true)
+	if err != nil {
+		return err
+	}
+	return db.Update(func(tx *bbolt.Tx) error {
+		records := tx.Bucket(recordsBucket)
+		for key, value := range c.read {
+			if !bytes.Equal(records.Get([]byte(key)), value) {
+				return errConflict
+			}
+		}
+		// bbolt splits no page before the commit, so keys out of order would take quadratic time.
+		for _, key := range slices.Sorted(maps.Keys(c.written)) {
+			if value := c.written[key]; value == nil {
+				err = records.Delete([]byte(key))
+			} else {
+				err = records.Put([]byte(key), value)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// mark changes only when this process takes the file, since no other can write after that.
+func (f *file) mark(context.Context) (string, error) {
+	db, err := f.open(false)
+	return strconv.FormatBool(db != nil), err
+}
+
+func (f *file) close() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed = true; f.db == nil {
+		return nil
+	}
+	return f.db.Close()
+}

@@ -1,0 +1,55 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+const scrapePatience = time.Second
+
+// Register adds the store's own metrics.
+func (s *Store) Register(reg prometheus.Registerer) {
+	reg.MustRegister(
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "browserpool_job_store_up", Help: "Whether this node can reach the records of jobs and watches."},
+			func() float64 {
+				if s.failing.Load() {
+					return 0
+				}
+				return 1
+			}),
+		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "browserpool_job_store_calls_total", Help: "Reads and commits of those records, apart from the check each second."},
+			func() float64 { return float64(s.calls.Load()) }),
+	)
+}
+
+// Gauge counts the keys with some prefixes at each scrape. It has no value while the store is unavailable.
+func (s *Store) Gauge(name, help string, prefixes ...string) prometheus.Collector {
+	return gauge{s, prometheus.NewDesc(name, help, nil, nil), prefixes}
+}
+
+type gauge struct {
+	store    *Store
+	desc     *prometheus.Desc
+	prefixes []string
+}
+
+func (g gauge) Describe(out chan<- *prometheus.Desc) { out <- g.desc }
+
+func (g gauge) Collect(out chan<- prometheus.Metric) {
+	if g.store.failing.Load() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), scrapePatience)
+	defer cancel()
+	total := 0
+	for _, prefix := range g.prefixes {
+		n, err := g.store.backend.count(ctx, prefix)
+		if err != nil {
+			return
+		}
+		total += n
+	}
+	out <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, float64(total))
+}

@@ -1,0 +1,156 @@
+package watches
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/browserpool/browserpool/capture/internal/jobs"
+	"github.com/browserpool/browserpool/capture/internal/results"
+	"github.com/browserpool/browserpool/capture/internal/store"
+)
+
+const contextLines = 2
+
+// A difference is between a page's baseline and its text in one run.
+type difference struct {
+	stored         *results.Ref // nil if there was no room for it
+	excerpt        excerpt
+	added, removed int
+}
+
+// judge works out the differences, which needs the results, and leaves the rest to the transaction.
+// Only a run moves the baselines, and a watch has one at a time, so they are still the same by then.
+func (w *Watches) judge(ctx context.Context, ref jobs.Ref) (func(*store.Tx) error, error) {
+	var r record
+	var m memory
+	job, err := w.cfg.Jobs.Get(ctx, ref)
+	if jobs.NotFound.Is(err) {
+		return nil, nil // the watch was deleted
+	}
+	if err != nil {
+		return nil, err
+	}
+	pages, err := w.cfg.Jobs.Pages(ctx, job, 0, job.Progress.Total)
+	if err == nil {
+		_, err = w.cfg.Store.Get(ctx, watchKey(ref.Tenant, ref.Watch), &r)
+	}
+	if err == nil {
+		_, err = w.cfg.Store.Get(ctx, memoryKey(ref.Watch), &m)
+	}
+	differences, room := map[int]difference{}, maxExcerptBytes
+	for _, page := range pages {
+		if b := m.Baselines[page.URL]; err == nil && b.compare(page, r.Terms) == outcomeChanged {
+			differences[page.Index], err = w.differ(ctx, *b.Text, *page.Text, room)
+			room -= len(differences[page.Index].excerpt.Text)
+		}
+	}
+	return func(tx *store.Tx) error { return w.conclude(tx, ref, differences) }, err
+}
+
+func (b baseline) compare(page jobs.Page, terms string) string {
+	switch {
+	case page.State != jobs.Done:
+		return outcomeFailed
+	case b.Terms != terms:
+		return outcomeBaseline
+	case b.Hash == page.Hash:
+		return outcomeUnchanged
+	default:
+		return outcomeChanged
+	}
+}
+
+// differ takes a text that has been lost for an empty one: that the page changed is known in any case.
+func (w *Watches) differ(ctx context.Context, before, after results.Ref, room int) (d difference, err error) {
+	var texts [2]string
+	for i, ref := range []results.Ref{before, after} {
+		text, err := w.cfg.Results.Read(ctx, ref)
+		if err != nil && !errors.Is(err, results.ErrGone) {
+			return d, err
+		}
+		texts[i] = string(text)
+	}
+	diff, err := udiff.ToUnified("before", "after", texts[0], udiff.Lines(texts[0], texts[1]), contextLines)
+	if err != nil {
+		return d, err
+	}
+	hunks := strings.TrimPrefix(diff, "--- before\n+++ after\n")
+	d = difference{excerpt: excerptOf(hunks, room), added: strings.Count(hunks, "\n+"), removed: strings.Count(hunks, "\n-")}
+	if d.stored, err = w.cfg.Results.Put(ctx, "text/plain; charset=utf-8", []byte(diff)); errors.Is(err, store.ErrFull) {
+		return d, nil
+	}
+	return d, err
+}
+
+func (w *Watches) conclude(tx *store.Tx, ref jobs.Ref, differences map[int]difference) error {
+	var r record
+	var m memory
+	if !tx.Get(watchKey(ref.Tenant, ref.Watch), &r) || r.Running == nil || r.Running.ID != ref.ID {
+		return nil
+	}
+	tx.Get(memoryKey(r.ID), &m)
+	n := notice{record: &r, differences: differences, run: Run{RunSummary: *r.Running}}
+	baselines := map[string]baseline{}
+	var unwanted []*results.Ref
+	for _, loaded := range w.cfg.Jobs.Take(tx, ref) {
+		b, d := m.Baselines[loaded.URL], differences[loaded.Index]
+		page := Page{
+			URL: loaded.URL, Outcome: b.compare(loaded, r.Terms), Status: loaded.Status, Error: loaded.Error,
+			Added: d.added, Removed: d.removed, Archive: loaded.Result, Diff: d.stored,
+		}
+		if err := results.Keep(tx, page.Diff); err != nil {
+			return err
+		}
+		switch page.Outcome {
+		case outcomeFailed:
+			b.Failures++
+			if !b.Reported && b.Failures >= r.FailureThreshold {
+				b.Reported, n.newFailure = true, true
+			}
+			unwanted = append(unwanted, loaded.Text)
+		case outcomeUnchanged:
+			if r.Notify == notifyChange {
+				unwanted, page.Archive = append(unwanted, page.Archive), nil
+			}
+			fallthrough
+		default:
+			unwanted, b = append(unwanted, b.Text), baseline{Terms: r.Terms, Hash: loaded.Hash, Text: loaded.Text}
+		}
+		delete(m.Baselines, page.URL)
+		baselines[page.URL], n.run.Pages = b, append(n.run.Pages, page)
+	}
+	results.Drop(tx, unwanted...)
+	m.dropBaselines(tx) // those of pages that are no longer watched
+	n.run.summarize()
+
+	m.Baselines = baselines
+	m.remember(tx, r.ID, n.run, r.History)
+	tx.Put(memoryKey(r.ID), m)
+	if r.Running, r.Terms, r.LastRun = nil, "", &n.run.RunSummary; n.run.Changed > 0 {
+		r.LastChangeAt = n.run.EndedAt
+	}
+	tx.Put(r.key(), r)
+	tx.Afterwards(w.runs.WithLabelValues(n.run.Outcome).Inc)
+	return n.post(tx, w.cfg.Site)
+}
+
+func (r *Run) summarize() {
+	ranks := []string{outcomeUnchanged, outcomeBaseline, outcomeFailed, outcomeChanged}
+	r.EndedAt = time.Now().UTC()
+	for _, page := range r.Pages {
+		if slices.Index(ranks, page.Outcome) > slices.Index(ranks, r.Outcome) {
+			r.Outcome = page.Outcome
+		}
+		switch page.Outcome {
+		case outcomeChanged:
+			r.Changed++
+		case outcomeFailed:
+			r.Failed++
+		}
+	}
+}

@@ -1,0 +1,260 @@
+// Package watches loads pages on a schedule, and says when their text has changed.
+//
+// A run is a job. Dispatch stores that job and sets the next run in one transaction. When the job has ended, one more
+// transaction moves the baselines, adds the run to the history and stores the notifications, so a crash loses none.
+package watches
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/capture/internal/jobs"
+	"github.com/browserpool/browserpool/capture/internal/results"
+	"github.com/browserpool/browserpool/capture/internal/store"
+	"github.com/browserpool/browserpool/capture/internal/tasks"
+	"github.com/browserpool/browserpool/pool"
+)
+
+const (
+	watchPrefix  = "watch/"
+	duePrefix    = "due/"
+	judgesAtOnce = 4
+)
+
+var tooMany = fault.New("too_many_watches", http.StatusForbidden)
+
+// Config holds the settings of a node's watches.
+type Config struct {
+	tasks.Config
+	Jobs    *jobs.Jobs
+	Results *results.Results
+	// Check refuses a definition whose pages could not be loaded. It may put its URLs in their usual form.
+	Check func(tenant string, d *Definition) error
+	// HasTenant reports whether a tenant still exists.
+	HasTenant func(name string) bool
+	// MaxWatches limits each tenant's watches.
+	MaxWatches  int
+	MinInterval time.Duration
+	CanMail     bool
+	// Site is the address at which people reach the dashboard's server, or nil.
+	Site *url.URL
+}
+
+// Watches is safe for concurrent use.
+type Watches struct {
+	cfg   Config
+	runs  *prometheus.CounterVec
+	delay prometheus.Histogram
+}
+
+// New registers the metrics, and touches no record.
+func New(cfg Config) *Watches {
+	w := &Watches{
+		cfg: cfg,
+		runs: cfg.Counter("browserpool_watch_runs_total", "Runs that this node judged or skipped, by outcome.",
+			"outcome", outcomeBaseline, outcomeUnchanged, outcomeChanged, outcomeFailed, outcomeSkipped),
+		delay: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "browserpool_watch_dispatch_delay_seconds", Help: "From when a run was due until it was queued.", Buckets: prometheus.ExponentialBuckets(0.01, 4, 11),
+		}),
+	}
+	cfg.Metrics.MustRegister(w.delay, cfg.Store.Gauge("browserpool_watches", "The fleet's watches, paused or not.", watchPrefix))
+	return w
+}
+
+// Run dispatches and judges runs until ctx ends.
+func (w *Watches) Run(ctx context.Context) {
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	workers.Go(func() { jobs.EndedRuns.Run(ctx, w.cfg.Config, judgesAtOnce, w.judge) })
+	workers.Go(func() { erasures.Run(ctx, w.cfg.Config, 1, w.erase) })
+	w.dispatch(ctx)
+}
+
+// Watch is what its owner is told of a watch.
+type Watch struct {
+	ID string `json:"id"`
+	Definition
+	CreatedAt    time.Time   `json:"createdAt"`
+	NextRunAt    time.Time   `json:"nextRunAt,omitzero" doc:"Absent while it is paused."`
+	Running      *RunSummary `json:"running,omitempty" doc:"The run that is queued or under way."`
+	LastRun      *RunSummary `json:"lastRun,omitempty"`
+	LastChangeAt time.Time   `json:"lastChangeAt,omitzero"`
+}
+
+// record is a watch as it is stored. It keeps NextRunAt through a pause.
+type record struct {
+	Watch  `json:"watch"`
+	Tenant string      `json:"tenant"`
+	Egress pool.Egress `json:"egress"`          // that of the request which last defined it
+	Terms  string      `json:"terms,omitempty"` // those on which the run in flight reads its pages
+}
+
+func watchKey(tenant, id string) string { return watchPrefix + store.Part(tenant) + "/" + id }
+
+func (r *record) key() string    { return watchKey(r.Tenant, r.ID) }
+func (r *record) dueKey() string { return duePrefix + store.Stamp(r.NextRunAt) + "/" + r.ID }
+
+func (r *record) job() jobs.Ref { return jobs.Ref{Tenant: r.Tenant, ID: r.Running.ID, Watch: r.ID} }
+
+func (r *record) view() Watch {
+	view := r.Watch
+	if view.Paused {
+		view.NextRunAt = time.Time{}
+	}
+	return view
+}
+
+// save writes the record, and its place among those that come due. If NextRunAt has changed, the old place must have been deleted.
+func (r *record) save(tx *store.Tx) {
+	if tx.Put(r.key(), r); r.Paused {
+		tx.Delete(r.dueKey())
+	} else {
+		tx.Put(r.dueKey(), r.key())
+	}
+}
+
+// reschedule sets the next run to the schedule's first after now.
+func (r *record) reschedule(tx *store.Tx, now time.Time) error {
+	plan, err := r.plan(r.CreatedAt)
+	if err == nil {
+		tx.Delete(r.dueKey())
+		r.NextRunAt = plan.Next(now).UTC()
+	}
+	return err
+}
+
+// begin sets the first run: at once, for a baseline, unless the start is still to come.
+func (r *record) begin(tx *store.Tx, now time.Time) error {
+	start, err := r.start(r.CreatedAt)
+	if err != nil || start.After(now) {
+		return r.reschedule(tx, now)
+	}
+	tx.Delete(r.dueKey())
+	r.NextRunAt = now
+	return nil
+}
+
+func (w *Watches) define(tenant string, d Definition) (Definition, error) {
+	d, err := w.complete(d)
+	if err == nil {
+		err = w.cfg.Check(tenant, &d)
+	}
+	d.URLs = d.URLs.distinct(func(address string) string { return address })
+	return d, err
+}
+
+// Create stores a watch, whose pages and webhook are held to egress.
+func (w *Watches) Create(ctx context.Context, tenant string, egress pool.Egress, d Definition) (Watch, error) {
+	d, err := w.define(tenant, d)
+	if err != nil {
+		return Watch{}, err
+	}
+	count, err := w.cfg.Store.Count(ctx, watchKey(tenant, ""))
+	if err != nil {
+		return Watch{}, err
+	}
+	if count >= w.cfg.MaxWatches {
+		return Watch{}, tooMany.Errorf("you have %d watches; delete some, or raise --max-watches", count)
+	}
+	r := record{Watch: Watch{ID: store.NewID(), Definition: d, CreatedAt: time.Now().UTC()}, Tenant: tenant, Egress: egress}
+	err = w.cfg.Store.Update(ctx, func(tx *store.Tx) error {
+		tx.NeedRoom()
+		err := r.begin(tx, r.CreatedAt)
+		r.save(tx)
+		return err
+	})
+	return r.view(), err
+}
+
+func missing(id string) error {
+	return jobs.NotFound.Errorf("you have no watch %.64q; GET /watches lists those that you have", id)
+}
+
+// Get returns a watch.
+func (w *Watches) Get(ctx context.Context, tenant, id string) (Watch, error) {
+	var r record
+	found, err := w.cfg.Store.Get(ctx, watchKey(tenant, id), &r)
+	if err == nil && !found {
+		err = missing(id)
+	}
+	return r.view(), err
+}
+
+// List returns a tenant's watches, newest first, from the one that follows the id after.
+func (w *Watches) List(ctx context.Context, tenant, after string, limit int) ([]Watch, error) {
+	r := store.Range{Prefix: watchKey(tenant, ""), Limit: limit, Reverse: true}
+	if after != "" {
+		r.After = r.Prefix + after
+	}
+	records, err := store.List[record](ctx, w.cfg.Store, r)
+	views := make([]Watch, len(records))
+	for i := range records {
+		views[i] = records[i].view()
+	}
+	return views, err
+}
+
+// change may call edit more than once.
+func (w *Watches) change(ctx context.Context, tenant, id string, edit func(*store.Tx, *record) error) (Watch, error) {
+	var r record
+	err := w.cfg.Store.Update(ctx, func(tx *store.Tx) error {
+		if r = (record{}); !tx.Get(watchKey(tenant, id), &r) {
+			return missing(id)
+		}
+		err := edit(tx, &r)
+		r.save(tx)
+		return err
+	})
+	return r.view(), err
+}
+
+// Edit replaces a watch's definition with what edit makes of it, and its egress policy with that of the editor.
+func (w *Watches) Edit(ctx context.Context, tenant, id string, egress pool.Egress, edit func(Definition) (Definition, error)) (Watch, error) {
+	return w.change(ctx, tenant, id, func(tx *store.Tx, r *record) error {
+		old := r.Definition
+		d, err := edit(old)
+		if err == nil {
+			d, err = w.define(tenant, d)
+		}
+		r.Definition, r.Egress = d, egress
+		switch {
+		case err != nil, d.Schedule == old.Schedule && d.Timezone == old.Timezone && d.StartAt == old.StartAt:
+			return err
+		case r.LastRun == nil && r.Running == nil:
+			return r.begin(tx, time.Now().UTC())
+		default:
+			return r.reschedule(tx, time.Now())
+		}
+	})
+}
+
+// Pause stops or resumes a watch's schedule. A run that was missed meanwhile is made at once.
+func (w *Watches) Pause(ctx context.Context, tenant, id string, paused bool) (Watch, error) {
+	return w.change(ctx, tenant, id, func(_ *store.Tx, r *record) error {
+		r.Paused = paused
+		return nil
+	})
+}
+
+// Delete removes a watch, stops its run, and has its history deleted soon.
+func (w *Watches) Delete(ctx context.Context, tenant, id string) error {
+	return w.cfg.Store.Update(ctx, func(tx *store.Tx) error {
+		var r record
+		if !tx.Get(watchKey(tenant, id), &r) {
+			return missing(id)
+		}
+		if r.Running != nil {
+			w.cfg.Jobs.Remove(tx, r.job())
+		}
+		tx.Delete(r.key())
+		tx.Delete(r.dueKey())
+		erasures.Add(tx, time.Now(), r.ID)
+		return nil
+	})
+}
