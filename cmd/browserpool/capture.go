@@ -2,21 +2,24 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"net"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/browserpool/browserpool/capture"
 	"github.com/browserpool/browserpool/pool"
+	"github.com/browserpool/browserpool/proxy"
 )
 
 type captureFlags struct {
 	CaptureEgress  []string      `placeholder:"any|public|HOST" help:"Where rendered pages and scripts may connect: any address, public ones, or public ones and these hosts or networks. Default: public, or any for local use."`
-	CaptureTimeout time.Duration `default:"2m" help:"Longest that a render or a script may run."`
+	CaptureTimeout time.Duration `positive:"" default:"2m" help:"Longest that a render or a script may run."`
 }
 
-type captureCommands struct{}
+type captureCommands struct {
+	Render renderCommand `cmd:"" help:"Turn a page into HTML, text, Markdown, an image, a PDF or JSON."`
+}
 
 // captureParts are what a node has for callers who don't speak CDP.
 type captureParts struct {
@@ -26,10 +29,7 @@ type captureParts struct {
 func (c *serveCommand) addCapture(n *node) error {
 	egress, err := c.captureEgress()
 	if err != nil {
-		return fmt.Errorf("--capture-egress: %w", err)
-	}
-	if c.CaptureTimeout <= 0 {
-		return errors.New("--capture-timeout must be above zero")
+		return err
 	}
 	address, ok := n.address.(*net.TCPAddr)
 	n.capture = capture.New(capture.Config{
@@ -41,6 +41,12 @@ func (c *serveCommand) addCapture(n *node) error {
 	return nil
 }
 
+// configure only checks, so that doctor and config find what serve would.
+func (c *captureFlags) configure(*proxy.Config) error {
+	_, err := c.captureEgress()
+	return err
+}
+
 // captureEgress returns nil if the operator has not chosen.
 func (c *captureFlags) captureEgress() (*pool.Egress, error) {
 	switch {
@@ -49,9 +55,12 @@ func (c *captureFlags) captureEgress() (*pool.Egress, error) {
 	case !slices.ContainsFunc(c.CaptureEgress, func(entry string) bool { return word(entry) == "any" }):
 		hosts := slices.DeleteFunc(slices.Clone(c.CaptureEgress), func(entry string) bool { return word(entry) == "public" })
 		policy := &pool.Egress{PublicOnly: true, Allow: hosts}
-		return policy, policy.Check()
+		if err := policy.Check(); err != nil {
+			return nil, errors.New(strings.Replace(err.Error(), "egress-allow", "--capture-egress", 1))
+		}
+		return policy, nil
 	case len(c.CaptureEgress) > 1:
-		return nil, errors.New("any allows every host; give it alone, or list only the hosts")
+		return nil, errors.New("--capture-egress: any allows every host; give it alone, or list only the hosts")
 	default:
 		return &pool.Egress{}, nil
 	}
