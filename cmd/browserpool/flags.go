@@ -50,6 +50,7 @@ func (c *serveCommand) proxyConfig(node string) (proxy.Config, error) {
 		c.personaFlags.configure,
 		c.egressFlags.configure,
 		c.fileFlags.configure,
+		c.captureFlags.configure,
 		c.fleetFlags.configure,
 		c.logFlags.configure,
 		c.configureTenants,
