@@ -152,6 +152,9 @@ func (c *Conn) dispatch(cmd *command, rule rule) {
 		err = fmt.Errorf("more than %d MiB of commands await a reply on this connection; wait for some", maxInFlightBytes>>20)
 	default:
 		c.session.cookies.see(cmd)
+		if c.mux.commons != nil {
+			c.mux.commons.see(cmd)
+		}
 		err = rule.apply(cmd)
 	}
 	if err != nil {

@@ -13,7 +13,8 @@ import (
 // session and is then disposed of, never reused.
 type browserContext struct {
 	id       string
-	real     bool     // Chrome's own default context, which only a dedicated session gets
+	real     bool     // Chrome's own default context, which only a dedicated session gets whole
+	share    bool     // it is one session's part of that: see commons
 	owner    *Session // nil while it is in stock
 	endsWith *Conn    // the connection that made it with disposeOnDetach
 
@@ -91,6 +92,10 @@ func (m *Mux) createContext(options contextOptions, main bool, then func(*browse
 // newContext gives the session one more context, from the stock if it can.
 func (s *Session) newContext(options contextOptions, main bool, then func(*browserContext, error)) {
 	m := s.mux
+	if main && m.commons != nil {
+		then(s.newShare(), nil)
+		return
+	}
 	if s.config.Route != nil {
 		proxy, err := s.config.Route(options.proxyServer)
 		if err != nil {
@@ -136,10 +141,16 @@ func (m *Mux) dispose(c *browserContext, then func(reply)) {
 		for t := range c.targets {
 			m.removeTarget(t)
 		}
-		delete(m.contexts, c.id)
+		if !c.share {
+			delete(m.contexts, c.id)
+		}
 		if then != nil {
 			then(r)
 		}
+	}
+	if c.share {
+		m.leaveCommons(c, func() { disposed(reply{}) })
+		return
 	}
 	if c.real {
 		disposed(reply{})
@@ -158,7 +169,7 @@ func scopeContext(cmd *command) (*browserContext, error) {
 	}
 	s := cmd.conn.session
 	c := s.main
-	if id != "" {
+	if id != "" && id != c.id {
 		if c = cmd.conn.mux.contexts[id]; !slices.Contains(s.contexts, c) {
 			return nil, errNoContext(id)
 		}

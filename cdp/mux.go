@@ -19,6 +19,8 @@ const (
 	Shared Mode = "shared"
 	// Dedicated is the one session that its Chrome ever serves.
 	Dedicated Mode = "dedicated"
+	// Profile sessions have the cookies and storage of their Chrome in common, and each has its own pages.
+	Profile Mode = "profile"
 )
 
 // Version is what a Chrome says of itself.
@@ -49,8 +51,9 @@ type Mux struct {
 	restWatcher    watcher
 	targets        map[proto.ID]*target // those in a context of ours
 	contexts       map[string]*browserContext
-	realDefault    string // the id of Chrome's own default context
-	userAgent      string // Chrome's own
+	realDefault    string   // the id of Chrome's own default context
+	userAgent      string   // Chrome's own
+	commons        *commons // nil unless the mode is Profile
 	stock          []*browserContext
 	sessions       map[*Session]struct{}
 	downloads      downloadWatch
@@ -90,6 +93,11 @@ func (m *Mux) Run(ctx context.Context) error {
 			s.end(ErrBrowserGone)
 		}
 		m.forget(m.root)
+		if m.commons != nil {
+			for c := range m.commons.leaving {
+				m.checkLeft(c)
+			}
+		}
 		m.outbox, m.stock = nil, nil
 	})
 	m.waits.Wait()
@@ -213,6 +221,11 @@ func (m *Mux) Start(ctx context.Context) (Version, error) {
 	discover := proto.SetDiscoverTargetsParams{Discover: true, Filter: proto.Filter{{Type: typeBrowser, Exclude: true}, {}}}
 	if _, err := roundTrip[struct{}](ctx, m, proto.CommandSetDiscoverTargets, discover); err != nil {
 		return version, err
+	}
+	if m.mode == Profile {
+		if err := m.openCommons(ctx); err != nil {
+			return version, fmt.Errorf("open a first page: %w", err)
+		}
 	}
 	return version, m.prepareWatchers(ctx)
 }

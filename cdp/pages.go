@@ -21,6 +21,7 @@ const blankURL = "about:blank"
 
 // newPage is a page that we have asked Chrome for.
 type newPage struct {
+	context *browserContext
 	release func()  // its token; nil for a blank page of ours, which needs none
 	target  *target // once Chrome has announced it
 }
@@ -28,8 +29,14 @@ type newPage struct {
 // askForPage sends Target.createTarget. Chrome announces the page before it
 // replies, so the page is told from a popup by its place in line.
 func (m *Mux) askForPage(c *browserContext, on *targetSession, params any, page *newPage, then func(reply)) {
-	c.expected = append(c.expected, page)
+	page.context, c.expected = c, append(c.expected, page)
+	if c.share {
+		m.commons.expected = append(m.commons.expected, page)
+	}
 	m.call(on, proto.CommandCreateTarget, params, func(r reply) {
+		if c.share {
+			m.commons.expected = remove(m.commons.expected, page)
+		}
 		if slices.Contains(c.expected, page) {
 			c.expected = remove(c.expected, page)
 			if page.release != nil {
@@ -115,6 +122,9 @@ func (m *Mux) takeBlankPage(c *browserContext, then func(*target, error)) {
 	}
 	if s := c.owner; s != nil && s.config.WindowWidth > 0 {
 		params.Width, params.Height, params.NewWindow = int64(s.config.WindowWidth), int64(s.config.WindowHeight), new(true)
+	}
+	if c.share {
+		params.NewWindow = new(true)
 	}
 	page := &newPage{}
 	m.askForPage(c, m.root, params, page, func(r reply) {
@@ -248,6 +258,9 @@ func (m *Mux) openPage(cmd *command, c *browserContext, params proto.CreateTarge
 	// a fresh Chrome's default context always has.
 	if !isTrue(params.NewWindow) {
 		delete(cmd.members, "newWindow")
+	}
+	if c.share && !isTrue(params.Hidden) {
+		cmd.set("newWindow", true) // or it would hide another session's page
 	}
 	m.askForPage(c, cmd.from, cmd.members, &newPage{release: release}, func(r reply) {
 		// Playwright needs the attachment before the reply. One that wasn't a

@@ -39,6 +39,7 @@ type rule struct {
 }
 
 // row gives the rules for some commands, or for all the other commands of some domains.
+// Sessions on a profile have neighbours too, and are held to the shared column.
 type row struct {
 	names             string // separated by spaces
 	shared, dedicated rule
@@ -180,6 +181,9 @@ func ruleFor(method string, mode Mode) rule {
 	}
 	if mode == Dedicated {
 		return r.dedicated
+	}
+	if mode == Profile && strings.HasSuffix(method, ".setDownloadBehavior") && r.shared.handler != nil {
+		r.shared.handler = rememberDownloads(r.shared.handler)
 	}
 	return r.shared
 }

@@ -31,7 +31,7 @@ func TestUnlistedCommandsAreRefusedInASharedBrowser(t *testing.T) {
 }
 
 func TestManualShowsThePolicy(t *testing.T) {
-	const path, heading = "../docs/protocol.md", "| Commands, or the rest of a domain | Shared | Dedicated |\n|---|---|---|\n"
+	const path, heading = "../docs/protocol.md", "| Commands, or the rest of a domain | Shared, or on a profile | Dedicated |\n|---|---|---|\n"
 	describe := func(r rule) string {
 		if r.verdict == passed && r.reach == notBrowser {
 			return "passed, except to the browser"

@@ -47,23 +47,24 @@ type Session struct {
 	swap   atomic.Pointer[phantom] // set once a real page is behind the phantom
 
 	// Under mux.mu.
-	phantom      *phantom
-	main         *browserContext // the client's default context
-	contexts     []*browserContext
-	newContexts  int // being created
-	targets      []*target
-	conns        map[*Conn]struct{}
-	discoverers  map[*targetSession]struct{}
-	autoAttached map[*targetSession]struct{} // browser target sessions that auto-attach
-	setup        []setupStep
-	hasHadPage   bool
-	pages        int
-	windows      map[int64]struct{}
-	hasQuota     bool // it has sent downloads to its folder
-	cookies      cookieWatch
-	disposing    bool
-	disposal     group
-	disposed     chan struct{}
+	phantom         *phantom
+	main            *browserContext // the client's default context
+	contexts        []*browserContext
+	newContexts     int // being created
+	targets         []*target
+	conns           map[*Conn]struct{}
+	discoverers     map[*targetSession]struct{}
+	autoAttached    map[*targetSession]struct{} // browser target sessions that auto-attach
+	setup           []setupStep
+	hasHadPage      bool
+	pages           int
+	windows         map[int64]struct{}
+	hasQuota        bool // it has sent downloads to its folder
+	cookies         cookieWatch
+	downloadSetting *downloadSetting // on a profile
+	disposing       bool
+	disposal        group
+	disposed        chan struct{}
 }
 
 // NewSession opens a private browser. When it fails, nothing is left of it.

@@ -45,9 +45,10 @@ func kindOf(targetType string) kind {
 type target struct {
 	kind    kind
 	info    targetInfo
-	context *browserContext // nil for a browser target, or one outside our contexts
-	tab     *target         // of a page
-	page    *target         // of a tab
+	context *browserContext      // nil for a browser target, or one outside our contexts
+	tab     *target              // of a page
+	page    *target              // of a tab
+	copies  map[*Session]*target // of a worker in the commons
 
 	isPhantom bool           // Chrome knows nothing of it
 	shown     bool           // its owner can see it
@@ -70,7 +71,7 @@ type infoEvent struct {
 	TargetInfo targetInfo `json:"targetInfo"`
 }
 
-// owner is the one place that decides whose a target is.
+// owner says whose a target is. On a profile, assign has chosen its context.
 func (t *target) owner() *Session {
 	if t.context == nil {
 		return nil
@@ -91,10 +92,14 @@ func (m *Mux) discovered(info targetInfo, created bool) *target {
 	if t := m.targets[info.TargetID]; t != nil {
 		t.info = info
 		t.announceChange()
+		for _, seen := range t.copies {
+			seen.info = info
+			seen.announceChange()
+		}
 		return t
 	}
 	t := &target{kind: kindOf(info.Type), info: info}
-	c := m.contexts[string(info.BrowserContextID)]
+	c := m.contextOf(info)
 	if c == nil || !created {
 		return t
 	}
@@ -110,6 +115,9 @@ func (m *Mux) discovered(info targetInfo, created bool) *target {
 		return t
 	case t.kind == kindFrame && info.Type != typeIframe && c.newTab != nil:
 		t.tab, c.newTab.page, c.newTab = c.newTab, t, nil
+	}
+	if m.inCommons(t) && m.assign(t) {
+		defer m.closePage(t)
 	}
 	switch {
 	case info.Type == typeBrowserUI:
@@ -176,7 +184,9 @@ func (m *Mux) crashed(event proto.EventTargetCrashed) {
 
 func (m *Mux) destroyed(event proto.EventTargetDestroyed) {
 	if t := m.targets[event.TargetID]; t != nil {
-		m.removeTarget(t)
+		if m.removeTarget(t); t.context.share {
+			m.checkLeft(t.context)
+		}
 	}
 }
 
@@ -184,6 +194,9 @@ func (m *Mux) removeTarget(t *target) {
 	c := t.context
 	delete(m.targets, t.info.TargetID)
 	delete(c.targets, t)
+	for _, seen := range t.copies {
+		m.removeTarget(seen)
+	}
 	if c.spare == t {
 		c.spare = nil
 	}
@@ -249,8 +262,10 @@ func scopeTarget(cmd *command, required bool) (*target, error) {
 	if id == c.browser.target.info.TargetID {
 		return c.browser.target, nil
 	}
-	if t := c.mux.targets[id]; t != nil && t.shown && t.owner() == c.session {
-		return t, nil
+	if t := c.mux.targets[id]; t != nil {
+		if t = t.seenBy(c.session); t.shown && t.owner() == c.session {
+			return t, nil
+		}
 	}
 	return nil, errNoTarget
 }

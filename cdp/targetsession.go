@@ -84,6 +84,9 @@ func (m *Mux) attached(parent *targetSession, event attachedEvent) {
 	if t == nil {
 		t = m.discovered(event.TargetInfo, true)
 	}
+	if m.inCommons(t) {
+		t = m.reachedFrom(parent, t)
+	}
 	t.info = event.TargetInfo
 	if m.claimPhantom(parent, t, event.SessionID) {
 		return

@@ -9,7 +9,7 @@ local TICKETS = KEYS[3] -- hash: id -> ticket; one that has a host is granted
 local OWNED = KEYS[4]   -- index: run|id, the tickets that each lease covers
 local EVENTS = KEYS[5]  -- index: run|number|event, until acknowledged
 local OFFERS = KEYS[6]  -- sorted set: ids of unclaimed grants, by deadline
-local USAGE = KEYS[7]   -- hash: what each tenant, profile and session holds
+local USAGE = KEYS[7]   -- hash: what each tenant and session holds
 local INUSE = KEYS[8]   -- set: one member for each page token out
 -- A queue is an index of class|arrival|id, and a sorted set of each class's first id, by arrival.
 local SESSION_QUEUE = { members = KEYS[9], heads = KEYS[10] }
@@ -129,7 +129,6 @@ local function count(t, sign)
   setMember(SESSIONS, sign > 0, t.arrival, t.id)
   use('sessions', sign)
   use('sessions:' .. t.tenant, sign)
-  if t.profile then use('profile:' .. t.profile, sign) end
   local host = nodes[t.host]
   host.sessions = host.sessions + sign
   host.kinds[t.kind] = (host.kinds[t.kind] or 0) + sign
@@ -139,7 +138,6 @@ end
 local function withinQuota(t)
   return (t.maxPages == 0 or used('pages:' .. t.tenant) + t.pages <= t.maxPages)
     and (t.maxSessions == 0 or used('sessions:' .. t.tenant) < t.maxSessions)
-    and (not t.profile or used('profile:' .. t.profile) == 0)
 end
 
 -- Of the values that live nodes state for a limit, the smallest applies.
@@ -204,7 +202,8 @@ end
 local function canHost(node, t)
   local bound = node.kindCapacity and node.kindCapacity[t.kind]
   local reachable = node.name == t.owner or node.renewed >= node.shunned
-  return open(node) and reachable and (not bound or (node.kinds[t.kind] or 0) < bound)
+  local heldBack = t.profile and node.heldBack and node.heldBack[t.profile]
+  return open(node) and reachable and not heldBack and (not bound or (node.kinds[t.kind] or 0) < bound)
 end
 
 local function place(t)

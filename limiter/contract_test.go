@@ -68,7 +68,6 @@ func TestWaiterHeldBackByItsOwnNeedBlocksNobody(t *testing.T) {
 	for name, ticket := range map[string]Ticket{
 		"session quota": {Tenant: "a", MaxSessions: 1},
 		"page quota":    {Tenant: "a", MaxPages: 1},
-		"profile":       {Tenant: "a", Profile: "shop"},
 		"kind":          {Kind: "dedicated"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -85,6 +84,22 @@ func TestWaiterHeldBackByItsOwnNeedBlocksNobody(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestProfileThatIsHeldBackBlocksNobodyElse(t *testing.T) {
+	contract(t, Config{Capacity: 4}, func(t *testing.T, n *node) {
+		shop := Ticket{Tenant: "a", Profile: "shop"}
+		n.ask(shop).granted()
+		first, second := n.HoldBack("a", "shop"), n.HoldBack("a", "shop")
+		held := n.ask(shop)
+		n.ask(Ticket{Tenant: "a", Profile: "bank"}).granted()
+		n.ask(Ticket{Tenant: "b", Profile: "shop"}).granted()
+		first()
+		first()
+		n.expect(3, 3, 1)
+		second()
+		held.granted()
+	})
 }
 
 func TestTokensAreSavedUpForALargeTicket(t *testing.T) {

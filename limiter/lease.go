@@ -140,7 +140,7 @@ func (l *Limiter) describeLocked() nodeRecord {
 	return nodeRecord{
 		Name: c.Node, Run: l.run, Address: c.Address, Capacity: c.Capacity, KindCapacity: c.KindCapacity,
 		MaxSessions: c.MaxSessions, MaxPages: c.MaxPages, MaxQueue: c.MaxQueue,
-		LeaseMillis: c.Lease.Milliseconds(), Paused: len(l.pauses) > 0,
+		LeaseMillis: c.Lease.Milliseconds(), Paused: len(l.pauses) > 0, Home: l.home, HeldBack: l.heldBackLocked(),
 	}
 }
 

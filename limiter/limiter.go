@@ -77,16 +77,18 @@ type Limiter struct {
 	unsure  *request // sent, but not known to have been applied
 	putBack bool     // the next batch replaces all that the store has on this node
 
-	mu      sync.Mutex
-	entries map[string]*entry
-	outbox  list.List // of *entry, whose state the store has yet to be told
-	waiting int       // session entries that wait
-	pauses  []*string
-	readers []*reader // calls that await a fresh view
-	view    view
-	trouble error // why the store cannot be used
-	grace   bool
-	secret  string
+	mu       sync.Mutex
+	entries  map[string]*entry
+	outbox   list.List // of *entry, whose state the store has yet to be told
+	waiting  int       // session entries that wait
+	pauses   []*string
+	heldBack []*string // as in record.Profile
+	home     string
+	readers  []*reader // calls that await a fresh view
+	view     view
+	trouble  error // why the store cannot be used
+	grace    bool
+	secret   string
 }
 
 // New returns a limiter that keeps its state in Redis, or in memory if client is nil.
@@ -162,7 +164,7 @@ type Ticket struct {
 	Pages int
 	// Node, unless empty, is the only node that may host the session.
 	Node string
-	// Profile, unless empty, names something of the tenant's that one session in the fleet may use at a time.
+	// Profile, unless empty, is the tenant's profile that the session needs. See [Limiter.HoldBack].
 	Profile string
 	// Name, unless empty, is the session's. One grant of the tenant's holds it at a time. Any other ticket with
 	// that name, whether it arrives later or is still waiting, fails with a *NameInUseError.

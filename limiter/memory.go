@@ -210,13 +210,12 @@ func (m *memoryStore) next() *memoryTicket {
 
 func (m *memoryStore) withinQuota(t *memoryTicket) bool {
 	return (t.MaxPages == 0 || m.usage[counter{"pages", t.Tenant}]+t.Pages <= t.MaxPages) &&
-		(t.MaxSessions == 0 || m.usage[counter{"sessions", t.Tenant}] < t.MaxSessions) &&
-		(t.Profile == "" || m.usage[counter{"profile", t.Profile}] == 0)
+		(t.MaxSessions == 0 || m.usage[counter{"sessions", t.Tenant}] < t.MaxSessions)
 }
 
 func (m *memoryStore) canHost(t *memoryTicket) bool {
 	bound, bounded := m.node.KindCapacity[t.Kind]
-	return (t.Pin == "" || t.Pin == m.node.Name) && (!bounded || m.usage[counter{"kind", t.Kind}] < bound)
+	return (t.Pin == "" || t.Pin == m.node.Name) && !m.node.HeldBack[t.Profile] && (!bounded || m.usage[counter{"kind", t.Kind}] < bound)
 }
 
 // count adds what a ticket uses, or with a sign of -1 takes it off.
@@ -234,7 +233,6 @@ func (m *memoryStore) count(t *memoryTicket, sign int) {
 		m.sessions += sign
 		add("sessions", t.Tenant, 1)
 		add("kind", t.Kind, 1)
-		add("profile", t.Profile, 1)
 	}
 }
 

@@ -77,7 +77,7 @@ func randomSession(t *testing.T, random *rand.Rand, nodes []*node, book *ledger)
 		defer book.take("dedicated on "+g.Node(), 1)()
 	}
 	if ticket.Profile != "" {
-		defer book.take("profile of "+ticket.Tenant, 1)()
+		defer g.limiter.HoldBack(ticket.Tenant, ticket.Profile)()
 	}
 	if ticket.Name != "" {
 		defer book.take("name of "+ticket.Tenant, 1)()

@@ -14,6 +14,7 @@ type Status struct {
 	Pages, MaxPages       int // page tokens, whether in use or reserved
 	Waiting, MaxQueue     int
 	OldestWait            time.Duration
+	Recovering            bool         // Redis was away, and Nodes may still lack some
 	Nodes                 []NodeStatus // by name
 }
 
@@ -22,6 +23,7 @@ type NodeStatus struct {
 	Name, Address      string
 	Sessions, Capacity int
 	Paused             bool
+	Home               string // see [Limiter.SetHome]
 }
 
 // Anomaly is something that an operator should look into. Name is stable; Detail is a sentence.
@@ -121,6 +123,7 @@ func (l *Limiter) observeLocked(t *totals) {
 	v := view{status: Status{
 		Sessions: t.Sessions, MaxSessions: t.MaxSessions, Pages: t.Pages, MaxPages: t.MaxPages,
 		Waiting: t.Waiting, MaxQueue: t.MaxQueue, OldestWait: time.Duration(t.OldestMillis) * time.Millisecond,
+		Recovering: l.grace,
 	}}
 	report := func(name, format string, args ...any) {
 		v.anomalies = append(v.anomalies, Anomaly{name, fmt.Sprintf(format, args...)})
@@ -128,7 +131,7 @@ func (l *Limiter) observeLocked(t *totals) {
 	var other *nodeRecord
 	for _, name := range slices.Sorted(maps.Keys(t.Nodes)) {
 		n := t.Nodes[name]
-		v.status.Nodes = append(v.status.Nodes, NodeStatus{n.Name, n.Address, n.Sessions, n.Capacity, n.Paused})
+		v.status.Nodes = append(v.status.Nodes, NodeStatus{n.Name, n.Address, n.Sessions, n.Capacity, n.Paused, n.Home})
 		if n.MaxSessions != l.cfg.MaxSessions || n.MaxPages != l.cfg.MaxPages || n.MaxQueue != l.cfg.MaxQueue {
 			other = &n
 		}

@@ -42,17 +42,19 @@ type query struct {
 }
 
 type nodeRecord struct {
-	Name         string         `json:"name"`
-	Run          string         `json:"run"`
-	Address      string         `json:"address"`
-	Capacity     int            `json:"capacity"`
-	KindCapacity map[string]int `json:"kindCapacity,omitempty"`
-	MaxSessions  int            `json:"maxSessions"`
-	MaxPages     int            `json:"maxPages"`
-	MaxQueue     int            `json:"maxQueue"`
-	LeaseMillis  int64          `json:"lease"`
-	Paused       bool           `json:"paused"`
-	Sessions     int            `json:"sessions"` // the store's count
+	Name         string          `json:"name"`
+	Run          string          `json:"run"`
+	Address      string          `json:"address"`
+	Capacity     int             `json:"capacity"`
+	KindCapacity map[string]int  `json:"kindCapacity,omitempty"`
+	MaxSessions  int             `json:"maxSessions"`
+	MaxPages     int             `json:"maxPages"`
+	MaxQueue     int             `json:"maxQueue"`
+	LeaseMillis  int64           `json:"lease"`
+	Paused       bool            `json:"paused"`
+	Home         string          `json:"home,omitempty"`
+	HeldBack     map[string]bool `json:"heldBack,omitempty"` // by record.Profile
+	Sessions     int             `json:"sessions"`           // the store's count
 }
 
 // record is a ticket as the store sees it.

@@ -29,6 +29,12 @@ var (
 	errUnused  = errors.New("not needed")
 )
 
+// isOrderly reports whether a browser that ends for this reason was in good health.
+func isOrderly(reason error) bool {
+	return slices.ContainsFunc([]error{errIdle, errSpent, errUnused, errRetired, errStopped, ErrProfileReserved},
+		func(orderly error) bool { return errors.Is(reason, orderly) })
+}
+
 type state string
 
 const (
@@ -43,6 +49,7 @@ type browser struct {
 	group    *group
 	args     []string
 	upstream *upstreamChrome // nil for a browser that this node launches
+	profile  *lasting        // nil for a browser whose files go with it
 	pingNow  chan struct{}
 	log      *slog.Logger
 	ctx      context.Context // ends, with the reason, when the browser is to go
@@ -121,9 +128,12 @@ func (p *Pool) serve(b *browser) error {
 	launch, cancel := context.WithTimeout(b.ctx, launchTimeout)
 	defer cancel()
 	var err error
-	if b.upstream != nil {
+	switch {
+	case b.upstream != nil:
 		b.link, err = b.upstream.connect(launch)
-	} else {
+	case b.profile != nil:
+		b.link, err = b.profile.open(launch, p.source, b)
+	default:
 		b.link, err = p.source.open(launch, b.args)
 	}
 	if err != nil {
@@ -135,6 +145,9 @@ func (p *Pool) serve(b *browser) error {
 	var contact sync.WaitGroup
 	contact.Go(func() {
 		version, err := b.mux.Start(launch)
+		if err == nil && b.profile != nil {
+			err = b.profile.restore(launch, b)
+		}
 		switch {
 		case err == nil:
 			p.update(func() { p.noteStartLocked(b, version, time.Since(began)) })
@@ -145,7 +158,14 @@ func (p *Pool) serve(b *browser) error {
 			b.cancel(lostError{err})
 		}
 	})
-	b.cancel(lostError{b.mux.Run(b.ctx)})
+	running := b.ctx
+	if b.profile != nil {
+		// The multiplexer is still needed after the decision to close.
+		var stop context.CancelFunc
+		running, stop = context.WithCancel(context.Background())
+		contact.Go(func() { defer stop(); p.keepProfile(b) })
+	}
+	b.cancel(lostError{b.mux.Run(running)})
 	contact.Wait()
 	p.update(func() { b.state = closing })
 
@@ -184,7 +204,7 @@ func (p *Pool) noteEndLocked(b *browser, err error) {
 	}
 	failed := false
 	switch {
-	case errors.Is(err, errIdle), errors.Is(err, errSpent), errors.Is(err, errUnused), errors.Is(err, errRetired), errors.Is(err, errStopped):
+	case isOrderly(err), errors.Is(err, ErrProfileBusy):
 		b.log.Info("browser closed", "reason", err)
 		failure = err
 	default:

@@ -31,6 +31,7 @@ type Config struct {
 
 	IdleBrowserTTL time.Duration // closes an idle browser other than the last; 0 means never
 	IdlePoolTTL    time.Duration // closes the last one too; 0 means never
+	IdleProfileTTL time.Duration // closes a profile's idle browser; 0 means at once
 	WarmPages      int           // size of a shared browser's warm stock, until bursts raise it; 0 means none
 
 	// A browser that passes one of these takes no new sessions and is replaced. 0 means never.
@@ -68,6 +69,7 @@ func (c Config) check() error {
 		{"pages-per-browser", int64(c.PagesPerBrowser)},
 		{"idle-browser-ttl", int64(c.IdleBrowserTTL)},
 		{"idle-pool-ttl", int64(c.IdlePoolTTL)},
+		{"idle-profile-ttl", int64(c.IdleProfileTTL)},
 		{"warm-pages", int64(c.WarmPages)},
 		{"retire-sessions", int64(c.RetireSessions)},
 		{"retire-age", int64(c.RetireAge)},

@@ -28,6 +28,8 @@ const (
 type Request struct {
 	Mode  cdp.Mode // "" means cdp.Shared
 	Pages int      // pages reserved for the session; at least one is counted
+	// Profile is the lasting user-data-dir of a session whose Mode is cdp.Profile: an absolute path with no link in it.
+	Profile string
 	// Args are further flags for a dedicated browser. Some flags run programs or
 	// read files on the host, so a client's must be checked against a list first.
 	Args []string
@@ -49,6 +51,7 @@ type Lease struct {
 	pages   int
 	args    []string
 	dir     string
+	profile string
 	ctx     context.Context // the caller's, for as long as it waits
 	placed  chan error      // receives once, when the lease stops waiting
 	release sync.Once
@@ -57,7 +60,8 @@ type Lease struct {
 	browser *browser
 	session *cdp.Session
 
-	forward *egress.Server // nil if the session needs none; fixed before the session starts
+	forward   *egress.Server // nil if the session needs none; fixed before the session starts
+	leaveGate func()         // on a profile, where forward is the browser's
 }
 
 // Acquire starts a session in a browser with room, launching one if need be. If
@@ -70,11 +74,12 @@ func (p *Pool) Acquire(ctx context.Context, request Request) (*Lease, error) {
 		return nil, err
 	}
 	for failures, again := 0, false; ; again = true {
-		forward, err := p.openForwardProxy(ctx, request)
-		if err != nil {
+		l := &Lease{pool: p, group: g, pages: max(request.Pages, 1), args: slices.Clone(request.Args), ctx: ctx, placed: make(chan error, 1)}
+		if g.mode == cdp.Profile {
+			l.profile = request.Profile
+		} else if l.forward, err = p.openForwardProxy(ctx, request); err != nil {
 			return nil, err
 		}
-		l := &Lease{pool: p, group: g, pages: max(request.Pages, 1), args: slices.Clone(request.Args), ctx: ctx, placed: make(chan error, 1), forward: forward}
 		if err := l.place(again); err != nil {
 			l.closeForwardProxy()
 			return nil, err
@@ -114,6 +119,11 @@ func (p *Pool) groupFor(request Request) (*group, error) {
 		return &p.shared, nil
 	case cdp.Dedicated:
 		return &p.dedicated, chrome.CheckArgs(request.Args)
+	case cdp.Profile:
+		if len(request.Args) > 0 || !filepath.IsAbs(request.Profile) {
+			return nil, errors.New("a session on a profile needs the profile's absolute path, and takes no launch flags")
+		}
+		return &p.profiles, nil
 	default:
 		return nil, fmt.Errorf("there is no mode %q; use shared or dedicated", request.Mode)
 	}
@@ -153,6 +163,8 @@ func (l *Lease) unplacedLocked() error {
 		return errStopped
 	case g.backoff.err != nil:
 		return fmt.Errorf("%w (%w)", g.backoff.err, l.ctx.Err())
+	case g.mode == cdp.Profile:
+		return fmt.Errorf("the profile's browser did not come free (%w); retry later", l.ctx.Err())
 	case g.mode == cdp.Dedicated:
 		return fmt.Errorf("no dedicated browser came free (%w); retry later or raise --max-dedicated", l.ctx.Err())
 	default:
@@ -181,10 +193,15 @@ func (l *Lease) start(request Request) (retry bool, err error) {
 		return false, fmt.Errorf("wait for browser %s to start: %w", b.id, err)
 	}
 	if b.launchErr != nil {
-		return len(l.args) == 0, b.launchErr
+		return len(l.args) == 0 && !errors.Is(b.launchErr, ErrProfileBusy), b.launchErr
 	}
 	if err := p.confirm(l.ctx, b); err != nil {
 		return l.ctx.Err() == nil, fmt.Errorf("start a session in browser %s: %w", b.id, err)
+	}
+	if b.profile != nil {
+		if err := l.enterGate(request); err != nil {
+			return false, err
+		}
 	}
 	p.update(func() { b.used = true })
 
@@ -259,11 +276,21 @@ func (l *Lease) dispose() {
 	defer cancel()
 	if err := l.session.Close(ctx); err != nil && b.probe() {
 		b.log.Warn("cannot dispose of a session", "error", err)
+		if b.profile != nil {
+			l.leaveGate = nil // its pages may still run, so its policy stays for as long as the browser
+			l.pool.update(func() { l.pool.retireLocked(b, bySessions) })
+		}
+	}
+	if b.profile != nil {
+		b.saveCookies(b.ctx)
 	}
 }
 
 func (l *Lease) closeForwardProxy() {
-	if l.forward != nil {
+	switch {
+	case l.leaveGate != nil:
+		l.leaveGate()
+	case l.forward != nil && l.profile == "":
 		l.forward.Close()
 	}
 }

@@ -40,5 +40,6 @@ func newMetrics(reg prometheus.Registerer) metrics {
 	}
 	m.browsers.WithLabelValues(string(cdp.Shared))
 	m.browsers.WithLabelValues(string(cdp.Dedicated))
+	m.browsers.WithLabelValues(string(cdp.Profile))
 	return m
 }

@@ -18,11 +18,11 @@ const (
 	overlap = 2
 )
 
-// placeLocked gives the group's waiters browsers, in order, until one has to wait.
+// placeLocked gives the group's waiters browsers, in order, until one has to wait. One that waits for a profile holds up no other.
 // choose returns nil for that, or an error if waiting is pointless.
 func (p *Pool) placeLocked(g *group, choose func(*Lease) (*browser, error)) {
-	for len(g.waiting) > 0 {
-		l := g.waiting[0]
+	for i := 0; i < len(g.waiting); {
+		l := g.waiting[i]
 		var b *browser
 		var err error
 		if l.ctx.Err() == nil {
@@ -32,14 +32,18 @@ func (p *Pool) placeLocked(g *group, choose func(*Lease) (*browser, error)) {
 		}
 		if b == nil && err == nil {
 			p.reachedLocked(time.Now().Add(roomPoll))
-			return
+			if g.mode != cdp.Profile {
+				return
+			}
+			i++
+			continue
 		}
 		if b != nil {
 			l.browser, b.leases[l] = b, struct{}{}
 			p.stock.begin()
 			b.served++
 		}
-		g.waiting = slices.Delete(g.waiting, 0, 1)
+		g.waiting = slices.Delete(g.waiting, i, i+1)
 		l.placed <- err
 	}
 }

@@ -46,8 +46,10 @@ type Pool struct {
 	mu        sync.Mutex
 	shared    group
 	dedicated group
-	launched  int // browsers so far, for their ids
-	leased    int // leases so far, for their folders
+	profiles  group
+	reserved  map[string][]*Reservation // by profile, oldest first
+	launched  int                       // browsers so far, for their ids
+	leased    int                       // leases so far, for their folders
 	stock     stock
 	pressure  string // why memory is short; "" if it isn't
 	version   cdp.Version
@@ -100,6 +102,8 @@ func newPool(cfg Config, src source, log *slog.Logger, reg prometheus.Registerer
 		firstLaunch:  make(chan struct{}),
 		shared:       group{mode: cdp.Shared, limit: cfg.MaxBrowsers},
 		dedicated:    group{mode: cdp.Dedicated, limit: cfg.MaxDedicated},
+		profiles:     group{mode: cdp.Profile, limit: cfg.Capacity},
+		reserved:     map[string][]*Reservation{},
 	}
 	p.ctx, p.stop = context.WithCancelCause(context.Background())
 	return p
@@ -145,6 +149,8 @@ func (p *Pool) reconcileLocked() {
 	default:
 		p.placeLocked(&p.shared, p.chooseSharedLocked)
 		p.placeLocked(&p.dedicated, p.chooseDedicatedLocked)
+		p.placeLocked(&p.profiles, p.chooseProfileLocked)
+		p.tendProfilesLocked()
 		p.tendRetiredLocked()
 		p.tendSharedLocked()
 		p.tendSpareLocked()

@@ -44,18 +44,22 @@ func (p *Pool) retireLocked(b *browser, why retirement) {
 	b.log.Info("browser retired", "reason", string(why), "sessions", len(b.leases), "served", b.served, "memory", b.usage.Memory)
 }
 
+func (p *Pool) retireIfWornLocked(b *browser) {
+	if p.cfg.RetireSessions > 0 && b.served >= p.cfg.RetireSessions {
+		p.retireLocked(b, bySessions)
+	}
+	if b.state == serving && p.expiredLocked(b.startedAt, p.cfg.RetireAge) {
+		p.retireLocked(b, byAge)
+	}
+}
+
 // tendRetiredLocked starts the replacements of retired shared browsers, and
 // closes each once it is empty and another can serve in its place.
 func (p *Pool) tendRetiredLocked() {
 	g := &p.shared
 	wanted := p.wantedLocked(g)
 	for _, b := range g.browsers {
-		if p.cfg.RetireSessions > 0 && b.served >= p.cfg.RetireSessions {
-			p.retireLocked(b, bySessions)
-		}
-		if b.state == serving && p.expiredLocked(b.startedAt, p.cfg.RetireAge) {
-			p.retireLocked(b, byAge)
-		}
+		p.retireIfWornLocked(b)
 	}
 	for _, b := range slices.Clone(g.browsers) {
 		if !b.retired || b.endingLocked() {

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -20,14 +21,21 @@ func (p *Pool) Ready() error {
 	return p.shared.backoff.err
 }
 
+// Launches reports whether the pool starts Chromes of its own, as a profile needs.
+func (p *Pool) Launches() bool {
+	_, ok := p.source.(local)
+	return ok
+}
+
 // BrowserStatus is a snapshot of one browser.
 type BrowserStatus struct {
 	ID             string   `json:"id"`
 	PID            int      `json:"pid"`                // 0 for an upstream
 	Upstream       string   `json:"upstream,omitempty"` // its address, without the query
 	Mode           cdp.Mode `json:"mode"`
-	State          string   `json:"state"`  // "serving", "retiring" or "closing"
-	Health         string   `json:"health"` // "ok", or "wedged" while a ping is overdue
+	Profile        string   `json:"profile,omitempty"` // the name of its folder
+	State          string   `json:"state"`             // "serving", "retiring" or "closing"
+	Health         string   `json:"health"`            // "ok", or "wedged" while a ping is overdue
 	Sessions       int      `json:"sessions"`
 	Pages          int      `json:"pages"`          // open pages that hold a token
 	SessionsServed int      `json:"sessionsServed"` // with those that are running
@@ -48,6 +56,9 @@ func (p *Pool) Status() []BrowserStatus {
 		}
 		if b.upstream != nil {
 			status.Upstream = b.upstream.name
+		}
+		if b.profile != nil {
+			status.Profile = filepath.Base(b.profile.dir)
 		}
 		if b.retired && b.state == serving {
 			status.State = "retiring"
@@ -92,5 +103,5 @@ func (p *Pool) Anomalies() []Anomaly {
 }
 
 func (p *Pool) startedLocked() []*browser {
-	return slices.DeleteFunc(slices.Concat(p.shared.browsers, p.dedicated.browsers), func(b *browser) bool { return b.startedAt.IsZero() })
+	return slices.DeleteFunc(slices.Concat(p.shared.browsers, p.dedicated.browsers, p.profiles.browsers), func(b *browser) bool { return b.startedAt.IsZero() })
 }

@@ -85,6 +85,8 @@ func checkForUpstream(request Request) error {
 	switch {
 	case request.Mode == cdp.Dedicated:
 		return fmt.Errorf("%w, so it cannot launch a dedicated one; use mode=shared", ErrNeedsLocalChrome)
+	case request.Mode == cdp.Profile:
+		return fmt.Errorf("%w, so it cannot run a profile; use a node that launches its own", ErrNeedsLocalChrome)
 	case request.Proxy != nil:
 		return fmt.Errorf("%w, so it cannot give a session a proxy; leave that option out, and set proxyServer on a context", ErrNeedsLocalChrome)
 	case request.Egress.PublicOnly || request.Egress.NoLinkLocal || len(request.Egress.Deny) > 0:

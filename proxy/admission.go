@@ -93,11 +93,13 @@ func (s *Session) admit(first func(*Session) error) error {
 		if err == nil || s.ctx.Err() != nil {
 			return err
 		}
-		if grant != nil && grant.Local() && (s.place != nil || !s.server.aside.Load()) {
+		refusal, refused := errors.AsType[*Error](err)
+		notNow := refused && refusal.Code == errProfileNotNow.Code
+		if !notNow && grant != nil && grant.Local() && (s.place != nil || !s.server.aside.Load()) {
 			return err // this node would be chosen again
 		}
-		refusal, refused := errors.AsType[*Error](err)
 		switch {
+		case notNow:
 		case !refused || refusal.Code == codeNotReady.name:
 			s.server.metrics.relayFailures.Inc()
 			if fault == nil || fault.Error() != err.Error() {
@@ -111,7 +113,7 @@ func (s *Session) admit(first func(*Session) error) error {
 		case refusal.Code != codeDraining.name && refusal.Code != codeNotFound.name:
 			return err
 		}
-		if resuming {
+		if resuming || notNow {
 			select {
 			case <-ctx.Done():
 				return s.queueRefusal(ctx, ctx.Err(), fault)
@@ -123,22 +125,26 @@ func (s *Session) admit(first func(*Session) error) error {
 
 // queue waits for a grant: in the place of the last one, if there was one.
 func (s *Session) queue(ctx context.Context, last *limiter.Grant) (*limiter.Grant, error) {
-	if last != nil {
+	if last != nil && s.options.Profile == "" {
 		return last.Requeue(ctx)
 	}
-	if s.server.sessions.find(s.options.key()) != nil {
+	if last == nil && s.server.sessions.find(s.options.key()) != nil {
 		// This needs no Redis, so a session can be resumed here while that is away.
 		return nil, &limiter.NameInUseError{Node: s.server.cfg.Node}
 	}
 	s.log.Debug("session queued", "client", s.options.client, "pages", s.options.Pages)
-	return s.server.limiter.Acquire(ctx, limiter.Ticket{
+	ticket := limiter.Ticket{
 		Tenant:      s.options.Tenant,
 		Name:        s.options.Name,
 		Kind:        string(s.options.Mode),
 		Pages:       s.options.Pages,
 		MaxSessions: s.options.maxSessions,
 		MaxPages:    s.options.maxPages,
-	})
+	}
+	if s.options.Profile != "" {
+		return s.queueForProfile(ctx, ticket, last)
+	}
+	return s.server.limiter.Acquire(ctx, ticket)
 }
 
 // use places s where its grant says.
@@ -206,6 +212,8 @@ func (s *Session) settle(first func(*Session) error) error {
 func (s *Session) queueRefusal(ctx context.Context, err, fault error) error {
 	server := s.server
 	switch {
+	case errors.As(err, new(*Error)):
+		return err
 	case errors.Is(err, limiter.ErrQueueFull):
 		return codeQueueFull.errorf("%v", err)
 	case errors.Is(err, limiter.ErrTooManyPages):
@@ -220,6 +228,10 @@ func (s *Session) queueRefusal(ctx context.Context, err, fault error) error {
 	}
 	if fault != nil {
 		return codeQueueTimeout.errorf("no session could be started within %s (%v); retry later, or check that node's --advertise", server.cfg.QueueTimeout, fault)
+	}
+	if s.options.Profile != "" {
+		return codeQueueTimeout.errorf("the profile %q did not come free within %s; see in GET /profiles/%[1]s whether it is reserved, or raise a limit of its node (%[3]s)",
+			s.options.Profile, server.cfg.QueueTimeout, s.limits())
 	}
 	return codeQueueTimeout.errorf("no session came free within %s; retry later, or raise --queue-timeout or a limit (%s)", server.cfg.QueueTimeout, s.limits())
 }

@@ -55,13 +55,19 @@ func (s *Session) host(grant *limiter.Grant, waited time.Duration) error {
 		arrived: granted.Add(-waited), disposed: make(chan struct{}),
 		conns: map[*localConn]struct{}{}, holder: s, keepAlive: s.options.KeepAlive,
 	}
-	lease, first, err := h.takeBrowser(s)
+	profile, err := h.enterProfile(s.ctx)
 	if err != nil {
+		return err
+	}
+	lease, first, err := h.takeBrowser(s, profile)
+	if err != nil {
+		h.leaveProfile()
 		return err
 	}
 	h.lease = lease
 	if err := h.joinJar(s.ctx); err != nil {
 		lease.Release()
+		h.leaveProfile()
 		return err
 	}
 	h.started = time.Now()
@@ -75,19 +81,20 @@ func (s *Session) host(grant *limiter.Grant, waited time.Duration) error {
 	return nil
 }
 
-func (h *hosted) takeBrowser(s *Session) (lease *pool.Lease, first *cdp.Conn, err error) {
+func (h *hosted) takeBrowser(s *Session, profile string) (lease *pool.Lease, first *cdp.Conn, err error) {
 	if err := s.ctx.Err(); err != nil {
 		return nil, nil, err // nothing is launched for a client who has left
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, browserTimeout)
 	defer cancel()
 	lease, err = s.server.pool.Acquire(ctx, pool.Request{
-		Mode:   s.options.Mode,
-		Args:   s.options.ChromeArgs,
-		Egress: s.options.egress,
-		Proxy:  s.options.Proxy,
-		Local:  h.localhost.route(h),
-		Pages:  s.options.Pages,
+		Mode:    s.options.Mode,
+		Profile: profile,
+		Args:    s.options.ChromeArgs,
+		Egress:  s.options.egress,
+		Proxy:   s.options.Proxy,
+		Local:   h.localhost.route(h),
+		Pages:   s.options.Pages,
 		Session: cdp.SessionConfig{
 			Pages:                   pageTokens{s, h.grant},
 			NoInitialPage:           s.options.NoInitialPage || s.options.page != "",
@@ -107,6 +114,9 @@ func (h *hosted) takeBrowser(s *Session) (lease *pool.Lease, first *cdp.Conn, er
 			return err
 		},
 	})
+	if refusal := profileRefusal(s.options.Profile, err); refusal != nil {
+		return nil, nil, refusal
+	}
 	if errors.Is(err, pool.ErrEgressRefused) {
 		return nil, nil, codeForbiddenOption.errorf("%v", err)
 	}
@@ -139,6 +149,7 @@ func (h *hosted) run() {
 	h.leaveJar()
 	h.folder().Close()
 	h.lease.Release()
+	h.leaveProfile()
 	h.grant.Release()
 	h.server.sessions.removeHosted(h)
 	close(h.disposed)

@@ -20,6 +20,7 @@ type sessionStatus struct {
 	Tenant           string    `json:"tenant"`
 	State            string    `json:"state"`
 	Mode             string    `json:"mode"`
+	Profile          string    `json:"profile,omitempty"`
 	Node             string    `json:"node"`
 	Via              string    `json:"via,omitempty"`
 	Client           string    `json:"client,omitempty"`
@@ -34,7 +35,7 @@ type sessionStatus struct {
 }
 
 func (s *Server) statusOf(t terms, state string, arrived time.Time) sessionStatus {
-	return sessionStatus{Name: t.Name, Tenant: t.Tenant, State: state, Mode: string(t.Mode), Node: s.cfg.Node, ArrivedAt: arrived.UTC()}
+	return sessionStatus{Name: t.Name, Tenant: t.Tenant, State: state, Mode: string(t.Mode), Profile: t.Profile, Node: s.cfg.Node, ArrivedAt: arrived.UTC()}
 }
 
 func (h *hosted) status() sessionStatus {

@@ -50,8 +50,16 @@ func (s *Server) termsFor(o Options) (terms, error) {
 	if err := s.adoptLaunchFlags(&o); err != nil {
 		return terms{}, err
 	}
+	if err := s.checkProfile(&o); err != nil {
+		return terms{}, err
+	}
 	o.Mode = cmp.Or(o.Mode, tenant.defaultMode(s.cfg.DefaultMode))
-	if !tenant.allows(o.Mode) {
+	switch allowed := tenant.allows(o.Mode); {
+	case o.Mode == cdp.Profile && !allowed:
+		return terms{}, codeForbiddenOption.errorf("this access token may not use profiles; leave that option out, or add profile to its tenant's modes")
+	case o.Profile == "" && !o.watching && (o.Mode == cdp.Profile || !allowed && tenant.Modes[0] == cdp.Profile):
+		return terms{}, codeForbiddenOption.errorf("this session needs a profile; add profile=NAME, or add another mode to its tenant's modes")
+	case !allowed:
 		return terms{}, codeForbiddenOption.errorf("this access token may not use mode=%s; use mode=%s, or add the mode to its tenant's modes", o.Mode, tenant.Modes[0])
 	}
 	if err := s.checkChromeArgs(o); err != nil {

@@ -46,6 +46,7 @@ func (c *serveCommand) poolConfig() (cfg pool.Config, err error) {
 		PagesPerBrowser: c.PagesPerBrowser,
 		IdleBrowserTTL:  c.IdleBrowserTTL,
 		IdlePoolTTL:     c.IdlePoolTTL,
+		IdleProfileTTL:  c.IdleProfileTTL,
 		WarmPages:       c.WarmPages,
 		RetireSessions:  c.RetireSessions,
 		RetireAge:       c.RetireAge,

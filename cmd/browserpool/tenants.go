@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/pool"
 	"github.com/browserpool/browserpool/proxy"
 )
@@ -86,8 +87,8 @@ func (k tenantKeys) tenant(servers pool.Egress) (proxy.Tenant, error) {
 	}
 	for _, text := range k.Modes {
 		mode, ok := parseMode(text)
-		if !ok {
-			return t, errors.New("modes must list shared, dedicated or both")
+		if !ok && mode != cdp.Profile {
+			return t, errors.New("modes must list some of shared, dedicated and profile")
 		}
 		t.Modes = append(t.Modes, mode)
 	}

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 )
 
 // candidates are in order of preference. The headless shell comes first because
@@ -43,6 +44,19 @@ func Find(name string) (string, error) {
 		}
 	}
 	return "", errors.New("no Chrome found; install chromium-headless-shell or Google Chrome, or name one with --chrome")
+}
+
+// FindVisible is Find for a Chrome that can open windows, which the headless shell can't.
+func FindVisible(name string) (string, error) {
+	if name != "" {
+		return Find(name)
+	}
+	for _, candidate := range candidates {
+		if path, err := Find(candidate); err == nil && !strings.Contains(candidate, "headless") {
+			return path, nil
+		}
+	}
+	return "", errors.New("no Chrome with windows was found; install Chromium or Google Chrome, or name one with --chrome")
 }
 
 // forwarder matches a shell script whose only command hands its arguments to another program.

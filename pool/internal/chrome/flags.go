@@ -52,6 +52,9 @@ var baseFlags = []string{
 	"--log-level=1",
 }
 
+// unseenFlags are the base flags that a browser with windows goes without.
+var unseenFlags = []string{"--headless", "--hide-scrollbars", "--mute-audio"}
+
 var disabledFeatures = []string{
 	// These start or keep renderers that a short-lived context never uses.
 	"BackForwardCache", "RenderDocument", "SpareRendererForSitePerProcess",

@@ -29,20 +29,22 @@ type Config struct {
 	Args      []string // further flags, which pass CheckArgs
 	NoSandbox bool     // implied as root, where Chrome refuses to run otherwise
 	DataDir   string   // may be shared with other nodes
+	Visible   bool     // browsers have windows, for a person
 }
 
 // A Launcher starts browsers in one node's scratch folder. It is safe for concurrent use.
 type Launcher struct {
-	path string
-	args []string
-	dir  string
-	lock *os.File
+	path    string
+	args    []string
+	dir     string
+	lock    *os.File
+	visible bool
 }
 
 // Open claims a scratch folder under the data folder, after removing the
 // folders and processes of dead nodes.
 func Open(cfg Config, log *slog.Logger) (*Launcher, error) {
-	l := &Launcher{path: unwrap(cfg.Path), args: append(hostFlags(), cfg.Args...)}
+	l := &Launcher{path: unwrap(cfg.Path), args: append(hostFlags(), cfg.Args...), visible: cfg.Visible}
 	if cfg.NoSandbox || os.Geteuid() == 0 {
 		l.args = append(l.args, "--no-sandbox")
 	}

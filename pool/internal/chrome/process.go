@@ -1,6 +1,7 @@
 package chrome
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,7 @@ type Process struct {
 
 	cmd    *exec.Cmd
 	dir    string
+	data   string // its user-data-dir
 	stderr *os.File
 	close  func() error
 
@@ -33,9 +35,20 @@ type Process struct {
 // Launch starts a Chrome with no page, adding args to the launcher's flags. It
 // doesn't wait for Chrome to answer. The caller must Close the Process; after
 // an error nothing is left.
-func (l *Launcher) Launch(args []string) (*Process, error) {
+func (l *Launcher) Launch(args []string) (*Process, error) { return l.LaunchOn("", args) }
+
+// LaunchOn is Launch on a lasting user-data-dir, for which CheckFree has passed, unless that is empty.
+func (l *Launcher) LaunchOn(data string, args []string) (*Process, error) {
 	p := &Process{dir: filepath.Join(l.dir, "browser-"+randomName()), exited: make(chan struct{})}
-	if err := p.start(l.path, slices.Concat(l.args, args)); err != nil {
+	p.data = cmp.Or(data, filepath.Join(p.dir, profileName))
+	line := commandLine(slices.Concat(l.args, args))
+	if data != "" {
+		line = append(line, dumpsFlag+filepath.Join(p.dir, crashesName))
+	}
+	if l.visible {
+		line = slices.DeleteFunc(line, func(flag string) bool { return slices.Contains(unseenFlags, flag) })
+	}
+	if err := p.start(l.path, line); err != nil {
 		return nil, errors.Join(fmt.Errorf("start Chrome: %w", err), p.free())
 	}
 	p.close = sync.OnceValue(func() error {
@@ -51,7 +64,7 @@ func (p *Process) start(path string, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := confineDownloads(p.dir); err != nil {
+	if err := confineDownloads(p.dir, p.data); err != nil {
 		return err
 	}
 	var commands, replies, stderr *os.File // Chrome's ends
@@ -68,7 +81,7 @@ func (p *Process) start(path string, args []string) error {
 	growPipe(commands)
 	growPipe(replies)
 
-	p.cmd = exec.Command(path, append(commandLine(args), profileFlag+filepath.Join(p.dir, profileName))...)
+	p.cmd = exec.Command(path, append(args, profileFlag+p.data)...)
 	// Settings hold access tokens and Redis's password, which Chrome has no use for.
 	p.cmd.Env = append(slices.DeleteFunc(os.Environ(), isSetting),
 		"TMPDIR="+temp, "MAC_CHROMIUM_TMPDIR="+temp, "BREAKPAD_DUMP_LOCATION="+filepath.Join(p.dir, crashesName))

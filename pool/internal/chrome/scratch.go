@@ -42,12 +42,23 @@ func makeScratch(dir string) (temp string, err error) {
 // confineDownloads gives the profile a download folder inside the browser's own.
 // Full Chrome would otherwise save to the user's Downloads or home folder whenever
 // a client sets no download behaviour.
-func confineDownloads(dir string) error {
+func confineDownloads(dir, data string) error {
 	type folder struct {
 		Path string `json:"default_directory"`
 	}
-	downloads, profile := folder{filepath.Join(dir, downloadsName)}, filepath.Join(dir, profileName, "Default")
-	preferences, err := json.Marshal(map[string]folder{"download": downloads, "savefile": downloads})
+	downloads, profile := folder{filepath.Join(dir, downloadsName)}, filepath.Join(data, "Default")
+	file := filepath.Join(profile, "Preferences")
+	// A lasting profile keeps its other preferences. Chrome too starts afresh if it can't read them.
+	var all map[string]json.RawMessage
+	if old, err := os.ReadFile(file); err != nil || json.Unmarshal(old, &all) != nil || all == nil {
+		all = map[string]json.RawMessage{}
+	}
+	setting, err := json.Marshal(downloads)
+	if err != nil {
+		return err
+	}
+	all["download"], all["savefile"] = setting, setting
+	preferences, err := json.Marshal(all)
 	if err != nil {
 		return err
 	}
@@ -56,7 +67,7 @@ func confineDownloads(dir string) error {
 			return err
 		}
 	}
-	return os.WriteFile(filepath.Join(profile, "Preferences"), preferences, 0o600)
+	return os.WriteFile(file, preferences, 0o600)
 }
 
 func removeScratch(dir string) error {

@@ -14,6 +14,8 @@ const (
 	profileFlag = "--user-data-dir="
 	// Full Chrome's crash handler starts a session of its own, so it is known only by this flag.
 	crashesFlag = "--database="
+	// A Chrome whose profile lasts is tied to its scratch folder by this flag.
+	dumpsFlag = "--crash-dumps-dir="
 	// crashHandler is that program's name, as far as the kernel keeps it.
 	crashHandler = "chrome_crashpad"
 
@@ -30,7 +32,9 @@ type processEntry struct {
 }
 
 func (e processEntry) uses(dir string) bool {
-	return strings.Contains(e.commandLine, " "+profileFlag+dir+"/") || strings.Contains(e.commandLine, " "+crashesFlag+dir+"/")
+	return slices.ContainsFunc([]string{profileFlag, crashesFlag, dumpsFlag}, func(flag string) bool {
+		return strings.Contains(e.commandLine, " "+flag+dir+"/")
+	})
 }
 
 // endProcesses kills every Chrome whose files are under dir, the rest of their

@@ -1,0 +1,197 @@
+package profile
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// docs/profiles.md states these.
+const (
+	maxArchiveBytes   = 4 << 30 // unpacked, with what is skipped
+	maxArchiveEntries = 500_000
+	// A staging folder this old was left by a node that died.
+	staleImport = 24 * time.Hour
+)
+
+// ErrBadArchive is wrapped by the error for an archive that can't be imported.
+var ErrBadArchive = errors.New("the archive cannot be imported")
+
+// siteData is all that an archive carries. The rest of a user-data-dir is caches, or else settings,
+// extensions and components, by which an archive could run a program on the node.
+var siteData = []string{
+	cookieFile, "Default/Cookies", "Default/Cookies-journal", "Default/Network/Cookies", "Default/Network/Cookies-journal",
+	"Default/File System", "Default/IndexedDB", "Default/Local Storage", "Default/Service Worker", "Default/WebStorage",
+}
+
+func isSiteData(name string) bool {
+	return slices.ContainsFunc(siteData, func(kept string) bool { return name == kept || strings.HasPrefix(name, kept+"/") })
+}
+
+// Export writes what sites have stored in the profile, as a .tar.gz.
+func (f Folder) Export(w io.Writer) error {
+	root, err := os.OpenRoot(string(f))
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	packed := gzip.NewWriter(w)
+	archive := tar.NewWriter(packed)
+	if err := archive.WriteHeader(&tar.Header{Name: "Default/", Typeflag: tar.TypeDir, Mode: 0o700, ModTime: time.Now()}); err != nil {
+		return err
+	}
+	err = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() || !isSiteData(name) {
+			return err
+		}
+		return pack(archive, root, name)
+	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(archive.Close(), packed.Close())
+}
+
+func pack(archive *tar.Writer, root *os.Root, name string) error {
+	file, err := root.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err == nil {
+		err = archive.WriteHeader(&tar.Header{Name: name, Size: info.Size(), Mode: 0o600, ModTime: info.ModTime()})
+	}
+	if err == nil {
+		_, err = io.Copy(archive, file)
+	}
+	return err
+}
+
+// An Import is an archive that has been unpacked beside the profile that it is for.
+type Import struct{ staged, folder Folder }
+
+// Unpack reads a .tar.gz of a user-data-dir, or of a folder that holds one. It needs no lock.
+// The caller must Discard the result.
+func (f Folder) Unpack(r io.Reader) (*Import, error) {
+	parent := filepath.Dir(string(f))
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return nil, err
+	}
+	entries, _ := os.ReadDir(parent)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), ".+import") && time.Since(info.ModTime()) > staleImport {
+			_ = os.RemoveAll(filepath.Join(parent, entry.Name())) // the next import tries again
+		}
+	}
+	staged, err := os.MkdirTemp(parent, ".+import")
+	if err != nil {
+		return nil, err
+	}
+	i := &Import{Folder(staged), f}
+	if err = i.unpack(r); err == nil {
+		_, err = i.staged.readCookies()
+	}
+	if err == nil {
+		return i, nil
+	}
+	i.Discard()
+	if errors.Is(err, syscall.ENOSPC) {
+		return nil, err
+	}
+	return nil, fmt.Errorf("%w: %w", ErrBadArchive, err)
+}
+
+func (i *Import) unpack(r io.Reader) error {
+	root, err := os.OpenRoot(string(i.staged))
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	packed, err := gzip.NewReader(r)
+	if err != nil {
+		return fmt.Errorf("it is not a .tar.gz (%w); send what profile export wrote", err)
+	}
+	content := &io.LimitedReader{R: packed, N: maxArchiveBytes}
+	archive, isProfile, size := tar.NewReader(content), false, int64(0)
+	for range maxArchiveEntries {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			_, err = io.Copy(io.Discard, content) // gzip's checksum comes last
+		} else if err == nil {
+			size += min(header.Size, maxArchiveBytes+1) // a sparse file is larger than its entry
+		}
+		switch {
+		case content.N == 0 || size > maxArchiveBytes:
+			return fmt.Errorf("it holds more than %d GiB; leave out Chrome's caches", maxArchiveBytes>>30)
+		case err != nil:
+			return fmt.Errorf("it is cut short or damaged (%w); send it again", err)
+		case header == nil && !isProfile:
+			return errors.New("it has no folder named Default; pack a whole user-data-dir")
+		case header == nil:
+			return nil
+		case !filepath.IsLocal(header.Name):
+			return fmt.Errorf("its entry %.100q leads out of the profile; pack it with relative paths", header.Name)
+		}
+		name := withinProfile(header.Name)
+		isProfile = isProfile || strings.HasPrefix(name+"/", "Default/")
+		if err := unpackEntry(root, name, header, archive); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("it has more than %d entries; leave out Chrome's caches", maxArchiveEntries)
+}
+
+// withinProfile drops the folder that "tar czf shop.tar.gz shop" puts in front.
+func withinProfile(name string) string {
+	name = path.Clean(name)
+	if first, rest, nested := strings.Cut(name, "/"); nested && first != "Default" {
+		return rest
+	}
+	return name
+}
+
+func unpackEntry(root *os.Root, name string, header *tar.Header, content io.Reader) error {
+	switch {
+	case !isSiteData(name), header.Typeflag == tar.TypeDir, strings.HasPrefix(path.Base(name), "._"): // macOS's tar adds the last
+		return nil
+	case header.Typeflag != tar.TypeReg:
+		return fmt.Errorf("its entry %.100q is a link or a device; pack only files and folders", header.Name)
+	}
+	if err := root.MkdirAll(path.Dir(name), 0o700); err != nil {
+		return err
+	}
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err = io.Copy(file, content); errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errors.New("it is cut short; send it again")
+	}
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// Install puts the import in the place of the profile. The caller holds the lock.
+func (i *Import) Install() error {
+	old, err := i.folder.moveAside()
+	if err != nil {
+		return err
+	}
+	if err := os.Rename(string(i.staged), string(i.folder)); err != nil {
+		return errors.Join(err, os.Rename(old, string(i.folder)))
+	}
+	return os.RemoveAll(old)
+}
+
+// Discard removes an import that was not installed.
+func (i *Import) Discard() { _ = os.RemoveAll(string(i.staged)) }

@@ -1,0 +1,143 @@
+package profile
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/browserpool/browserpool/cdp"
+)
+
+const (
+	cookieFile    = "browserpool.json"
+	cookieVersion = 1
+)
+
+// savedCookies make up for what Chrome doesn't keep: cookies with no expiry, and
+// after a crash the changes of its last half minute.
+type savedCookies struct {
+	Version int `json:"version"`
+	// Complete means that the profile has these cookies and no others. Otherwise they only fill gaps.
+	Complete bool         `json:"complete"`
+	Cookies  []cdp.Cookie `json:"cookies"`
+}
+
+func (f Folder) readCookies() (savedCookies, error) {
+	file := filepath.Join(string(f), cookieFile)
+	data, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return savedCookies{}, nil
+	}
+	if err != nil {
+		return savedCookies{}, err
+	}
+	var saved savedCookies
+	switch err := json.Unmarshal(data, &saved); { // its error may quote a cookie
+	case saved.Version > cookieVersion:
+		return saved, fmt.Errorf("%s has format %d, and this release reads %d; run the release that wrote it", cookieFile, saved.Version, cookieVersion)
+	case err != nil:
+		return saved, fmt.Errorf("%s is damaged; remove it, which loses only the cookies that have no expiry", cookieFile)
+	}
+	return saved, nil
+}
+
+func (f Folder) writeCookies(saved savedCookies) error {
+	saved.Version = cookieVersion
+	data, err := json.Marshal(saved)
+	if err != nil {
+		return err
+	}
+	return writeFile(filepath.Join(string(f), cookieFile), data, os.Rename)
+}
+
+// YieldCookies lets the changes of a Chrome that we don't watch stand.
+func (f Folder) YieldCookies() error {
+	saved, err := f.readCookies()
+	if err != nil || !saved.Complete {
+		return err
+	}
+	return f.writeCookies(savedCookies{Cookies: slices.DeleteFunc(saved.Cookies, hasExpiry)})
+}
+
+func hasExpiry(c cdp.Cookie) bool { return c.Expires != 0 }
+
+// A Chrome is one that runs on a profile.
+type Chrome interface {
+	Cookies(ctx context.Context) ([]cdp.Cookie, error)
+	SetCookies(ctx context.Context, cookies []cdp.Cookie) error
+}
+
+// A Keeper saves one Chrome's cookies. It is safe for concurrent use.
+type Keeper struct {
+	folder Folder
+	chrome Chrome
+
+	mu     sync.Mutex
+	last   []cdp.Cookie
+	closed bool
+}
+
+// Restore gives a Chrome that has just started the cookies that the last one had.
+func (f Folder) Restore(ctx context.Context, chrome Chrome) (*Keeper, error) {
+	saved, err := f.readCookies()
+	if err != nil {
+		return nil, err
+	}
+	present, err := chrome.Cookies(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Keeper{folder: f, chrome: chrome}, chrome.SetCookies(ctx, saved.changesTo(present))
+}
+
+func (s savedCookies) changesTo(present []cdp.Cookie) (changes []cdp.Cookie) {
+	identity := func(c cdp.Cookie) cdp.Cookie {
+		return cdp.Cookie{Name: c.Name, Domain: c.Domain, Path: c.Path, Partition: c.Partition}
+	}
+	others := map[cdp.Cookie]cdp.Cookie{}
+	for _, c := range present {
+		others[identity(c)] = c
+	}
+	for _, c := range s.Cookies {
+		if old, found := others[identity(c)]; !found || s.Complete && old != c {
+			changes = append(changes, c)
+		}
+		delete(others, identity(c))
+	}
+	for _, c := range others {
+		if c.Expires = 1; s.Complete { // long past, which deletes it
+			changes = append(changes, c)
+		}
+	}
+	return changes
+}
+
+// Save writes the cookies down if they have changed.
+func (k *Keeper) Save(ctx context.Context) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.closed {
+		return nil
+	}
+	cookies, err := k.chrome.Cookies(ctx)
+	if err != nil || k.last != nil && slices.Equal(cookies, k.last) {
+		return err
+	}
+	if err = k.folder.writeCookies(savedCookies{Complete: true, Cookies: cookies}); err == nil {
+		k.last = cookies
+	}
+	return err
+}
+
+// Close returns when no Save will touch the folder again.
+func (k *Keeper) Close() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.closed = true
+}

@@ -1,0 +1,144 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/browserpool/browserpool/internal/profile"
+	"github.com/browserpool/browserpool/pool"
+)
+
+const (
+	loginTimeout = 15 * time.Minute
+	// newsInterval keeps an answer that stays open from being cut off as idle.
+	newsInterval = 15 * time.Second
+)
+
+// A reservation is a profile that no session has, and for which sessions wait in the queue.
+type reservation struct {
+	*pool.Reservation
+	folder profile.Folder
+	resume func()
+}
+
+// reserve waits until the profile is free or ctx ends.
+func (s *Server) reserve(ctx context.Context, tenant string, key profile.Key) (*reservation, error) {
+	folder, err := s.claimProfile(ctx, tenant, key)
+	if errors.Is(err, errProfileNotNow) {
+		return nil, codeNotReady.errorf("node %s could not claim the profile %q; retry", s.cfg.Node, key.Name())
+	}
+	if err != nil {
+		return nil, err
+	}
+	// The queue first: a session that the pool turns back must find it closed.
+	resume := s.limiter.HoldBack(tenant, key.Name())
+	reserved, err := s.pool.Reserve(ctx, string(folder))
+	if err != nil {
+		resume()
+		return nil, cmp.Or(ctx.Err(), profileRefusal(key.Name(), err), err)
+	}
+	return &reservation{reserved, folder, resume}, nil
+}
+
+func (r *reservation) release() {
+	r.Release()
+	r.resume()
+}
+
+// lendProfile holds a reservation for as long as the request lasts, and then until the folder is free.
+func (s *Server) lendProfile(w http.ResponseWriter, r *http.Request, tenant string, key profile.Key) error {
+	if s.profiles.store == nil {
+		return s.keepsNoProfiles()
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(s.sessions.closing, cancel)()
+	_, _ = io.Copy(io.Discard, io.LimitReader(r.Body, maxHeaderBytes)) // until then, net/http would not see the caller leave
+
+	news := startNews(w)
+	where := profileNews{State: "waiting", Node: s.cfg.Node, Dir: string(s.profiles.store.Folder(key))}
+	news.tell(where)
+	var reserved *reservation
+	err := news.while(func() (err error) {
+		reserved, err = s.reserve(ctx, tenant, key)
+		return err
+	})
+	if err == nil {
+		defer reserved.release()
+		if err = reserved.folder.Make(); err == nil {
+			err = reserved.Lend()
+		}
+	}
+	if err == nil {
+		log := s.log.With("profile", key.Name(), "tenant", tenant)
+		log.Info("profile reserved", "client", s.address.client(r))
+		where.State = "reserved"
+		news.tell(where)
+		_ = news.while(func() error { <-ctx.Done(); return nil })
+		if err := reserved.Reclaim(s.sessions.closing); err == nil {
+			log.Info("profile given back")
+		}
+	}
+	if s.sessions.closing.Err() != nil {
+		err = errDraining
+	}
+	news.end(s, r, err)
+	return nil
+}
+
+// profileNews is one line of an answer that stays open.
+type profileNews struct {
+	State     string    `json:"state"`
+	Node      string    `json:"node,omitempty"`
+	Dir       string    `json:"dir,omitempty"`
+	URL       string    `json:"url,omitempty"`
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+	Error     *Error    `json:"error,omitempty"`
+}
+
+// newsWriter ignores failures: a caller who has left ends the request's context.
+type newsWriter struct{ w http.ResponseWriter }
+
+func startNews(w http.ResponseWriter) newsWriter {
+	w.Header().Set("Content-Type", "application/x-ndjson")
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Accel-Buffering", "no")
+	return newsWriter{w}
+}
+
+func (n newsWriter) tell(news profileNews) {
+	line, _ := json.Marshal(news) // it holds only text and a time of ours
+	n.writeLine(line)
+}
+
+func (n newsWriter) writeLine(line []byte) {
+	_, _ = n.w.Write(append(line, '\n'))
+	_ = http.NewResponseController(n.w).Flush()
+}
+
+// while writes empty lines until wait returns.
+func (n newsWriter) while(wait func() error) error {
+	done := make(chan error)
+	go func() { done <- wait() }()
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(newsInterval):
+			n.writeLine(nil)
+		}
+	}
+}
+
+func (n newsWriter) end(s *Server, r *http.Request, err error) {
+	if err == nil {
+		n.tell(profileNews{State: "done"})
+	} else {
+		n.tell(profileNews{State: "failed", Error: s.refuse(r, err)})
+	}
+}
