@@ -97,6 +97,12 @@ func (m *Mux) writeCookies(ctx context.Context, s *Session, cookies []Cookie) er
 	if len(cookies) == 0 {
 		return nil
 	}
+	cookies = slices.Clone(cookies)
+	for i, c := range cookies {
+		if c.Secure {
+			cookies[i].SourceScheme = "" // http://localhost may set one, but Chrome refuses to be told that it did
+		}
+	}
 	_, err := m.callOnCookies(ctx, s, storage.CommandSetCookies, cookies)
 	if refusal, ok := errors.AsType[*protocolError](err); !ok || refusal.Code != codeInvalidParams {
 		return err

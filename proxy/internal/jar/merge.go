@@ -12,6 +12,7 @@ import (
 const (
 	// maxDeliveries is how often a cookie is written to a browser that does not keep it.
 	maxDeliveries = 3
+	maxEarlier    = 16
 	// writeLife is how long a command may take to have its effect, and still count as its cause.
 	writeLife = time.Second
 )
@@ -20,6 +21,13 @@ const (
 type change struct {
 	cookie cdp.Cookie
 	claim  claim
+	// earlier are the states before it that the store may have taken without saying so.
+	earlier []cdp.Cookie
+}
+
+// follows reports whether c was made in the knowledge of what the jar has, which was known at the last merge.
+func (c change) follows(has, known cdp.Cookie) bool {
+	return sameValue(has, known) || slices.ContainsFunc(c.earlier, func(ours cdp.Cookie) bool { return sameValue(has, ours) })
 }
 
 type claim int
@@ -80,7 +88,7 @@ func (m *Member) takeWrites(browser Browser) {
 // restart begins with a browser of whose past nothing is known.
 func (m *Member) restart(current cookies, keeper int) {
 	m.seen, m.keeper = current, keeper
-	m.inherit(m.pending)
+	m.inherit()
 	for k := range m.base.cookies {
 		m.owed[k] = debt{}
 	}
@@ -92,10 +100,10 @@ func (m *Member) restart(current cookies, keeper int) {
 }
 
 // inherit offers all that the browser has.
-func (m *Member) inherit(changes map[key]change) {
+func (m *Member) inherit() {
 	for k, c := range m.seen {
-		if _, changed := changes[k]; !changed {
-			changes[k] = change{c, inherited}
+		if _, changed := m.pending[k]; !changed {
+			m.pending[k] = change{cookie: c, claim: inherited}
 		}
 	}
 }
@@ -118,7 +126,7 @@ func (m *Member) compare(current cookies) {
 		}
 		switch {
 		case explicit:
-			m.pending[k] = change{after, commanded}
+			m.pending[k] = change{cookie: after, claim: commanded}
 		case before == after, !present(after) && expired(before, now):
 			continue
 		case owed.sent != nil && sameValue(*owed.sent, after):
@@ -126,7 +134,7 @@ func (m *Member) compare(current cookies) {
 		case isOwed && !owed.delivered:
 			continue // the jar's is newer than what this replaced
 		default:
-			m.pending[k] = change{after, max(observed, m.pending[k].claim)}
+			m.pending[k] = change{after, max(observed, m.pending[k].claim), m.pending[k].earlier}
 		}
 		delete(m.owed, k)
 	}
@@ -169,7 +177,7 @@ func (m *Member) merge(ctx context.Context, fresh bool) error {
 	latest, err := m.jar.update(ctx, func(c *contents) (*draft, error) {
 		if m.lost(c) {
 			m.base = &contents{}
-			m.inherit(m.pending)
+			m.inherit()
 		}
 		offered = maps.Clone(m.pending)
 		if next, leftOut = m.apply(c); next.changes == 0 {
@@ -178,6 +186,12 @@ func (m *Member) merge(ctx context.Context, fresh bool) error {
 		return next, nil
 	})
 	if err != nil {
+		for k, c := range offered {
+			if !slices.Contains(c.earlier, c.cookie) {
+				c.earlier = append(c.earlier[max(0, len(c.earlier)-maxEarlier+1):], c.cookie)
+				m.pending[k] = c
+			}
+		}
 		return err
 	}
 	m.jar.jars.published.Add(float64(next.changes))
@@ -209,7 +223,7 @@ func (m *Member) apply(c *contents) (next *draft, leftOut []key) {
 		theirs := next.cookies[k]
 		switch {
 		case change.claim == inherited && (present(theirs) || slices.Contains(c.graves, graveOf(change.cookie))):
-		case change.claim == observed && !sameValue(theirs, m.base.cookies.live(k, now)):
+		case change.claim == observed && !change.follows(theirs, m.base.cookies.live(k, now)):
 		case !next.put(k, change.cookie):
 			leftOut = append(leftOut, k)
 		}
