@@ -8,6 +8,7 @@ import (
 
 // commandLine is what a launcher asked of Chrome.
 type commandLine struct {
+	linkPlaywright bool // the one flag of our own
 	pipe           bool
 	port           string // empty for none
 	dataDir        string
@@ -53,6 +54,8 @@ func parseCommandLine(args []string) commandLine {
 // take reports whether a flag is honoured.
 func (line *commandLine) take(name, value string) bool {
 	switch name {
+	case "link-playwright":
+		line.linkPlaywright = true
 	case "remote-debugging-pipe":
 		line.pipe = true
 	case "remote-debugging-port":

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
@@ -191,7 +192,7 @@ func (s *Session) await(sessionID, method string, params any, take func(reply me
 func (s *Session) readLoop() error {
 	for {
 		_, data, err := s.socket.ReadMessage()
-		if websocket.IsCloseError(err, websocket.CloseNormalClosure) {
+		if frame, ok := errors.AsType[*websocket.CloseError](err); ok && strings.HasPrefix(frame.Text, "browser_closed") {
 			return errClosed
 		}
 		var m message
