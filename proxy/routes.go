@@ -121,7 +121,7 @@ func (s *Server) hasRoute(method, path string) bool {
 
 func (s *Server) serveNoRoute(w http.ResponseWriter, r *http.Request) error {
 	var allowed []string
-	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
 		if s.hasRoute(method, r.URL.Path) {
 			allowed = append(allowed, method)
 		}

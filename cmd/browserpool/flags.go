@@ -27,6 +27,8 @@ type serveCommand struct {
 	logFlags       `group:"Logs"`
 
 	tenants []settings.Entry[tenantKeys]
+	// lasting is false for a node that one command starts for its own use.
+	lasting bool
 }
 
 // Help is shown by serve --help.

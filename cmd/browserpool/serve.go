@@ -30,6 +30,7 @@ const joinTimeout = 10 * time.Second
 type node struct {
 	config  proxy.Config
 	server  *proxy.Server
+	limiter *limiter.Limiter
 	address net.Addr // of the public listener
 	log     *slog.Logger
 	metrics *prometheus.Registry
@@ -42,6 +43,7 @@ type node struct {
 
 func (c *serveCommand) Run(command *kong.Context) error {
 	log := c.logger()
+	c.lasting = true
 	for _, name := range settings.UnknownVariables(command, os.Environ()) {
 		log.Warn("a variable names no setting; browserpool serve --help lists them", "variable", name)
 	}
@@ -115,7 +117,7 @@ func (c *serveCommand) serve(log *slog.Logger, during func(context.Context, *nod
 		return errors.Join(err, lim.Run(joining))
 	}
 	server := proxy.New(proxyConfig, lim, browsers, log, metrics)
-	n := &node{config: proxyConfig, server: server, address: on.public.Addr(), log: log, metrics: metrics, draining: make(chan struct{})}
+	n := &node{config: proxyConfig, server: server, limiter: lim, address: on.public.Addr(), log: log, metrics: metrics, draining: make(chan struct{})}
 	for _, add := range []func(*node) error{c.addCapture, c.addScripts, c.addJobs} {
 		if err := add(n); err != nil {
 			cancel()
