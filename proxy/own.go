@@ -48,7 +48,9 @@ func getConnectionError(_ context.Context, h *hosted, _ *cdp.Conn, params struct
 	var result struct {
 		Message string `json:"message,omitempty"`
 		Refused bool   `json:"refused"`
+		Address string `json:"address,omitempty"` // that was last reached
 	}
+	result.Address = h.lease.EgressAddress(u)
 	if err := h.lease.EgressError(u); err != nil {
 		result.Message, result.Refused = err.Error(), errors.Is(err, pool.ErrEgressRefused)
 	}

@@ -28,6 +28,8 @@ type Dialer struct {
 	Resolver Resolver
 	Local    Local // is subject to neither the policy nor the upstream
 	Gate     *Gate // if set, it has the policies and the upstream
+
+	reached *reached // may be nil
 }
 
 // DialContext connects to a host and port, through the upstream proxy if there is one.
@@ -42,7 +44,11 @@ func (d Dialer) DialContext(ctx context.Context, network, address string) (net.C
 	case d.Gate != nil:
 		return d.Gate.dial(ctx, d.Resolver, address)
 	case d.Upstream == nil:
-		return d.dialChecked(ctx, address, dialTCP)
+		conn, err := d.dialChecked(ctx, address, dialTCP)
+		if err == nil && d.reached != nil {
+			d.reached.note(address, conn.RemoteAddr())
+		}
+		return conn, err
 	case d.Policy.Restricts():
 		return d.dialChecked(ctx, address, d.dialThroughUpstream)
 	}

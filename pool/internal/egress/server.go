@@ -58,6 +58,7 @@ func Listen(dialer Dialer, log *slog.Logger) (*Server, error) {
 		return nil, fmt.Errorf("start the session's forward proxy: %w", err)
 	}
 	listeners.Store(address, nil)
+	dialer.reached = new(reached)
 	s := &Server{dialer: dialer, log: log, address: address, transport: newTransport(dialer)}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	errorLog := slog.NewLogLogger(log.Handler(), slog.LevelDebug)
