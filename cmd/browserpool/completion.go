@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -13,47 +14,81 @@ type completionCommand struct {
 }
 
 func (c *completionCommand) Run(command *kong.Context) error {
-	var names []string
-	var cases strings.Builder
-	for _, child := range command.Model.Children {
-		names = append(names, child.Name)
-		flags := "--help"
-		for _, flag := range child.Flags {
-			flags += " --" + flag.Name
-		}
-		if c.Shell == "fish" {
-			fmt.Fprintf(&cases, "complete -c browserpool -n '__fish_seen_subcommand_from %s' %s\n", child.Name, strings.ReplaceAll(flags, "--", "-l "))
-		} else {
-			fmt.Fprintf(&cases, "    %s) offers='%s' ;;\n", child.Name, flags)
-		}
-	}
 	script, ok := completionScripts[c.Shell]
 	if !ok {
 		return errors.New("the shell must be bash, zsh or fish")
 	}
-	_, err := fmt.Printf(script, strings.Join(names, " "), cases.String())
+	_, err := fmt.Fprintf(command.Stdout, script.frame, script.cases(command.Model.Node, ""))
 	return err
 }
 
-// completionScripts take the commands' names, then a line for each command's flags.
-var completionScripts = map[string]string{
-	"bash": `_browserpool() {
-  local offers= word=${COMP_WORDS[COMP_CWORD]}
-  if ((COMP_CWORD == 1)); then offers='%s'
-  elif [[ $word == -* ]]; then case ${COMP_WORDS[1]} in
-%s  esac; fi
-  COMPREPLY=($(compgen -W "$offers" -- "$word"))
+// A completionScript follows the typed words down the commands, then offers
+// what may come next: flags after a dash, else subcommands, else files.
+type completionScript struct {
+	frame string // takes the cases
+	entry string // takes a command's path, such as /jars/list, and the words that may follow it
+}
+
+func (s completionScript) cases(command *kong.Node, path string) string {
+	var words []string
+	for _, flag := range slices.Concat(command.AllFlags(true)...) {
+		words = append(words, "--"+flag.Name)
+	}
+	var below strings.Builder
+	for _, child := range command.Children {
+		if !child.Hidden {
+			words = append(words, child.Name)
+			below.WriteString(s.cases(child, path+"/"+child.Name))
+		}
+	}
+	return fmt.Sprintf(s.entry, path, strings.Join(words, " ")) + below.String()
+}
+
+const (
+	shellEntry = "    '%s') echo '%s' ;;\n"
+	shellWords = "_browserpool_words() {\n  case $1 in\n%s    *) return 1 ;;\n  esac\n}\n"
+)
+
+var completionScripts = map[string]completionScript{
+	"bash": {entry: shellEntry, frame: shellWords + `_browserpool() {
+  local at= word typed=${COMP_WORDS[COMP_CWORD]}
+  for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
+    _browserpool_words "$at/$word" >/dev/null && at=$at/$word
+  done
+  COMPREPLY=()
+  for word in $(compgen -W "$(_browserpool_words "$at")" -- "$typed"); do
+    if [[ $word != -* || $typed == -* ]]; then COMPREPLY+=("$word"); fi
+  done
 }
 complete -o default -F _browserpool browserpool
-`,
-	"zsh": `_browserpool() {
-  local offers=
-  if ((CURRENT == 2)); then offers='%s'
-  elif [[ $PREFIX == -* ]]; then case $words[2] in
-%s  esac; fi
-  compadd -- ${=offers} || _files
+`},
+	"zsh": {entry: shellEntry, frame: shellWords + `_browserpool() {
+  local at= word
+  for word in ${words[2,CURRENT-1]}; do
+    _browserpool_words $at/$word >/dev/null && at=$at/$word
+  done
+  local -a offers=($(_browserpool_words "$at"))
+  [[ $PREFIX == -* ]] || offers=(${offers:#-*})
+  compadd -- $offers || _files
 }
 compdef _browserpool browserpool
-`,
-	"fish": "complete -c browserpool -f -n __fish_use_subcommand -a '%s'\n%s",
+`},
+	"fish": {entry: "    case '%s'; string split ' ' -- '%s'\n", frame: `function _browserpool_words
+  switch $argv[1]
+%s    case '*'; return 1
+  end
+end
+function _browserpool
+  set -l at ''
+  for word in (commandline -opc)[2..]
+    _browserpool_words $at/$word >/dev/null; and set at $at/$word
+  end
+  if string match -q -- '-*' (commandline -ct)
+    _browserpool_words $at
+  else
+    _browserpool_words $at | string match -v -- '-*'
+  end
+end
+complete -c browserpool -f -n '_browserpool >/dev/null' -a '(_browserpool)'
+`},
 }

@@ -10,9 +10,12 @@ import (
 	"text/tabwriter"
 
 	"github.com/alecthomas/kong"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/redis/go-redis/v9"
 
 	"github.com/browserpool/browserpool/cmd/internal/redisurl"
 	"github.com/browserpool/browserpool/cmd/internal/settings"
+	"github.com/browserpool/browserpool/limiter"
 )
 
 type configCommand struct {
@@ -51,25 +54,30 @@ func (c *configCommand) Run(command *kong.Context) error {
 }
 
 // check finds the faults in the settings that show without starting anything.
+// Those in the browsers' limits and flags show when doctor launches one.
 func (c *serveCommand) check() error {
-	if _, err := c.listenAddress(); err != nil {
-		return err
-	}
-	if _, err := c.proxyConfig(""); err != nil {
-		return err
-	}
-	if _, err := parseMemory("--retire-memory", c.RetireMemory); err != nil {
-		return err
-	}
-	if _, err := parseMemory("--max-browser-memory", c.MaxBrowserMemory); err != nil || c.Redis == "" {
-		return err
-	}
-	store, err := redisurl.Open(c.Redis)
-	if err != nil {
-		return fmt.Errorf("--redis: %w", err)
-	}
-	return store.Close()
+	_, listenErr := c.listenAddress()
+	_, _, sideErr := c.sideAddresses()
+	_, proxyErr := c.proxyConfig("")
+	_, retireErr := parseMemory("--retire-memory", c.RetireMemory)
+	_, ceilingErr := parseMemory("--max-browser-memory", c.MaxBrowserMemory)
+	return cmp.Or(listenErr, sideErr, proxyErr, retireErr, ceilingErr, c.checkTLS(), c.checkAdmission())
 }
+
+// checkAdmission makes a limiter, which calls Redis only once it joins.
+func (c *serveCommand) checkAdmission() (err error) {
+	var store redis.UniversalClient
+	if c.Redis != "" {
+		if store, err = redisurl.Open(c.Redis); err != nil {
+			return fmt.Errorf("--redis: %w", err)
+		}
+		defer store.Close()
+	}
+	_, err = limiter.New(c.limiterConfig("", ""), store, nil, prometheus.NewRegistry())
+	return err
+}
+
+var secretName = regexp.MustCompile(`\b(token|secret|password)\b`)
 
 // Secrets may be in a URL's login or query, or in a token line that YAML has joined to the value above.
 var (
@@ -79,7 +87,7 @@ var (
 
 // shown is a flag's value with its secrets hidden.
 func shown(flag *kong.Flag) string {
-	if flag.Name == "token" {
+	if secretName.MatchString(flag.Name) || flag.Tag.Has("secret") {
 		return "(hidden)"
 	}
 	values, ok := flag.Target.Interface().([]string)

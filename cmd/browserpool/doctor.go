@@ -17,6 +17,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sys/unix"
 
+	"github.com/browserpool/browserpool/cmd/internal/certificate"
 	"github.com/browserpool/browserpool/cmd/internal/redisurl"
 	"github.com/browserpool/browserpool/pool"
 )
@@ -35,6 +36,10 @@ func (c *doctorCommand) Run() error {
 	} else {
 		c.report("ok", "settings", "valid")
 	}
+	c.checkDataDir()
+	if c.Serve.TLSCert != "" {
+		c.checkCertificate()
+	}
 	if c.Serve.capacity() > 0 {
 		launched := c.checkChrome()
 		if len(c.Serve.Upstream) == 0 {
@@ -44,6 +49,7 @@ func (c *doctorCommand) Run() error {
 				c.checkFonts()
 			}
 		}
+		c.checkVideo()
 	}
 	c.checkFileLimit()
 	if c.Serve.Redis != "" {
@@ -60,6 +66,33 @@ func (c *doctorCommand) report(verdict, check, format string, args ...any) {
 		c.failures++
 	}
 	fmt.Printf("%-4s  %-13s  %s\n", verdict, check, fmt.Sprintf(format, args...))
+}
+
+func (c *doctorCommand) checkDataDir() {
+	dir, err := c.Serve.dataDir()
+	if err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err == nil {
+		err = unix.Access(dir, unix.W_OK|unix.X_OK)
+	}
+	if err != nil {
+		c.report("FAIL", "data folder", "cannot write to %q (%v); set --data-dir to a folder that this user can write", dir, err)
+	} else {
+		c.report("ok", "data folder", "%s takes writes", dir)
+	}
+}
+
+func (c *doctorCommand) checkCertificate() {
+	files, err := certificate.OpenFiles(c.Serve.TLSCert, c.Serve.TLSKey, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return // reported with the settings
+	}
+	if end := files.Expiry(); time.Now().After(end) {
+		c.report("FAIL", "certificate", "it ended on %s, and clients will refuse it; renew %s", end.Format(time.DateOnly), c.Serve.TLSCert)
+	} else {
+		c.report("ok", "certificate", "it lasts until %s", end.Format(time.DateOnly))
+	}
 }
 
 func (c *doctorCommand) checkChrome() bool {
@@ -138,6 +171,14 @@ func (c *doctorCommand) checkFonts() {
 	}
 }
 
+func (c *doctorCommand) checkVideo() {
+	if path, err := exec.LookPath("ffmpeg"); err != nil {
+		c.report("warn", "video", "scripts cannot record; install ffmpeg if they need to")
+	} else {
+		c.report("ok", "video", "%s is there to record with", path)
+	}
+}
+
 func (c *doctorCommand) checkFileLimit() {
 	// Each waiter holds a socket. The rest is an allowance for sessions' sockets and pipes.
 	needed := uint64(c.Serve.MaxQueue + 16*c.Serve.capacity() + 64)
@@ -154,15 +195,21 @@ func (c *doctorCommand) checkFileLimit() {
 func (c *doctorCommand) checkRedis() {
 	redis.SetLogger(redisLogger{slog.New(slog.DiscardHandler)})
 	store, err := redisurl.Open(c.Serve.Redis)
-	if err == nil {
-		defer store.Close()
-		ctx, cancel := context.WithTimeout(context.Background(), joinTimeout)
-		defer cancel()
-		// Admission writes from scripts, which a replica or a narrow ACL refuses.
-		err = store.Eval(ctx, "return redis.call('set', KEYS[1], 1, 'px', 1)", []string{"{" + c.Serve.RedisPrefix + "}:doctor"}).Err()
-	}
 	if err != nil {
-		c.report("FAIL", "redis", "%v; check that --redis names a running primary, with a login that may run scripts", err)
+		return // reported with the settings
+	}
+	defer store.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), joinTimeout)
+	defer cancel()
+	// Admission writes from scripts, which a replica or a narrow ACL refuses.
+	err = store.Eval(ctx, "return redis.call('set', KEYS[1], 1, 'px', 1)", []string{"{" + c.Serve.RedisPrefix + "}:doctor"}).Err()
+	if err != nil {
+		c.report("FAIL", "redis", "%v; check that --redis names a running primary with memory to spare, and a login that may run scripts", err)
+		return
+	}
+	// A narrow ACL refuses INFO too, and then the policy stays unknown.
+	if memory := store.Info(ctx, "memory").Val(); strings.Contains(memory, "maxmemory_policy:allkeys-") {
+		c.report("warn", "redis", "it may evict the fleet's keys when it is full; set maxmemory-policy to noeviction")
 	} else {
 		c.report("ok", "redis", "runs scripts and takes writes")
 	}

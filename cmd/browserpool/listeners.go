@@ -13,13 +13,16 @@ type adminFlags struct {
 type listeners struct{ public, admin, challenges net.Listener }
 
 func (c *serveCommand) listen(public *net.TCPAddr) (*listeners, error) {
-	on := new(listeners)
-	var err error
-	if on.public, err = listenOn("--listen", public); err == nil && c.AdminListen != "" {
-		on.admin, err = c.listenForAdmins()
+	admin, challenges, err := c.sideAddresses()
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && c.ACMEHTTPListen != "" {
-		on.challenges, err = c.listenForChallenges()
+	on := new(listeners)
+	if on.public, err = listenOn("--listen", public); err == nil && admin != nil {
+		on.admin, err = listenOn("--admin-listen", admin)
+	}
+	if err == nil && challenges != nil {
+		on.challenges, err = listenOn("--acme-http-listen", challenges)
 	}
 	if err != nil {
 		on.close()
@@ -28,31 +31,22 @@ func (c *serveCommand) listen(public *net.TCPAddr) (*listeners, error) {
 	return on, nil
 }
 
-func (c *serveCommand) listenForAdmins() (net.Listener, error) {
-	address, err := c.adminAddress()
-	if err != nil {
-		return nil, err
+// sideAddresses returns nil for one that is not set.
+func (c *serveCommand) sideAddresses() (admin, challenges *net.TCPAddr, err error) {
+	if c.AdminListen != "" {
+		if admin, err = net.ResolveTCPAddr("tcp", c.AdminListen); err != nil {
+			return nil, nil, fmt.Errorf("--admin-listen is not usable (%w); give a host and a port, such as 127.0.0.1:9223", err)
+		}
+		if !c.hasTokens() && !c.NoAuth && !admin.IP.IsLoopback() {
+			return nil, nil, fmt.Errorf("--admin-listen %s lets other machines watch and take over sessions; set --token, or --no-auth if the network is trusted", c.AdminListen)
+		}
 	}
-	return listenOn("--admin-listen", address)
-}
-
-func (c *serveCommand) adminAddress() (*net.TCPAddr, error) {
-	address, err := net.ResolveTCPAddr("tcp", c.AdminListen)
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("--admin-listen is not usable (%w); give a host and a port, such as 127.0.0.1:9223", err)
-	case !c.hasTokens() && !c.NoAuth && !address.IP.IsLoopback():
-		return nil, fmt.Errorf("--admin-listen %s lets other machines watch and take over sessions; set --token, or --no-auth if the network is trusted", c.AdminListen)
+	if c.ACMEHTTPListen != "" {
+		if challenges, err = net.ResolveTCPAddr("tcp", c.ACMEHTTPListen); err != nil {
+			return nil, nil, fmt.Errorf("--acme-http-listen is not usable (%w); give a host and a port, or :80", err)
+		}
 	}
-	return address, nil
-}
-
-func (c *serveCommand) listenForChallenges() (net.Listener, error) {
-	address, err := net.ResolveTCPAddr("tcp", c.ACMEHTTPListen)
-	if err != nil {
-		return nil, fmt.Errorf("--acme-http-listen is not usable (%w); give a host and a port, or :80", err)
-	}
-	return listenOn("--acme-http-listen", address)
+	return admin, challenges, nil
 }
 
 func listenOn(flag string, address *net.TCPAddr) (net.Listener, error) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -107,13 +108,25 @@ func expiryGauge(source certificateSource) prometheus.Collector {
 // peerAddress is the URL that this node advertises, with the scheme that it speaks.
 func (c *serveCommand) peerAddress(listener net.Listener) (string, error) {
 	address, err := c.advertised(listener.Addr().(*net.TCPAddr))
-	hostAndPort, plain := strings.CutPrefix(address, "http://")
-	switch {
-	case err != nil || !plain || !c.servesTLS():
+	if err != nil || !c.servesTLS() {
 		return address, err
-	case strings.Contains(c.Advertise, "://"):
-		return "", errors.New("--advertise is a plain address, but this node speaks only TLS; leave out the scheme")
-	default:
-		return "https://" + hostAndPort, nil
 	}
+	return strings.Replace(address, "http://", "https://", 1), c.checkAdvertisedScheme()
+}
+
+func (c *serveCommand) checkAdvertisedScheme() error {
+	if scheme, _, ok := strings.Cut(word(c.Advertise), "://"); ok && c.servesTLS() && scheme != "https" && scheme != "wss" {
+		return errors.New("--advertise is a plain address, but this node speaks only TLS; leave out the scheme")
+	}
+	return nil
+}
+
+// checkTLS reads the files that certificates would, and orders nothing.
+func (c *serveCommand) checkTLS() (err error) {
+	if c.TLSCert != "" {
+		_, err = certificate.OpenFiles(c.TLSCert, c.TLSKey, slog.New(slog.DiscardHandler))
+	} else if len(c.Domain) > 0 {
+		_, err = certificate.CheckAuthority(c.ACMEDirectory, c.ACMECAFile)
+	}
+	return cmp.Or(err, c.checkAdvertisedScheme())
 }

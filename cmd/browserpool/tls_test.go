@@ -20,7 +20,7 @@ func TestDomainsAreReadAsPeopleTypeThem(t *testing.T) {
 func TestAdminAddressBeyondLoopbackNeedsATokenOrConsent(t *testing.T) {
 	for access, allowed := range map[*accessFlags]bool{{}: false, {Token: "sesame"}: true, {NoAuth: true}: true} {
 		c := serveCommand{accessFlags: *access, adminFlags: adminFlags{AdminListen: ":9223"}}
-		if _, err := c.adminAddress(); (err == nil) != allowed {
+		if _, _, err := c.sideAddresses(); (err == nil) != allowed {
 			t.Errorf("%+v: %v", *access, err)
 		}
 	}

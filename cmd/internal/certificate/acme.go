@@ -64,20 +64,31 @@ type ACME struct {
 	standIn *tls.Certificate
 }
 
-// NewACME checks cfg and orders nothing yet. The caller must call Run.
-func NewACME(cfg ACMEConfig, log *slog.Logger) (*ACME, error) {
+// CheckAuthority checks an authority's URL and reads the roots to trust there, which are nil
+// for the system's. It does not call the authority.
+func CheckAuthority(directory, rootsFile string) (*x509.CertPool, error) {
 	// certmagic would take an empty URL for Let's Encrypt's.
-	if u, err := url.Parse(cfg.Directory); err != nil || u.Scheme != "https" || u.Host == "" {
+	if u, err := url.Parse(directory); err != nil || u.Scheme != "https" || u.Host == "" {
 		return nil, fmt.Errorf("--acme-directory must be an https URL, such as %s", certmagic.LetsEncryptStagingCA)
 	}
-	logger := zap.New(slogCore{log.With("component", "acme").Handler()})
-	issuer := certmagic.ACMEIssuer{CA: cfg.Directory, Email: cfg.Email, Agreed: true, Logger: logger}
-	var err error
-	if cfg.RootsFile != "" {
-		if issuer.TrustedRoots, err = readRoots(cfg.RootsFile); err != nil {
-			return nil, fmt.Errorf("%w; --acme-ca-file takes the authority's root certificate", err)
-		}
+	if rootsFile == "" {
+		return nil, nil
 	}
+	roots, err := readRoots(rootsFile)
+	if err != nil {
+		return nil, fmt.Errorf("%w; --acme-ca-file takes the authority's root certificate", err)
+	}
+	return roots, nil
+}
+
+// NewACME checks cfg and orders nothing yet. The caller must call Run.
+func NewACME(cfg ACMEConfig, log *slog.Logger) (*ACME, error) {
+	roots, err := CheckAuthority(cfg.Directory, cfg.RootsFile)
+	if err != nil {
+		return nil, err
+	}
+	logger := zap.New(slogCore{log.With("component", "acme").Handler()})
+	issuer := certmagic.ACMEIssuer{CA: cfg.Directory, Email: cfg.Email, Agreed: true, TrustedRoots: roots, Logger: logger}
 	// certmagic listens for a challenge itself, unless it finds the address taken. So it is given one of ours.
 	if cfg.HTTPListener != nil {
 		issuer.DisableTLSALPNChallenge = true
