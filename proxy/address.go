@@ -46,7 +46,11 @@ func (a address) public(r *http.Request) url.URL {
 func (a address) client(r *http.Request) string {
 	client := peer(r)
 	for _, hop := range slices.Backward(strings.Split(strings.Join(r.Header.Values("X-Forwarded-For"), ","), ",")) {
-		next, err := netip.ParseAddr(strings.TrimSpace(hop))
+		hop = strings.TrimSpace(hop)
+		if host, _, err := net.SplitHostPort(hop); err == nil { // some load balancers add the client's port
+			hop = host
+		}
+		next, err := netip.ParseAddr(hop)
 		if err != nil || !a.trusts(client) {
 			break
 		}
