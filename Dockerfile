@@ -10,10 +10,12 @@ COPY . .
 RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /browserpool ./cmd/browserpool
 
 FROM ${BASE_IMAGE}
+# Further Debian packages, such as ffmpeg for scripts that record video.
+ARG EXTRA_PACKAGES=""
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
       ca-certificates chromium-headless-shell curl tzdata \
-      fonts-liberation fonts-noto-cjk fonts-noto-color-emoji fonts-noto-core \
+      fonts-liberation fonts-noto-cjk fonts-noto-color-emoji fonts-noto-core ${EXTRA_PACKAGES} \
  && rm -rf /var/lib/apt/lists/* \
  && groupadd --gid 10001 browserpool \
  && useradd --uid 10001 --gid 10001 --home-dir /var/lib/browserpool --shell /usr/sbin/nologin browserpool \

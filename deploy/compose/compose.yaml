@@ -24,7 +24,10 @@ services:
 
   node:
     <<: *confined
-    build: ../..
+    build:
+      context: ../..
+      args:
+        EXTRA_PACKAGES: ${EXTRA_PACKAGES:-}
     environment:
       BROWSERPOOL_TOKEN: ${BROWSERPOOL_TOKEN:?set it in deploy/compose/.env, to the output of openssl rand -hex 24}
       BROWSERPOOL_REDIS: redis://:${REDIS_PASSWORD}@redis:6379
@@ -37,6 +40,8 @@ services:
       BROWSERPOOL_EXTERNAL_URL: ${BROWSERPOOL_EXTERNAL_URL:-}
       BROWSERPOOL_NO_SANDBOX: ${BROWSERPOOL_NO_SANDBOX:-}
     security_opt: ["no-new-privileges:true", "seccomp=./seccomp.json"]
+    # The nodes share it, since Compose cannot give each replica a volume that outlasts it.
+    volumes: ["data:/var/lib/browserpool"]
     tmpfs: [/tmp]
     mem_limit: ${NODE_MEMORY:-4g}
     stop_grace_period: 75s # the drain and 15 s
@@ -51,15 +56,16 @@ services:
     image: docker.io/library/redis:7-alpine
     user: redis
     # Pages share a network with Redis, so it has a password.
-    command: [sh, -c, 'exec redis-server --appendonly yes --maxmemory 128mb --maxmemory-policy noeviction --requirepass "$$REDISCLI_AUTH"']
+    command: [sh, -c, 'exec redis-server --appendonly yes --maxmemory 512mb --maxmemory-policy noeviction --requirepass "$$REDISCLI_AUTH"']
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?set it in deploy/compose/.env, to the output of openssl rand -hex 24}
     volumes: ["redis:/data"]
-    mem_limit: 256m
+    mem_limit: 1g # twice maxmemory, for the copy made while its log is rewritten
     healthcheck:
       test: [CMD-SHELL, redis-cli ping | grep -q PONG]
       interval: 2s
       retries: 15
 
 volumes:
+  data:
   redis:

@@ -67,3 +67,19 @@ func TestGracePeriodsOutlastTheDrain(t *testing.T) {
 		}
 	}
 }
+
+func TestDataFolderOutlastsItsNode(t *testing.T) {
+	t.Parallel()
+	for file, patterns := range map[string][]string{
+		"Dockerfile": {`DATA_DIR=/var/lib/browserpool\s`, `VOLUME /var/lib/browserpool\n`},
+		composeFile:  {`"data:/var/lib/browserpool"`, `(?s)\nvolumes:.*\n  data:\n`},
+		nodesFile:    {`kind: StatefulSet`, `{name: data, mountPath: /var/lib/browserpool}`, `volumeClaimTemplates:\s+- metadata:\s+name: data\n`},
+		unitFile:     {`DATA_DIR=/var/lib/browserpool\s`, `StateDirectory=browserpool\n`},
+	} {
+		for _, pattern := range patterns {
+			if !regexp.MustCompile(pattern).MatchString(read(t, file)) {
+				t.Errorf("%s has nothing like %q", file, pattern)
+			}
+		}
+	}
+}

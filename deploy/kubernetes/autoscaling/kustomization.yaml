@@ -6,5 +6,5 @@ resources:
   - scaling.yaml
 patches:
   # Otherwise each apply would undo the scaling.
-  - target: {kind: Deployment, name: browserpool}
+  - target: {kind: StatefulSet, name: browserpool}
     patch: '[{"op": "remove", "path": "/spec/replicas"}]'

@@ -17,7 +17,7 @@ kind: ScaledObject
 metadata:
   name: browserpool
 spec:
-  scaleTargetRef: {name: browserpool}
+  scaleTargetRef: {apiVersion: apps/v1, kind: StatefulSet, name: browserpool}
   minReplicaCount: 2
   maxReplicaCount: 20
   advanced:

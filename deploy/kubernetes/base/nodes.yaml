@@ -1,11 +1,12 @@
+# A StatefulSet, so that each pod gets its data folder back.
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: browserpool
 spec:
   replicas: 2
-  strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  serviceName: browserpool
+  podManagementPolicy: Parallel # a pod that is not ready must not hold up the others
   selector:
     matchLabels: {app.kubernetes.io/name: browserpool}
   template:
@@ -20,6 +21,7 @@ spec:
       securityContext:
         runAsNonRoot: true
         fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch # or each start would walk every profile
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -72,10 +74,15 @@ spec:
             - {name: data, mountPath: /var/lib/browserpool}
             - {name: tmp, mountPath: /tmp}
       volumes:
-        - name: data
-          emptyDir: {sizeLimit: 10Gi}
         - name: tmp # holds Chrome's shared memory
           emptyDir: {medium: Memory}
+  volumeClaimTemplates:
+    - metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 10Gi}
 ---
 apiVersion: v1
 kind: Service

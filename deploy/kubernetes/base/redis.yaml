@@ -19,7 +19,7 @@ spec:
       containers:
         - name: redis
           image: docker.io/library/redis:7-alpine
-          command: [sh, -c, 'exec redis-server --appendonly yes --maxmemory 128mb --maxmemory-policy noeviction --requirepass "$REDISCLI_AUTH"']
+          command: [sh, -c, 'exec redis-server --appendonly yes --maxmemory 512mb --maxmemory-policy noeviction --requirepass "$REDISCLI_AUTH"']
           env:
             - name: REDISCLI_AUTH
               valueFrom:
@@ -32,8 +32,8 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 3
           resources:
-            requests: {cpu: 100m, memory: 256Mi}
-            limits: {memory: 256Mi}
+            requests: {cpu: 100m, memory: 1Gi}
+            limits: {memory: 1Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -46,7 +46,7 @@ spec:
       spec:
         accessModes: [ReadWriteOnce]
         resources:
-          requests: {storage: 1Gi}
+          requests: {storage: 4Gi}
 ---
 apiVersion: v1
 kind: Service
