@@ -24,6 +24,11 @@ type client func(ctx context.Context, s side, atOnce int, length time.Duration) 
 type session struct{ Start, Ready, End float64 }
 
 func (b *bench) withChromedp(ctx context.Context, s side, atOnce int, length time.Duration) ([]session, error) {
+	return repeat(atOnce, length, func(ready func()) error { return b.visitWithChromedp(ctx, s, ready) })
+}
+
+// repeat is a client's loop round one visit.
+func repeat(atOnce int, length time.Duration, visit func(ready func()) error) ([]session, error) {
 	began := time.Now()
 	now := func() float64 { return time.Since(began).Seconds() * 1000 }
 	var mu sync.Mutex
@@ -31,7 +36,7 @@ func (b *bench) withChromedp(ctx context.Context, s side, atOnce int, length tim
 	err := together(atOnce, func(int) error {
 		for {
 			one := session{Start: now()}
-			if err := b.visitWithChromedp(ctx, s, func() { one.Ready = now() }); err != nil {
+			if err := visit(func() { one.Ready = now() }); err != nil {
 				return err
 			}
 			one.End = now()

@@ -26,7 +26,7 @@ import (
 const patience = time.Minute
 
 var (
-	measurementNames = []string{"memory", "ready", "rate", "round-trip", "events", "large", "cpu", "scale"}
+	measurementNames = []string{"memory", "ready", "rate", "round-trip", "events", "large", "cpu", "scale", "render"}
 	clientNames      = []string{"raw", "chromedp", "puppeteer"}
 	ownSides         = []string{poolSide, bareSide, freshSide}
 )
@@ -144,7 +144,7 @@ func (b *bench) run(ctx context.Context) error {
 	}{
 		{"memory", b.memory}, {"ready", b.everyClient}, {"rate", b.everyClient},
 		{"round-trip", b.onePage}, {"events", b.onePage}, {"large", b.onePage},
-		{"cpu", b.cpuShare}, {"scale", b.scale},
+		{"cpu", b.cpuShare}, {"scale", b.scale}, {"render", b.render},
 	} {
 		if !slices.Contains(b.only, m.name) {
 			continue

@@ -85,13 +85,19 @@ func (b *bench) oneClient(ctx context.Context, name, with string) ([]row, error)
 			{Name: "ready-p99", Title: "Connect to page ready, p99", Unit: "ms", Values: quantiles(all, 0.99)},
 		}, err
 	}
+	rates, err := b.rates(ctx, run)
+	return []row{{Name: "rate", Title: "Sessions a second", Unit: "/s", HigherIsBetter: true, Values: rates}}, err
+}
+
+// rates returns each side's median of sessions a second.
+func (b *bench) rates(ctx context.Context, run client) (map[string]float64, error) {
 	// A session counts by the part of it inside a window that opens when the load is steady.
 	lead := b.roundLength / 3
 	opens, closes := lead.Seconds()*1000, (lead+b.roundLength).Seconds()*1000
 	all, err := b.interleave(ctx, b.rounds, run, b.clients, lead+b.roundLength, func(one session) float64 {
 		return max(0, min(one.End, closes)-max(one.Start, opens)) / (one.End - one.Start) / b.roundLength.Seconds()
 	})
-	return []row{{Name: "rate", Title: "Sessions a second", Unit: "/s", HigherIsBetter: true, Values: quantiles(all, 0.5)}}, err
+	return quantiles(all, 0.5), err
 }
 
 // interleave gives each side so many batches, in rotating order. A batch's figure is the sum of its sessions' scores.

@@ -37,6 +37,11 @@ var targets = []target{
 	{title: "The proxy's memory for each idle session, KB", of: figure{"own-memory-session", poolSide}, bound: 200},
 	{title: "CPU for a page: many sessions over few", of: figure{"page-many", poolSide}, over: figure{"page-few", poolSide}, bound: 1},
 	{title: "CPU for a command: many sessions over few", of: figure{"message-many", poolSide}, over: figure{"message-few", poolSide}, bound: 1},
+	against("/content: times browserless's rate", "content", rivalSide, true, 3),
+	against("/content, waiting for quiet: times browserless's rate", "content-default", rivalSide, true, 3),
+	against("/screenshot: times browserless's rate", "screenshot", rivalSide, true, 3),
+	{"/content: times a chromedp program's rate", figure{"content", poolSide}, figure{"content/chromedp", poolSide}, true, 0.9},
+	{"/screenshot: times a chromedp program's rate", figure{"screenshot", poolSide}, figure{"screenshot/chromedp", poolSide}, true, 0.9},
 }
 
 // A verdict is a target's outcome.

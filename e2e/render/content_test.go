@@ -85,6 +85,7 @@ func TestQuietByDefault(t *testing.T) {
 	const clock = `<body><script>new Worker(URL.createObjectURL(new Blob(["setTimeout(postMessage, %d, 0)"]))).onmessage = () => document.body.append("held up");%s</script>`
 	f.run("streams, sockets, beacons and polling don't hold it up", func(f fixture) {
 		f.hang("/beacon")
+		f.hang("/poll")
 		f.site.HandleFunc("/events", func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Type", "text/event-stream")
 			fmt.Fprint(w, "data: news\n\n")
@@ -99,17 +100,17 @@ func TestQuietByDefault(t *testing.T) {
 		})
 		f.equal(f.text(body{"url": f.page("/live", fmt.Sprintf(clock, 4900, `
 			new EventSource("/events").onmessage = (event) => document.body.append(event.data);
-			fetch("/events"); new WebSocket("/socket"); navigator.sendBeacon("/beacon");
+			fetch("/events"); fetch("/poll"); new WebSocket("/socket"); navigator.sendBeacon("/beacon");
 			setInterval(() => fetch("/login?t=" + Date.now()), 100)`))}), "news")
 	})
 	f.run("a long poll is given up on", func(f fixture) {
-		f.hang("/poll")
-		page := f.page("/chat", fmt.Sprintf(clock, 9900, `fetch("/poll"); document.body.append("ready")`))
+		f.hang("/news")
+		page := f.page("/chat", fmt.Sprintf(clock, 9900, `fetch("/news"); document.body.append("ready")`))
 		f.equal(f.text(body{"url": page}), "ready")
 	})
 	f.run("a short timeout cuts the quiet short without failing", func(f fixture) {
-		f.hang("/poll")
-		f.equal(f.text(body{"url": f.page("/chat", `ready<script>fetch("/poll")</script>`), "gotoOptions": body{"timeout": 4000}}), "ready")
+		f.hang("/news")
+		f.equal(f.text(body{"url": f.page("/chat", `ready<script>fetch("/news")</script>`), "gotoOptions": body{"timeout": 4000}}), "ready")
 	})
 }
 
@@ -178,6 +179,7 @@ func TestPageIsSetUp(t *testing.T) {
 		f.site.Handle("/away", http.RedirectHandler(strings.Replace(f.site.URL, "127.0.0.1", "localhost", 1)+"/private/a", http.StatusFound))
 		fields["url"] = f.site.URL + "/away"
 		f.equal(f.must("/content", fields).Header.Get("X-Response-Code"), "401")
+		f.equal(f.must("/content", body{"url": f.site.URL + "/private/a"}).Header.Get("X-Response-Code"), "401")
 	})
 	f.run("with requests rejected and answered", func(f fixture) {
 		page := f.page("/busy", `<body><img src="/picture"><script src="/tracker.js"></script><script src="/data.js"></script><script src="/kept.js"></script>`)

@@ -232,7 +232,10 @@ func (p *Page) snapshot() document {
 // Response describes the document that the page has loaded since it was opened or attached to. Its URL is empty if there is none.
 func (p *Page) Response() Response {
 	d := p.snapshot()
-	if d.response == nil {
+	switch {
+	case d.response == nil && d.failure == errNoLogin:
+		return Response{URL: d.url, Status: http.StatusUnauthorized, StatusText: http.StatusText(http.StatusUnauthorized)}
+	case d.response == nil:
 		return Response{URL: d.url}
 	}
 	status := int(d.response.Status)
@@ -259,6 +262,8 @@ const (
 	errAborted = "net::ERR_ABORTED"
 	// errEmptyStatus is how Chrome reports a site's error status that came with no body.
 	errEmptyStatus = "net::ERR_HTTP_RESPONSE_CODE_FAILURE"
+	// errNoLogin is how it reports a 401 that nobody can answer.
+	errNoLogin = "net::ERR_INVALID_AUTH_CREDENTIALS"
 )
 
 // originText matches a URL up to the end of its host. Go's parser is stricter than Chrome's about what follows.
@@ -290,7 +295,7 @@ func (p *Page) connection(ctx context.Context, address string) (c connection, er
 // Failure returns an error if what the page shows is not from its site, but Chrome's or the forward proxy's word that it failed.
 func (p *Page) Failure(ctx context.Context) error {
 	d := p.snapshot()
-	if d.failure == errEmptyStatus {
+	if d.failure == errEmptyStatus || d.failure == errNoLogin {
 		d.failure = ""
 	}
 	suspect := d.response != nil && (d.response.Status == http.StatusForbidden || d.response.Status == http.StatusBadGateway)
@@ -303,7 +308,7 @@ func (p *Page) Failure(ctx context.Context) error {
 		return err
 	case c.Refused:
 		return fault.Refused.Errorf("%s; the operator can allow a private address with --capture-egress, but never a link-local one", c.Message)
-	case c.Message != "":
+	case c.Message != "" && (d.failure != "" || d.response.Status == http.StatusBadGateway):
 		return fault.Unreachable.Errorf("%.300s cannot be reached (%s); check the URL", host, c.Message)
 	case d.failure == "":
 		return nil

@@ -21,8 +21,9 @@ const (
 	// appPause is the silence asked of a page that has shown signs of being an application, and plainPause of any other.
 	appPause   = 500 * time.Millisecond
 	plainPause = 30 * time.Millisecond
-	// longPoll is the age at which a request is taken to be waiting for news.
-	longPoll = 5 * time.Second
+	// longPoll is the age at which a request is taken to be waiting for news, and namedPoll that of one whose URL suggests it.
+	longPoll  = 5 * time.Second
+	namedPoll = time.Second
 	// timerHorizon is how far past the start of the wait a timer may be due and still be waited for.
 	timerHorizon = 2 * time.Second
 	// maxQuietWait is how long a page that never falls silent is given.
@@ -38,6 +39,7 @@ var (
 
 	// cacheBuster matches a time or a random number.
 	cacheBuster = regexp.MustCompile(`\d{10,}`)
+	pollName    = regexp.MustCompile(`(?i)^https?://[^/]*/.*\b((long.?)?poll(ing)?|cometd?|subscribe|signalr|sockjs|xhr_streaming)\b`)
 	seed        = maphash.MakeSeed()
 )
 
@@ -51,9 +53,9 @@ type traffic struct {
 }
 
 type request struct {
-	began  time.Time
-	frame  cdp.FrameID
-	script bool // its silence is no long poll
+	began    time.Time
+	frame    cdp.FrameID
+	patience time.Duration
 }
 
 func (t *traffic) observe(event any, main cdp.FrameID) (changed bool) {
@@ -107,8 +109,19 @@ func (t *traffic) begin(event *network.EventRequestWillBeSent) bool {
 		return false
 	}
 	t.last = time.Now()
-	t.open[event.RequestID] = request{t.last, event.FrameID, event.Type == network.ResourceTypeScript && event.LoaderID != ""}
+	t.open[event.RequestID] = request{t.last, event.FrameID, patienceFor(event)}
 	return true
+}
+
+func patienceFor(event *network.EventRequestWillBeSent) time.Duration {
+	switch {
+	case event.Type == network.ResourceTypeScript && event.LoaderID != "": // a worker's has no loader
+		return maxQuietWait
+	case (event.Type == network.ResourceTypeFetch || event.Type == network.ResourceTypeXHR) && pollName.MatchString(event.Request.URL):
+		return namedPoll
+	default:
+		return longPoll
+	}
 }
 
 func (t *traffic) end(id network.RequestID) bool {
@@ -133,11 +146,7 @@ func (t *traffic) quietAt() time.Time {
 		at = t.last.Add(appPause)
 	}
 	for _, r := range t.open {
-		patience := longPoll
-		if r.script {
-			patience = maxQuietWait
-		}
-		if givenUp := r.began.Add(patience); givenUp.After(at) {
+		if givenUp := r.began.Add(r.patience); givenUp.After(at) {
 			at = givenUp
 		}
 	}

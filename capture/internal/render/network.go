@@ -5,92 +5,20 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/network"
-	"github.com/danielgtaylor/huma/v2"
-	"github.com/go-json-experiment/json"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
 	"github.com/browserpool/browserpool/capture/internal/fault"
 )
 
 const maxPatternBytes = 4 << 10
-
-// A Cookie is set before the page loads. One that a browser has listed can be sent back as it is.
-type Cookie struct {
-	Name         string        `json:"name"`
-	Value        string        `json:"value"`
-	URL          string        `json:"url,omitzero" doc:"Without this or domain, the page's."`
-	Domain       string        `json:"domain,omitzero"`
-	Path         string        `json:"path,omitzero"`
-	Secure       bool          `json:"secure,omitzero"`
-	HTTPOnly     bool          `json:"httpOnly,omitzero"`
-	SameSite     string        `json:"sameSite,omitzero" enum:"Strict,Lax,None,Default"`
-	Expires      float64       `json:"expires,omitzero" doc:"Seconds since 1970, or -1 for the length of the session."`
-	Priority     string        `json:"priority,omitzero" enum:"Low,Medium,High"`
-	SourceScheme string        `json:"sourceScheme,omitzero" enum:"Unset,NonSecure,Secure"`
-	SourcePort   int64         `json:"sourcePort,omitzero"`
-	PartitionKey *PartitionKey `json:"partitionKey,omitzero" doc:"The top-level site under which it is kept."`
-	Size         int           `json:"size,omitzero" doc:"As listed; it follows from the name and the value."`
-	Session      bool          `json:"session,omitzero" doc:"As listed; it follows from expires."`
-	SameParty    bool          `json:"sameParty,omitzero" enum:"false" doc:"As listed; Chrome no longer has it."`
-}
-
-// A PartitionKey is written as a site or as an object.
-type PartitionKey partition
-
-type partition struct {
-	SourceOrigin         string `json:"sourceOrigin"`
-	HasCrossSiteAncestor bool   `json:"hasCrossSiteAncestor,omitzero"`
-}
-
-// Schema describes both forms.
-func (PartitionKey) Schema(registry huma.Registry) *huma.Schema {
-	return either(&huma.Schema{Type: huma.TypeString}, registry.Schema(reflect.TypeFor[partition](), true, ""))
-}
-
-// UnmarshalJSON takes both forms.
-func (k *PartitionKey) UnmarshalJSON(data []byte) error {
-	if data[0] == '"' {
-		return json.Unmarshal(data, &k.SourceOrigin)
-	}
-	return json.Unmarshal(data, (*partition)(k), json.RejectUnknownMembers(true))
-}
-
-func (t *Tab) setCookies(ctx context.Context) error {
-	if len(t.load.Cookies) == 0 {
-		return nil
-	}
-	var params network.SetCookiesParams
-	for _, c := range t.load.Cookies {
-		cookie := &network.CookieParam{
-			Name: c.Name, Value: c.Value, URL: c.URL, Domain: c.Domain, Path: c.Path, Secure: c.Secure, HTTPOnly: c.HTTPOnly,
-			Expires: cdp.TimeSinceEpoch(max(c.Expires, 0)), Priority: network.CookiePriority(c.Priority),
-			SourceScheme: network.CookieSourceScheme(c.SourceScheme), SourcePort: c.SourcePort,
-		}
-		if c.URL == "" && c.Domain == "" {
-			cookie.URL = t.load.site().String()
-		}
-		if c.SameSite != "Default" {
-			cookie.SameSite = network.CookieSameSite(c.SameSite)
-		}
-		if key := c.PartitionKey; key != nil {
-			cookie.PartitionKey = &network.CookiePartitionKey{TopLevelSite: key.SourceOrigin, HasCrossSiteAncestor: key.HasCrossSiteAncestor}
-		}
-		params.Cookies = append(params.Cookies, cookie)
-	}
-	_, err := cdp.Call(ctx, t, network.SetCookies, params)
-	if fault.PageError.Is(err) {
-		return fault.BadRequest.Errorf(`field "cookies": %v; check each one's name, value, domain and secure`, err)
-	}
-	return err
-}
 
 // Credentials answer a site's HTTP authentication.
 type Credentials struct {
@@ -159,10 +87,24 @@ func (t *Tab) intercept(ctx context.Context) error {
 		t.Go(func(ctx context.Context) { _ = t.Call(ctx, method, params, nil) })
 	}
 	challenged := map[fetch.RequestID]bool{}
+	kinds := requestKinds{}
 	t.Listen(func(event any) {
 		switch event := event.(type) {
+		case *network.EventRequestWillBeSent:
+			kinds.of(event.RequestID).learn(event.Type)
+		case *network.EventLoadingFinished:
+			delete(kinds, event.RequestID)
+		case *network.EventLoadingFailed:
+			delete(kinds, event.RequestID)
 		case *fetch.EventRequestPaused:
-			answer(l.decide(rules, event))
+			kind := kinds.of(event.NetworkID)
+			t.Go(func(ctx context.Context) {
+				paused := *event
+				if paused.ResourceType == network.ResourceTypeXHR && slices.ContainsFunc(pausedAsXHR, l.rejects) {
+					paused.ResourceType = kind.await(ctx)
+				}
+				answer(l.decide(rules, &paused))
+			})
 		case *fetch.EventAuthRequired:
 			response := &fetch.AuthChallengeResponse{Response: "CancelAuth"}
 			if !challenged[event.RequestID] && l.trusts(event.AuthChallenge) {
@@ -180,7 +122,7 @@ func (t *Tab) intercept(ctx context.Context) error {
 func (l *Load) decide(rules []rule, paused *fetch.EventRequestPaused) (method string, params any) {
 	i := slices.IndexFunc(rules, func(r rule) bool { return r.urls.MatchString(paused.Request.URL) })
 	switch {
-	case l.rejectsType(paused.ResourceType), i >= 0 && rules[i].answer == nil:
+	case l.rejects(paused.ResourceType), i >= 0 && rules[i].answer == nil:
 		return fetch.CommandFailRequest, fetch.FailRequestParams{RequestID: paused.RequestID, ErrorReason: network.ErrorReasonBlockedByClient}
 	case i >= 0:
 		answer := *rules[i].answer
@@ -191,12 +133,45 @@ func (l *Load) decide(rules []rule, paused *fetch.EventRequestPaused) (method st
 	}
 }
 
-func (l *Load) rejectsType(kind network.ResourceType) bool {
-	names := []string{strings.ToLower(string(kind))}
-	if kind == network.ResourceTypeXHR { // which Chrome calls all three, once they are paused
-		names = append(names, "fetch", "eventsource")
+func (l *Load) rejects(kind network.ResourceType) bool {
+	return slices.Contains(l.RejectTypes, strings.ToLower(string(kind)))
+}
+
+// pausedAsXHR are the kinds that Chrome's Fetch domain doesn't tell apart. Its Network domain does, a moment sooner or later.
+var pausedAsXHR = []network.ResourceType{network.ResourceTypeXHR, network.ResourceTypeFetch, network.ResourceTypeEventSource}
+
+// kindPatience is how long that is waited for. It never comes for a worker's request.
+const kindPatience = time.Second
+
+type requestKinds map[network.RequestID]*requestKind
+
+type requestKind struct {
+	known chan struct{}
+	kind  network.ResourceType // set before known is closed
+}
+
+func (kinds requestKinds) of(id network.RequestID) *requestKind {
+	if kinds[id] == nil {
+		kinds[id] = &requestKind{known: make(chan struct{})}
 	}
-	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(l.RejectTypes, name) })
+	return kinds[id]
+}
+
+func (k *requestKind) learn(kind network.ResourceType) {
+	if k.kind == "" && kind != "" {
+		k.kind = kind
+		close(k.known)
+	}
+}
+
+func (k *requestKind) await(ctx context.Context) network.ResourceType {
+	select {
+	case <-k.known:
+		return k.kind
+	case <-time.After(kindPatience):
+	case <-ctx.Done():
+	}
+	return network.ResourceTypeFetch
 }
 
 // trusts keeps the login from the other hosts that a page names.
