@@ -29,7 +29,7 @@ type Engine struct {
 // Run waits for a session, does work in it and closes it. options.Timeout limits the work, not the session.
 func (e *Engine) Run(ctx context.Context, options proxy.Options, work func(context.Context, *Browser) error) error {
 	limit := min(cmp.Or(options.Timeout, e.Timeout), e.Timeout)
-	options.Timeout = 0
+	options.Timeout, options.InTurn = 0, true
 	session, err := e.Open(ctx, options)
 	if err != nil {
 		return err

@@ -35,27 +35,31 @@ func function(module string) string { return strings.Replace(module, "export def
 // unless that is nil. It sees the page's document, but not its globals, so the page cannot tamper with it.
 // The source may be that of a module whose only statement is "export default function".
 func (p *Page) Run(ctx context.Context, source string, result any, args ...any) error {
+	reply, err := p.callFunction(ctx, source, true, args)
+	if err != nil {
+		return err
+	}
+	return decode(reply.Result, reply.ExceptionDetails, result)
+}
+
+func (p *Page) callFunction(ctx context.Context, source string, byValue bool, args []any) (none runtime.CallFunctionOnResult, _ error) {
 	arguments := make([]*runtime.CallArgument, len(args))
 	for i, arg := range args {
 		value, err := jsonv2.Marshal(arg, chromedp.DefaultMarshalOptions)
 		if err != nil {
-			return err
+			return none, err
 		}
 		arguments[i] = &runtime.CallArgument{Value: value}
 	}
 	// Chrome makes one world of each name for a document.
 	world, err := cdp.Call(ctx, p, page.CreateIsolatedWorld, page.CreateIsolatedWorldParams{FrameID: cdp.FrameID(p.ID()), WorldName: "capture"})
 	if err != nil {
-		return err
+		return none, err
 	}
-	reply, err := cdp.Call(ctx, p, runtime.CallFunctionOn, runtime.CallFunctionOnParams{
+	return cdp.Call(ctx, p, runtime.CallFunctionOn, runtime.CallFunctionOnParams{
 		FunctionDeclaration: function(source), Arguments: arguments, ExecutionContextID: world.ExecutionContextID,
-		ReturnByValue: new(true), AwaitPromise: new(true),
+		ReturnByValue: &byValue, AwaitPromise: new(true),
 	})
-	if err != nil {
-		return err
-	}
-	return decode(reply.Result, reply.ExceptionDetails, result)
 }
 
 // RunFirst calls a function among the page's globals: now, and in each later document before its own scripts.
