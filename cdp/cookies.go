@@ -52,7 +52,7 @@ func (m *Mux) SetCookies(ctx context.Context, cookies []Cookie) error {
 	return m.writeCookies(ctx, nil, cookies)
 }
 
-// CookieKeeper returns the id of the process that holds Chrome's cookies, or zero if that is the browser's own.
+// CookieKeeper returns the id of the process that holds Chrome's cookies, or zero if Chrome names none.
 // When it changes, the process has crashed, and the cookies that were only in its memory are gone.
 func (s *Session) CookieKeeper(ctx context.Context) (int, error) {
 	list, err := roundTrip[struct {
@@ -61,6 +61,9 @@ func (s *Session) CookieKeeper(ctx context.Context) (int, error) {
 			ID   int    `json:"id"`
 		} `json:"processInfo"`
 	}](ctx, s.mux, "SystemInfo.getProcessInfo", nil)
+	if _, refused := errors.AsType[*protocolError](err); refused {
+		return 0, nil // as by an upstream that keeps its processes to itself
+	}
 	for _, process := range list.Processes {
 		if process.Type == "network.mojom.NetworkService" {
 			return process.ID, nil

@@ -125,6 +125,33 @@ func TestAFleetSharesItsJars(t *testing.T) {
 	}
 }
 
+func TestAProfilesSessionsJoinAJarTogether(t *testing.T) {
+	t.Parallel()
+	site := startShop(t)
+	node := harness.StartNode(t)
+	alone := harness.Connect(t, node.URL("profile=work"))
+	setCookie(alone, "id", "profile")
+	setCookie(alone, "gap", "profile")
+	alone.Close()
+	plain := harness.Connect(t, node.URL("cookies=shop"))
+	setCookie(plain, "id", "jar")
+	waitJar(t, node, "shop", "id=jar")
+
+	first := harness.Connect(t, node.URL("profile=work", "cookies=shop"))
+	expectCookies(t, first, "gap=profile id=jar")
+	waitCookies(t, plain, "gap=profile id=jar")
+	second := harness.Connect(t, node.URL("profile=work", "cookies=shop"))
+	if refusal := harness.Do(t, node.Handshake("/?profile=work&cookies=another")); refusal.Status != http.StatusConflict {
+		t.Errorf("a second jar got %d %s", refusal.Status, refusal.Body)
+	}
+	first.Close()
+	node.WaitCounts(harness.Counts{Sessions: 2, Pages: 2})
+	fetch(second.NewPage(site.URL), "/sign-in")
+	waitCookies(t, plain, "gap=profile id=jar sid=s3cret")
+	plain.Must("", "Storage.clearCookies", nil, nil)
+	waitCookies(t, second, "")
+}
+
 func TestACrashLogsNobodyOut(t *testing.T) {
 	t.Parallel()
 	node := harness.StartNode(t, "--chrome="+harness.FullChrome(t), "--max-browsers=1")

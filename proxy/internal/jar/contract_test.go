@@ -39,7 +39,7 @@ func TestStoresKeepOneContract(t *testing.T) {
 		"a jar that cannot be read is named": unreadableJarIsNamed,
 	} {
 		t.Run("redis/"+name, func(t *testing.T) {
-			test(t, func() Store { return &redisStore{client, "{" + name + "}:jars:", testMaxJars} })
+			test(t, func() Store { return &redisStore{client, "{" + name + "}:jars:", testMaxJars, maxRedisBytes} })
 		})
 		t.Run("folder/"+name, func(t *testing.T) {
 			dir := filepath.Join(t.TempDir(), "jars")
@@ -188,6 +188,24 @@ func TestRedisTellsOtherNodesOfAChange(t *testing.T) {
 		case <-ctx.Done():
 			t.Fatal("no notification came")
 		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+func TestATenantCannotFillRedis(t *testing.T) {
+	store := &redisStore{startRedis(t), "{fleet}:jars:", maxJars, 10}
+	stamps := map[ID]string{}
+	for i, step := range []struct {
+		id   ID
+		size int
+		fits bool
+	}{{shop, 6, true}, {ID{"acme", "b"}, 5, false}, {ID{"other", "b"}, 5, true}, {shop, 10, true}, {shop, 11, false}, {shop, 5, true}, {ID{"acme", "b"}, 5, true}} {
+		r, err := store.swap(t.Context(), step.id, stamps[step.id], make([]byte, step.size))
+		if step.fits && err != nil || !step.fits && !errors.Is(err, ErrFull) {
+			t.Fatalf("step %d: %v", i, err)
+		}
+		if err == nil {
+			stamps[step.id] = r.stamp
 		}
 	}
 }

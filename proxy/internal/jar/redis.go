@@ -9,7 +9,10 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// A tenant's jars are one hash, with the fields origin, stamp:NAME and jar:NAME.
+// maxRedisBytes keeps one tenant's jars from filling Redis, which would stop admission for all.
+const maxRedisBytes = 128 << 20
+
+// A tenant's jars are one hash, with the fields origin, bytes, stamp:NAME and jar:NAME.
 var (
 	loadScript = redis.NewScript(`
 		local name, known = unpack(ARGV)
@@ -17,30 +20,34 @@ var (
 		return {origin or '', stamp or '', stamp ~= known and redis.call('HGET', KEYS[1], 'jar:' .. name) or ''}`)
 
 	swapScript = redis.NewScript(`
-		local name, old, stamp, document, origin, maxJars, channel, notice = unpack(ARGV)
+		local name, old, stamp, document, origin, maxJars, maxBytes, channel, notice = unpack(ARGV)
+		local growth = #document - redis.call('HSTRLEN', KEYS[1], 'jar:' .. name)
 		if (redis.call('HGET', KEYS[1], 'stamp:' .. name) or '') ~= old then
 			return {'outdated'}
 		elseif stamp == '' then
 			redis.call('HDEL', KEYS[1], 'stamp:' .. name, 'jar:' .. name)
 		elseif old == '' and redis.call('HLEN', KEYS[1]) > 2 * tonumber(maxJars) then
-			return {'full'}
+			return {'many'}
+		elseif growth > 0 and growth + (redis.call('HGET', KEYS[1], 'bytes') or 0) > tonumber(maxBytes) then
+			return {'large'}
 		else
 			redis.call('HSET', KEYS[1], 'stamp:' .. name, stamp, 'jar:' .. name, document)
 		end
+		redis.call('HINCRBY', KEYS[1], 'bytes', growth)
 		redis.call('HSETNX', KEYS[1], 'origin', origin)
 		redis.call('PUBLISH', channel, notice)
 		return {'done', redis.call('HGET', KEYS[1], 'origin')}`)
 )
 
 type redisStore struct {
-	client  redis.UniversalClient
-	channel string // also begins each key
-	maxJars int
+	client            redis.UniversalClient
+	channel           string // also begins each key
+	maxJars, maxBytes int
 }
 
 // InRedis returns the store of the fleet whose keys begin with {prefix}.
 func InRedis(client redis.UniversalClient, prefix string) Store {
-	return &redisStore{client, "{" + prefix + "}:jars:", maxJars}
+	return &redisStore{client, "{" + prefix + "}:jars:", maxJars, maxRedisBytes}
 }
 
 func (s *redisStore) load(ctx context.Context, id ID, known string) (record, error) {
@@ -54,14 +61,16 @@ func (s *redisStore) load(ctx context.Context, id ID, known string) (record, err
 func (s *redisStore) swap(ctx context.Context, id ID, old string, document []byte) (record, error) {
 	stamp := stampOf(document)
 	parts, err := swapScript.Run(ctx, s.client, []string{s.channel + id.Tenant},
-		id.Name, old, stamp, document, rand.Text(), s.maxJars, s.channel, id.Name+" "+id.Tenant).StringSlice()
+		id.Name, old, stamp, document, rand.Text(), s.maxJars, s.maxBytes, s.channel, id.Name+" "+id.Tenant).StringSlice()
 	switch {
 	case err != nil:
 		return record{}, redisFailed(err)
 	case parts[0] == "outdated":
 		return record{}, errOutdated
-	case parts[0] == "full":
+	case parts[0] == "many":
 		return record{}, errTooManyJars
+	case parts[0] == "large":
+		return record{}, fmt.Errorf("%w: a tenant's jars may take up %d MiB of Redis; delete some", ErrFull, s.maxBytes>>20)
 	}
 	return record{origin: parts[1], stamp: stamp}, nil
 }
