@@ -46,3 +46,32 @@ func TestStandInSaysWhyItCannotStartAndKeepsSecrets(t *testing.T) {
 		})
 	}
 }
+
+func TestStandInLeavesTheQueueWithItsLauncher(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t, "--max-sessions=1")
+	harness.Connect(t, node.URL())
+	commands, launcher, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer commands.Close()
+	unread, replies, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unread.Close()
+	defer replies.Close()
+	cmd := exec.Command(harness.Build(t, "cmd/browserpool-chrome"), "--remote-debugging-pipe")
+	cmd.Env, cmd.ExtraFiles = []string{"BROWSERPOOL_URL=" + node.URL()}, []*os.File{commands, replies}
+	standIn := harness.Start(t, cmd)
+	if _, err := launcher.WriteString(`{"id":1,"method":"Browser.getVersion"}` + "\x00"); err != nil {
+		t.Fatal(err)
+	}
+	node.WaitCounts(harness.Counts{Sessions: 1, Pages: 1, Waiting: 1})
+	launcher.Close()
+	if code := standIn.Wait(); code != 0 {
+		t.Errorf("exit code %d", code)
+	}
+	node.WaitCounts(harness.Counts{Sessions: 1, Pages: 1})
+}

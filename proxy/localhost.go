@@ -41,8 +41,6 @@ func (s *Server) checkLocalhost(o Options) error {
 		return codeBadOption.errorf(`option "localhost" is %.64q; it must be %v`, o.Localhost, err)
 	case !s.cfg.ClientLocalhost:
 		return codeForbiddenOption.errorf(`this server does not reach its clients' machines; leave out option "localhost", or run it with --allow-client-localhost`)
-	case o.Profile != "":
-		return codeBadOption.errorf(`option "localhost" cannot go with "profile", whose sessions share one network; leave out either`)
 	}
 	return nil
 }

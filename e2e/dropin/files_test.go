@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 )
@@ -226,6 +227,32 @@ func TestSessionFolders(t *testing.T) {
 					}
 				}
 				return errors.New("the download goes on")
+			})
+			s.awaitEmpty()
+		})
+
+		t.Run("so is one from a frame of a page that reports nothing", func(t *testing.T) {
+			cancelled := make(chan struct{})
+			site.HandleFunc("/stray", func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Content-Disposition", "attachment")
+				_, _ = w.Write(make([]byte, 17<<20))
+				<-r.Context().Done()
+				close(cancelled)
+			})
+			s := openSession(t, web, site, "stray")
+			s.allowDownloads("allow", ".")
+			s.conn.Must(s.page.SessionID, "Page.disable", nil, nil)
+			s.page.Eval(`for (const src of ["/report.txt", "/stray"]) document.body.append(Object.assign(document.createElement("iframe"), {src})); 0`)
+			select {
+			case <-cancelled:
+			case <-time.After(harness.Patience):
+				t.Fatal("the download goes on")
+			}
+			harness.Eventually(t, func() error {
+				if got := harness.Do(t, web.Request("DELETE", "/sessions/stray/files/report.txt", nil)); got.Status != 204 {
+					return errors.New(got.Body)
+				}
+				return nil
 			})
 			s.awaitEmpty()
 		})

@@ -36,8 +36,13 @@ for (const [name, query] of [
 
 const input = await page.$("#one");
 await input.uploadFile("./local.csv");
-console.log("Puppeteer's upload is whole:", (await (await page.waitForFunction("result.value")).jsonValue()) === whole);
-await input.uploadFile("./absent.csv").catch((error) => console.log("a missing file:", error.message.split(": ").pop()));
+console.log(
+  "Puppeteer's upload is whole:",
+  (await (await page.waitForFunction("result.value")).jsonValue()) === whole,
+);
+await input
+  .uploadFile("./absent.csv")
+  .catch((error) => console.log("a missing file:", error.message.split(": ").pop()));
 await page.browser().disconnect();
 
 // Playwright finds the socket by /json/version, and knows that this browser is not local.
@@ -45,8 +50,14 @@ const browser = await chromium.connectOverCDP(`${endpoint.replace("ws", "http")}
 const tab = await browser.newPage();
 await tab.goto(site);
 await tab.setInputFiles("#one", "local.csv");
-console.log("Playwright's upload is whole:", (await (await tab.waitForFunction("result.value")).jsonValue()) === whole);
-const [download] = await Promise.all([tab.waitForEvent("download"), tab.evaluate("save('/download?name=a.bin&size=100000')")]);
+console.log(
+  "Playwright's upload is whole:",
+  (await (await tab.waitForFunction("result.value")).jsonValue()) === whole,
+);
+const [download] = await Promise.all([
+  tab.waitForEvent("download"),
+  tab.evaluate("save('/download?name=a.bin&size=100000')"),
+]);
 await download.saveAs("saved.bin");
 console.log("Playwright's download is whole:", readFileSync("saved.bin").equals(content("a.bin", 100_000)));
 await browser.close();
