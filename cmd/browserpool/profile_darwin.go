@@ -1,0 +1,6 @@
+package main
+
+import "syscall"
+
+// endsWithParent is nothing: macOS has no parent-death signal.
+func endsWithParent() *syscall.SysProcAttr { return nil }

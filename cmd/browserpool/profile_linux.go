@@ -1,0 +1,6 @@
+package main
+
+import "syscall"
+
+// endsWithParent keeps a command from going on in a profile whose reservation has died.
+func endsWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM} }
