@@ -30,8 +30,8 @@ type Turn struct {
 
 // A Resident answers the calls of every turn at one session. It runs on the node
 // that has the browser, so what it remembers lasts exactly as long as the session.
-// It is given one call at a time, and its reply is encoded as JSON.
-type Resident func(ctx context.Context, request json.RawMessage) (reply any, err error)
+// It is given one call at a time, with its caller's hold on the session, and its reply is encoded as JSON.
+type Resident func(ctx context.Context, caller *Session, request json.RawMessage) (reply any, err error)
 
 // residents makes a session's Resident at its first call.
 type residents func(ctx context.Context, session *Session) Resident
@@ -216,7 +216,7 @@ func callResident(ctx context.Context, h *hosted, from *cdp.Conn, call struct {
 		}
 		h.turns.resident = h.server.resident(h.ctx, session)
 	}
-	reply, err := h.turns.resident(ctx, call.Request)
+	reply, err := h.turns.resident(ctx, caller, call.Request)
 	if cause := context.Cause(caller.ctx); cause != nil {
 		return nil, errors.New(endingOf(cause).sentence)
 	}

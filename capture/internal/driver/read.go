@@ -1,0 +1,162 @@
+package driver
+
+import (
+	"context"
+	_ "embed"
+
+	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/capture/internal/fault"
+)
+
+//go:embed scripts/page.mjs
+var pageScript string
+
+// read runs one operation of the page script, and again if the page navigates under it.
+func (t *tab) read(ctx context.Context, result any, operation string, params any) error {
+	return engine.Poll(ctx, func() (bool, error) { return true, t.Run(ctx, pageScript, result, operation, params) })
+}
+
+// ask is read on the active tab.
+func ask[R any](ctx context.Context, d *Driver, operation string, params any) (result R, err error) {
+	t, err := d.tab(ctx)
+	if err == nil {
+		err = t.read(ctx, &result, operation, params)
+	}
+	return result, err
+}
+
+type (
+	GetTextParams struct {
+		Limit int `json:"limit" default:"10000" range:"1 10000000 characters"`
+	}
+	PageText struct {
+		Text   string `json:"text"`
+		Length int    `json:"length"` // of all of it
+	}
+	PageHTML struct {
+		HTML   string `json:"html"`
+		Length int    `json:"length"`
+	}
+	PageInfo struct {
+		URL        string `json:"url"`
+		Title      string `json:"title"`
+		ReadyState string `json:"ready_state"`
+		Viewport   size   `json:"viewport"`
+		Document   size   `json:"document"`
+		Scroll     point  `json:"scroll"`
+	}
+	size struct {
+		Width  float64 `json:"width"`
+		Height float64 `json:"height"`
+	}
+	point struct {
+		X float64 `json:"x"`
+		Y float64 `json:"y"`
+	}
+)
+
+func (d *Driver) GetText(ctx context.Context, p GetTextParams) (PageText, error) {
+	return ask[PageText](ctx, d, "text", p)
+}
+
+func (d *Driver) GetHTML(ctx context.Context, _ None) (PageHTML, error) {
+	return ask[PageHTML](ctx, d, "html", nil)
+}
+
+func (d *Driver) GetPageInfo(ctx context.Context, _ None) (PageInfo, error) {
+	return ask[PageInfo](ctx, d, "info", nil)
+}
+
+type (
+	// Selector is CSS, or XPath after xpath=.
+	Selector struct {
+		Selector string `json:"selector" required:"text"`
+	}
+	Element struct {
+		Tag         string            `json:"tag"`
+		Text        string            `json:"text"`
+		Value       *string           `json:"value,omitempty"`
+		Attributes  map[string]string `json:"attributes"`
+		BoundingBox struct {
+			X      float64 `json:"x"`
+			Y      float64 `json:"y"`
+			Width  float64 `json:"width"`
+			Height float64 `json:"height"`
+		} `json:"bounding_box"`
+		Visible bool `json:"visible"`
+	}
+	GetElementsParams struct {
+		Selector
+		Limit int `json:"limit" default:"20" range:"1 1000"`
+	}
+	// Elements are the first Count of the Total that there are.
+	Elements[E any] struct {
+		Count    int `json:"count"`
+		Total    int `json:"total"`
+		Elements []E `json:"elements"`
+	}
+)
+
+func (s Selector) missing() error {
+	return fault.NoElement.Errorf("no element matches %.200q; check the selector, or use wait_for_element first", s.Selector)
+}
+
+func (d *Driver) GetElement(ctx context.Context, p Selector) (Element, error) {
+	found, err := d.GetElements(ctx, GetElementsParams{p, 1})
+	if err == nil && len(found.Elements) == 0 {
+		err = p.missing()
+	}
+	if err != nil {
+		return Element{}, err
+	}
+	return found.Elements[0], nil
+}
+
+func (d *Driver) GetElements(ctx context.Context, p GetElementsParams) (Elements[Element], error) {
+	return ask[Elements[Element]](ctx, d, "elements", p)
+}
+
+type (
+	GetControlsParams struct {
+		VisibleOnly bool `json:"visible_only" default:"true"`
+	}
+	// A Control is something to click or type in. X and Y are its middle, in the viewport.
+	Control struct {
+		Tag      string  `json:"tag"`
+		Type     string  `json:"type,omitempty"`
+		Text     string  `json:"text"`
+		Href     string  `json:"href,omitempty"`
+		Selector string  `json:"selector"`
+		X        float64 `json:"x"`
+		Y        float64 `json:"y"`
+		W        float64 `json:"w"`
+		H        float64 `json:"h"`
+		Visible  bool    `json:"visible"`
+	}
+)
+
+func (d *Driver) GetControls(ctx context.Context, p GetControlsParams) (Elements[Control], error) {
+	return ask[Elements[Control]](ctx, d, "controls", p)
+}
+
+type (
+	GetStyleParams struct {
+		Selector
+		Properties []string `json:"properties,omitempty"`
+	}
+	Style struct {
+		Selector
+		Properties map[string]string `json:"properties"`
+	}
+)
+
+func (d *Driver) GetStyle(ctx context.Context, p GetStyleParams) (Style, error) {
+	if len(p.Properties) == 0 {
+		p.Properties = []string{"display", "visibility", "color", "background-color"}
+	}
+	values, err := ask[map[string]string](ctx, d, "style", p)
+	if err == nil && values == nil {
+		err = p.missing()
+	}
+	return Style{p.Selector, values}, err
+}

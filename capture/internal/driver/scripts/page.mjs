@@ -1,0 +1,301 @@
+/**
+ * What a script's steps ask of a page. Selectors and text arrive as values.
+ * @param {string} operation
+ * @param {{selector: string, state: string, text: string, value: string, key: string, type: string,
+ *   limit: number, visible_only: boolean, properties: string[]}} params those that the operation uses
+ */
+export default function (operation, params) {
+  const maxElementText = 10000;
+  const maxControls = 1000;
+  const controls = `a[href], button, input:not([type=hidden]), select, textarea, summary, [onclick],
+    [contenteditable]:not([contenteditable=false]), [tabindex]:not([tabindex^="-"]), [role=button], [role=link],
+    [role=checkbox], [role=radio], [role=switch], [role=tab], [role=menuitem], [role=option], [role=textbox], [role=combobox]`;
+  const typedInputs = ["text", "search", "url", "tel", "email", "password", "number"];
+  const pickedInputs = ["color", "date", "datetime-local", "month", "range", "time", "week"];
+
+  /**
+   * Matches CSS in a tree, and then in each of its open shadow trees.
+   * @param {Document | ShadowRoot} root
+   * @param {string} css
+   * @returns {Element[]}
+   */
+  function matchDeep(root, css) {
+    const shadows = [...root.querySelectorAll("*")].flatMap((host) => host.shadowRoot ?? []);
+    return [...root.querySelectorAll(css)].concat(shadows.flatMap((shadow) => matchDeep(shadow, css)));
+  }
+
+  function find() {
+    const { selector } = params;
+    if (!/^(xpath=|\(*\/)/.test(selector)) return matchDeep(document, selector.replace(/^css=/, ""));
+    const path = selector.replace(/^xpath=/, "");
+    const found = document.evaluate(path, document, null, XPathResult.ORDERED_NODE_SNAPSHOT_TYPE);
+    const nodes = Array.from({ length: found.snapshotLength }, (_, i) => found.snapshotItem(i));
+    return nodes.filter((node) => node instanceof Element);
+  }
+
+  /** @param {Element} element */
+  function isVisible(element) {
+    const { width, height } = element.getBoundingClientRect();
+    return width > 0 && height > 0 && element.checkVisibility({ visibilityProperty: true });
+  }
+
+  /** @param {Element | null} element */
+  const textOf = (element) => (element instanceof HTMLElement ? element.innerText : element?.textContent) ?? "";
+  const pageText = () => textOf(document.body ?? document.documentElement);
+  /** @param {string} text */
+  const squeeze = (text) => text.replace(/\s+/g, " ").trim();
+
+  /**
+   * Keeps the first characters of a text, and never half of one.
+   * @param {string} text
+   * @param {number} limit
+   */
+  const cut = (text, limit) => [...text.slice(0, 2 * limit)].slice(0, limit).join("");
+  /** @param {string} text */
+  const lengthOf = (text) => text.length - (text.match(/[\u{10000}-\u{10ffff}]/gu)?.length ?? 0);
+
+  /** @param {Element} element */
+  const isField = (element) =>
+    element instanceof HTMLInputElement ||
+    element instanceof HTMLTextAreaElement ||
+    element instanceof HTMLSelectElement;
+
+  /** @param {Element} element */
+  const controlOf = (element) => (element instanceof HTMLLabelElement && element.control) || element;
+
+  /**
+   * Passes the first visible match to act, once it is enabled.
+   * @param {(element: HTMLElement) => object} act
+   */
+  function whenReady(act) {
+    const matches = find();
+    const element = matches.find(isVisible);
+    if (matches.length === 0) return { missing: true };
+    if (!element) return { not: "hidden" };
+    if (controlOf(element).matches(":disabled")) return { not: "disabled" };
+    return act(/** @type {HTMLElement} */ (element));
+  }
+
+  /**
+   * Returns the middle of what shows of an element, or what is in the way.
+   * @param {Element} element
+   */
+  function reach(element) {
+    const box = [...element.getClientRects()].find((part) => part.width > 0 && part.height > 0);
+    if (!box) return { not: "hidden" };
+    const x = (Math.max(box.left, 0) + Math.min(box.right, innerWidth)) / 2;
+    const y = (Math.max(box.top, 0) + Math.min(box.bottom, innerHeight)) / 2;
+    const top = /** @type {Document | ShadowRoot} */ (element.getRootNode()).elementFromPoint(x, y);
+    if (!top) return { not: "outside the viewport" };
+    const isOwn = element.contains(top) || top.closest("label")?.control === element;
+    if (isOwn || top === element.closest("a, button")) return { x, y };
+    return { not: `covered by <${top.localName}${top.id && ` id="${cut(top.id, 100)}"`}>` };
+  }
+
+  /**
+   * Sets a value that is picked, not typed.
+   * @param {HTMLInputElement | HTMLSelectElement} field
+   * @param {string} value
+   */
+  function pick(field, value) {
+    const before = field.value;
+    field.value = value;
+    if (field.value.toLowerCase() !== value.toLowerCase()) {
+      field.value = before;
+      return { never: `does not take that value; write it as an input of type ${field.type} stores it` };
+    }
+    for (const type of ["input", "change"]) field.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
+    return { done: true };
+  }
+
+  /**
+   * Returns a selector whose first match is the element.
+   * @param {Element} element
+   * @returns {string}
+   */
+  function selectorOf(element) {
+    const root = /** @type {Document | ShadowRoot} */ (element.getRootNode());
+    const tag = CSS.escape(element.localName);
+    const [id, name] = [element.getAttribute("id"), element.getAttribute("name")];
+    const candidates = [id && `#${CSS.escape(id)}`, name && `${tag}[name="${CSS.escape(name)}"]`];
+    const unique = candidates.find((css) => css && root.querySelectorAll(css).length === 1);
+    if (unique) return unique;
+    const place = `${tag}:nth-child(${[...(element.parentNode?.children ?? [])].indexOf(element) + 1})`;
+    if (element.parentElement) return `${selectorOf(element.parentElement)} > ${place}`;
+    // The top of a shadow tree has no parent element, and neither has the document's.
+    return root === document ? ":root" : `${place}:not(* > *)`;
+  }
+
+  /** @param {Element} element */
+  function labelOf(element) {
+    const attribute = (/** @type {string} */ name) => element.getAttribute(name);
+    const isButton = element.matches("input:is([type=submit], [type=button], [type=reset])");
+    const own = isField(element) ? textOf(element.labels?.[0] ?? null) : textOf(element);
+    const others = [isButton && attribute("value"), ...["aria-label", "placeholder", "title"].map(attribute)];
+    return cut(squeeze(own) || others.find(Boolean) || element.querySelector("img")?.alt || "", 200);
+  }
+
+  function store() {
+    try {
+      return params.type === "session" ? sessionStorage : localStorage;
+    } catch {
+      throw new Error("this page has no storage; go to a site first");
+    }
+  }
+
+  const fileInput = () =>
+    find()
+      .map(controlOf)
+      .find((element) => element.matches("input[type=file]"));
+
+  /** @type {Record<string, () => unknown>} */
+  const operations = {
+    info() {
+      const page = document.scrollingElement ?? document.documentElement;
+      return {
+        url: location.href,
+        title: document.title,
+        ready_state: document.readyState,
+        viewport: { width: innerWidth, height: innerHeight },
+        document: { width: page?.scrollWidth, height: page?.scrollHeight },
+        scroll: { x: scrollX, y: scrollY },
+      };
+    },
+    text() {
+      const text = pageText();
+      return { text: cut(text, params.limit), length: lengthOf(text) };
+    },
+    html() {
+      const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : "";
+      const html = doctype + (document.documentElement?.outerHTML ?? "");
+      return { html, length: lengthOf(html) };
+    },
+    hasText: () => squeeze(pageText()).includes(squeeze(params.text)),
+    hasElement() {
+      const { state } = params;
+      const matches = state === "visible" || state === "hidden" ? find().filter(isVisible) : find();
+      return matches.length > 0 === (state === "visible" || state === "attached");
+    },
+    elements() {
+      const matches = find();
+      const elements = matches.slice(0, params.limit).map((element) => {
+        const { x, y, width, height } = element.getBoundingClientRect();
+        return {
+          tag: element.localName,
+          text: cut(textOf(element), maxElementText),
+          value: isField(element) ? element.value : undefined,
+          attributes: Object.fromEntries([...element.attributes].map(({ name, value }) => [name, value])),
+          bounding_box: { x, y, width, height },
+          visible: isVisible(element),
+        };
+      });
+      return { count: elements.length, total: matches.length, elements };
+    },
+    controls() {
+      const matches = matchDeep(document, controls).filter((element) => !params.visible_only || isVisible(element));
+      const elements = matches.slice(0, maxControls).map((element) => {
+        const box = element.getBoundingClientRect();
+        const [x, y, w, h] = [box.x + box.width / 2, box.y + box.height / 2, box.width, box.height].map(Math.round);
+        return {
+          tag: element.localName,
+          type: element instanceof HTMLInputElement ? element.type : undefined,
+          text: labelOf(element),
+          href: element instanceof HTMLAnchorElement ? cut(element.href, 2000) : undefined,
+          selector: selectorOf(element),
+          visible: isVisible(element),
+          ...{ x, y, w, h },
+        };
+      });
+      return { count: elements.length, total: matches.length, elements };
+    },
+    style() {
+      const [element] = find();
+      const style = element && getComputedStyle(element);
+      return style && Object.fromEntries(params.properties.map((name) => [name, style.getPropertyValue(name)]));
+    },
+
+    aimClick: () =>
+      whenReady((element) => {
+        const first = reach(element);
+        if (!first.not) return first;
+        element.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
+        return reach(element);
+      }),
+    aimFill: () =>
+      whenReady((element) => {
+        const field = controlOf(element);
+        const { value } = params;
+        if (field instanceof HTMLSelectElement) {
+          const options = [...field.options];
+          const option = options.find((o) => o.value === value) ?? options.find((o) => o.label === value);
+          return option ? pick(field, option.value) : { not: "without an option of that value or label" };
+        }
+        if (field.matches("[readonly]")) return { not: "read-only" };
+        if (field instanceof HTMLInputElement && !typedInputs.includes(field.type)) {
+          if (pickedInputs.includes(field.type)) return pick(field, value);
+          return { never: `is an input of type ${field.type}; use click or upload_file` };
+        }
+        if (field.matches("input[type=number]") && Number.isNaN(Number(value))) {
+          return { never: "takes only a number; write one such as 1234.5" };
+        }
+        if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) {
+          field.focus();
+          field.select();
+          return {};
+        }
+        if (!element.isContentEditable) return { never: "is not a field; select an input, a textarea or a select" };
+        element.focus();
+        getSelection()?.selectAllChildren(element);
+        return {};
+      }),
+    aimType: () =>
+      whenReady((element) => {
+        const field = /** @type {HTMLElement} */ (controlOf(element));
+        const root = /** @type {Document | ShadowRoot} */ (field.getRootNode());
+        if (field.contains(root.activeElement)) return {};
+        field.focus();
+        if (!field.contains(root.activeElement)) return { never: "cannot take the focus; select a field" };
+        getSelection()?.modify("move", "forward", "documentboundary");
+        return {};
+      }),
+    aimUpload() {
+      if (find().length === 0) return { missing: true };
+      return fileInput() ? {} : { never: "is not an input of type file; select that, even if it is hidden" };
+    },
+    fileInput,
+
+    // Until the page has been drawn, Chrome does not know what a wheel would scroll.
+    aimWheel: () =>
+      new Promise((resolve) => {
+        requestAnimationFrame(() => requestAnimationFrame(() => resolve({ x: innerWidth / 2, y: innerHeight / 2 })));
+      }),
+    // A wheel's scrolling goes on after Chrome has taken the event.
+    scrollEnd: () =>
+      new Promise((resolve) => {
+        const listening = new AbortController();
+        let [frames, quiet] = [0, 0];
+        const restart = () => {
+          quiet = 0;
+        };
+        addEventListener("scroll", restart, { capture: true, signal: listening.signal });
+        requestAnimationFrame(function next() {
+          if (++quiet < 5 && ++frames < 120) requestAnimationFrame(next);
+          else resolve(listening.abort());
+        });
+      }),
+    scrollScreen() {
+      const before = scrollY;
+      scrollBy({ top: innerHeight, behavior: "instant" });
+      return scrollY > before;
+    },
+
+    getStorage() {
+      const items = store();
+      const keys = Array.from({ length: items.length }, (_, i) => items.key(i) ?? "");
+      return Object.fromEntries(keys.map((key) => [key, items.getItem(key)]));
+    },
+    setStorage: () => store().setItem(params.key, params.value),
+    clearStorage: () => store().clear(),
+  };
+  return operations[operation]();
+}

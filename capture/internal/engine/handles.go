@@ -1,0 +1,30 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
+)
+
+// Object is Run for a function that returns an object, such as an element. The result names it in commands.
+func (p *Page) Object(ctx context.Context, source string, args ...any) (runtime.RemoteObjectID, error) {
+	reply, err := p.callFunction(ctx, source, false, args)
+	if err != nil || reply.ExceptionDetails != nil {
+		return "", Thrown(reply.ExceptionDetails, err)
+	}
+	return reply.Result.ObjectID, nil
+}
+
+// Thrown returns err, or else what JavaScript threw as an error, or else nil.
+func Thrown(exception *runtime.ExceptionDetails, err error) error {
+	if err != nil {
+		return err
+	}
+	return decode(nil, exception, nil)
+}
+
+// Listen passes the browser's own further events to fn, in order. fn must not block or send a command.
+func (b *Browser) Listen(fn func(event any)) {
+	_ = chromedp.ListenBrowser(b.root, fn) // it fails only if Connect has
+}

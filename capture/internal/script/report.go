@@ -1,0 +1,70 @@
+package script
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+)
+
+// A Report says what a script did. Times are in seconds.
+type Report struct {
+	Name    string `json:"name"`
+	Success bool   `json:"success"`
+	// Error and Code are those of the first step that failed, which Error names.
+	Error         string                     `json:"error,omitempty"`
+	Code          string                     `json:"code,omitempty"`
+	StepsExecuted int                        `json:"steps_executed"`
+	StepsTotal    int                        `json:"steps_total"`
+	Duration      float64                    `json:"duration"`
+	StepResults   []StepResult               `json:"step_results"`
+	Outputs       map[string]json.RawMessage `json:"outputs,omitempty"`
+
+	// Kept reports whether the session is still there for another script.
+	Kept bool `json:"-"`
+}
+
+// A StepResult says what one step did.
+type StepResult struct {
+	Step     int     `json:"step"`
+	Action   string  `json:"action"`
+	Duration float64 `json:"duration"`
+	Reply
+}
+
+// A Reply is the outcome of a step, or of a whole request.
+type Reply struct {
+	Success   bool    `json:"success"`
+	Timestamp float64 `json:"timestamp"`
+	Data      any     `json:"data,omitempty"`
+	// Content is a file that the step made and that is nowhere else, as a data: URL.
+	Content string `json:"content,omitempty"`
+	Error   string `json:"error,omitempty"`
+	Code    string `json:"code,omitempty"`
+}
+
+// ReplaceFiles puts what replace returns in place of each data: URL that a step made.
+func (r *Report) ReplaceFiles(replace func(dataURL string) string) {
+	replaceFiles(r.StepResults, replace)
+	for _, id := range slices.Sorted(maps.Keys(r.Outputs)) {
+		var dataURL string
+		if json.Unmarshal(r.Outputs[id], &dataURL) == nil { // every other output is an object
+			r.Outputs[id], _ = json.Marshal(replace(dataURL))
+		}
+	}
+}
+
+func replaceFiles(results []StepResult, replace func(string) string) {
+	for i := range results {
+		if result := &results[i]; result.Content != "" {
+			result.Content = replace(result.Content)
+		}
+		switch data := results[i].Data.(type) {
+		case branch:
+			replaceFiles(data.StepResults, replace)
+		case loop:
+			for _, iteration := range data.Iterations {
+				replaceFiles(iteration.StepResults, replace)
+			}
+		}
+	}
+}

@@ -1,0 +1,66 @@
+package script
+
+import (
+	"reflect"
+
+	"github.com/danielgtaylor/huma/v2"
+)
+
+// Grammar describes, in Markdown, what a script may have besides the rows of [ActionTable].
+const Grammar = `A step is {"action": NAME, ...parameters}. With "output_id": ID, its data is also put in outputs.ID.
+All times are in seconds. A selector is CSS, or XPath after "xpath=". A step may instead be one of:
+
+- {"if": {"condition": CONDITION, "then": [STEPS], "else": [STEPS]}}
+- {"repeat": {"count": 1-100, "steps": [STEPS]}}
+- {"while": {"condition": CONDITION, "max_iterations": 1-100, "steps": [STEPS]}}
+
+A condition has a "type", and may have a "timeout" of up to 60 for which to wait for it. The types, with their fields, are
+element (selector, state), text (text), url (matches, with * for anything), javascript (expression),
+output (output_id, path as a list, and equals or exists), all and any (conditions), and not (condition).`
+
+// Schema describes a script for OpenAPI, from the table of actions.
+func (Script) Schema(registry huma.Registry) *huma.Schema {
+	step := &huma.Schema{Type: huma.TypeObject}
+	for _, a := range actions {
+		schema := schemaOf(registry, a.params)
+		schema.Title, schema.Description, schema.Required = a.name, a.summary, append(schema.Required, "action")
+		schema.Properties["action"] = &huma.Schema{Type: huma.TypeString, Enum: []any{a.name}}
+		schema.Properties["output_id"] = &huma.Schema{Type: huma.TypeString}
+		step.OneOf = append(step.OneOf, schema)
+	}
+	for _, name := range []string{controlIf, controlRepeat, controlWhile} {
+		step.OneOf = append(step.OneOf, &huma.Schema{
+			Type: huma.TypeObject, Title: name, Required: []string{name}, Properties: map[string]*huma.Schema{name: {Type: huma.TypeObject}},
+		})
+	}
+	schema := schemaOf(registry, reflect.TypeFor[settings]())
+	schema.Properties["action"] = &huma.Schema{Type: huma.TypeString, Enum: []any{runScript}}
+	schema.Properties["steps"] = &huma.Schema{Type: huma.TypeArray, Items: step, Description: Grammar}
+	schema.Properties["yaml"] = &huma.Schema{Type: huma.TypeString, Description: "A whole script as text, in place of steps."}
+	return schema
+}
+
+func schemaOf(registry huma.Registry, params reflect.Type) *huma.Schema {
+	schema := &huma.Schema{Type: huma.TypeObject, Properties: map[string]*huma.Schema{}, AdditionalProperties: false}
+	for _, p := range paramsOf(params) {
+		tag, property := p.field.Tag, huma.SchemaFromType(registry, p.field.Type)
+		property.Nullable = false
+		if text := tag.Get("default"); text != "" {
+			value := reflect.New(p.field.Type).Elem()
+			_ = new(parser).set(value, p, scalar(text)) // a test tries every default
+			property.Default = value.Interface()
+		}
+		for _, choice := range p.choices() {
+			property.Enum = append(property.Enum, choice)
+		}
+		if tag.Get("range") != "" {
+			least, greatest, unit := p.bounds()
+			property.Minimum, property.Maximum, property.Description = &least, &greatest, unit
+		}
+		if tag.Get("required") != "" {
+			schema.Required = append(schema.Required, p.name)
+		}
+		schema.Properties[p.name] = property
+	}
+	return schema
+}
