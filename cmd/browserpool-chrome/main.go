@@ -10,6 +10,8 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
+	_ "time/tzdata" // a runner's image may have none
 
 	"golang.org/x/sync/errgroup"
 
@@ -42,6 +44,10 @@ func run(ctx context.Context, line commandLine) error {
 		report("the server's Chrome is already running, so these flags have no effect: %s", strings.Join(line.ignored, " "))
 	}
 
+	if zone := timeZone(); zone != "" && !server.HasOption("timezone") {
+		line.options.Set("timezone", zone)
+	}
+
 	session, config := server.NewSession(), bridge.Config{Options: line.options, Pages: line.urls}
 	group, ctx := errgroup.WithContext(ctx)
 	if line.pipe {
@@ -68,6 +74,16 @@ func run(ctx context.Context, line commandLine) error {
 	}
 	group.Go(func() error { return session.Run(ctx, config) })
 	return group.Wait()
+}
+
+// timeZone returns the zone that TZ names, as Chrome would use it. A path or a POSIX rule is not a name.
+func timeZone() string {
+	name := strings.TrimPrefix(os.Getenv("TZ"), ":")
+	if _, err := time.LoadLocation(name); err != nil || name == "Local" {
+		report("TZ is not a time zone's name, so it has no effect")
+		return ""
+	}
+	return name
 }
 
 func printVersion(ctx context.Context, server *bridge.Server, flag string) error {

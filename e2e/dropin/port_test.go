@@ -29,7 +29,7 @@ type launched struct {
 func launch(t *testing.T, address string, args ...string) launched {
 	t.Helper()
 	cmd := exec.Command(standIn(t), append(args, "--remote-debugging-port=0")...)
-	cmd.Env = []string{"BROWSERPOOL_URL=" + address}
+	cmd.Env = []string{"BROWSERPOOL_URL=" + address, "TZ=Asia/Tokyo"}
 	l := launched{Process: harness.Start(t, cmd), t: t}
 	socket, err := url.Parse(l.awaitLine(`(?m)^DevTools listening on (ws://127\.0\.0\.1:\d+/devtools/browser/[-0-9a-f]{36})$`)[1])
 	if err != nil {
@@ -178,7 +178,7 @@ func TestStandIn(t *testing.T) {
 		defer secure.Close()
 		chrome := launch(t, node.URL("locale=fr"), "--window-size=801,602", `--user-agent="Agent/1 (x)"`, "--lang=de-DE", "--ignore-certificate-errors", "--load-extension=/secret")
 		page := harness.Connect(t, chrome.socket.String()).NewPage(secure.URL)
-		if got, want := page.Eval("[document.title, outerWidth, outerHeight, navigator.userAgent, navigator.language].join()"), "Fixture,801,602,Agent/1 (x),de-DE"; got != want {
+		if got, want := page.Eval("[document.title, outerWidth, outerHeight, navigator.userAgent, navigator.language, new Date(0).getHours()].join()"), "Fixture,801,602,Agent/1 (x),de-DE,9"; got != want {
 			t.Errorf("the page has %s, want %s", got, want)
 		}
 		chrome.awaitLine("no effect: --load-extension\n")

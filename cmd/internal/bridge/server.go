@@ -62,6 +62,9 @@ func NewServer(address, token string, report func(format string, args ...any)) (
 	return &Server{api, u.Host, options, report}, nil
 }
 
+// HasOption reports whether the server's URL sets a connect option.
+func (s *Server) HasOption(name string) bool { return s.options.Has(name) }
+
 // withOptions returns the URL's options under others, and the session's name, which it chooses if they don't.
 func (s *Server) withOptions(others url.Values) (options url.Values, name string) {
 	options = maps.Clone(s.options)
