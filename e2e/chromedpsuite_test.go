@@ -18,12 +18,9 @@ import (
 // docs/compatibility.md lists them.
 var launchTests = []string{
 	"TestCombinedOutput",
-	"TestEnv",
-	"TestExecAllocatorDialer",
 	"TestExecAllocatorPipeStartFailure",
 	"TestExecAllocatorPipeStartFailure/pipe_not_open",
 	"TestGracefulBrowserShutdown",
-	"TestModifyCmdFunc",
 }
 
 // TestChromedpSuite runs the tests of the chromedp module twice. It takes minutes: make test-chromedp.
