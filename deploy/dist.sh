@@ -17,9 +17,9 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export CGO_ENABLED=0
 
-# copy_licences FOLDER gathers the licences of Go and of every module in the binary.
+# copy_licences FOLDER gathers the licences of Go and of every module in the programs.
 copy_licences() {
-	go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/browserpool >"$work/modules"
+	go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/browserpool ./cmd/browserpool-chrome >"$work/modules"
 	echo "go $(go env GOROOT)" >>"$work/modules"
 	sort -u "$work/modules" | while read -r module folder; do
 		mkdir -p "$1/$module"
@@ -31,12 +31,12 @@ copy_licences() {
 mkdir "$work/archives"
 for target; do
 	export GOOS="${target%/*}" GOARCH="${target#*/}"
-	go build -trimpath -buildvcs=true -ldflags='-s -w' -o "$work/browserpool" ./cmd/browserpool
+	go build -trimpath -buildvcs=true -ldflags='-s -w' -o "$work/" ./cmd/browserpool ./cmd/browserpool-chrome
 	version=$(go version -m "$work/browserpool" | awk '$1 == "mod" { print $3 }')
 	name=browserpool_${version#v}_${GOOS}_$GOARCH
 
 	mkdir -p "$work/$name/deploy"
-	mv "$work/browserpool" "$work/$name"
+	mv "$work/browserpool" "$work/browserpool-chrome" "$work/$name"
 	cp -R LICENSE README.md docs "$work/$name"
 	cp -R deploy/monitoring deploy/systemd "$work/$name/deploy"
 	copy_licences "$work/$name/licenses"

@@ -13,7 +13,7 @@ import (
 // address. A path in neither list is for clients, and only the public address serves it.
 var (
 	operatorPaths = []string{"browsers", "dashboard", "debug", "health", "metrics", "nodes", "status"}
-	sharedPaths   = []string{"handoff", "healthz", "jars", "jobs", "profiles", "readyz", "sessions", "watches"}
+	sharedPaths   = []string{"handoff", "healthz", "jars", "jobs", "pressure", "profiles", "readyz", "sessions", "watches"}
 )
 
 type adminKey struct{}

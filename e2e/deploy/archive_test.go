@@ -27,7 +27,7 @@ func TestArchiveUnpackedElsewhereServesAClient(t *testing.T) {
 	archive, _, _ := strings.Cut(run(t, in("shasum", "-a", "256", "-c", "SHA256SUMS")), ":")
 	run(t, in("tar", "-xzf", archive))
 	unpacked := filepath.Join(folder, strings.TrimSuffix(archive, ".tar.gz"))
-	for _, name := range []string{"LICENSE", "docs/deploy.md", unitFile, alertsFile, "licenses/github.com/gorilla/websocket/LICENSE"} {
+	for _, name := range []string{"browserpool-chrome", "LICENSE", "docs/deploy.md", unitFile, alertsFile, "licenses/github.com/gorilla/websocket/LICENSE"} {
 		if _, err := os.Stat(filepath.Join(unpacked, name)); err != nil {
 			t.Error(err)
 		}
