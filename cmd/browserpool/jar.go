@@ -7,9 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -30,18 +32,20 @@ type jarFlags struct {
 	Tenant string `help:"Whose jars they are. Default: the access token's tenant."`
 }
 
-func (c *jarFlags) route(name string) string {
-	return "/jars/" + url.PathEscape(name) + tenantQuery(c.Tenant)
+// route refuses the names that would make it another route. The node judges the rest.
+func (c *jarFlags) route(name string) (string, error) {
+	if strings.Trim(name, "./") == "" {
+		return "", fmt.Errorf("%q is not a jar's name; browserpool jar list shows those that there are", name)
+	}
+	return "/jars/" + url.PathEscape(name) + tenantQuery(c.Tenant), nil
 }
 
-// jarName is a jar's name on the command line. An empty one would name the list of jars.
-type jarName string
-
-func (n jarName) Validate() error {
-	if n == "" {
-		return errors.New("the jar's name is empty")
+func (c *jarFlags) callJar(method, name string) ([]byte, error) {
+	route, err := c.route(name)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	return c.call(method, route)
 }
 
 type jarListCommand struct {
@@ -77,13 +81,13 @@ func (c *jarListCommand) Run() error {
 }
 
 type jarExportCommand struct {
-	Name jarName `arg:"" help:"Jar to save."`
-	File string  `arg:"" optional:"" default:"-" help:"File to write, which only its owner can read. Default: standard output."`
+	Name string `arg:"" help:"Jar to save."`
+	File string `arg:"" optional:"" default:"-" help:"File to write, which only its owner can read. Default: standard output."`
 	jarFlags
 }
 
 func (c *jarExportCommand) Run() error {
-	answer, err := c.call(http.MethodGet, c.route(string(c.Name)))
+	answer, err := c.callJar(http.MethodGet, c.Name)
 	if err != nil {
 		return err
 	}
@@ -99,8 +103,8 @@ func (c *jarExportCommand) Run() error {
 }
 
 type jarImportCommand struct {
-	Name jarName  `arg:"" help:"Jar to add to. It is made if there is none."`
-	File *os.File `arg:"" help:"A storageState or a JSON list of cookies, or - for standard input."`
+	Name string `arg:"" help:"Jar to add to. It is made if there is none."`
+	File string `arg:"" help:"A storageState or a JSON list of cookies, or - for standard input."`
 	jarFlags
 	Replace bool `help:"Remove the jar's other cookies."`
 }
@@ -110,14 +114,23 @@ func (c *jarImportCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	if info, err := c.File.Stat(); err == nil && info.IsDir() {
-		return fmt.Errorf("%s is a folder; name a storageState file", c.File.Name())
+	route, err := c.route(c.Name)
+	if err != nil {
+		return err
+	}
+	file := io.Reader(os.Stdin)
+	if c.File != "-" {
+		content, err := os.ReadFile(c.File)
+		if err != nil {
+			return err
+		}
+		file = bytes.NewReader(content)
 	}
 	method := http.MethodPost
 	if c.Replace {
 		method = http.MethodPut
 	}
-	response, err := client.Do(context.Background(), method, c.route(string(c.Name)), "application/json", c.File)
+	response, err := client.Do(context.Background(), method, route, "application/json", file)
 	if err != nil {
 		return err
 	}
@@ -144,7 +157,7 @@ type jarDeleteCommand struct {
 func (c *jarDeleteCommand) Run() error {
 	var failures []error
 	for _, name := range c.Names {
-		if _, err := c.call(http.MethodDelete, c.route(name)); err != nil {
+		if _, err := c.callJar(http.MethodDelete, name); err != nil {
 			failures = append(failures, err)
 		} else {
 			fmt.Println("deleted", name)

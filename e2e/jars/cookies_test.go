@@ -3,6 +3,7 @@ package jars
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"net/http"
 	"os"
 	"os/exec"
@@ -223,6 +224,8 @@ func TestALoginGoesFromPlaywrightThroughARestartAndBack(t *testing.T) {
 	jar(1, "not valid JSON", "import", "--replace", "me@shop.example", harness.Path("go.mod"))
 	jar(0, "imported 2 into me@shop.example, which now has 2", "import", "--replace", "me@shop.example", saved)
 	waitCookies(t, conn, "chips=1 sid=s3cret")
+	jar(1, "no such file", "import", "me@shop.example", filepath.Join(dir, "missing"))
+	jar(1, "not a jar's name", "delete", "")
 	jar(0, "deleted", "delete", "me@shop.example")
 	waitCookies(t, conn, "")
 	jar(1, "has no jar named", "export", "me@shop.example")
@@ -239,6 +242,9 @@ func BenchmarkLoginCrossesNodes(b *testing.B) {
 	to := harness.Connect(b, nodes[1].URL("cookies=shop")).NewPage(site.URL)
 	var slowest time.Duration
 	for i := 0; b.Loop(); i++ {
+		b.StopTimer()
+		time.Sleep(time.Second + rand.N(time.Second)) // so that the change falls anywhere between two polls
+		b.StartTimer()
 		began := time.Now()
 		fetch(from, []string{"/sign-in", "/sign-out"}[i%2])
 		waitUser(b, to, []string{"s3cret", ""}[i%2])

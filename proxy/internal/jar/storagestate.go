@@ -65,8 +65,8 @@ func Export(list []cdp.Cookie) StorageState {
 type savedCookie struct {
 	Name, Value               *string
 	Domain, Path, URL         string
-	Expires                   json.Number
-	Expiry, ExpirationDate    json.Number // Selenium's, and extensions'
+	Expires                   json.RawMessage
+	Expiry, ExpirationDate    json.RawMessage // Selenium's, and extensions'
 	HTTPOnly, Secure, Session bool
 	HostOnly                  *bool
 	SameSite, Priority        string
@@ -175,8 +175,13 @@ func (s savedCookie) readScope(c *cdp.Cookie) error {
 }
 
 func (s savedCookie) readExpiry(c *cdp.Cookie) error {
-	given := cmp.Or(s.Expires, s.Expiry, s.ExpirationDate, "-1")
-	expires, err := given.Float64()
+	var given json.Number // which takes a quoted number too
+	for _, raw := range []json.RawMessage{s.ExpirationDate, s.Expiry, s.Expires} {
+		if raw != nil && json.Unmarshal(raw, &given) != nil {
+			return fmt.Errorf("expires at %.30s; give a number of seconds since 1970, or -1 for no expiry", raw)
+		}
+	}
+	expires, err := cmp.Or(given, "-1").Float64()
 	if err != nil || expires > lastExpiry {
 		return fmt.Errorf("expires at %.30s; give seconds since 1970, not milliseconds, or -1 for no expiry", given)
 	}
@@ -187,7 +192,7 @@ func (s savedCookie) readExpiry(c *cdp.Cookie) error {
 }
 
 func (s savedCookie) readSameSite(c *cdp.Cookie) error {
-	switch strings.ToLower(s.SameSite) {
+	switch strings.ToLower(strings.TrimSpace(s.SameSite)) {
 	case "", "unspecified":
 	case "lax":
 		c.SameSite = "Lax"

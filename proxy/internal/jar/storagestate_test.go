@@ -75,7 +75,7 @@ func TestABadFileIsRefusedWithItsCauseAndNoValue(t *testing.T) {
 		one(`"value": "s3cret; b=c"`):         `cookie 1 ("a") has a semicolon`,
 		one(`"value": 5`):                     "for value; make it a string",
 		one(`"expires": 1893456000000`):       "not milliseconds",
-		one(`"expires": "2030-01-01"`):        "expires",
+		one(`"expires": "2030-01-01"`):        "give a number of seconds",
 		one(`"domain": "https://a.example"`):  "no scheme or port",
 		one(`"domain": ""`):                   "give a host name",
 		one(`"path": "a"`):                    "begins with /",

@@ -40,7 +40,10 @@ function call(method, route) {
 function openSocket() {
   const address = new URL("handoff/live", location.href);
   address.protocol = address.protocol.replace("http", "ws");
-  return new WebSocket(address, ["browserpool.live", `browserpool.token.${btoa(secret).replaceAll("=", "")}`]);
+  return new WebSocket(address, [
+    "browserpool.live",
+    `browserpool.token.${btoa(secret).replaceAll("=", "")}`,
+  ]);
 }
 
 // A refused websocket says nothing of why, so this asks first.
@@ -77,7 +80,11 @@ function drawHeader() {
   const left = (deadline - Date.now()) / 1000;
   patch(fixture("header"), [
     h("h1", {}, "Your turn"),
-    h(`span.time-left.${left < 60 ? "warn" : "plain"}`, { role: "timer" }, `${duration(Math.ceil(left))} left`),
+    h(
+      `span.time-left.${left < 60 ? "warn" : "plain"}`,
+      { role: "timer" },
+      `${duration(Math.ceil(left))} left`,
+    ),
     h("button.primary", { type: "button", onclick: handBack }, "Hand back"),
   ]);
 }
@@ -99,5 +106,7 @@ function finish(reason) {
   document.title = `${title} · browserpool`;
   complain("");
   patch(fixture("header"), []);
-  patch(fixture("main"), [h("section.card.farewell", { role: "status" }, h("h1", {}, title), h("p", {}, text))]);
+  patch(fixture("main"), [
+    h("section.card.farewell", { role: "status" }, h("h1", {}, title), h("p", {}, text)),
+  ]);
 }

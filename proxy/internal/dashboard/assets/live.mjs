@@ -112,15 +112,16 @@ export class LiveView {
     );
     patch(this.#toolbar, [
       h("span.address", { title: current?.url }, current?.url),
-      !this.#guest && h(
-        "button.primary",
-        {
-          type: "button",
-          disabled: Boolean(ended) || (!current && !this.#inControl),
-          onclick: () => this.#setControl(!this.#inControl),
-        },
-        this.#inControl ? "Give back control" : "Take control",
-      ),
+      !this.#guest &&
+        h(
+          "button.primary",
+          {
+            type: "button",
+            disabled: Boolean(ended) || (!current && !this.#inControl),
+            onclick: () => this.#setControl(!this.#inControl),
+          },
+          this.#inControl ? "Give back control" : "Take control",
+        ),
     ]);
     patch(this.#notice, [this.#explanation(current, pictured)]);
     patch(this.#hint, [this.#advice()]);
