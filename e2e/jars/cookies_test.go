@@ -98,8 +98,34 @@ func TestAFleetSharesItsJars(t *testing.T) {
 		waitJar(t, one, "expiry", "b=2")
 	})
 
+	t.Run("a command wins over a value that its session had not seen", func(t *testing.T) {
+		a, b := harness.Connect(t, one.URL("cookies=race")), harness.Connect(t, two.URL("cookies=race"))
+		pageA, pageB := a.NewPage(site.URL), b.NewPage(site.URL)
+		signal := func(signal syscall.Signal) {
+			for _, browser := range two.Status().Browsers {
+				if browser.Sessions > 0 {
+					two.SignalBrowser(browser, signal)
+				}
+			}
+		}
+		for i, command := range []string{
+			`"method": "Storage.setCookies", "params": {"cookies": [{"name": "id", "value": "0", "domain": "127.0.0.1"}]}`,
+			fmt.Sprintf(`"method": "Network.setCookie", "sessionId": %q, "params": {"name": "id", "value": "1", "url": %q}`, pageB.SessionID, site.URL),
+		} {
+			signal(syscall.SIGSTOP)
+			err := b.Send(fmt.Appendf(nil, `{"id": %d, %s}`, 1_000_000+i, command))
+			pageA.Eval(`document.cookie = "id=page"`)
+			waitJar(t, one, "race", "id=page")
+			if signal(syscall.SIGCONT); err != nil {
+				t.Fatal(err)
+			}
+			waitCookies(t, a, fmt.Sprint("id=", i))
+			expectCookies(t, b, fmt.Sprint("id=", i))
+		}
+	})
+
 	// With Redis away, both sessions change a cookie before either can look at the jar.
-	t.Run("changes outlast Redis and its data, and a command beats a page", func(t *testing.T) {
+	t.Run("changes outlast Redis and its data", func(t *testing.T) {
 		a, b := harness.Connect(t, one.URL("cookies=outage")), harness.Connect(t, two.URL("cookies=outage"))
 		leaver := harness.Connect(t, one.URL("cookies=outage"))
 		pageA, pageB := a.NewPage(site.URL), b.NewPage(site.URL)

@@ -61,14 +61,14 @@ func (m *Member) look(ctx context.Context, browser Browser) error {
 	current, keeper := index(list), m.keeper
 	if m.seen == nil || !maps.EqualFunc(current, m.seen, func(cdp.Cookie, cdp.Cookie) bool { return true }) {
 		// Cookies also vanish when Chrome is closing, and when its network process has crashed.
-		if keeper, err = browser.CookieKeeper(ctx); err != nil {
-			return err
-		}
 		if len(current) == 0 && len(m.seen) > 0 {
 			if list, err = browser.Cookies(ctx); err != nil {
 				return err
 			}
 			current = index(list)
+		}
+		if keeper, err = browser.CookieKeeper(ctx); err != nil {
+			return err
 		}
 	}
 	if m.seen == nil || keeper != m.keeper {
