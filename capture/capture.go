@@ -80,7 +80,7 @@ func (s *Service) options(r *http.Request, tenant string, own ...string) (proxy.
 
 // egress returns what the pages of r's work are held to.
 func (s *Service) egress(r *http.Request) pool.Egress {
-	policy := pool.Egress{PublicOnly: !s.isLocal(r)}
+	policy := pool.Egress{PublicOnly: !s.cfg.Loopback || s.server.NeedsToken() || !isLocal(r)}
 	if s.cfg.Egress != nil {
 		policy = *s.cfg.Egress
 	}
@@ -88,7 +88,7 @@ func (s *Service) egress(r *http.Request) pool.Egress {
 }
 
 // isLocal reports whether r is plainly from someone at this machine, and not passed on for a stranger.
-func (s *Service) isLocal(r *http.Request) bool {
+func isLocal(r *http.Request) bool {
 	for name := range r.Header {
 		if strings.HasPrefix(name, "X-Forwarded-") || slices.Contains([]string{"Forwarded", "Via", "X-Real-Ip"}, name) {
 			return false
@@ -96,6 +96,5 @@ func (s *Service) isLocal(r *http.Request) bool {
 	}
 	host := (&url.URL{Host: r.Host}).Hostname()
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
-	return s.cfg.Loopback && !s.server.NeedsToken() && peer.Addr().IsLoopback() &&
-		(strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback())
+	return peer.Addr().IsLoopback() && (strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback())
 }

@@ -63,6 +63,10 @@ func TestContent(t *testing.T) {
 	})
 }
 
+// clock is a page that says so if it is kept for some milliseconds. A request that held the wait up would
+// keep it for 5 s, and a run of them for 10 s. The timer is a worker's, which is not waited for.
+const clock = `<body><script>new Worker(URL.createObjectURL(new Blob(["setTimeout(postMessage, %d, 0)"]))).onmessage = () => document.body.append("held up");%s</script>`
+
 func TestQuietByDefault(t *testing.T) {
 	f := start(t)
 	f.run("data that comes late, slowly and in steps is there", func(f fixture) {
@@ -81,8 +85,6 @@ func TestQuietByDefault(t *testing.T) {
 		f.contains(got.Body, "arrived")
 		f.equal(got.Header.Get("X-Response-URL"), last)
 	})
-	// Each page says how long it was kept. One that held the wait up would be kept for 10 s, and a mere request for 5 s.
-	const clock = `<body><script>new Worker(URL.createObjectURL(new Blob(["setTimeout(postMessage, %d, 0)"]))).onmessage = () => document.body.append("held up");%s</script>`
 	f.run("streams, sockets, beacons and polling don't hold it up", func(f fixture) {
 		f.hang("/beacon")
 		f.hang("/poll")

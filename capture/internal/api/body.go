@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -82,8 +83,8 @@ func check(t reflect.Type, tree any) []string {
 	var result huma.ValidateResult
 	schema := schemaOf(t)
 	schemas.RLock()
+	defer schemas.RUnlock()
 	huma.Validate(schemas.Registry, schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, tree, &result)
-	schemas.RUnlock()
 	problems := map[string]bool{}
 	for _, err := range result.Errors {
 		switch detail, _ := errors.AsType[*huma.ErrorDetail](err); {
@@ -91,11 +92,41 @@ func check(t reflect.Type, tree any) []string {
 			problems[unsupported(detail.Location)] = true
 		case detail.Location == "":
 			problems["the body: "+detail.Message] = true
+		case strings.HasSuffix(detail.Message, "but matched none"):
+			problems[fmt.Sprintf("field %.100q: expected %s", detail.Location, forms(schema, detail.Location))] = true
 		default:
 			problems[fmt.Sprintf("field %.100q: %s", detail.Location, detail.Message)] = true
 		}
 	}
 	return slices.Sorted(maps.Keys(problems))[:min(len(problems), maxProblems)]
+}
+
+// forms words the choices of the field at a location such as a.b[2].c. The caller has locked schemas.
+func forms(schema *huma.Schema, location string) string {
+	resolve := func(s *huma.Schema) *huma.Schema {
+		for s != nil && (s.Ref != "" || s.Items != nil) {
+			s = cmp.Or(s.Items, schemas.SchemaFromRef(s.Ref))
+		}
+		return cmp.Or(s, new(huma.Schema))
+	}
+	for step := range strings.SplitSeq(location, ".") {
+		name, _, _ := strings.Cut(step, "[")
+		schema = resolve(schema).Properties[name]
+	}
+	var words []string
+	for _, choice := range resolve(schema).OneOf {
+		switch {
+		case choice.Enum != nil:
+			words = append(words, fmt.Sprintf("one of %q", choice.Enum))
+		case choice.Items != nil:
+			words = append(words, "a list of those")
+		case resolve(choice).Properties != nil:
+			words = append(words, fmt.Sprintf("an object whose fields are among %q", slices.Sorted(maps.Keys(resolve(choice).Properties))))
+		default:
+			words = append(words, "a "+choice.Type)
+		}
+	}
+	return cmp.Or(strings.Join(words, " or "), "another form")
 }
 
 func unsupported(field string) string { return fmt.Sprintf("field %.100q is not supported", field) }

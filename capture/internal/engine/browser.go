@@ -35,7 +35,9 @@ func Connect(ctx context.Context, session *proxy.Session) (*Browser, error) {
 	}
 	b := &Browser{conn: conn}
 	b.life, b.end = context.WithCancelCause(context.Background())
-	allocator, _ := chromedp.NewAllocatorContext(b.life, &transport{conn: conn, lost: b.end})
+	carrier := &transport{conn: conn, incoming: make(chan *cdproto.Message), spawn: b.spawn}
+	b.spawn(func() { b.end(carrier.receive(b.life)) })
+	allocator, _ := chromedp.NewAllocatorContext(b.life, carrier)
 	// chromedp's complaints are of events that it doesn't know, and may quote a page.
 	b.root, b.stop = chromedp.NewContext(allocator, chromedp.WithLogf(func(string, ...any) {}))
 	// This makes chromedp take the connection, and opens no page.

@@ -210,7 +210,8 @@ func (p *Page) settle(ctx context.Context) error {
 		}
 		// The answer also shows that the page is not in the middle of a long task.
 		var timers []float64
-		if err := p.Evaluate(ctx, `globalThis[Symbol.for("timers")]?.() ?? []`, &timers); err != nil {
+		// A page that has broken its own globals is judged by its network alone.
+		if err := p.Evaluate(ctx, `try { window[Symbol.for("timers")]() } catch { [] }`, &timers); err != nil {
 			return err
 		}
 		timers = slices.DeleteFunc(timers, func(ms float64) bool { return milliseconds(ms) > time.Until(horizon) })

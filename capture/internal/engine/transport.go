@@ -12,12 +12,23 @@ import (
 	"github.com/browserpool/browserpool/proxy"
 )
 
+// needless returns a result for the commands with which chromedp sets each page up for actions that we
+// don't use. They cost Chrome work on every document, and chromedp waits for each in turn.
+func needless(command *cdproto.Message) (result string, ok bool) {
+	switch command.Method {
+	case "Log.enable", "DOM.enable", "CSS.enable", "Target.setDiscoverTargets":
+		return "{}", command.SessionID != ""
+	case "Runtime.evaluate": // to learn whether the target is a worker
+		return `{"result":{"type":"object","className":"Window"}}`, string(command.Params) == `{"expression":"self"}`
+	}
+	return "", false
+}
+
 // A transport carries chromedp's messages on a session's connection. It is its own allocator.
 type transport struct {
-	conn *proxy.Conn
-	lost context.CancelCauseFunc
-
-	unread [][]byte // the reader's
+	conn     *proxy.Conn
+	incoming chan *cdproto.Message
+	spawn    func(func())
 }
 
 func (t *transport) Allocate(ctx context.Context, options ...chromedp.BrowserOption) (*chromedp.Browser, error) {
@@ -28,19 +39,48 @@ func (*transport) Wait() {}
 
 func (*transport) Attaches() bool { return true }
 
-func (t *transport) Read(ctx context.Context, message *cdproto.Message) (err error) {
-	for len(t.unread) == 0 {
-		if t.unread, err = t.conn.Receive(ctx); err != nil {
-			t.lost(ended(err))
-			return err
+// receive passes the browser's messages to Read until the connection ends, and returns why it did.
+func (t *transport) receive(ctx context.Context) error {
+	for {
+		messages, err := t.conn.Receive(ctx)
+		if err != nil {
+			return ended(err)
+		}
+		for _, data := range messages {
+			message := new(cdproto.Message)
+			if err := jsonv2.Unmarshal(data, message, chromedp.DefaultUnmarshalOptions); err != nil {
+				return fault.TooLarge.Errorf("the page sent a value that is nested too deeply to be read; ask for a simpler one")
+			}
+			select {
+			case t.incoming <- message:
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
 		}
 	}
-	next := t.unread[0]
-	t.unread = t.unread[1:]
-	return jsonv2.Unmarshal(next, message, chromedp.DefaultUnmarshalOptions)
+}
+
+func (t *transport) Read(ctx context.Context, message *cdproto.Message) error {
+	select {
+	case next := <-t.incoming:
+		*message = *next
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 func (t *transport) Write(ctx context.Context, message *cdproto.Message) error {
+	if result, ok := needless(message); ok {
+		// Not from here: chromedp's reader may be waiting for its writer.
+		t.spawn(func() {
+			select {
+			case t.incoming <- &cdproto.Message{ID: message.ID, SessionID: message.SessionID, Result: jsonv2.Value(result)}:
+			case <-ctx.Done():
+			}
+		})
+		return nil
+	}
 	command, err := jsonv2.Marshal(message, chromedp.DefaultMarshalOptions)
 	if err != nil {
 		return err

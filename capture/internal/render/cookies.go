@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 
@@ -36,7 +37,8 @@ type Cookie struct {
 type PartitionKey partition
 
 type partition struct {
-	SourceOrigin         string `json:"sourceOrigin"`
+	SourceOrigin         string `json:"sourceOrigin,omitzero" doc:"The site, as Puppeteer names the field."`
+	TopLevelSite         string `json:"topLevelSite,omitzero" doc:"The site, as Chrome does."`
 	HasCrossSiteAncestor bool   `json:"hasCrossSiteAncestor,omitzero"`
 }
 
@@ -71,7 +73,7 @@ func (t *Tab) setCookies(ctx context.Context) error {
 			cookie.SameSite = network.CookieSameSite(c.SameSite)
 		}
 		if key := c.PartitionKey; key != nil {
-			cookie.PartitionKey = &network.CookiePartitionKey{TopLevelSite: key.SourceOrigin, HasCrossSiteAncestor: key.HasCrossSiteAncestor}
+			cookie.PartitionKey = &network.CookiePartitionKey{TopLevelSite: cmp.Or(key.TopLevelSite, key.SourceOrigin), HasCrossSiteAncestor: key.HasCrossSiteAncestor}
 		}
 		params.Cookies = append(params.Cookies, cookie)
 	}
