@@ -173,12 +173,17 @@ func (j *Jobs) Get(ctx context.Context, ref Ref) (job Job, err error) {
 }
 
 // List returns a tenant's jobs, newest first, from the one that follows the id after.
-func (j *Jobs) List(ctx context.Context, tenant, after string, limit int) ([]Job, error) {
+func (j *Jobs) List(ctx context.Context, tenant, after string, limit int) ([]Summary, error) {
 	r := store.Range{Prefix: Ref{Tenant: tenant}.key(), Limit: limit, Reverse: true}
 	if after != "" {
 		r.After = r.Prefix + after
 	}
-	return store.List[Job](ctx, j.cfg.Store, r)
+	found, err := store.List[Job](ctx, j.cfg.Store, r)
+	summaries := make([]Summary, len(found))
+	for i, job := range found {
+		summaries[i] = job.Summary
+	}
+	return summaries, err
 }
 
 // Pages returns some of a job's pages, in order.

@@ -2,6 +2,7 @@ package notify
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
@@ -10,6 +11,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -28,7 +30,10 @@ const (
 	maxHeaderBytes = 64 << 10
 	// secretPrefix marks a secret in base64, as the Standard Webhooks libraries take it.
 	secretPrefix = "whsec_"
+	egressCure   = "use a public address, or allow this one with --capture-egress"
 )
+
+var standardPorts = map[string]string{"http": "80", "https": "443"}
 
 // Webhook is where to call, and on whose terms.
 type Webhook struct {
@@ -45,10 +50,14 @@ func NewSecret() string {
 	return secretPrefix + base64.StdEncoding.EncodeToString(key)
 }
 
-// Check refuses a webhook that could never be called. It quotes neither the address nor the secret.
-func (w Webhook) Check() error {
-	if u, err := url.Parse(w.URL); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+// Check refuses a webhook that could never be called under its own policy and its tenant's. It quotes only the host.
+func (w Webhook) Check(tenants pool.Egress) error {
+	u, err := url.Parse(w.URL)
+	if err != nil || standardPorts[u.Scheme] == "" || u.Hostname() == "" {
 		return fault.BadRequest.Errorf(`field "webhook" must be an address that begins with https:// or http://`)
+	}
+	if err := tenants.And(w.Egress).Refuses(net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), standardPorts[u.Scheme]))); err != nil {
+		return fault.Refused.Errorf(`field "webhook": %v; %s`, err, egressCure)
 	}
 	if key, err := w.key(); err != nil || len(key) == 0 {
 		return fault.BadRequest.Errorf(`field "webhookSecret" begins with %s, so the rest of it must be base64`, secretPrefix)
@@ -102,7 +111,7 @@ func (s *Sender) callWebhook(ctx context.Context, id string, c call) error {
 	response, err := client.Do(request)
 	if err != nil {
 		if err = errors.Unwrap(err); errors.Is(err, pool.ErrEgressRefused) { // the outer error quotes the address, which is often a secret
-			return final{fmt.Errorf("%w; use a public address, or allow this one with --capture-egress", err)}
+			return final{fmt.Errorf("%w; %s", err, egressCure)}
 		}
 		if strings.Contains(err.Error(), "Location header") {
 			return errors.New("the webhook redirects to a malformed address")

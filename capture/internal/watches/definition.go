@@ -77,10 +77,10 @@ func (List) Schema(huma.Registry) *huma.Schema {
 }
 
 // distinct returns l without blank or repeated entries.
-func (l List) distinct(tidy func(string) string) (kept List) {
+func (l List) distinct() (kept List) {
 	seen := map[string]bool{"": true}
 	for _, entry := range l {
-		if entry = tidy(entry); !seen[entry] {
+		if entry = strings.TrimSpace(entry); !seen[entry] {
 			seen[entry], kept = true, append(kept, entry)
 		}
 	}
@@ -89,8 +89,8 @@ func (l List) distinct(tidy func(string) string) (kept List) {
 
 // complete fills in the defaults, and refuses what could not be scheduled, compared or sent.
 func (w *Watches) complete(d Definition) (Definition, error) {
-	d.URL, d.URLs = "", append(List{d.URL}, d.URLs...).distinct(strings.TrimSpace)
-	d.Include, d.Ignore, d.Email = d.Include.distinct(strings.TrimSpace), d.Ignore.distinct(strings.TrimSpace), d.Email.distinct(strings.TrimSpace)
+	d.URL, d.URLs = "", append(List{d.URL}, d.URLs...).distinct()
+	d.Include, d.Ignore, d.Email = d.Include.distinct(), d.Ignore.distinct(), d.Email.distinct()
 	d.Name, d.Timezone, d.StartAt, d.Webhook = strings.TrimSpace(d.Name), strings.TrimSpace(d.Timezone), strings.TrimSpace(d.StartAt), strings.TrimSpace(d.Webhook)
 	d.Schedule, d.Timezone = cmp.Or(strings.TrimSpace(d.Schedule), "daily"), cmp.Or(d.Timezone, "UTC")
 	d.Format, d.Notify = cmp.Or(d.Format, "screenshot"), cmp.Or(d.Notify, notifyChange)
@@ -113,11 +113,11 @@ func (w *Watches) complete(d Definition) (Definition, error) {
 	if _, err := d.patterns(); err != nil {
 		return d, err
 	}
-	if d.Email, err = w.recipients(d.Email); err != nil || d.Webhook == "" {
-		return d, err
+	if d.Webhook != "" {
+		d.WebhookSecret = cmp.Or(d.WebhookSecret, notify.NewSecret())
 	}
-	d.WebhookSecret = cmp.Or(d.WebhookSecret, notify.NewSecret())
-	return d, notify.Webhook{URL: d.Webhook, Secret: d.WebhookSecret}.Check()
+	d.Email, err = w.recipients(d.Email)
+	return d, err
 }
 
 func (w *Watches) recipients(written List) (addresses List, err error) {
@@ -130,7 +130,7 @@ func (w *Watches) recipients(written List) (addresses List, err error) {
 			addresses = append(addresses, strings.Trim((&mail.Address{Address: one.Address}).String(), "<>"))
 		}
 	}
-	switch addresses = addresses.distinct(strings.TrimSpace); {
+	switch addresses = addresses.distinct(); {
 	case len(addresses) > maxRecipients:
 		return nil, fault.BadRequest.Errorf(`field "email" takes up to %d addresses; use a mailing list`, maxRecipients)
 	case len(addresses) > 0 && !w.cfg.CanMail:

@@ -34,8 +34,8 @@ type Config struct {
 	tasks.Config
 	Jobs    *jobs.Jobs
 	Results *results.Results
-	// Check refuses a definition whose pages could not be loaded. It may put its URLs in their usual form.
-	Check func(tenant string, d *Definition) error
+	// Check refuses a definition whose pages could not be loaded, or whose webhook could not be called.
+	Check func(tenant string, egress pool.Egress, d Definition) error
 	// HasTenant reports whether a tenant still exists.
 	HasTenant func(name string) bool
 	// MaxWatches limits each tenant's watches.
@@ -140,18 +140,17 @@ func (r *record) begin(tx *store.Tx, now time.Time) error {
 	return nil
 }
 
-func (w *Watches) define(tenant string, d Definition) (Definition, error) {
+func (w *Watches) define(tenant string, egress pool.Egress, d Definition) (Definition, error) {
 	d, err := w.complete(d)
 	if err == nil {
-		err = w.cfg.Check(tenant, &d)
+		err = w.cfg.Check(tenant, egress, d)
 	}
-	d.URLs = d.URLs.distinct(func(address string) string { return address })
 	return d, err
 }
 
 // Create stores a watch, whose pages and webhook are held to egress.
 func (w *Watches) Create(ctx context.Context, tenant string, egress pool.Egress, d Definition) (Watch, error) {
-	d, err := w.define(tenant, d)
+	d, err := w.define(tenant, egress, d)
 	if err != nil {
 		return Watch{}, err
 	}
@@ -220,7 +219,7 @@ func (w *Watches) Edit(ctx context.Context, tenant, id string, egress pool.Egres
 		old := r.Definition
 		d, err := edit(old)
 		if err == nil {
-			d, err = w.define(tenant, d)
+			d, err = w.define(tenant, egress, d)
 		}
 		r.Definition, r.Egress = d, egress
 		switch {

@@ -1,5 +1,5 @@
 // What an operator can do. Whatever is hard to take back asks first.
-import { call, path, Refusal } from "./api.mjs";
+import { call, path, reason } from "./api.mjs";
 import { fixture, h } from "./dom.mjs";
 import { sentence } from "./format.mjs";
 import { refresh } from "./store.mjs";
@@ -44,7 +44,7 @@ export function resumeNode(node) {
  * @param {string} verb
  * @returns {Promise<boolean>}
  */
-function ask(question, effect, verb) {
+export function ask(question, effect, verb) {
   const dialog = document.createElement("dialog");
   dialog.ariaLabel = question;
   dialog.append(
@@ -68,25 +68,29 @@ function ask(question, effect, verb) {
 }
 
 /**
+ * Reports whether the server did it.
  * @param {string} method
  * @param {string} route
  * @param {string} success
  */
-async function perform(method, route, success) {
+export async function perform(method, route, success) {
   try {
     await call(method, route);
     toast(success, "good");
+    return true;
   } catch (error) {
-    toast(error instanceof Refusal ? sentence(error.message) : "The server did not answer.", "bad");
+    toast(sentence(reason(error)), "bad");
+    return false;
+  } finally {
+    await refresh();
   }
-  await refresh();
 }
 
 /**
  * @param {string} text
  * @param {"good" | "bad"} tone
  */
-function toast(text, tone) {
+export function toast(text, tone) {
   const note = h(`p.${tone}`, {}, text);
   fixture("#toast").replaceChildren(note);
   setTimeout(() => note.remove(), tone === "good" ? 4000 : 12_000);

@@ -38,16 +38,31 @@ export function path(parts, ...values) {
 /**
  * @param {string} method
  * @param {string} route with no leading slash
+ * @param {{json?: object, seconds?: number}} [options] a body, and the time allowed
  */
-export async function call(method, route) {
+export async function call(method, route, { json, seconds = method === "GET" ? 10 : 60 } = {}) {
   const response = await fetch(new URL(route, root), {
     method,
     headers: token() ? { Authorization: `Bearer ${token()}` } : {},
-    signal: AbortSignal.timeout(method === "GET" ? 10_000 : 60_000),
+    body: JSON.stringify(json),
+    signal: AbortSignal.timeout(seconds * 1000),
   });
   if (response.ok) return response;
   const body = await response.json().catch(() => undefined); // a proxy in front may answer in HTML
   throw new Refusal(response.status, body?.error?.message ?? `the server answered ${response.status}`);
+}
+
+/** @param {string} route */
+export async function getJSON(route) {
+  return (await call("GET", route)).json();
+}
+
+/**
+ * Says why a call failed.
+ * @param {unknown} error
+ */
+export function reason(error) {
+  return error instanceof Refusal ? error.message : "the server did not answer";
 }
 
 /** @param {import("./types.mjs").SessionKey} session */

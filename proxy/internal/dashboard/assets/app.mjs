@@ -2,23 +2,35 @@
 import { token } from "./api.mjs";
 import { fixture, h, patch } from "./dom.mjs";
 import { sentence } from "./format.mjs";
+import { jobPage, jobsPage } from "./pages/jobs.mjs";
 import { nodesPage } from "./pages/nodes.mjs";
 import { overviewPage } from "./pages/overview.mjs";
 import { sessionPage } from "./pages/session.mjs";
 import { sessionsPage } from "./pages/sessions.mjs";
 import { signInForm } from "./pages/signin.mjs";
+import { runPage, watchPage } from "./pages/watch.mjs";
+import { watchesPage } from "./pages/watches.mjs";
+import { addWatchPage, editWatchPage } from "./pages/watchform.mjs";
 import { refresh, signOut, store } from "./store.mjs";
 
 /** @import { Page } from "./types.mjs" */
 
 /**
- * A route is #/SECTION, then one segment for each parameter of `open`. Those with a label are in the navigation.
- * @type {{section: string, open: (...parameters: string[]) => Page, label?: string, admin?: boolean}[]}
+ * A route is #/SECTION, then one segment for each parameter of `open`. Those with a label are in the navigation,
+ * and one that is `under` another section lights that one's label.
+ * @type {{section: string, open: (...parameters: string[]) => Page, label?: string, under?: string, admin?: boolean}[]}
  */
 const routes = [
   { section: "", open: overviewPage, label: "Overview" },
   { section: "sessions", open: sessionsPage, label: "Sessions" },
   { section: "sessions", open: sessionPage },
+  { section: "jobs", open: jobsPage, label: "Jobs" },
+  { section: "jobs", open: jobPage },
+  { section: "watches", open: watchesPage, label: "Watches" },
+  { section: "watches", open: watchPage },
+  { section: "watches", open: runPage },
+  { section: "add-watch", open: addWatchPage, under: "watches" },
+  { section: "edit-watch", open: editWatchPage, under: "watches" },
   { section: "nodes", open: nodesPage, label: "Nodes", admin: true },
 ];
 
@@ -32,7 +44,7 @@ function openPage() {
   const [section = "", ...parameters] = location.hash.split("/").slice(1).filter(Boolean).map(decode);
   const route =
     routes.find((one) => one.section === section && one.open.length === parameters.length) ?? routes[0];
-  return { page: route.open(...parameters), section: route.section };
+  return { page: route.open(...parameters), section: route.under ?? route.section };
 }
 
 /**

@@ -19,9 +19,31 @@ export function between(from, to) {
   return duration(Math.round((Date.parse(to) - Date.parse(from)) / 1000));
 }
 
+/**
+ * How long before or after the server's now a time is, in its largest unit.
+ * @param {string | undefined} time
+ * @param {string} now
+ */
+export function relative(time, now) {
+  if (!time) return "–";
+  const seconds = Math.round((Date.parse(time) - Date.parse(now)) / 1000);
+  const span = duration(Math.abs(seconds)).split(" ", 2).join(" ");
+  if (Math.abs(seconds) < 3) return "now";
+  return seconds > 0 ? `in ${span}` : `${span} ago`;
+}
+
+/**
+ * A time by the viewer's own calendar and clock.
+ * @param {string} time
+ */
+export function moment(time) {
+  return new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "medium" });
+}
+
 /** @param {number} count */
 export function bytes(count) {
   if (count === 0) return "–";
+  if (count < 2 ** 20) return `${Math.ceil(count / 2 ** 10)} KiB`;
   return count < 2 ** 30 ? `${Math.round(count / 2 ** 20)} MiB` : `${(count / 2 ** 30).toFixed(1)} GiB`;
 }
 

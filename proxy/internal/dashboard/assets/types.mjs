@@ -63,6 +63,72 @@
  * @property {Sample[]} samples
  */
 
+// Jobs and watches, as /openapi.json describes them.
+
+/** @typedef {{total: number, done: number, failed: number}} Progress */
+/** @typedef {{code: string, message: string}} Failure */
+/** @typedef {{channel: string, to: string, state: string, attempts: number, error?: string}} Delivery */
+
+/**
+ * @typedef {object} Job
+ * @property {string} id
+ * @property {string} state
+ * @property {string} format
+ * @property {string} [url]
+ * @property {Progress} progress
+ * @property {string} createdAt
+ * @property {string} [startedAt]
+ * @property {string} [endedAt]
+ * @property {string} [expiresAt]
+ */
+
+/**
+ * @typedef {object} JobPage
+ * @property {number} index
+ * @property {string} [url]
+ * @property {string} state
+ * @property {number} attempts
+ * @property {number} [status]
+ * @property {Failure} [error]
+ * @property {string} [result]
+ * @property {string} [contentType]
+ * @property {number} [bytes]
+ */
+
+/** @typedef {{id: string, outcome: string, dueAt: string, endedAt?: string, changed: number, failed: number}} Run */
+/** @typedef {Run & {progress: Progress, pages: RunPage[], notifications: Delivery[]}} RunDetail */
+
+/**
+ * @typedef {object} RunPage
+ * @property {string} url
+ * @property {string} outcome
+ * @property {Failure} [error]
+ * @property {number} [added]
+ * @property {number} [removed]
+ * @property {string} [archive]
+ * @property {string} [archiveType]
+ * @property {string} [diff]
+ */
+
+/**
+ * @typedef {object} Watch
+ * @property {string} id
+ * @property {string} [name]
+ * @property {string[]} urls
+ * @property {string} schedule
+ * @property {string} timezone
+ * @property {boolean} [paused]
+ * @property {string} format
+ * @property {string} [device]
+ * @property {string} notify
+ * @property {string[]} [email]
+ * @property {string} [webhook]
+ * @property {string} [nextRunAt]
+ * @property {string} [lastChangeAt]
+ * @property {Run} [running]
+ * @property {Run} [lastRun]
+ */
+
 /**
  * A page while it is open. `render` is called with each new state, and its result is patched into the document.
  * @typedef {{title: string, render: (state: State) => import("./dom.mjs").Child[], close?: () => void}} Page

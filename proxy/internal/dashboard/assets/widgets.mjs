@@ -47,6 +47,24 @@ export function rowButton(text, subject, onclick) {
   return h("button.quiet", { type: "button", "aria-label": `${text} ${subject}`, onclick }, text);
 }
 
+/** @param {Record<string, Child>} terms those with no value are left out */
+export function facts(terms) {
+  const known = Object.entries(terms).filter(([, value]) => value);
+  return h(
+    "dl.facts",
+    {},
+    ...known.map(([term, value]) => h("div", {}, h("dt", {}, term), h("dd", {}, value))),
+  );
+}
+
+/**
+ * @param {string} text
+ * @param {() => unknown} onclick
+ */
+export function button(text, onclick) {
+  return h("button", { type: "button", onclick }, text);
+}
+
 /** @param {import("./types.mjs").Usage} usage */
 export function meter({ active, limit }) {
   const width = `${Math.min(100, (100 * active) / limit)}%`;

@@ -4,7 +4,7 @@ import { h } from "../dom.mjs";
 import { between, duration } from "../format.mjs";
 import { statePill } from "../lists.mjs";
 import { LiveView } from "../live.mjs";
-import { heading } from "../widgets.mjs";
+import { facts, heading } from "../widgets.mjs";
 
 /** @import { Page, Session } from "../types.mjs" */
 
@@ -24,7 +24,7 @@ export function sessionPage(tenant, name) {
       const end = h("button", { type: "button", onclick: () => endSession({ tenant, name }) }, "End session");
       return [
         heading(name, session && statePill(session), session && end),
-        session && facts(session, state.now),
+        session && factsOf(session, state.now),
         view.element,
       ];
     },
@@ -35,8 +35,8 @@ export function sessionPage(tenant, name) {
  * @param {Session} session
  * @param {string} now
  */
-function facts(session, now) {
-  const known = Object.entries({
+function factsOf(session, now) {
+  return facts({
     Tenant: session.tenant,
     Mode: session.mode,
     Node: session.node,
@@ -46,10 +46,5 @@ function facts(session, now) {
     Age: between(session.startedAt, now),
     Idle: session.keptUntil ? undefined : duration(Math.floor(session.idleSeconds)),
     "Kept for": session.keptUntil && between(now, session.keptUntil),
-  }).filter(([, value]) => value);
-  return h(
-    "dl.facts",
-    {},
-    ...known.map(([term, value]) => h("div", {}, h("dt", {}, term), h("dd", {}, value))),
-  );
+  });
 }

@@ -1,0 +1,70 @@
+package tasks_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/browserpool/browserpool/capture/internal/store"
+	"github.com/browserpool/browserpool/capture/internal/store/storetest"
+	"github.com/browserpool/browserpool/capture/internal/tasks"
+)
+
+const queue = tasks.Queue[int]("test")
+
+func serve(t *testing.T, cfg tasks.Config, handle func(context.Context, int) error) (stop func()) {
+	return storetest.Go(t, func(ctx context.Context) {
+		queue.Run(ctx, cfg, 3, func(ctx context.Context, n int) (func(*store.Tx) error, error) {
+			return func(tx *store.Tx) error { tx.Put(fmt.Sprint("done/", n, "/", store.NewID()), true); return nil }, handle(ctx, n)
+		})
+	})
+}
+
+func TestEachTaskTakesEffectOnceAndNotBeforeItsTime(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, node storetest.Fleet) {
+		s, at := node().Store, time.Now().Add(200*time.Millisecond)
+		storetest.Write(t, s, func(tx *store.Tx) {
+			queue.Add(tx, at.Add(time.Hour), -1)
+			for n := range 30 {
+				queue.Add(tx, at, n)
+			}
+		})
+		for range 3 {
+			serve(t, node(), func(_ context.Context, n int) error {
+				if n < 0 || time.Now().Before(at) {
+					t.Errorf("task %d ran early", n)
+				}
+				if n == 0 {
+					time.Sleep(2 * storetest.Lease)
+				}
+				return nil
+			})
+		}
+		storetest.WaitCount(t, s, queue.Prefix(), 1)
+		storetest.WaitCount(t, s, "done/", 30)
+	})
+}
+
+func TestATaskOutlastsAFailureAndItsNode(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, node storetest.Fleet) {
+		first, stuck := node(), make(chan struct{})
+		first.Lease = time.Hour // so the task is there for the next only if it is handed back
+		storetest.Write(t, first.Store, func(tx *store.Tx) { queue.Add(tx, time.Now(), 1) })
+		var tries atomic.Int32
+		stop := serve(t, first, func(ctx context.Context, _ int) error {
+			if tries.Add(1) == 2 {
+				close(stuck)
+				<-ctx.Done()
+			}
+			return errors.New("failed")
+		})
+		<-stuck
+		stop()
+		storetest.WaitCount(t, first.Store, "done/", 0)
+		serve(t, node(), func(context.Context, int) error { return nil })
+		storetest.WaitCount(t, first.Store, "done/", 1)
+	})
+}

@@ -1,0 +1,114 @@
+package collect
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+)
+
+// Job is a job as a node describes it.
+type Job struct {
+	ID, State, Format, URL string
+	WebhookSecret          string
+	Progress               Progress
+	CreatedAt              time.Time
+	Pages                  []Page
+	Notifications          []Delivery
+}
+
+// Progress counts pages.
+type Progress struct{ Total, Done, Failed int }
+
+func (p Progress) String() string {
+	if p.Failed > 0 {
+		return fmt.Sprintf("%d of %d, %d failed", p.Done, p.Total, p.Failed)
+	}
+	return fmt.Sprintf("%d of %d", p.Done, p.Total)
+}
+
+// Page is a page of a job or of a run.
+type Page struct {
+	URL, State, Outcome        string
+	Result, ContentType        string
+	Archive, ArchiveType, Diff string
+	Error                      struct{ Message string }
+}
+
+// Delivery is a notification.
+type Delivery struct{ Channel, To, State, Error string }
+
+// Watch is a watch as a node describes it.
+type Watch struct {
+	ID, Name, Schedule, Timezone string
+	URLs                         []string
+	Paused                       bool
+	NextRunAt, LastChangeAt      time.Time
+	Running, LastRun             Run
+}
+
+// Run is one run of a watch.
+type Run struct {
+	ID, Outcome     string
+	EndedAt         time.Time
+	Changed, Failed int
+	Pages           []Page
+	Notifications   []Delivery
+}
+
+func writeTable[T any](w io.Writer, head string, items []T, cells func(T) []any) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, head)
+	for _, item := range items {
+		var row []string
+		for _, cell := range cells(item) {
+			if t, ok := cell.(time.Time); ok {
+				cell = moment(t)
+			}
+			row = append(row, cmp.Or(Plain(strings.Join(strings.Fields(fmt.Sprint(cell)), " ")), "-"))
+		}
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	return table.Flush()
+}
+
+func moment(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Local().Format(time.DateTime)
+}
+
+// WriteJobs prints a line for each job.
+func WriteJobs(w io.Writer, jobs ...Job) error {
+	return writeTable(w, "ID\tSTATE\tFORMAT\tPAGES\tCREATED\tURL", jobs, func(j Job) []any {
+		return []any{j.ID, j.State, j.Format, j.Progress, j.CreatedAt, j.URL}
+	})
+}
+
+// WritePages prints a line for each page, and for each notification about them.
+func WritePages(w io.Writer, pages []Page, deliveries []Delivery) error {
+	n := 0
+	err := writeTable(w, "PAGE\tSTATE\tURL\tERROR", pages, func(p Page) []any {
+		n++
+		return []any{n, cmp.Or(p.State, p.Outcome), p.URL, p.Error.Message}
+	})
+	if err != nil || len(deliveries) == 0 {
+		return err
+	}
+	return writeTable(w, "\nNOTIFICATION\tSTATE\tTO\tERROR", deliveries, func(d Delivery) []any { return []any{d.Channel, d.State, d.To, d.Error} })
+}
+
+// WriteWatches prints a line for each watch.
+func WriteWatches(w io.Writer, watches ...Watch) error {
+	return writeTable(w, "ID\tSCHEDULE\tPAGES\tLAST RUN\tLAST CHANGE\tNEXT RUN\tNAME", watches, func(x Watch) []any {
+		return []any{x.ID, x.Schedule, len(x.URLs), cmp.Or(x.Running.Outcome, x.LastRun.Outcome), x.LastChangeAt, cmp.Or(moment(x.NextRunAt), "paused"), cmp.Or(x.Name, x.URLs[0])}
+	})
+}
+
+// WriteRuns prints a line for each run.
+func WriteRuns(w io.Writer, runs []Run) error {
+	return writeTable(w, "RUN\tOUTCOME\tCHANGED\tFAILED\tENDED", runs, func(r Run) []any { return []any{r.ID, r.Outcome, r.Changed, r.Failed, r.EndedAt} })
+}

@@ -1,0 +1,100 @@
+// What the pages of jobs and of watches share.
+import { toast } from "./actions.mjs";
+import { call, reason } from "./api.mjs";
+import { h } from "./dom.mjs";
+import { number, sentence } from "./format.mjs";
+import { card, meter, pill, rowButton, table } from "./widgets.mjs";
+
+/** @import { Delivery, Progress } from "./types.mjs" */
+
+const fileSeconds = 600;
+// A canvas much taller than this is blank in some browsers.
+const maxPreviewPixels = 8000;
+
+/** @type {Record<string, import("./widgets.mjs").Tone>} */
+const tones = { done: "good", delivered: "good", running: "warn", changed: "warn", failed: "bad" };
+
+/** @param {string} state of a job, a page, a run or a notification */
+export function statePill(state) {
+  return pill(state, tones[state] ?? "plain");
+}
+
+/** @param {Progress} progress */
+export function progressBar({ total, done, failed }) {
+  const words = `${number(done)} of ${number(total)}${failed ? `, ${number(failed)} failed` : ""}`;
+  return h("div.progress", {}, words, meter({ active: done + failed, limit: total }));
+}
+
+/** @param {string} url */
+export function shortURL(url) {
+  return url.replace(/^https?:\/\//, "").replace(/\/$/, "");
+}
+
+/** @param {Delivery[]} deliveries */
+export function deliveriesCard(deliveries) {
+  if (deliveries.length === 0) return false;
+  return card(
+    "Notifications",
+    [],
+    table(deliveries, (row) => `${row.channel} ${row.to}`, [
+      { title: "To", cell: (row) => withProblem(row.to, row.error), style: "wide" },
+      { title: "By", cell: (row) => row.channel, style: "optional" },
+      { title: "Attempts", cell: (row) => row.attempts, style: "number.optional" },
+      { title: "State", cell: (row) => statePill(row.state) },
+    ]),
+  );
+}
+
+/**
+ * @param {string} name
+ * @param {string | undefined} problem
+ */
+export function withProblem(name, problem) {
+  return h("div", {}, h("span.name", { title: name }, name), problem && h("p.why", {}, sentence(problem)));
+}
+
+/** @param {string} address a path as the server gives it */
+export function getFile(address) {
+  return call("GET", address.slice(1), { seconds: fileSeconds });
+}
+
+/**
+ * @param {string} address
+ * @param {string} subject
+ */
+export function downloadButton(address, subject) {
+  return rowButton("Download", subject, () => download(address));
+}
+
+/**
+ * A blob has this page's origin, and none of the answer's headers. So it is given a type that no browser would show or run.
+ * @param {string} address
+ */
+async function download(address) {
+  try {
+    const response = await getFile(address);
+    const name = response.headers.get("Content-Disposition")?.match(/filename="(.+)"/)?.[1] ?? "result";
+    const href = URL.createObjectURL(new Blob([await response.blob()], { type: "application/octet-stream" }));
+    /** @type {HTMLElement} */ (h("a", { href, download: name })).click();
+    setTimeout(() => URL.revokeObjectURL(href), fileSeconds * 1000);
+  } catch (error) {
+    toast(sentence(reason(error)), "bad");
+  }
+}
+
+/**
+ * Loads a stored image as pixels, which can do nothing.
+ * @param {string} address
+ */
+export async function picture(address) {
+  const image = await createImageBitmap(await (await getFile(address)).blob());
+  const canvas = document.createElement("canvas");
+  Object.assign(canvas, { width: image.width, height: Math.min(image.height, maxPreviewPixels) });
+  canvas.getContext("2d")?.drawImage(image, 0, 0);
+  image.close();
+  return h(
+    "div.picture",
+    { "data-key": address, role: "img", "aria-label": "Screenshot", tabindex: 0 },
+    canvas,
+  );
+}
