@@ -61,7 +61,8 @@ func (c *serveCommand) check() error {
 	_, proxyErr := c.proxyConfig("")
 	_, retireErr := parseMemory("--retire-memory", c.RetireMemory)
 	_, ceilingErr := parseMemory("--max-browser-memory", c.MaxBrowserMemory)
-	return cmp.Or(listenErr, sideErr, proxyErr, retireErr, ceilingErr, c.checkTLS(), c.checkAdmission())
+	_, jobErr := c.jobConfig()
+	return cmp.Or(listenErr, sideErr, proxyErr, retireErr, ceilingErr, jobErr, c.checkTLS(), c.checkAdmission())
 }
 
 // checkAdmission makes a limiter, which calls Redis only once it joins.
