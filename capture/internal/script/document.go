@@ -51,7 +51,7 @@ func readYAML(text []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf("the YAML is malformed (%s); indent with spaces, and put quotes round a value that has a colon or begins with punctuation", strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fmt.Errorf("the YAML is malformed (%s); indent with spaces, and put quotes round a value that has a colon or a question mark, or begins with punctuation", strings.TrimPrefix(err.Error(), "yaml: "))
 		case document.Content[0].ShortTag() == tagNull:
 		case root != nil:
 			return nil, fmt.Errorf("a second YAML document begins at line %d; send one script at a time", document.Line)

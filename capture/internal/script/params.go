@@ -28,9 +28,14 @@ type param struct {
 
 func paramsOf(kind reflect.Type) []param {
 	var params []param
-	for _, field := range reflect.VisibleFields(kind) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+	for field := range kind.Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
 			params = append(params, param{name, field})
+		} else if field.Anonymous {
+			for _, inner := range paramsOf(field.Type) {
+				inner.field.Index = slices.Concat(field.Index, inner.field.Index)
+				params = append(params, inner)
+			}
 		}
 	}
 	return params
