@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/docker/go-units"
-
-	"github.com/browserpool/browserpool/pool"
 )
 
 type usage struct{ Active, Limit int }
@@ -26,8 +24,12 @@ func WriteStatus(w io.Writer, answer []byte) error {
 			Waiting, Limit    int
 			OldestWaitSeconds float64
 		}
-		Browsers []pool.BrowserStatus
-		Nodes    []struct {
+		Browsers []struct {
+			ID, Mode, State, Health string
+			Sessions, Pages         int
+			AgeSeconds, MemoryBytes int64
+		}
+		Nodes []struct {
 			Name, Address string
 			Paused        bool
 			Sessions      usage
