@@ -173,17 +173,17 @@ func (l *Lease) enterGate(request Request) error {
 
 // keepProfile saves the browser's cookies until it is to go. Then it has a healthy one write the rest down and exit.
 func (p *Pool) keepProfile(b *browser) {
-	started := func() bool {
+	look := func() (started, inUse bool) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		return !b.startedAt.IsZero()
+		return !b.startedAt.IsZero(), len(b.leases) > 0
 	}
 	every(b.ctx, saveInterval, func() {
-		if started() {
+		if started, inUse := look(); started && inUse {
 			b.saveCookies(b.ctx)
 		}
 	})
-	if !started() || !isOrderly(context.Cause(b.ctx)) {
+	if started, _ := look(); !started || !isOrderly(context.Cause(b.ctx)) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), exitTimeout)

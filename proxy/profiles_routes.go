@@ -195,6 +195,10 @@ func (s *Server) fleetProfiles(ctx context.Context, tenant string) ([]profileSta
 				theirs = s.localProfiles(tenant)
 			} else if err := s.askPeer(ctx, node, "/profiles?"+url.Values{tenantParameter: {tenant}}.Encode(), &theirs); err != nil {
 				s.log.Warn("cannot list a node's profiles", "error", err)
+				return
+			}
+			for name, i := range places {
+				list[i] = profileStatus{Name: name, State: "closed", Node: node.name} // it may have no folder yet
 			}
 			for _, status := range theirs {
 				if i, listed := places[status.Name]; listed {

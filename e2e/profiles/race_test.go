@@ -51,6 +51,7 @@ func TestTwoChromesNeverHoldOneFolder(t *testing.T) {
 	waitState(t, nodes[0], "shop", "closed", 0)
 
 	var served, reserved, killed atomic.Int32
+	var victims sync.Map
 	acts := []func(node *harness.Node, patience time.Duration){
 		func(node *harness.Node, _ time.Duration) {
 			if conn, err := harness.Dial(t, node.URL("profile=shop")); err == nil {
@@ -78,7 +79,8 @@ func TestTwoChromesNeverHoldOneFolder(t *testing.T) {
 				}
 				defer conn.Close()
 				for _, node := range nodes {
-					if browser, found := browserOf(t, node, "shop"); found && browser.Sessions > 0 && syscall.Kill(-browser.PID, syscall.SIGKILL) == nil {
+					browser, found := browserOf(t, node, "shop")
+					if _, again := victims.LoadOrStore(browser.PID, nil); found && !again && syscall.Kill(-browser.PID, syscall.SIGKILL) == nil {
 						killed.Add(1)
 					}
 				}

@@ -88,6 +88,44 @@ func TestSessionsShareTheLoginAndKeepTheirPages(t *testing.T) {
 	})
 }
 
+func TestFramesWorkersAndNewTabsBelongToTheirPagesSession(t *testing.T) {
+	t.Parallel()
+	site, node := harness.StartSite(t), startNode(t, "--chrome="+harness.FullChrome(t))
+	owner, neighbour := harness.Connect(t, node.URL("profile=shop")), harness.Connect(t, node.URL("profile=shop", "initialPage=false"))
+	page := owner.NewPage(site.URL + "/")
+	owner.Must(page.SessionID, "Target.setAutoAttach", harness.Params{"autoAttach": true, "waitForDebuggerOnStart": false, "flatten": true}, nil)
+	page.Eval(`startWorker()`)
+	page.Eval(fmt.Sprintf(`document.body.innerHTML = '<a href="/popup.html" style="display: block; height: 99px"></a><iframe src=%q></iframe>';
+		new Promise(loaded => document.querySelector("iframe").onload = () => requestAnimationFrame(() => loaded(0)))`, strings.Replace(site.URL, "127.0.0.1", "localhost", 1)))
+	for _, kind := range []string{"mousePressed", "mouseReleased"} {
+		owner.Must(page.SessionID, "Input.dispatchMouseEvent", harness.Params{"type": kind, "x": 50, "y": 50, "button": "middle", "clickCount": 1}, nil)
+	}
+	waitPages(t, owner, site.URL+"/", site.URL+"/popup.html")
+	var attached string
+	for _, event := range owner.Events("Target.attachedToTarget") {
+		attached += string(event.Params)
+	}
+	for _, kind := range []string{"worker", "iframe"} {
+		if !slices.Contains(targetTypes(owner), kind) || !strings.Contains(attached, `"type":"`+kind+`"`) {
+			t.Errorf("the session lacks its %s: it sees %q", kind, targetTypes(owner))
+		}
+	}
+	if types := targetTypes(neighbour); len(types) > 0 {
+		t.Errorf("its neighbour sees %q", types)
+	}
+}
+
+func TestJarOverridesTheProfileAndTheProfileFillsItsGaps(t *testing.T) {
+	t.Parallel()
+	site, node := startShop(t), startNode(t)
+	site.visit(t, node.URL("profile=shop"), "/in")
+	conn := harness.Connect(t, node.URL("cookies=team"))
+	conn.NewPage(site.URL).Eval(`document.cookie = "kept=2"`)
+	conn.Close()
+	node.WaitCounts(harness.Counts{})
+	site.expect(t, node.URL("profile=shop", "cookies=team"), "kept=2; visit=1|cart")
+}
+
 func TestStockClientsWorkSideBySideOnAProfile(t *testing.T) {
 	t.Parallel()
 	site, node := harness.StartSite(t), startNode(t)
