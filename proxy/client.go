@@ -10,7 +10,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/browserpool/browserpool/cdp"
-	"github.com/browserpool/browserpool/proxy/internal/socket"
+	"github.com/browserpool/browserpool/internal/socket"
 )
 
 const (

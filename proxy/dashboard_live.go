@@ -11,8 +11,8 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/proxy/internal/liveview"
-	"github.com/browserpool/browserpool/proxy/internal/socket"
 )
 
 const (

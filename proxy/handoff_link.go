@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/proxy/internal/dashboard"
 	"github.com/browserpool/browserpool/proxy/internal/liveview"
-	"github.com/browserpool/browserpool/proxy/internal/socket"
 )
 
 // handoffHeader carries a link's secret from one node to another.

@@ -27,9 +27,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
-	"github.com/browserpool/browserpool/proxy/internal/socket"
 )
 
 const (

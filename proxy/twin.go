@@ -8,7 +8,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
-	"github.com/browserpool/browserpool/proxy/internal/socket"
+	"github.com/browserpool/browserpool/internal/socket"
 )
 
 // serveLink holds a session on behalf of another node, for as long as the link lasts.
