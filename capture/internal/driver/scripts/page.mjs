@@ -40,7 +40,8 @@ export default function (operation, params) {
   }
 
   /** @param {Element | null} element */
-  const textOf = (element) => (element instanceof HTMLElement ? element.innerText : element?.textContent) ?? "";
+  const textOf = (element) =>
+    (element instanceof HTMLElement ? element.innerText : element?.textContent) ?? "";
   const pageText = () => textOf(document.body ?? document.documentElement);
   /** @param {string} text */
   const squeeze = (text) => text.replace(/\s+/g, " ").trim();
@@ -104,7 +105,8 @@ export default function (operation, params) {
       field.value = before;
       return { never: `does not take that value; write it as an input of type ${field.type} stores it` };
     }
-    for (const type of ["input", "change"]) field.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
+    for (const type of ["input", "change"])
+      field.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
     return { done: true };
   }
 
@@ -192,10 +194,14 @@ export default function (operation, params) {
       return { count: elements.length, total: matches.length, elements };
     },
     controls() {
-      const matches = matchDeep(document, controls).filter((element) => !params.visible_only || isVisible(element));
+      const matches = matchDeep(document, controls).filter(
+        (element) => !params.visible_only || isVisible(element),
+      );
       const elements = matches.slice(0, maxControls).map((element) => {
         const box = element.getBoundingClientRect();
-        const [x, y, w, h] = [box.x + box.width / 2, box.y + box.height / 2, box.width, box.height].map(Math.round);
+        const [x, y, w, h] = [box.x + box.width / 2, box.y + box.height / 2, box.width, box.height].map(
+          Math.round,
+        );
         return {
           tag: element.localName,
           type: element instanceof HTMLInputElement ? element.type : undefined,
@@ -211,7 +217,9 @@ export default function (operation, params) {
     style() {
       const [element] = find();
       const style = element && getComputedStyle(element);
-      return style && Object.fromEntries(params.properties.map((name) => [name, style.getPropertyValue(name)]));
+      return (
+        style && Object.fromEntries(params.properties.map((name) => [name, style.getPropertyValue(name)]))
+      );
     },
 
     aimClick: () =>
@@ -243,7 +251,8 @@ export default function (operation, params) {
           field.select();
           return {};
         }
-        if (!element.isContentEditable) return { never: "is not a field; select an input, a textarea or a select" };
+        if (!element.isContentEditable)
+          return { never: "is not a field; select an input, a textarea or a select" };
         element.focus();
         getSelection()?.selectAllChildren(element);
         return {};
@@ -267,7 +276,9 @@ export default function (operation, params) {
     // Until the page has been drawn, Chrome does not know what a wheel would scroll.
     aimWheel: () =>
       new Promise((resolve) => {
-        requestAnimationFrame(() => requestAnimationFrame(() => resolve({ x: innerWidth / 2, y: innerHeight / 2 })));
+        requestAnimationFrame(() =>
+          requestAnimationFrame(() => resolve({ x: innerWidth / 2, y: innerHeight / 2 })),
+        );
       }),
     // A wheel's scrolling goes on after Chrome has taken the event.
     scrollEnd: () =>
