@@ -79,7 +79,7 @@ type jobSubmitCommand struct {
 	pageFlags
 	nodeFlags
 	Format  string `short:"f" help:"html (the default), text, markdown, screenshot, pdf or scrape."`
-	Request string `xor:"body" placeholder:"FILE" help:"JSON file with further fields of the request, such as waits and options."`
+	Body    string `xor:"body" placeholder:"FILE" help:"JSON file with further fields of the request, such as waits and options."`
 	Script  string `xor:"body" placeholder:"FILE" help:"Run this script, in YAML or JSON, in place of pages."`
 	Device  string `help:"Phone or tablet to emulate, such as 'iPhone 15'."`
 	Profile string `help:"Browser profile to run on."`
@@ -90,7 +90,7 @@ type jobSubmitCommand struct {
 
 func (c *jobSubmitCommand) request() (userfile.Object, error) {
 	request := userfile.Object{}
-	if path := cmp.Or(c.Request, c.Script); path != "" {
+	if path := cmp.Or(c.Body, c.Script); path != "" {
 		text, err := userfile.Read(path)
 		if err != nil {
 			return nil, err
