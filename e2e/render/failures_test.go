@@ -28,6 +28,7 @@ func TestEachFailureHasItsOwnCode(t *testing.T) {
 	})
 	f.run("not a page", func(f fixture) {
 		f.fails("/content", body{"url": f.site.URL + "/report.txt"}, 422, "page_error", "download")
+		f.fails("/content", body{"html": "<script>window.close()</script>", "waitForSelector": body{"selector": "p"}}, 422, "page_error", "closed")
 	})
 }
 

@@ -45,6 +45,18 @@ func ReadBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	return body, nil
 }
 
+// wholeNumbers takes 800.0 for 800, as JSON Schema does and as languages that divide write it.
+var wholeNumbers = json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFunc(whole[int]), json.UnmarshalFunc(whole[int64])))
+
+func whole[T int | int64](data []byte, into *T) error {
+	var number float64
+	if json.Unmarshal(data, &number) != nil || float64(T(number)) != number {
+		return errors.New("expected a whole number")
+	}
+	*into = T(number)
+	return nil
+}
+
 // Decode fills v, a pointer, from JSON that fits the schema of its type. Any other is refused by the field's name.
 func Decode(data []byte, v any) error {
 	var tree any
@@ -60,7 +72,7 @@ func Decode(data []byte, v any) error {
 	if problems := check(reflect.TypeOf(v), tree); len(problems) > 0 {
 		return fault.BadRequest.Errorf("%s; /docs describes the fields", strings.Join(problems, "; "))
 	}
-	err := json.Unmarshal(data, v, json.RejectUnknownMembers(true))
+	err := json.Unmarshal(data, v, json.RejectUnknownMembers(true), wholeNumbers)
 	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
 		name := strings.Join(slices.Collect(wrong.JSONPointer.Tokens()), ".")
 		switch {

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -273,6 +274,9 @@ var originText = regexp.MustCompile(`^(?i)https?://[^/?#\\]*`)
 func Origin(address string) *url.URL {
 	u, err := url.Parse(originText.FindString(address))
 	if err != nil || u.Hostname() == "" {
+		return new(url.URL)
+	}
+	if _, err := strconv.ParseUint(cmp.Or(u.Port(), "0"), 10, 16); err != nil {
 		return new(url.URL)
 	}
 	return &url.URL{Scheme: u.Scheme, Host: u.Host}

@@ -56,6 +56,14 @@ func (b *Browser) page(ctx context.Context, options ...chromedp.ContextOption) (
 		return nil, err
 	}
 	p.target = chromedp.FromContext(p.life).Target
+	closed, _ := chromedp.Detached(p.life) // it has a target, so this cannot fail
+	p.Go(func(ctx context.Context) {
+		select {
+		case <-closed:
+			end(errPageClosed)
+		case <-ctx.Done():
+		}
+	})
 	return p, nil
 }
 

@@ -17,6 +17,7 @@ func TestBadRequestIsRefusedByTheFieldsName(t *testing.T) {
 		{"content", `{}`, `"url" and "html"`},
 		{"content", `{"url":"http://a.test","html":"x"}`, `"url" and "html"`},
 		{"content", `{"url":"example.com"}`, "https://example.com/"},
+		{"content", `{"url":"http://a.test:99999/"}`, "not a web address"},
 		{"content", `{"url":"file:///etc/hosts"}`, "not a web address"},
 		{"content", `{"url":"javascript:1//http://a.test"}`, "not a web address"},
 		{"content", `{"url":"http://a.test/\nx"}`, "control character"},
@@ -60,6 +61,7 @@ func TestRequestIsTakenAsPeopleWriteIt(t *testing.T) {
 	for _, body := range []string{
 		`{"url":"HTTPS://Example.com/100%/a b?q=%zz#x"}`,
 		`{"url":"http://me:secret@[::1]:8080"}`,
+		`{"html":"x","viewport":{"width":800.0,"height":6e2}}`,
 		`{"url":"https://bücher.example"}`,
 		`{"url":"http://a.test","html":null,"viewport":null,"userAgent":null,"cookies":null,"gotoOptions":{"waitUntil":null},"options":{"width":null}}`,
 		`{"html":"x","options":{"format":"a4","margin":{"top":"1 CM","left":"10"}}}`,

@@ -17,6 +17,7 @@ export default function (selectors, most) {
     const results = [];
     for (const element of elements) {
       const { width, height, top, left } = element.getBoundingClientRect();
+      // biome-ignore lint/performance/useDomNodeTextContent: only what is rendered is wanted
       const text = element instanceof HTMLElement ? element.innerText : element.textContent;
       const attributes = [...element.attributes].map(({ name, value }) => ({ name, value }));
       const result = { text, html: element.innerHTML, attributes, width, height, top, left };
@@ -24,7 +25,11 @@ export default function (selectors, most) {
       if (length > most) return { length };
       results.push(result);
     }
-    data.push({ selector, results, error: results.length > 0 ? undefined : "no element matches the selector" });
+    data.push({
+      selector,
+      results,
+      error: results.length > 0 ? undefined : "no element matches the selector",
+    });
   }
   return { data, length };
 }

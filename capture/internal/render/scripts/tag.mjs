@@ -13,6 +13,8 @@ export default function (kind, { url, content, ...attributes }, wait) {
   if (!url || !wait) return undefined;
   return new Promise((resolve, reject) => {
     element.addEventListener("load", () => resolve(undefined));
-    element.addEventListener("error", () => reject(new Error(`an added ${kind} did not load; check its url`)));
+    element.addEventListener("error", () =>
+      reject(new Error(`an added ${kind} did not load; check its url`)),
+    );
   });
 }

@@ -6,7 +6,8 @@
  */
 export default function (include, ignore, most) {
   /** @param {string[]} selectors */
-  const all = (selectors) => new Set(selectors.flatMap((selector) => [...document.querySelectorAll(selector)]));
+  const all = (selectors) =>
+    new Set(selectors.flatMap((selector) => [...document.querySelectorAll(selector)]));
   const included = include.length > 0 ? all(include) : new Set([document.body ?? document.documentElement]);
   const hidden = [...all(ignore)]
     .filter((element) => element instanceof HTMLElement || element instanceof SVGElement)
@@ -20,6 +21,7 @@ export default function (include, ignore, most) {
   const text = [...included]
     .filter((element) => element && !nested(element) && shown(element))
     .sort((a, b) => (a.compareDocumentPosition(b) & Node.DOCUMENT_POSITION_FOLLOWING ? -1 : 1))
+    // biome-ignore lint/performance/useDomNodeTextContent: only what is rendered is wanted
     .map((element) => (element instanceof HTMLElement ? element.innerText : element.textContent))
     .join("\n");
 
