@@ -130,7 +130,7 @@ func (c *renderCommand) request(format string) ([]byte, error) {
 			return nil, fmt.Errorf("--body: %w", err)
 		}
 		if err := json.Unmarshal([]byte(text), &body); err != nil || body == nil {
-			return nil, fmt.Errorf("--body: %s is not a JSON object (%v)", c.Body, err)
+			return nil, fmt.Errorf("--body: %s must hold a JSON object: %w", c.Body, cmp.Or(err, errors.New("it holds null")))
 		}
 	}
 	set := func(when bool, name string, value any) {
