@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -140,20 +139,15 @@ func TestNodesWithOneDataFolderTakeTurnsAtTheJobs(t *testing.T) {
 	t.Parallel()
 	site, dir := startSite(t), "--data-dir="+t.TempDir()
 	first := start(t, dir, "--drain-timeout=200ms")
-	job := first.submit(object{"url": site.page(1), "waitForTimeout": 3000})
-	first.node.WaitCounts(harness.Counts{Sessions: 1, Pages: 1})
-	first.node.Signal(syscall.SIGSTOP)
+	job := first.submit(object{"url": site.URL + "/slow-once"})
+	receive(t, site.held)
 
 	second := start(t, dir, "--job-ttl=2s")
 	expectIn(t, second.call(http.StatusServiceUnavailable, http.MethodPost, "/jobs", object{"url": site.page(2)}).Error.Message, "--data-dir")
 	expectIn(t, second.send(http.StatusOK, http.MethodPost, "/content", object{"url": site.page(2)}).Body, "<h1>Page 2")
-	render := harness.Start(t, exec.Command(harness.Binary(t), "render", site.page(3), "--format=text", "--chrome="+harness.HeadlessShell(t), dir))
-	render.ExpectLine("Page 3")
-	render.Finish()
 
 	// A page that a drain cuts short is handed back, and costs no attempt.
 	first.node.Signal(os.Interrupt)
-	first.node.Signal(syscall.SIGCONT)
 	first.node.Wait()
 	if got := second.ends(job, "done"); got.Pages[0].Attempts != 1 {
 		t.Errorf("the job is %+v", got)

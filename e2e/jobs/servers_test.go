@@ -28,18 +28,27 @@ type site struct {
 	*httptest.Server
 	shop   atomic.Pointer[string] // nil for an error page
 	visits atomic.Int32
+	held   chan struct{} // closed at the first visit to /slow-once
 }
 
 func startSite(t testing.TB) *site {
-	s, routes := new(site), http.NewServeMux()
+	s, routes := &site{held: make(chan struct{})}, http.NewServeMux()
 	routes.HandleFunc("/page/{n}", func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, `<!doctype html><h1></h1><script>document.querySelector("h1").textContent = "Page " + %q</script>`, r.PathValue("n"))
 	})
-	routes.HandleFunc("/slow", func(_ http.ResponseWriter, r *http.Request) {
+	hold := func(_ http.ResponseWriter, r *http.Request) {
 		select {
 		case <-r.Context().Done():
 		case <-t.Context().Done():
 		}
+	}
+	routes.HandleFunc("/slow", hold)
+	routes.HandleFunc("/slow-once", func(w http.ResponseWriter, r *http.Request) {
+		if s.visits.Add(1) == 1 {
+			close(s.held)
+			hold(w, r)
+		}
+		fmt.Fprint(w, "At last")
 	})
 	routes.HandleFunc("/shop", func(w http.ResponseWriter, _ *http.Request) {
 		shop, visit := s.shop.Load(), s.visits.Add(1)

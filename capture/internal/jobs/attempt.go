@@ -24,6 +24,7 @@ const (
 	// saveTimeout limits the storing of an outcome, through an outage too.
 	saveTimeout   = 2 * time.Minute
 	maxRetryPause = time.Minute
+	requeuePause  = time.Second
 )
 
 // The failures of a page that are not the page's own.
@@ -36,11 +37,15 @@ var (
 	errUnwanted = errors.New("the page is no longer wanted of this node")
 )
 
-// passing are the codes of failures that say nothing about the page, so that another attempt may succeed.
-var passing = []string{
-	"browser_crashed", "browser_unavailable", "draining", "internal", "jobs_unavailable", "job_abandoned",
-	"node_unreachable", "not_ready", "queue_full", "queue_timeout", "session_ended",
-}
+var (
+	// passing are the codes of failures that say nothing about the page, so that another attempt may succeed.
+	passing = []string{
+		"browser_crashed", "browser_unavailable", "internal", "jar_unavailable", "job_abandoned", "jobs_unavailable",
+		"node_unreachable", "profile_busy", "profile_unavailable", "session_ended",
+	}
+	// turnedAway are those of a page that got no browser. It goes on waiting, at no cost in attempts.
+	turnedAway = []string{"draining", "not_ready", "queue_full", "queue_timeout"}
+)
 
 // Work does one page of a job, whose request it is given. It may return an output along with an error.
 type Work func(ctx context.Context, ref Ref, request []byte, url string) (Output, error)
@@ -59,8 +64,7 @@ type outcome struct {
 	result, text *results.Ref
 	hash         string
 	err          *proxy.Error
-	retry        bool
-	handedBack   bool // the node is stopping, which costs the page no attempt
+	handedBack   bool // the node is stopping, which costs the page no attempt unless it may have only one
 }
 
 // An attempt is this node's work in one slot.
@@ -89,8 +93,9 @@ func (a *attempt) run(node context.Context) {
 	var o outcome
 	switch {
 	case errors.Is(context.Cause(work), errUnwanted):
-	case err != nil && (node.Err() != nil || fault.Draining.Is(err)):
-		o.handedBack = true
+		o.err = abandoned.Errorf("%v", errUnwanted)
+	case err != nil && node.Err() != nil && !fault.Draining.Is(err):
+		o.err, o.handedBack = abandoned.Errorf("the node that was working on it was shut down"), true
 	default:
 		o = a.keep(ctx, output, err)
 	}
@@ -191,7 +196,6 @@ func (a *attempt) keep(ctx context.Context, output Output, failure error) outcom
 		a.cfg.Log.Error("a job's page failed", "job", a.slot.Ref.ID, "page", a.slot.Page, "error", failure)
 		o.err = internal.Errorf("the server failed; its log has the cause")
 	}
-	o.retry = slices.Contains(passing, o.err.Code)
 	return o
 }
 
@@ -243,21 +247,21 @@ func (j *Jobs) settle(tx *store.Tx, slotKey string, s slot, o outcome) error {
 	}
 	page.Status, page.Error = o.status, o.err
 	switch {
-	case o.handedBack:
+	case o.err == nil:
+		page.State = Done
+		job.Progress.Done++
+	case o.handedBack && job.MaxAttempts > 1, slices.Contains(turnedAway, o.err.Code):
 		page.State = Queued
 		page.Attempts--
-		retries.Add(tx, time.Now(), turn{s.Ref, true, s.Page})
-	case o.retry && page.Attempts < job.MaxAttempts:
+		retries.Add(tx, time.Now().Add(requeuePause), turn{s.Ref, true, s.Page})
+	case slices.Contains(passing, o.err.Code) && page.Attempts < job.MaxAttempts:
 		// The pauses differ, so that a page which brings its node down does not take the same neighbours along each time.
 		pause := min(time.Second<<min(page.Attempts-1, 10), maxRetryPause)
 		page.State = Queued
 		retries.Add(tx, time.Now().Add(pause/2+rand.N(pause)), turn{s.Ref, true, s.Page})
-	case o.err != nil:
+	default:
 		page.State = Failed
 		job.Progress.Failed++
-	default:
-		page.State = Done
-		job.Progress.Done++
 	}
 	tx.Afterwards(j.attempts.WithLabelValues(page.State).Inc)
 	if page.State == Queued {

@@ -15,6 +15,7 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/capture/internal/store/storetest"
 	"github.com/browserpool/browserpool/capture/internal/tasks"
+	"github.com/browserpool/browserpool/proxy"
 )
 
 // node is one node's jobs, whose work is a function of the page's URL.
@@ -83,21 +84,24 @@ func (n node) expect(ref Ref, want string) (pages []Page) {
 func TestOnlyAFailureThatIsNotThePagesIsTriedAgain(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, fleet storetest.Fleet) {
 		var crashed atomic.Bool
+		var refusals atomic.Int32
 		n := newNode(t, fleet(), 3, func(_ context.Context, url string) error {
 			switch {
 			case url == "gone":
 				return fault.Unreachable.Errorf("no such host")
 			case url == "poison", url == "unlucky" && !crashed.Swap(true):
 				return fault.Crashed.Errorf("crashed")
+			case url == "patient" && refusals.Add(1) <= 2:
+				return &proxy.Error{Code: "queue_full"}
 			case url == "bug":
 				panic("bug")
 			}
 			return nil
 		})
-		list, lone := n.submit("a", "fine", "gone", "unlucky", "poison", "bug"), n.submit("a", "gone")
+		list, lone := n.submit("a", "fine", "gone", "unlucky", "poison", "bug", "patient"), n.submit("a", "gone")
 		n.expect(lone, "queued: queued/0")
 		n.start()
-		pages := n.expect(list, "done: done/1 failed/1/site_unreachable done/2 failed/2/browser_crashed failed/2/internal")
+		pages := n.expect(list, "done: done/1 failed/1/site_unreachable done/2 failed/2/browser_crashed failed/2/internal done/1")
 		n.expect(lone, "failed: failed/1/site_unreachable")
 		other := newNode(t, fleet(), 0, succeed)
 		if got, err := other.cfg.Results.Read(t.Context(), *pages[2].Result); string(got) != "page unlucky" {
@@ -279,7 +283,7 @@ func TestADrainingNodeBeginsNothingAndHandsBackWhatItHas(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, fleet storetest.Fleet) {
 		common, release := fleet(), make(chan struct{})
 		common.Lease = time.Hour
-		n := newNode(t, common, 2, func(ctx context.Context, url string) error {
+		n := newNode(t, common, 3, func(ctx context.Context, url string) error {
 			switch url {
 			case "quick":
 				<-release
@@ -291,13 +295,17 @@ func TestADrainingNodeBeginsNothingAndHandsBackWhatItHas(t *testing.T) {
 			return ctx.Err()
 		})
 		stop := n.start()
+		once := order("a", "slow") // as for a script that must not be repeated
+		once.Attempts = 1
+		storetest.Write(t, n.cfg.Store, func(tx *store.Tx) { n.Add(tx, once) })
 		ref := n.submit("a", "quick", "slow", "later")
 		n.expect(ref, "running: running/1 running/1 queued/0")
 		close(n.draining)
 		close(release)
 		n.expect(ref, "running: done/1 running/1 queued/0")
 		stop()
-		n.expect(ref, "running: done/1 queued/0 queued/0")
+		n.expect(ref, "running: done/1 queued/0/job_abandoned queued/0")
+		n.expect(once.Ref, "failed: failed/1/job_abandoned")
 		newNode(t, fleet(), 2, succeed).start()
 		n.expect(ref, "done: done/1 done/1 done/1")
 	})

@@ -87,7 +87,7 @@ func (j *Jobs) freeLapsedSlots(ctx context.Context) (taken []string, lapses time
 			_, own := j.held.Load(s.Token)
 			if !own && time.Now().After(s.Until) {
 				lost := abandoned.Errorf("the node that was working on it stopped or fell silent")
-				if err := j.settle(tx, key, s, outcome{err: lost, retry: true}); err != nil {
+				if err := j.settle(tx, key, s, outcome{err: lost}); err != nil {
 					return err
 				}
 				continue

@@ -43,6 +43,7 @@ type Mailer struct {
 	from     *netmail.Address
 	implicit bool // TLS from the first byte, and not by STARTTLS
 	policy   mail.TLSPolicy
+	tls      *tls.Config
 }
 
 // NewMailer takes an address such as smtp://USER:PASSWORD@host:587. No error quotes it.
@@ -52,7 +53,7 @@ func NewMailer(address, from string) (*Mailer, error) {
 		u.Fragment != "" || u.RawQuery != "" && u.RawQuery != "tls=off" {
 		return nil, errors.New("--smtp must be like smtp://USER:PASSWORD@host:587 or smtps://host:465, with the login percent-encoded; its only option is ?tls=off")
 	}
-	m := &Mailer{server: u, implicit: u.Scheme == "smtps", policy: mail.TLSMandatory}
+	m := &Mailer{server: u, implicit: u.Scheme == "smtps", policy: mail.TLSMandatory, tls: &tls.Config{ServerName: u.Hostname()}}
 	standard := "587"
 	if m.implicit {
 		standard = "465"
@@ -78,7 +79,8 @@ func (m *Mailer) send(ctx context.Context, id string, letter Mail) error {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	options := []mail.Option{
-		mail.WithPort(m.port), mail.WithTLSPolicy(m.policy), mail.WithTimeout(mailTimeout), mail.WithoutNoop(), mail.WithoutRset(),
+		mail.WithPort(m.port), mail.WithTLSPolicy(m.policy), mail.WithTLSConfig(m.tls),
+		mail.WithTimeout(mailTimeout), mail.WithoutNoop(), mail.WithoutRset(),
 		mail.WithDialContextFunc(func(dialling context.Context, network, address string) (net.Conn, error) {
 			conn, err := m.dial(dialling, network, address)
 			if err == nil {
@@ -108,7 +110,7 @@ func (m *Mailer) send(ctx context.Context, id string, letter Mail) error {
 
 func (m *Mailer) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	if m.implicit {
-		return new(tls.Dialer).DialContext(ctx, network, address)
+		return (&tls.Dialer{Config: m.tls}).DialContext(ctx, network, address)
 	}
 	return new(net.Dialer).DialContext(ctx, network, address)
 }

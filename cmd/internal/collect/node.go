@@ -101,7 +101,7 @@ func (n Node) Follow(route string) error {
 			Progress Progress
 		}
 		if err := n.Ask(http.MethodGet, route, nil, &work); err != nil {
-			if time.Since(answered) > patience || strings.HasPrefix(err.Error(), "you have no ") {
+			if time.Since(answered) > patience || errors.Unwrap(err) == nil { // a refusal wraps no cause
 				return err
 			}
 			time.Sleep(pause)

@@ -72,7 +72,7 @@ export function meter({ active, limit }) {
 }
 
 /**
- * A column's style is "number", "action" or "optional", which a narrow card leaves out, or several joined by dots.
+ * A column's style is "number", "action", "wide" or "optional", which a narrow card leaves out, or several joined by dots.
  * @template Row
  * @typedef {{title: string, cell: (row: Row) => Child, style?: string}} Column
  */

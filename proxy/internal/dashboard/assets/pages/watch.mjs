@@ -24,7 +24,7 @@ export function watchPage(id) {
 
 /**
  * @param {string} id
- * @param {string} chosen a run, or "" for the last that found a change, or else the last of all
+ * @param {string} chosen a run, or "" for the last that has something to show
  * @returns {Page}
  */
 export function runPage(id, chosen) {
@@ -41,7 +41,7 @@ export function runPage(id, chosen) {
       const ended = history.read(now);
       if (!watch || !ended) return [heading("Watch"), remote.problem() || history.remote.problem()];
       const running = ended.some((run) => run.id === watch.running?.id) ? undefined : watch.running;
-      const shown = chosen || (ended.find((run) => run.changed > 0) ?? ended[0] ?? running)?.id;
+      const shown = chosen || (ended.find((run) => run.outcome !== "unchanged") ?? ended[0] ?? running)?.id;
       if (shown && view?.id !== shown) view = new RunView(id, shown);
       const runs = running ? [running, ...ended] : ended;
       const entries = runs.map((run) => historyEntry(id, run, run.id === shown));
