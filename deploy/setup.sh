@@ -2,7 +2,7 @@
 # Installs what is missing, and nothing else, on Debian, Ubuntu or macOS.
 #
 #   deploy/setup.sh run    a Chrome
-#   deploy/setup.sh test   both kinds of Chrome, Redis, HAProxy, promtool, a C compiler, Node and the npm clients
+#   deploy/setup.sh test   both kinds of Chrome, Redis, HAProxy, promtool, ffmpeg, a C compiler, Node and the npm clients
 #   deploy/setup.sh lint   golangci-lint, Node and the npm linters
 #   deploy/setup.sh deploy Docker Compose and kustomize, for make check-deploy
 #
@@ -236,6 +236,7 @@ test)
 	need_server redis-server redis
 	need_server haproxy haproxy
 	[ ! -x /usr/sbin/haproxy ] || link_tool /usr/sbin/haproxy # not on an ordinary user's PATH
+	need_program ffmpeg ffmpeg ffmpeg
 	need_promtool
 	need_npm_packages
 	need_full_chrome

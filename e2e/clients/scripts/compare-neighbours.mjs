@@ -29,7 +29,7 @@ async function work({ number, browser, page, root }, round) {
   const colour = `rgb(${100 + number},${round % 256},0)`;
   assert.equal(await page.evaluate((colour) => paint(colour), colour), "visible");
   const picture = await page.screenshot({ encoding: "base64" });
-  assert.equal(await page.evaluate((png) => describe(png), picture), `800x600 ${colour}`);
+  assert.equal(await page.evaluate((png) => summarize(png), picture), `800x600 ${colour}`);
   assert.deepEqual(names(await browser.cookies()), [`neighbour=${number}`]);
   assert.equal(await page.evaluate("permission('geolocation')"), "granted");
   if (round % 4 !== number) return;

@@ -143,7 +143,7 @@ await inPage("screenshot and animation frames", ["visible", "640x480 rgb(4,5,6)"
   await page.setViewportSize({ width: 640, height: 480 });
   return [
     await page.evaluate("paint('rgb(4,5,6)')"),
-    await page.evaluate((png) => describe(png), (await page.screenshot()).toString("base64")),
+    await page.evaluate((png) => summarize(png), (await page.screenshot()).toString("base64")),
   ];
 });
 

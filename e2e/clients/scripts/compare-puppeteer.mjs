@@ -123,7 +123,7 @@ await inPage("shared worker", [1, 1], async () => {
 
 await inPage("screenshot and animation frames", ["visible", "800x600 rgb(1,2,3)"], async () => [
   await page.evaluate("paint('rgb(1,2,3)')"),
-  await page.evaluate((png) => describe(png), await page.screenshot({ encoding: "base64" })),
+  await page.evaluate((png) => summarize(png), await page.screenshot({ encoding: "base64" })),
 ]);
 
 await observe("PDF", ["%PDF-", 2], async () => {

@@ -8,9 +8,16 @@ const second = await browser.newPage();
 await second.goto(site);
 
 const [first, ...others] = await browser.pages();
-const before = { url: first.url(), history: await first.evaluate(() => history.length), others: others.length };
+const before = {
+  url: first.url(),
+  history: await first.evaluate(() => history.length),
+  others: others.length,
+};
 await first.goto(site);
-const [popup] = await Promise.all([new Promise((done) => first.once("popup", done)), first.evaluate(() => void open("/"))]);
+const [popup] = await Promise.all([
+  new Promise((done) => first.once("popup", done)),
+  first.evaluate(() => void open("/")),
+]);
 const session = await first.createCDPSession();
 const { targetInfo } = await session.send("Target.getTargetInfo");
 const { frameTree } = await session.send("Page.getFrameTree");
