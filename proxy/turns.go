@@ -185,6 +185,9 @@ func (h *hosted) awaitTurn(s *Session) error {
 
 // confines reports whether have allows nothing that want forbids.
 func confines(have, want pool.Egress) bool {
+	if (have.PublicOnly || have.NoLinkLocal) && len(have.Allow) == 0 {
+		have = have.NeverLinkLocal() // the same policy, spelt as want may spell it
+	}
 	both := have.And(want)
 	return both.PublicOnly == have.PublicOnly && (have.PublicOnly || both.NoLinkLocal == have.NoLinkLocal) &&
 		!slices.ContainsFunc(want.Deny, func(entry string) bool { return !slices.Contains(have.Deny, entry) }) &&

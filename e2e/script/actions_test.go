@@ -60,10 +60,13 @@ func testInput(c caller) {
 - {action: fill, selector: "#city", value: ""}
 - {action: send_key, key: enter}
 - {action: get_text, output_id: entered}
+- {action: eval, expression: "location.href = '/s/form.html'"}
+- {action: get_page_info, output_id: sent}
 `).expect(
 		"$arrived.title", "Form", "$arrived.status", "200", "$far.text", "Reached", "$state.result", `["Shadow","final"]`,
 		"$scrolled.scroll.y", "200", "$bottom.scrolled", "bottom", "$atBottom.result", "true",
 		"$keys.result", "Delete,g,o,n,e,^Control,^a,Shift,Z,ą, ,😀", "$clicked.clicked", "#send", "$after.title", "Done", "$entered.text", "Thank you",
+		"$sent.title", "Form",
 	)
 	want := c.site.URL + "/s/done.html?name=" + url.QueryEscape("Zą 😀") + "&city=a%40b.c&size=l&day=2026-01-02&agree=on&notes=007"
 	got.expect("$after.url", want)
@@ -167,6 +170,9 @@ func testTabs(c caller) {
 - {action: save_screenshot}
 - {action: close_tab, index: 1}
 - {action: eval, expression: "open('/s/done.html').close()"}
+- {action: eval, expression: "void open('/s/alert.html')"}
+- {action: wait_for_text, text: Alerted}
+- {action: close_tab, index: 1}
 - {action: close_tab, index: 0}
 - {action: get_page_info, output_id: none}
 `).expect("$opened.index", "2", "$three.count", "3", "$three.tabs.0.title", "Form", "$three.tabs.1.active", "false", "$three.tabs.2.active", "true",

@@ -2,12 +2,15 @@ package script_test
 
 import (
 	"bytes"
+	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
@@ -41,7 +44,19 @@ func testRecording(f fleet, c caller) {
 	if seen := colours(c.t, []byte(f.gateway.Get(stopped.at("data.step_results.1.data.href")))); !slices.Equal(seen, []string{"red", "lime", "blue"}) {
 		c.t.Errorf("the video shows %v", seen)
 	}
-	sticky.must(`{"action":"start_recording"}`) // its ffmpeg must end with the session
+
+	sticky.must(`{"action":"start_recording"}`)
+	var encoders harness.ProcessTree
+	harness.Eventually(c.t, func() error {
+		encoders = harness.ProcessesUnder(c.t, f.host.PID())
+		maps.DeleteFunc(encoders, func(_ int, command string) bool { return !strings.Contains(command, "ffmpeg") })
+		if len(encoders) != 1 {
+			return fmt.Errorf("the node runs %d ffmpegs", len(encoders))
+		}
+		return nil
+	})
+	sticky.must(`{"action":"close"}`)
+	encoders.WaitGone(c.t)
 
 	// With no session to keep it, the video is in the reply.
 	once := c.must(`[{action: goto, url: "data:text/html,<body bgcolor=red>"}, {action: start_recording}, {action: stop_recording, output_id: video}]`)

@@ -69,6 +69,9 @@ func New(ctx context.Context, session *proxy.Session) *Driver {
 
 // Begin must come before each action.
 func (d *Driver) Begin(ctx context.Context, step Step) error {
+	if d.step.Acts && d.recording != nil {
+		d.recording.catchUp(ctx)
+	}
 	d.step = step
 	if d.browser == nil {
 		if err := d.connect(ctx); err != nil {

@@ -39,6 +39,15 @@ func (d *Driver) Eval(ctx context.Context, p EvalParams) (Evaluated, error) {
 	if err != nil {
 		return Evaluated{}, err
 	}
+	before := t.asked.Load()
+	result, err := t.eval(ctx, p)
+	if err != nil {
+		return result, err
+	}
+	return result, t.settle(ctx, before)
+}
+
+func (t *tab) eval(ctx context.Context, p EvalParams) (Evaluated, error) {
 	// As in the console: await may be used, and a const declared again by a later step.
 	// Chrome stops an endless loop just after the step has failed, which frees the page.
 	got, err := cdp.Call(ctx, t, runtime.Evaluate, runtime.EvaluateParams{

@@ -115,13 +115,19 @@ func (t *tab) giveUp(ctx context.Context) {
 func (t *tab) lead(ctx context.Context, w Wait, input func(context.Context) error) error {
 	ctx, cancel := w.within(ctx, "the page that the input led to")
 	defer cancel()
-	defer t.giveUp(ctx)
 	before := t.asked.Load()
-	err := input(ctx)
-	if err == nil {
-		// The page's word that it will navigate comes before the answer to this.
-		err = t.Call(ctx, "Page.enable", nil, nil)
+	if err := input(ctx); err != nil && !fault.PageError.Is(err) { // the input may have closed the page
+		t.giveUp(ctx)
+		return err
 	}
+	return t.settle(ctx, before)
+}
+
+// settle waits for the next document, if the page has asked for one since t.asked was before.
+func (t *tab) settle(ctx context.Context, before int64) error {
+	defer t.giveUp(ctx)
+	// The page's word that it will navigate comes before the answer to this.
+	err := t.Call(ctx, "Page.enable", nil, nil)
 	if err == nil && t.asked.Load() != before {
 		err = engine.Poll(ctx, func() (bool, error) { return !t.navigating.Load(), t.Call(ctx, "Page.enable", nil, nil) })
 		if err == nil {
@@ -132,7 +138,7 @@ func (t *tab) lead(ctx context.Context, w Wait, input func(context.Context) erro
 		}
 	}
 	if fault.PageError.Is(err) {
-		return nil // the input closed the page, or took it elsewhere
+		return nil // the page has closed itself
 	}
 	return err
 }

@@ -28,6 +28,7 @@ const (
 	maxVideoBytes = maxInlineBytes * 3 / 4
 	maxVideoSide  = 1920
 	frameQuality  = 85
+	queuedSeconds = 10
 )
 
 var noFFmpeg = fault.New("ffmpeg_missing", http.StatusNotImplemented)
@@ -118,14 +119,20 @@ func (r *recording) snap(ctx context.Context, t *tab) error {
 	return err
 }
 
+// catchUp shows what an action has left. Chrome skips frames when it is busy, and does not make up for the last.
+func (r *recording) catchUp(ctx context.Context) {
+	if t := r.tab.Load(); t != nil {
+		ctx, cancel := context.WithTimeout(ctx, attachTimeout)
+		defer cancel()
+		_ = r.snap(ctx, t) // a page that cannot be drawn is the next action's to report
+	}
+}
+
 func (r *recording) observe(t *tab, event any) {
 	if frame, ok := event.(*page.EventScreencastFrame); ok && r != nil && r.tab.Load() == t {
 		r.frame.Store(&frame.Data)
 		t.Go(func(ctx context.Context) {
-			// Chrome sends the next when this is acknowledged, and there is no use for one sooner.
-			if engine.Sleep(ctx, time.Second/time.Duration(r.fps)) == nil {
-				_, _ = cdp.Call(ctx, t, page.ScreencastFrameAck, page.ScreencastFrameAckParams{SessionID: frame.SessionID}) // it may have closed
-			}
+			_, _ = cdp.Call(ctx, t, page.ScreencastFrameAck, page.ScreencastFrameAckParams{SessionID: frame.SessionID}) // it may have closed
 		})
 	}
 }
@@ -156,22 +163,38 @@ func (r *recording) encode(ctx context.Context, ffmpeg string, stopped <-chan st
 	return nil
 }
 
-// feed reports whether it went on until it was stopped. It catches up when ffmpeg has been slow, so the video keeps time.
-func (r *recording) feed(ffmpeg io.Writer, stopped <-chan struct{}) bool {
-	began, interval := time.Now(), time.Second/time.Duration(r.fps)
-	for last := false; time.Since(began) < maxRecording; {
-		select {
-		case <-stopped:
-			last = true
-		case <-time.After(time.Until(began.Add(time.Duration(r.frames) * interval))):
+// feed reports whether it went on until it was stopped. Frames wait in a queue while ffmpeg starts or is slow.
+func (r *recording) feed(ffmpeg io.Writer, stopped <-chan struct{}) (whole bool) {
+	queue := make(chan []byte, queuedSeconds*r.fps)
+	go func() {
+		defer close(queue)
+		whole = r.sample(queue, stopped)
+	}()
+	var err error
+	for frame := range queue {
+		if err != nil {
+			r.stop()
+		} else if _, err = ffmpeg.Write(frame); err == nil {
+			r.frames++
 		}
-		for due := max(r.frames+1, int(time.Since(began)/interval)); r.frames < due; r.frames++ {
-			if _, err := ffmpeg.Write(*r.frame.Load()); err != nil {
-				return false
-			}
+	}
+	return whole && err == nil
+}
+
+// sample repeats a frame for any time that it was held up, so the video keeps time.
+func (r *recording) sample(queue chan<- []byte, stopped <-chan struct{}) bool {
+	began, interval := time.Now(), time.Second/time.Duration(r.fps)
+	for taken, last := 0, false; time.Since(began) < maxRecording; {
+		for due := max(taken+1, int(time.Since(began)/interval)); taken < due; taken++ {
+			queue <- *r.frame.Load()
 		}
 		if last {
 			return true
+		}
+		select {
+		case <-stopped:
+			last = true
+		case <-time.After(time.Until(began.Add(time.Duration(taken) * interval))):
 		}
 	}
 	return false

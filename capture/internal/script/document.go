@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -19,6 +20,16 @@ const (
 	tagNull   = "!!null"
 	tagString = "!!str"
 )
+
+// strays are what copying leaves in a script, of which the libraries' errors say nothing.
+var strays = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile("(?m)^ *```"), "a Markdown fence; remove the lines with ```"},
+	{regexp.MustCompile(`(?m)^[ \t]*/[/*]`), "a JavaScript comment; remove it, or begin it with #"},
+	{regexp.MustCompile(`(?m)(^ *-?|:)\x{a0}`), "a no-break space; type an ordinary one"},
+}
 
 // readDocument reads JSON or YAML into one kind of tree, whose scalars keep
 // their spelling (so 007 and 1.10 can be text) and their line.
@@ -35,11 +46,18 @@ func readDocument(data []byte) (*yaml.Node, error) {
 		return reader.value(), nil
 	}
 	root, err := readYAML(text)
+	for i := 0; i < len(strays) && err != nil; i++ {
+		if at := strays[i].pattern.FindIndex(text); at != nil {
+			return nil, fmt.Errorf("the script is malformed, and line %d has %s", lineAt(text, at[1]), strays[i].advice)
+		}
+	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](notJSON); ok && err != nil && bytes.IndexAny(bytes.TrimSpace(text), "{[") == 0 {
-		return nil, fmt.Errorf("the JSON is malformed at line %d: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), syntax)
+		return nil, fmt.Errorf("the JSON is malformed at line %d: %w", lineAt(text, int(syntax.Offset)), syntax)
 	}
 	return root, err
 }
+
+func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
 
 func readYAML(text []byte) (*yaml.Node, error) {
 	var root *yaml.Node

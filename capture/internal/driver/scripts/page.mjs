@@ -41,6 +41,7 @@ export default function (operation, params) {
 
   /** @param {Element | null} element */
   const textOf = (element) =>
+    // biome-ignore lint/performance/useDomNodeTextContent: the text as it is shown is what is wanted
     (element instanceof HTMLElement ? element.innerText : element?.textContent) ?? "";
   const pageText = () => textOf(document.body ?? document.documentElement);
   /** @param {string} text */

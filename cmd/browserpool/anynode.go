@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/browserpool/browserpool/cmd/internal/operator"
+)
+
+// anyNodeFlags are for a command that opens sessions, on a running node or else on one of its own.
+type anyNodeFlags struct {
+	Option []string `sep:"none" placeholder:"NAME=VALUE" help:"Option of the session, such as timezone=Europe/Berlin or profile=work. Repeatable."`
+	URL    string   `aliases:"server" help:"Address of a node. Also BROWSERPOOL_URL. Default: none, and Chrome is started here."`
+	Token  string   `help:"Access token, unless the URL has one. Also BROWSERPOOL_TOKEN."`
+	ownNodeFlags
+}
+
+// withNode passes use the node and the sessions' options. Its context ends at a signal.
+func (c *anyNodeFlags) withNode(use func(context.Context, *operator.Client, url.Values) error) error {
+	query := url.Values{}
+	for _, option := range c.Option {
+		name, value, ok := strings.Cut(option, "=")
+		if !ok {
+			return errors.New("write each --option as NAME=VALUE")
+		}
+		query.Add(name, value)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	ask := func(address, token string) error {
+		client, err := operator.New(address, token)
+		if err != nil {
+			return err
+		}
+		return use(ctx, client, query)
+	}
+	switch {
+	case c.URL != "":
+		return ask(c.URL, c.Token)
+	case query.Has("profile") || query.Has("cookies"):
+		return errors.New("profiles and cookie jars are a node's; set --url to its address")
+	default:
+		return c.withOwnNode(ask)
+	}
+}
