@@ -147,10 +147,8 @@ func (s *Session) showCopy(t *target) {
 // leaveCommons closes a share's pages, and calls then when they have gone.
 func (m *Mux) leaveCommons(c *browserContext, then func()) {
 	commons := m.commons
-	for _, s := range []**Session{&commons.lastInput, &commons.downloader} {
-		if *s == c.owner {
-			*s = nil
-		}
+	if commons.lastInput == c.owner {
+		commons.lastInput = nil
 	}
 	commons.leaving[c] = func() {
 		for t := range commons.targets {

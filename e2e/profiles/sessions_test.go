@@ -148,7 +148,7 @@ func TestDownloadGoesToTheSessionThatBeganIt(t *testing.T) {
 		pages[name] = conn.NewPage(site.URL + "/who")
 		conn.Must("", "Browser.setDownloadBehavior", harness.Params{"behavior": "allow", "downloadPath": "/nowhere"}, nil)
 	}
-	for _, name := range []string{"first", "second"} {
+	download := func(name string) {
 		pages[name].Eval(`location = "/report.txt"`)
 		harness.Eventually(t, func() error {
 			if got := harness.Do(t, node.Request(http.MethodGet, "/sessions/"+name+"/files/report.txt", nil)); got.Body != harness.SiteDownload {
@@ -157,6 +157,14 @@ func TestDownloadGoesToTheSessionThatBeganIt(t *testing.T) {
 			return nil
 		})
 	}
+	download("first")
+	download("second")
+	for _, route := range []string{"/sessions/second/files/report.txt", "/sessions/first"} {
+		if got := harness.Do(t, node.Request(http.MethodDelete, route, nil)); got.Status != http.StatusNoContent {
+			t.Fatalf("DELETE %s: %d %s", route, got.Status, got.Body)
+		}
+	}
+	download("second")
 }
 
 func TestLoginSurvivesIdleCloseAndRestart(t *testing.T) {
