@@ -139,7 +139,15 @@ func (w *Watches) recipients(written List) (addresses List, err error) {
 	return addresses, nil
 }
 
-var startLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
+// startLayouts has no date that could be read in two ways, as 01/02/2027 can.
+var startLayouts = func() (layouts []string) {
+	for _, date := range []string{time.DateOnly, "2006/1/2", "2.1.2006", "2 Jan 2006", "2 January 2006"} {
+		for _, clock := range []string{"", "T15:04", "T15:04:05", " 15:04", " 15:04:05"} {
+			layouts = append(layouts, date+clock, date+clock+"Z07:00")
+		}
+	}
+	return layouts
+}()
 
 func (d Definition) start(created time.Time) (time.Time, error) {
 	zone, err := time.LoadLocation(d.Timezone)
@@ -150,7 +158,7 @@ func (d Definition) start(created time.Time) (time.Time, error) {
 		return created.Truncate(time.Second).In(zone), nil
 	}
 	for _, layout := range startLayouts {
-		if start, err := time.ParseInLocation(layout, strings.Replace(d.StartAt, " ", "T", 1), zone); err == nil && start.Year() >= 2000 && start.Year() < 2200 {
+		if start, err := time.ParseInLocation(layout, d.StartAt, zone); err == nil && start.Year() >= 2000 && start.Year() < 2200 {
 			return start.In(zone), nil
 		}
 	}

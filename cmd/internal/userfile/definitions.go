@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -18,8 +18,8 @@ type Object map[string]json.RawMessage
 // Set gives a field a value that JSON can hold.
 func (o Object) Set(name string, value any) { o[name], _ = json.Marshal(value) }
 
-// typed are the fields of a watch that are not text. In the others, 2027, no and 2027-01-31 stay as they were written.
-var typed = []string{"paused", "history", "failureThreshold", "request"}
+// pasted undoes what copying from a web page or a chat adds.
+var pasted = strings.NewReplacer("\u00a0", " ", "```yaml\n", "\n", "```json\n", "\n", "\n```", "\n")
 
 // Watches reads definitions from YAML or JSON: one, a list, a list under "watches", or several documents.
 func Watches(path string) ([]Object, error) {
@@ -42,7 +42,9 @@ func parseWatches(text string) (found []Object, err error) {
 		return nil, errors.New("it is not in UTF-8; save it as that")
 	}
 	var tree any
-	if json.Unmarshal([]byte(text), &tree) == nil { // YAML lacks some of JSON's escapes
+	text = pasted.Replace(text)
+	notJSON := json.Unmarshal([]byte(text), &tree)
+	if notJSON == nil { // YAML lacks some of JSON's escapes
 		var node yaml.Node
 		if err := node.Encode(tree); err != nil {
 			return nil, err
@@ -54,6 +56,8 @@ func parseWatches(text string) (found []Object, err error) {
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
 			return found, nil
+		case err != nil && strings.HasPrefix(strings.TrimSpace(text), "{"):
+			return nil, fmt.Errorf("it is not valid JSON (%w); correct it, or write YAML, which takes comments", notJSON)
 		case err != nil:
 			return nil, fmt.Errorf("%w; indent with spaces, and put single quotes round a value that begins with punctuation, such as a cron line or a pattern", err)
 		}
@@ -80,7 +84,7 @@ func watchesIn(node *yaml.Node) (found []Object, err error) {
 		}
 		return found, nil
 	case node.Kind == yaml.ScalarNode:
-		return nil, fmt.Errorf("line %d: a watch is written as fields, such as urls: and schedule:; give a plain list of addresses with --list", node.Line)
+		return nil, fmt.Errorf("there is bare text%s; write fields, such as urls: and schedule:, or give a plain list of addresses with --list", onLine(node))
 	}
 	if err := node.Decode(&fields); err != nil {
 		return nil, err
@@ -91,24 +95,32 @@ func watchesIn(node *yaml.Node) (found []Object, err error) {
 	watch := Object{}
 	for name, value := range fields {
 		if watch[name], err = encodeField(name, &value); err != nil {
-			return nil, fmt.Errorf("line %d: %s: %w", value.Line, name, err)
+			return nil, fmt.Errorf("field %q%s: %w", name, onLine(&value), err)
 		}
 	}
 	return []Object{watch}, nil
 }
 
+// encodeField goes by the field's type and not by YAML's guess, so that a name such as 2027 or no stays as it was written.
 func encodeField(name string, node *yaml.Node) (json.RawMessage, error) {
 	var value any
 	var err error
+	selector := name == "include" || name == "ignore"
 	switch {
-	case node.Tag == "!!null" && node.Value != "":
+	case node.Tag == "!!null" && (node.Value != "" || !selector):
+	case name == "request":
+		err = node.Decode(&value)
 	case name == "paused":
 		value = new(bool) // which takes yes and no too
 		err = node.Decode(value)
-	case slices.Contains(typed, name):
-		err = node.Decode(&value)
+	case name == "history" || name == "failureThreshold":
+		if value, err = strconv.Atoi(strings.TrimSpace(node.Value)); err != nil {
+			err = errors.New("it must be a whole number")
+		}
+	case (name == "format" || name == "notify") && node.Kind == yaml.ScalarNode:
+		value = strings.ToLower(strings.TrimSpace(node.Value))
 	default:
-		value, err = asText(node, name == "include" || name == "ignore")
+		value, err = asText(node, selector)
 	}
 	if err != nil {
 		return nil, err
@@ -162,4 +174,12 @@ func withSchemes(value any) any {
 		}
 	}
 	return value
+}
+
+// onLine is empty for what came from JSON.
+func onLine(node *yaml.Node) string {
+	if node.Line == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", on line %d", node.Line)
 }

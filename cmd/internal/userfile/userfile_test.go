@@ -67,6 +67,7 @@ func TestADefinitionReadsTheSameHoweverItWasSaved(t *testing.T) {
 	for _, text := range []string{
 		fields,
 		"\ufeff---\r\n" + strings.ReplaceAll(fields, "\n", "\r\n") + "---\r\n",
+		"```yaml\n" + strings.NewReplacer(": 5", `: "5"`, "name: ", "name:\u00a0").Replace(fields) + "```\n",
 		"watches:\n- " + strings.ReplaceAll(fields, "\n", "\n  "),
 		strings.ReplaceAll(want, ",", ",\n\t"),
 	} {
