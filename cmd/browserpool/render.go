@@ -12,11 +12,9 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"golang.org/x/term"
 	"golang.org/x/text/encoding/unicode"
@@ -45,11 +43,8 @@ type renderCommand struct {
 	Viewport string   `placeholder:"WxH" help:"Size of the window, such as 1280x720."`
 	WaitFor  string   `placeholder:"CSS" help:"Wait for this element, not for the network to go quiet."`
 	Body     string   `placeholder:"FILE" help:"JSON file with further fields of the request."`
-	Option   []string `sep:"none" placeholder:"NAME=VALUE" help:"Option of the session, such as timezone=Europe/Berlin or profile=work. Repeatable."`
 
-	URL   string `aliases:"server" help:"Address of a node. Also BROWSERPOOL_URL. Default: none, and Chrome is started here."`
-	Token string `help:"Access token, unless the URL has one. Also BROWSERPOOL_TOKEN."`
-	ownNodeFlags
+	anyNodeFlags
 }
 
 func (c *renderCommand) Run() error {
@@ -61,21 +56,7 @@ func (c *renderCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	query := url.Values{}
-	for _, option := range c.Option {
-		name, value, ok := strings.Cut(option, "=")
-		if !ok {
-			return errors.New("write each --option as NAME=VALUE")
-		}
-		query.Add(name, value)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	ask := func(address, token string) error {
-		client, err := operator.New(address, token)
-		if err != nil {
-			return err
-		}
+	return c.withNode(func(ctx context.Context, client *operator.Client, query url.Values) error {
 		response, err := client.Do(ctx, http.MethodPost, "/"+renderRoutes[format]+"?"+query.Encode(), "application/json", bytes.NewReader(body))
 		if err != nil {
 			return cmp.Or(context.Cause(ctx), err)
@@ -85,15 +66,7 @@ func (c *renderCommand) Run() error {
 			fmt.Fprintln(os.Stderr, "the site answered", status, response.Header.Get("X-Response-Status"))
 		}
 		return c.save(response.Body)
-	}
-	switch {
-	case c.URL != "":
-		return ask(c.URL, c.Token)
-	case query.Has("profile") || query.Has("cookies"):
-		return errors.New("profiles and cookie jars are a node's; set --url to its address")
-	default:
-		return c.withOwnNode(ask)
-	}
+	})
 }
 
 func (c *renderCommand) toStdout() bool { return c.Output == "" || c.Output == "-" }
