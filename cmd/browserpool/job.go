@@ -166,7 +166,7 @@ func fetchJob(node collect.Node, id, dir string) error {
 		case page.Result != "" && dir == "-":
 			err = node.Copy(os.Stdout, page.Result)
 		case page.Result != "":
-			err = node.Save(dir, page.Result, i, len(job.Pages), page.URL, page.ContentType)
+			err = node.Save(dir, page.Result, i, len(job.Pages), page.URL)
 		}
 		if page := job.Pages[i]; page.State == "failed" {
 			fmt.Fprintln(os.Stderr, collect.Plain(cmp.Or(page.URL, job.Format)+": "+page.Error.Message))

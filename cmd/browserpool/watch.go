@@ -279,7 +279,7 @@ func (c *watchFetchCommand) Run() error {
 	}
 	for i, page := range run.Pages {
 		if err == nil && archived(page) {
-			err = node.Save(c.Output, page.Archive, i, len(run.Pages), page.URL, page.ArchiveType)
+			err = node.Save(c.Output, page.Archive, i, len(run.Pages), page.URL)
 		}
 	}
 	return err

@@ -35,7 +35,7 @@ func TestTheCommandsDoWhatTheRoutesDo(t *testing.T) {
 	list := writeFile(t, "pages.csv", "\ufeffName;URL\r\nOne;"+site.page(1)+"\r\nGone;"+nowhere(t)+"\r\nTwo;"+site.page(2)+"\r\n")
 	saved, complaints := run(1, "job", "submit", "--list", list, "-f", "text", "-o", dir)
 	expectIn(t, complaints, "pages: 2 of 3, 1 failed")
-	if files := strings.Fields(saved); len(files) != 2 || !strings.HasPrefix(filepath.Base(files[1]), "3-127.0.0.1-") {
+	if files := strings.Fields(saved); len(files) != 2 || !strings.HasPrefix(filepath.Base(files[1]), "3-127.0.0.1-") || !strings.HasSuffix(files[1], "-page-2.txt") {
 		t.Fatalf("it saved %q", files)
 	} else {
 		expectFile(files[1], "Page 2")

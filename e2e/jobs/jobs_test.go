@@ -102,6 +102,15 @@ func TestJobsOnOneNode(t *testing.T) {
 		c.send(http.StatusNotFound, http.MethodGet, job, nil)
 	})
 
+	t.Run("a login that a job left is there for a watch", func(t *testing.T) {
+		c := client{t: t, node: node}
+		for _, kind := range []string{"profile", "cookies"} {
+			c.ends("/jobs/"+c.call(http.StatusAccepted, http.MethodPost, "/jobs?"+kind+"=shop", object{"url": site.URL + "/account?by=" + kind}).ID, "done")
+			watch := c.watch(object{"url": site.URL + "/account", "paused": true, "format": "html", "device": "iPhone 15", kind: "shop"})
+			expectIn(t, c.file(c.get(c.run(watch, "baseline", 0)).Pages[0].Archive).Body, "by="+kind, "iPhone")
+		}
+	})
+
 	t.Run("bad input", func(t *testing.T) {
 		c, page := client{t: t, node: node}, `"url": "`+site.page(1)+`"`
 		for request, words := range map[string]string{
@@ -130,7 +139,7 @@ func TestJobsOnOneNode(t *testing.T) {
 		expectIn(t, c.file("/openapi.json").Body, `"/jobs/{id}/results/{index}"`, `"ignoreText"`)
 	})
 
-	if done := node.Metric("browserpool_jobs_total", `state="done"`); done != 7 || strings.Contains(node.Stderr(), "s3cret") {
+	if done := node.Metric("browserpool_jobs_total", `state="done"`); done != 9 || strings.Contains(node.Stderr(), "s3cret") {
 		t.Errorf("%v jobs are counted as done, and the log is:\n%s", done, node.Stderr())
 	}
 }

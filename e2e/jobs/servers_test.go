@@ -59,6 +59,12 @@ func startSite(t testing.TB) *site {
 		fmt.Fprintf(w, `<!doctype html><meta charset="utf-8"><h1>Kettle</h1><img src="/picture/%[1]d">%[2]s
 			<aside>Offer %[1]d</aside><p hidden>Request %[1]d</p><p>Seen by %[1]d people</p>`, visit, *shop)
 	})
+	routes.HandleFunc("/account", func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.RawQuery != "" {
+			w.Header().Set("Set-Cookie", r.URL.RawQuery+"; Max-Age=3600")
+		}
+		fmt.Fprintf(w, "<p>%s</p><p>%s</p>", r.Header.Get("Cookie"), r.UserAgent())
+	})
 	routes.HandleFunc("/picture/{n}", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "image/svg+xml")
 		fmt.Fprintf(w, `<svg xmlns="http://www.w3.org/2000/svg" width="200" height="100"><rect width="200" height="100" fill="hsl(%s00,70%%,50%%)"/></svg>`, r.PathValue("n"))

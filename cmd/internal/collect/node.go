@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"mime"
 	"net/http"
 	"net/url"
 	"os"
@@ -141,20 +142,19 @@ func (n Node) Copy(w io.Writer, route string) error {
 	return err
 }
 
-var (
-	notInName  = regexp.MustCompile(`[^A-Za-z0-9.]+`)
-	extensions = map[string]string{
-		"text/html": ".html", "text/plain": ".txt", "text/markdown": ".md", "application/json": ".json",
-		"application/pdf": ".pdf", "image/png": ".png", "image/jpeg": ".jpg", "image/webp": ".webp",
-	}
-)
+var notInName = regexp.MustCompile(`[^A-Za-z0-9.]+`)
 
 // Save writes one of several pages to a file in dir, named for its place and its address, and prints the path.
-func (n Node) Save(dir, route string, index, total int, address, mediaType string) error {
+func (n Node) Save(dir, route string, index, total int, address string) error {
+	response, err := n.Do(context.Background(), http.MethodGet, route, "", nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
 	_, address, _ = strings.Cut(address, "//")
+	_, offered, _ := mime.ParseMediaType(response.Header.Get("Content-Disposition")) // without it, the file has no extension
 	name := strings.Trim(fmt.Sprintf("%0*d-%.*s", len(fmt.Sprint(total)), index+1, maxNameRunes, notInName.ReplaceAllString(address, "-")), "-.")
-	mediaType, _, _ = strings.Cut(mediaType, ";")
-	path := filepath.Join(dir, name+extensions[mediaType])
+	path := filepath.Join(dir, name+filepath.Ext(offered["filename"]))
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
@@ -163,7 +163,8 @@ func (n Node) Save(dir, route string, index, total int, address, mediaType strin
 		return err
 	}
 	defer os.Remove(file.Name())
-	if err := errors.Join(n.Copy(file, route), file.Close()); err != nil {
+	_, err = io.Copy(file, response.Body)
+	if err := errors.Join(err, file.Close()); err != nil {
 		return fmt.Errorf("save %s: %w", path, err)
 	}
 	if err := os.Rename(file.Name(), path); err != nil {

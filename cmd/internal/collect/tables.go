@@ -31,10 +31,9 @@ func (p Progress) String() string {
 
 // Page is a page of a job or of a run.
 type Page struct {
-	URL, State, Outcome        string
-	Result, ContentType        string
-	Archive, ArchiveType, Diff string
-	Error                      struct{ Message string }
+	URL, State, Outcome   string
+	Result, Archive, Diff string
+	Error                 struct{ Message string }
 }
 
 // Delivery is a notification.

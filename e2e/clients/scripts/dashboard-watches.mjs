@@ -15,7 +15,10 @@ const page = await viewer.newPage({ viewport: laptop });
 page.setDefaultTimeout(60_000);
 const faults = [];
 page.on("pageerror", (error) => faults.push(error.message));
-page.on("console", (line) => line.type() === "error" && !/status of 40[014]/.test(line.text()) && faults.push(line.text()));
+page.on(
+  "console",
+  (line) => line.type() === "error" && !/status of 40[014]/.test(line.text()) && faults.push(line.text()),
+);
 const button = (name) => page.getByRole("button", { name, exact: true });
 const link = (name) => page.getByRole("link", { name, exact: true });
 const field = (name) => page.getByLabel(name, { exact: true });
@@ -47,7 +50,10 @@ await page.evaluate(() => {
     return createObjectURL(blob);
   };
 });
-const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name: /^Download/ }).click()]);
+const [download] = await Promise.all([
+  page.waitForEvent("download"),
+  page.getByRole("button", { name: /^Download/ }).click(),
+]);
 assert.match(download.suggestedFilename(), /-0\.html$/);
 assert.match(await readFile(await download.path(), "utf8"), /<h1>Page 1/);
 assert.equal(await page.evaluate(() => window.blobType), "application/octet-stream");
@@ -78,7 +84,9 @@ await once(process.stdin, "data");
 await button("Run now").click();
 await page.getByText("2 lines removed, 3 added").waitFor();
 await page.locator("table.diff").waitFor();
-const rows = await page.locator(".diff tbody tr").evaluateAll((all) => all.map((row) => [...row.cells].map((cell) => cell.textContent)));
+const rows = await page
+  .locator(".diff tbody tr")
+  .evaluateAll((all) => all.map((row) => [...row.cells].map((cell) => cell.textContent)));
 assert.deepEqual(rows, [
   ["Kettle", "Kettle"],
   ["Price: 24.99 with delivery", "Price: 19.99 with delivery"],
