@@ -54,6 +54,7 @@ type Mux struct {
 	realDefault    string   // the id of Chrome's own default context
 	userAgent      string   // Chrome's own
 	commons        *commons // nil unless the mode is Profile
+	usualWindow    usualWindow
 	stock          []*browserContext
 	sessions       map[*Session]struct{}
 	downloads      downloadWatch
@@ -217,7 +218,10 @@ func (m *Mux) Start(ctx context.Context) (Version, error) {
 	if err != nil {
 		return version, err
 	}
-	m.locked(func() { m.realDefault, m.userAgent = string(contexts.DefaultBrowserContextID), version.UserAgent })
+	m.locked(func() {
+		m.realDefault, m.userAgent = string(contexts.DefaultBrowserContextID), version.UserAgent
+		m.usualWindow = usualWindowOf(version, m.mode)
+	})
 	discover := proto.SetDiscoverTargetsParams{Discover: true, Filter: proto.Filter{{Type: typeBrowser, Exclude: true}, {}}}
 	if _, err := roundTrip[struct{}](ctx, m, proto.CommandSetDiscoverTargets, discover); err != nil {
 		return version, err

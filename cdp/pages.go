@@ -22,6 +22,7 @@ const blankURL = "about:blank"
 // newPage is a page that we have asked Chrome for.
 type newPage struct {
 	context *browserContext
+	params  proto.CreateTargetParams
 	release func()  // its token; nil for a blank page of ours, which needs none
 	target  *target // once Chrome has announced it
 }
@@ -42,6 +43,13 @@ func (m *Mux) askForPage(c *browserContext, on *targetSession, params any, page 
 			if page.release != nil {
 				page.release()
 			}
+		}
+		m.settleWindow(page)
+		if t := page.target; t != nil && t.keeper != nil && page.params.URL == blankURL {
+			// Steps of the setup that are unanswered when a navigation moves the page
+			// to another renderer reach that only after its first scripts have run.
+			m.call(t.keeper, "Runtime.getIsolateId", nil, func(reply) { then(r) })
+			return
 		}
 		then(r)
 	})
@@ -120,13 +128,11 @@ func (m *Mux) takeBlankPage(c *browserContext, then func(*target, error)) {
 	if !c.real {
 		params.BrowserContextID = protocdp.BrowserContextID(c.id)
 	}
-	if s := c.owner; s != nil && s.config.WindowWidth > 0 {
-		params.Width, params.Height, params.NewWindow = int64(s.config.WindowWidth), int64(s.config.WindowHeight), new(true)
-	}
+	m.sizeWindow(c, &params)
 	if c.share {
 		params.NewWindow = new(true)
 	}
-	page := &newPage{}
+	page := &newPage{params: params}
 	m.askForPage(c, m.root, params, page, func(r reply) {
 		_, err := result[struct{}](r)
 		if _, open := c.targets[page.target]; err == nil && !open {
@@ -212,12 +218,6 @@ func createTarget(cmd *command) error {
 	if err != nil {
 		return err
 	}
-	if s.config.WindowWidth > 0 && params.Width == 0 && params.Height == 0 && params.WindowState == "" && !isTrue(params.Hidden) {
-		params.NewWindow = new(true) // full Chromium sizes no other
-		cmd.set("newWindow", true)
-		cmd.set("width", s.config.WindowWidth)
-		cmd.set("height", s.config.WindowHeight)
-	}
 	s.hasHadPage = true
 
 	// The wait must not hold up the connection's later commands: one of them may
@@ -254,6 +254,11 @@ func (m *Mux) openPage(cmd *command, c *browserContext, params proto.CreateTarge
 		m.showAsNew(t, func() { cmd.answer(proto.CreateTargetResult{TargetID: id}) })
 		return
 	}
+	if m.sizeWindow(c, &params) {
+		cmd.set("newWindow", true)
+		cmd.set("width", params.Width)
+		cmd.set("height", params.Height)
+	}
 	// Full Chromium refuses newWindow:false in a context with no window, which
 	// a fresh Chrome's default context always has.
 	if !isTrue(params.NewWindow) {
@@ -262,7 +267,7 @@ func (m *Mux) openPage(cmd *command, c *browserContext, params proto.CreateTarge
 	if c.share && !isTrue(params.Hidden) {
 		cmd.set("newWindow", true) // or it would hide another session's page
 	}
-	m.askForPage(c, cmd.from, cmd.members, &newPage{release: release}, func(r reply) {
+	m.askForPage(c, cmd.from, cmd.members, &newPage{params: params, release: release}, func(r reply) {
 		// Playwright needs the attachment before the reply. One that wasn't a
 		// watcher's has been asked for by now, and Chrome answers in order.
 		created, _ := result[proto.CreateTargetResult](r)
@@ -276,7 +281,6 @@ func (m *Mux) openPage(cmd *command, c *browserContext, params proto.CreateTarge
 
 // isPlain reports whether a spare is the page that params ask for.
 func isPlain(params proto.CreateTargetParams) bool {
-	return params.URL == blankURL && params.Left == nil && params.Top == nil &&
-		params.Width == 0 && params.Height == 0 && params.WindowState == "" && params.Focus == nil &&
-		!isTrue(params.EnableBeginFrameControl) && !isTrue(params.Background) && !isTrue(params.Hidden)
+	return params.URL == blankURL && params.Left == nil && params.Top == nil && !isSized(params) &&
+		params.Focus == nil && !isTrue(params.EnableBeginFrameControl) && !isTrue(params.Background)
 }

@@ -67,9 +67,12 @@ func TestWindowSizeAndCertificateErrorsAreOneSessionsOwn(t *testing.T) {
 				t.Errorf("the page is %s wide in a window of %+v", width, window.Bounds)
 			}
 		}
-		plain := harness.Connect(t, node.URL()).NewPage("about:blank")
-		if width := plain.Eval("String(innerWidth)"); width == "1111" {
-			t.Error("a neighbour has the size too")
+		var plain *harness.Page
+		for range 3 { // the first two may get pages that were warm already
+			plain = harness.Connect(t, node.URL()).NewPage("about:blank")
+			if width := plain.Eval("String(innerWidth)"); width == "1111" {
+				t.Error("a neighbour has the size too")
+			}
 		}
 		if err := plain.Navigate(site.URL); err == nil || !strings.Contains(err.Error(), "ERR_CERT") {
 			t.Errorf("a neighbour got %v", err)
