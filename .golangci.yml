@@ -4,7 +4,9 @@ run:
   timeout: 10m
 
 linters:
-  default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  default: standard # errcheck, ineffassign, staticcheck, unused
+  disable:
+    - govet # make lint runs go vet itself
   enable:
     - bodyclose
     - copyloopvar

@@ -23,18 +23,19 @@ run: build
 	@deploy/setup.sh run
 	bin/browserpool serve --allow-host-files $(ARGS)
 
+# -vet=off: make lint runs all of go vet.
 test: test-unit test-e2e
 
 test-unit:
 	@deploy/setup.sh test
-	go test -race $$(go list ./... | grep -v /e2e)
+	go test -vet=off -race $$(go list ./... | grep -v /e2e)
 
 # -count=1: Go's test cache cannot see the sources of the binary under test.
 # -p 1: each package starts enough Chromes to fill a small machine. -timeout is for each package.
 # -parallel: most of these tests wait, so more of them fit than there are cores.
 test-e2e:
 	@deploy/setup.sh test
-	go test -count=1 -p 1 -parallel 4 -timeout 12m ./e2e/... $(ARGS)
+	go test -vet=off -count=1 -p 1 -parallel 4 -timeout 12m ./e2e/... $(ARGS)
 
 # chromedp's own tests, on a bare Chrome and through the proxy. Too slow for CI.
 test-chromedp:

@@ -33,10 +33,8 @@ func Main(m *testing.M) {
 		log.Fatalf("find the module: %v", err)
 	}
 	root = filepath.Dir(strings.TrimSpace(string(module)))
-	if binDir, err = os.MkdirTemp("", "browserpool-e2e"); err != nil {
-		log.Fatal(err)
-	}
-	defer os.RemoveAll(binDir)
+	// The programs outlast the run, so that go build need not link them again for each package.
+	binDir = Path("bin/e2e")
 
 	// The developer's own settings must not reach the nodes.
 	for _, variable := range os.Environ() {
