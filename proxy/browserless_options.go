@@ -15,20 +15,14 @@ import (
 	"strings"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/chromeflag"
 )
-
-// flagOptions are the launch flags that a connect option stands for.
-var flagOptions = map[string]string{
-	"--proxy-server": optionProxy,
-	"--user-agent":   "userAgent",
-	"--lang":         "locale",
-	"--window-size":  optionWindowSize,
-}
 
 // settledFlags ask for what every pooled Chrome does already, or concern only
 // how its process runs, which is the operator's to choose. No page can tell.
 var settledFlags = strings.Fields(`
 	--headless --no-sandbox --disable-setuid-sandbox --disable-dev-shm-usage --disable-gpu --no-zygote
+	--single-process --disable-accelerated-2d-canvas
 	--no-first-run --no-default-browser-check --disable-extensions --disable-infobars --disable-default-apps --disable-sync
 	--disable-background-networking --disable-background-timer-throttling --disable-backgrounding-occluded-windows
 	--disable-renderer-backgrounding --disable-breakpad --disable-hang-monitor --disable-popup-blocking
@@ -48,13 +42,15 @@ var launchSettings = map[string]struct{ accepted, cure string }{
 
 // A translation turns browserless's options into ours.
 type translation struct {
-	query url.Values
-	flags []string // those that need a Chrome of the session's own
+	query    url.Values
+	byFlag   url.Values // the options that flags stand for
+	flags    []string   // those that need a Chrome of the session's own
+	viewport string     // the window's size, if nothing else gives it
 }
 
 // fromBrowserless returns query with browserless's options replaced by ours.
 func fromBrowserless(query url.Values) (url.Values, []string, error) {
-	t := translation{query: url.Values{}}
+	t := translation{query: url.Values{}, byFlag: url.Values{}}
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		for _, value := range query[name] {
 			if err := t.option(name, value); err != nil {
@@ -62,7 +58,19 @@ func fromBrowserless(query url.Values) (url.Values, []string, error) {
 			}
 		}
 	}
-	return t.query, t.flags, nil
+	for name := range t.byFlag {
+		t.query.Add(name, t.byFlag.Get(name))
+	}
+	if t.viewport != "" && !t.query.Has(optionWindowSize) {
+		t.query.Set(optionWindowSize, t.viewport)
+	}
+	var flags []string
+	for _, flag := range t.flags {
+		if t.query.Has(optionProxy) || !strings.HasPrefix(flag, "--proxy-bypass-list=") { // with no proxy there is nothing to bypass
+			flags = append(flags, flag)
+		}
+	}
+	return t.query, flags, nil
 }
 
 func (t *translation) option(name, value string) error {
@@ -98,15 +106,10 @@ func checkLaunchSetting(name, value string) error {
 }
 
 func (t *translation) flag(flag string) {
-	name, value, _ := strings.Cut(flag, "=")
-	value = strings.Trim(value, `"'`) // as a shell would have
-	switch option, mapped := flagOptions[name]; {
-	case mapped:
-		t.query.Add(option, value)
-	case name == "--ignore-certificate-errors":
-		t.query.Add(optionIgnoreCerts, "true")
+	switch name, value, _ := strings.Cut(flag, "="); {
+	case chromeflag.Apply(t.byFlag, flag):
 	case name == "--user-data-dir":
-		t.query.Add("profile", profileForDir(value))
+		t.byFlag.Set("profile", profileForDir(strings.Trim(value, `"'`)))
 	case !slices.Contains(settledFlags, name):
 		t.flags = append(t.flags, flag)
 	}
@@ -147,11 +150,14 @@ func (t *translation) launch(text string) error {
 }
 
 func (t *translation) launchMember(name string, raw json.RawMessage) error {
+	misshapen := func(shape string) error {
+		return codeBadOption.errorf(`%q in option "launch" must be %s`, name, shape)
+	}
 	decode := func(into any, shape string) error {
 		decoder := json.NewDecoder(bytes.NewReader(raw))
 		decoder.DisallowUnknownFields()
 		if decoder.Decode(into) != nil {
-			return codeBadOption.errorf(`%q in option "launch" must be %s`, name, shape)
+			return misshapen(shape)
 		}
 		return nil
 	}
@@ -175,11 +181,16 @@ func (t *translation) launchMember(name string, raw json.RawMessage) error {
 		t.query.Add("profile", profileForDir(dir))
 		return err
 	case name == "defaultViewport":
-		var size struct{ Width, Height int }
-		err := decode(&size, "a width and a height alone; pass any other viewport to the client's connect call")
-		if !t.query.Has(optionWindowSize) { // args come first
-			t.query.Add(optionWindowSize, fmt.Sprintf("%dx%d", size.Width, size.Height))
+		const shape = "a width and a height alone; pass any other viewport to the client's connect call"
+		var size struct {
+			Width, Height, DeviceScaleFactor int
+			IsMobile, HasTouch, IsLandscape  bool
 		}
+		err := decode(&size, shape)
+		if size.DeviceScaleFactor > 1 || size.IsMobile || size.HasTouch || size.IsLandscape {
+			return misshapen(shape)
+		}
+		t.viewport = fmt.Sprintf("%dx%d", size.Width, size.Height)
 		return err
 	default:
 		return codeBadOption.errorf(`%.64q in option "launch" is not supported; leave it out`, name)

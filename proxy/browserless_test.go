@@ -14,16 +14,20 @@ func TestBrowserlessOptionsBecomeOurs(t *testing.T) {
 		`"args":["--no-sandbox","--window-size=1280,720","--user-agent=Bot/1 (X11; Linux) >>>???","--lang=de-DE"]}`
 	launched := Options{WindowWidth: 1280, WindowHeight: 720, IgnoreCertificateErrors: true, Persona: Persona{UserAgent: "Bot/1 (X11; Linux) >>>???", Locale: "de-DE"}}
 	for raw, want := range map[string]Options{
-		"launch=" + launch:                                               launched,
-		"launch=" + url.QueryEscape(launch):                              launched,
-		"launch=" + base64.StdEncoding.EncodeToString([]byte(launch)):    launched,
-		"launch=" + base64.RawURLEncoding.EncodeToString([]byte(launch)): launched,
-		"trackingId=run_7&timeout=60000":                                 {Name: "run_7", Timeout: time.Minute},
-		"timeout=-1&headless=shell&blockAds=false&--no-sandbox&launch=":  {},
-		"--proxy-server=proxy.test:3128":                                 {Proxy: &url.URL{Scheme: "http", Host: "proxy.test:3128"}},
-		`--user-agent="a; b"&--ignore-certificate-errors`:                {Persona: Persona{UserAgent: "a; b"}, IgnoreCertificateErrors: true},
-		`launch={"defaultViewport":{"width":640,"height":480}}`:          {WindowWidth: 640, WindowHeight: 480},
-		"--disable-web-security&--blink-settings=imagesEnabled=false":    {LaunchFlags: []string{"--blink-settings=imagesEnabled=false", "--disable-web-security"}},
+		"launch=" + launch:                                                                             launched,
+		"launch=" + url.QueryEscape(launch):                                                            launched,
+		"launch=" + base64.StdEncoding.EncodeToString([]byte(launch)):                                  launched,
+		"launch=" + base64.RawURLEncoding.EncodeToString([]byte(launch)):                               launched,
+		"trackingId=run_7&timeout=60000":                                                               {Name: "run_7", Timeout: time.Minute},
+		"timeout=-1&headless=shell&blockAds=false&--no-sandbox&launch=":                                {},
+		"--proxy-server=proxy.test:3128":                                                               {Proxy: &url.URL{Scheme: "http", Host: "proxy.test:3128"}},
+		`--user-agent="a; b"&--ignore-certificate-errors`:                                              {Persona: Persona{UserAgent: "a; b"}, IgnoreCertificateErrors: true},
+		`launch={"defaultViewport":{"width":640,"height":480}}`:                                        {WindowWidth: 640, WindowHeight: 480},
+		`launch={"defaultViewport":{"width":640,"height":480,"deviceScaleFactor":1,"isMobile":false}}`: {WindowWidth: 640, WindowHeight: 480},
+		`launch={"defaultViewport":{"width":1,"height":1}}&windowSize=640x480`:                         {WindowWidth: 640, WindowHeight: 480},
+		`launch={"args":["--lang=fr","--lang=en-US,en","--single-process"]}`:                           {Persona: Persona{Locale: "en-US"}},
+		"--disable-web-security&--blink-settings=imagesEnabled=false":                                  {LaunchFlags: []string{"--blink-settings=imagesEnabled=false", "--disable-web-security"}},
+		"--proxy-server='direct://'&--proxy-bypass-list=*&--mute-audio":                                {},
 	} {
 		if got, err := optionsOf(raw); !reflect.DeepEqual(got, want) || err != nil {
 			t.Errorf("%q: got %+v, %v; want %+v", raw, got, err, want)
@@ -58,7 +62,8 @@ func TestABrowserlessOptionThatCannotBeHonouredIsNamed(t *testing.T) {
 		`launch={"stealth":true}`:         `"stealth"`,
 		`launch={"executablePath":"/sh"}`: `"executablePath"`,
 		`launch={"args":"--no-sandbox"}`:  `"args"`,
-		`launch={"defaultViewport":{"width":1,"height":1,"isMobile":true}}`: `"defaultViewport"`,
+		`launch={"defaultViewport":{"width":1,"height":1,"isMobile":true}}`:       `"defaultViewport"`,
+		`launch={"defaultViewport":{"width":1,"height":1,"deviceScaleFactor":2}}`: `"defaultViewport"`,
 		"--window-size=huge":                  "1280x720",
 		"--window-size=99999,1":               "8192",
 		"--proxy-server=ftp://u:hunter2@host": `"proxy"`,

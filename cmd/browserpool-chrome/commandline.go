@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/browserpool/browserpool/internal/chromeflag"
 )
 
 // commandLine is what a launcher asked of Chrome.
@@ -17,14 +19,6 @@ type commandLine struct {
 	options        url.Values
 	urls           []string // the pages to start with; none means the session's own blank page
 	ignored        []string // names only, since a value may hold a password
-}
-
-// flagOptions are the flags whose value is a connect option's.
-var flagOptions = map[string]string{
-	"window-size":  "windowSize",
-	"user-agent":   "userAgent",
-	"lang":         "locale",
-	"proxy-server": "proxy",
 }
 
 // parseCommandLine follows Chrome's rules: a flag begins with one dash or two, and has its
@@ -41,6 +35,7 @@ func parseCommandLine(args []string) commandLine {
 		case name == "":
 		case name == flag:
 			line.urls = append(line.urls, arg)
+		case chromeflag.Apply(line.options, arg):
 		case !line.take(name, value) && !slices.Contains(line.ignored, flag):
 			line.ignored = append(line.ignored, flag)
 		}
@@ -51,7 +46,7 @@ func parseCommandLine(args []string) commandLine {
 	return line
 }
 
-// take reports whether a flag is honoured.
+// take reports whether a flag is one that the stand-in itself honours.
 func (line *commandLine) take(name, value string) bool {
 	switch name {
 	case "link-playwright":
@@ -67,22 +62,11 @@ func (line *commandLine) take(name, value string) bool {
 		line.allowedOrigins = strings.Split(value, ",")
 	case "version", "product-version":
 		line.version = name
-	case "ignore-certificate-errors":
-		line.options.Set("ignoreCertificateErrors", "true")
 	case "no-startup-window":
 		line.options.Set("initialPage", "false")
 	case "headless":
 	default:
-		option, mapped := flagOptions[name]
-		if !mapped {
-			return false
-		}
-		// Scripts often quote a value as they would for a shell.
-		if value = strings.Trim(value, `"'`); value == "" || value == "direct://" {
-			line.options.Del(option)
-		} else {
-			line.options.Set(option, value)
-		}
+		return false
 	}
 	return true
 }

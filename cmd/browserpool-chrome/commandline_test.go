@@ -7,7 +7,7 @@ import (
 
 func TestFlagsAreReadAsChromeReadsThem(t *testing.T) {
 	for want, args := range map[string][]string{
-		"locale=fr [] []":                      {"--lang=de", "-lang=fr", "--headless=new", "about:blank"},
+		"locale=fr [] []":                      {"--lang=de", "-lang=fr,en;q=0.9", "--headless=new", "about:blank"},
 		"userAgent=a+b%3Dc [] []":              {` --user-agent="a b=c" `, ""},
 		" [] []":                               {"--proxy-server=localhost:1", "--proxy-server='direct://'", "--lang="},
 		"initialPage=false [] [--mute-audio]":  {"--no-startup-window", "--mute-audio", "--mute-audio"},
