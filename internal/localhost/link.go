@@ -52,7 +52,15 @@ type carrier struct {
 func (c carrier) Write(p []byte) (int, error) { return len(p), c.send(Chunk{p}) }
 
 // NewDialer returns the node's end. send must not keep its chunk. The caller must Close the link.
-func NewDialer(send func(Chunk) error) *Link { return newLink(yamux.Client, send) }
+func NewDialer(send func(Chunk) error) *Link {
+	link := newLink(yamux.Client, send)
+	go func() {
+		// Only this end opens streams. Those that a client opened would each be buffered, and never read.
+		_, _ = link.streams.AcceptStream()
+		link.Close()
+	}()
+	return link
+}
 
 // NewAnswerer returns the client's end, as NewDialer does the node's.
 func NewAnswerer(send func(Chunk) error) *Link { return newLink(yamux.Server, send) }

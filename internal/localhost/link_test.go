@@ -94,3 +94,14 @@ func TestAConnectionThatIsNotReadHoldsOneWindowAndBlocksNoOther(t *testing.T) {
 	stalled.Close()
 	<-ended
 }
+
+func TestAClientThatOpensAStreamLosesItsLink(t *testing.T) {
+	var client *Link
+	joined := make(chan struct{})
+	node := NewDialer(func(chunk Chunk) error { <-joined; return client.Deliver(chunk) })
+	client = NewAnswerer(node.Deliver)
+	close(joined)
+	defer client.Close()
+	_, _ = client.streams.OpenStream()
+	<-node.streams.CloseChan()
+}
