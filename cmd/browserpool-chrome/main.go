@@ -33,9 +33,9 @@ func run(ctx context.Context, line commandLine) error {
 	if line.linkPlaywright {
 		return linkPlaywright(ctx)
 	}
-	server, err := bridge.NewServer(os.Getenv("BROWSERPOOL_URL"), os.Getenv("BROWSERPOOL_TOKEN"), report)
+	server, err := bridge.NewServer("BROWSERPOOL_URL", os.Getenv("BROWSERPOOL_URL"), os.Getenv("BROWSERPOOL_TOKEN"), report)
 	if err != nil {
-		return fmt.Errorf("set BROWSERPOOL_URL to the server's address, with ?token= if it needs one; now it is %w", err)
+		return err
 	}
 	if line.version != "" {
 		return printVersion(ctx, server, line.version)

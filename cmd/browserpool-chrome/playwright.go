@@ -19,9 +19,9 @@ var findPlaywright string
 
 // linkPlaywright puts this program where Playwright looks for Chromium, since no variable gives it an executable.
 func linkPlaywright(ctx context.Context) error {
-	folder := os.Getenv(browsersVariable)
-	if !filepath.IsAbs(folder) {
-		return errors.New("set " + browsersVariable + " to the absolute path of a folder for the links, and keep it set when the tests run")
+	folder, err := browsersFolder()
+	if err != nil {
+		return err
 	}
 	self, err := os.Executable()
 	if err != nil {
@@ -34,7 +34,7 @@ func linkPlaywright(ctx context.Context) error {
 	for _, name := range names {
 		link := filepath.Join(folder, name)
 		if info, err := os.Lstat(link); err == nil && info.Mode()&fs.ModeSymlink == 0 {
-			return fmt.Errorf("a browser is installed at %s; set %s to a folder of its own", link, browsersVariable)
+			return fmt.Errorf("a browser is installed at %s; set %s to a folder for the links, and keep it set when the tests run", link, browsersVariable)
 		}
 		if err := os.MkdirAll(filepath.Dir(link), 0o777); err != nil {
 			return err
@@ -46,6 +46,18 @@ func linkPlaywright(ctx context.Context) error {
 		fmt.Println(link)
 	}
 	return nil
+}
+
+// browsersFolder is where Playwright keeps its browsers.
+func browsersFolder() (string, error) {
+	switch folder := os.Getenv(browsersVariable); {
+	case folder == "":
+		cache, err := os.UserCacheDir()
+		return filepath.Join(cache, "ms-playwright"), err
+	case filepath.IsAbs(folder):
+		return folder, nil
+	}
+	return "", errors.New(browsersVariable + " must be an absolute path, or not set")
 }
 
 // playwrightExecutables returns paths within Playwright's folder of browsers. It asks with an empty one, so that nothing is launched.

@@ -26,11 +26,11 @@ func (c *tunnelCommand) Run() error {
 	if !strings.Contains(c.URL, "://") {
 		c.URL = "http://" + c.URL
 	}
-	server, err := bridge.NewServer(c.URL, c.Token, func(format string, args ...any) {
+	server, err := bridge.NewServer("--url", c.URL, c.Token, func(format string, args ...any) {
 		fmt.Fprintf(os.Stderr, "browserpool: "+format+"\n", args...)
 	})
 	if err != nil {
-		return fmt.Errorf("--url is %w", err)
+		return err
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

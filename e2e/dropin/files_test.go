@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -19,13 +20,15 @@ import (
 const quota = 2 << 20
 
 // bytesOf is text that differs along its whole length.
-func bytesOf(size int) string {
-	var text strings.Builder
-	for i := 0; text.Len() < size; i++ {
-		text.WriteString(strconv.Itoa(i) + "\x00\xff")
+func bytesOf(size int) string { return longText()[:size] }
+
+var longText = sync.OnceValue(func() string {
+	var text []byte
+	for i := int64(0); len(text) < 4*quota; i++ {
+		text = append(strconv.AppendInt(text, i, 10), 0, 0xff)
 	}
-	return text.String()[:size]
-}
+	return string(text)
+})
 
 // startFileSite adds /file?size=N, which with &hold never ends and gives no length.
 func startFileSite(t *testing.T) *harness.Site {

@@ -159,6 +159,10 @@ func TestStandIn(t *testing.T) {
 		harness.ChromeRemoteInterface.Visit(t, launch(t, node.URL()).socket.String(), site).Finish()
 	})
 
+	run("serves go-rod", func(t *testing.T) {
+		harness.Rod.Visit(t, launch(t, node.URL(), "--no-startup-window").socket.String(), site).Finish()
+	})
+
 	run("keeps web pages out", func(t *testing.T) {
 		chrome := launch(t, node.URL(), "--remote-allow-origins=http://tools.test")
 		for _, test := range []struct {
@@ -176,7 +180,7 @@ func TestStandIn(t *testing.T) {
 	run("maps flags, and names the others", func(t *testing.T) {
 		secure := httptest.NewTLSServer(site)
 		defer secure.Close()
-		chrome := launch(t, node.URL("locale=fr"), "--window-size=801,602", `--user-agent="Agent/1 (x)"`, "--lang=de-DE", "--ignore-certificate-errors", "--load-extension=/secret")
+		chrome := launch(t, node.URL("locale=fr"), "--window-size=801,602", `--user-agent="Agent/1 (x)"`, "--lang=de-DE,de", "--ignore-certificate-errors", "--load-extension=/secret")
 		page := harness.Connect(t, chrome.socket.String()).NewPage(secure.URL)
 		if got, want := page.Eval("[document.title, outerWidth, outerHeight, navigator.userAgent, navigator.language, new Date(0).getHours()].join()"), "Fixture,801,602,Agent/1 (x),de-DE,9"; got != want {
 			t.Errorf("the page has %s, want %s", got, want)

@@ -30,7 +30,7 @@ func TestTwoTenantsSuitesPassAtOnceFromOtherMachines(t *testing.T) {
 	t.Parallel()
 	f := startFarm(t, "--egress=public")
 	playwright := f.startRunner(t, "token=web-secret&localhost=3000", "suites/playwright", `
-		export PLAYWRIGHT_BROWSERS_PATH=$TMPDIR/browsers
+		unset PLAYWRIGHT_BROWSERS_PATH; export XDG_CACHE_HOME=$TMPDIR/cache
 		browserpool-chrome --link-playwright
 		playwright test`)
 	f.awaitRunning(t, "web")

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/browserpool/browserpool/cdp"
 )
@@ -39,7 +41,7 @@ func newRig(t *testing.T) *rig {
 		}
 	}))
 	t.Cleanup(web.Close)
-	server, err := NewServer(web.URL, "", t.Logf)
+	server, err := NewServer("--url", web.URL, "", t.Logf)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,6 +53,10 @@ func newRig(t *testing.T) *rig {
 	r.client, r.server = cdp.NewPipe(fromBridge, toBridge), <-sockets
 	t.Cleanup(func() { _, _, _, _ = r.client.Close(), <-ended, <-ended, r.server.Close() })
 	r.answer()
+	// A client hears events only once it is served, which a reply shows.
+	r.write(r.client, `{"id":1,"method":"A.b"}`)
+	r.answer()
+	r.read(r.client)
 	return r
 }
 
@@ -176,16 +182,23 @@ func TestOnlyAClientsCommandSendsAFileAndOnlyOnce(t *testing.T) {
 	if r.puts.Load() != 0 {
 		t.Error("a message from the server had a file sent")
 	}
-	for range 2 {
+	var names []string
+	for _, content := range []string{"one", "one", "two"} { // of one size and date
+		if err := errors.Join(os.WriteFile(file, []byte(content), 0o600), os.Chtimes(file, time.Time{}, time.Unix(1, 0))); err != nil {
+			t.Fatal(err)
+		}
 		r.write(r.client, `{"id":1,`+upload, file)
-		r.answer()
-		r.expect(`{"files":["uploads/1/a.csv"]}`)
+		names = append(names, r.answer())
+		r.expect(`{"files":["uploads/`, `/a.csv"]}`)
+	}
+	if names[0] != names[1] || names[1] == names[2] {
+		t.Errorf("a file, the same again and a changed one are named %v", names)
 	}
 	for path, want := range map[string]string{os.DevNull: "neither a file nor a folder", t.TempDir(): "holds no files", "": "empty"} {
 		r.write(r.client, `{"id":1,`+upload, path)
 		r.expect(`"error"`, want)
 	}
-	if got := r.puts.Load(); got != 1 {
-		t.Errorf("%d files were sent, want 1", got)
+	if got := r.puts.Load(); got != 2 {
+		t.Errorf("%d files were sent, want 2", got)
 	}
 }

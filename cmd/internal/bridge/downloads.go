@@ -17,10 +17,15 @@ import (
 // recentDownloads is how many outcomes are remembered. A download's last events follow its report at once.
 const recentDownloads = 1024
 
+// maxFetches files are fetched at once, each on a connection of its own. Others wait.
+const maxFetches = 8
+
 var downloadID = regexp.MustCompile(`^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
 
 // downloads brings each finished download to the folder that a client named for it.
 type downloads struct {
+	fetches chan struct{} // holds one for each that is under way
+
 	mu      sync.Mutex
 	folders map[destination]string // the folder on the server that stands for each
 	recent  []*download            // oldest first
@@ -55,9 +60,6 @@ func (d *downloads) redirect(params members) error {
 	to := destination{folder, behavior == "allowAndName"}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.folders == nil {
-		d.folders = map[destination]string{}
-	}
 	if d.folders[to] == "" {
 		d.folders[to] = "downloads/" + strconv.Itoa(len(d.folders)+1)
 	}
@@ -107,8 +109,10 @@ func (s *Session) fetchDownload(event message) error {
 		if report.Error != "" {
 			err = errors.New(report.Error)
 		} else if err == nil {
+			d.fetches <- struct{}{}
 			err = s.getFile(report.File, local)
 			s.removeFile(report.File)
+			<-d.fetches
 		}
 		if err != nil {
 			s.server.report("the download %.200q is cancelled: %v", report.SuggestedFilename, err)

@@ -64,9 +64,13 @@ func answerJSON[T any](answer func(*http.Request) (T, error)) http.HandlerFunc {
 // addDiscovery adds the routes that need no session. socket gives the path and query at which a caller should connect.
 func (s *Server) addDiscovery(routes *http.ServeMux, socket func(*http.Request) string) {
 	routes.Handle("GET /json/version", answerJSON(func(r *http.Request) (Version, error) {
+		// Launchers ask this for the socket, and don't show an error's text. What failed here fails their first command too.
 		version, err := s.Version(r.Context())
+		if err != nil {
+			s.report("ask for the version of the server's Chrome: %v", err)
+		}
 		version.Socket = "ws://" + r.Host + socket(r)
-		return version, err
+		return version, nil
 	}))
 	routes.Handle("GET /json/protocol", answerJSON(func(r *http.Request) (protocol members, err error) {
 		err = s.ask(r.Context(), "/json/protocol", &protocol)
@@ -101,7 +105,7 @@ func (s *Server) Tunnel(ctx context.Context, listener net.Listener) error {
 			s.report("%v", err)
 		}
 	}
-	for _, pattern := range []string{"GET /{$}", "GET /devtools/browser", "GET /devtools/browser/{id}"} {
+	for _, pattern := range []string{"GET /{$}", "GET /chromium", "GET /chrome", "GET /devtools/browser", "GET /devtools/browser/{id}"} {
 		routes.HandleFunc(pattern, connect)
 	}
 	return serveHTTP(ctx, listener, nil, routes)

@@ -28,9 +28,6 @@ const (
 	queuePoll       = time.Second
 )
 
-// ErrAddress is the refusal of an address that is not a server's.
-var ErrAddress = errors.New("not a ws://, wss://, http:// or https:// address")
-
 // socketPath matches the paths, besides /, at which a server takes a browser-level client.
 var socketPath = regexp.MustCompile(`(/devtools/browser(/[^/]*)?|/chrom(e|ium))/*$`)
 
@@ -42,22 +39,23 @@ type Server struct {
 	report  func(format string, args ...any)
 }
 
-// NewServer takes a connection's URL, with any options. An access token in it beats token.
+// NewServer takes a connection's URL, with any options, that the user gave in setting.
+// An access token in it beats token.
 // report is given a line for the user whenever something happens that a CDP client cannot be told.
-func NewServer(address, token string, report func(format string, args ...any)) (*Server, error) {
+func NewServer(setting, address, token string, report func(format string, args ...any)) (*Server, error) {
 	u, err := url.Parse(strings.TrimSpace(address))
-	if err != nil {
-		return nil, ErrAddress
+	if err != nil || u.Host == "" {
+		return nil, fmt.Errorf("set %s to the server's ws://, wss://, http:// or https:// address", setting)
 	}
 	options, err := url.ParseQuery(u.RawQuery)
-	if err != nil || u.Host == "" {
-		return nil, ErrAddress
-	}
-	options.Del("token")
-	u.Path = socketPath.ReplaceAllString(u.Path, "")
-	api, err := operator.New(u.String(), strings.TrimSpace(token))
 	if err != nil {
-		return nil, ErrAddress
+		return nil, fmt.Errorf("the query of %s is malformed; join options with & and percent-encode their values", setting)
+	}
+	u.Path = socketPath.ReplaceAllString(u.Path, "")
+	options.Del("token")
+	api, err := operator.NewFrom(setting, u.String(), strings.TrimSpace(token))
+	if err != nil {
+		return nil, err
 	}
 	return &Server{api, u.Host, options, report}, nil
 }
@@ -82,17 +80,15 @@ func (s *Server) dial(ctx context.Context, options url.Values, name string) (*we
 	defer admitted()
 	go s.sayIfQueued(waiting, name)
 
-	socket, response, err := dialWebsocket(ctx, s.api.SocketURL(options))
+	socket, response, err := dialWebsocket(ctx, s.api.Socket(options), s.api.Header())
 	if response != nil {
 		defer response.Body.Close()
 	}
 	switch {
 	case errors.Is(err, websocket.ErrBadHandshake):
-		var refusal struct{ Error struct{ Message string } }
-		_ = json.NewDecoder(response.Body).Decode(&refusal) // if it is not a node, the status has to do
-		return nil, fmt.Errorf("%s refused the session: %s", s.host, cmp.Or(refusal.Error.Message, response.Status))
+		return nil, fmt.Errorf("%s refused the session: %w", s.host, s.api.Refusal(response))
 	case err != nil:
-		return nil, fmt.Errorf("connect to %s: %w", s.host, err)
+		return nil, s.api.Unreachable(err)
 	}
 	socket.SetReadLimit(maxMessageBytes)
 	return socket, nil

@@ -60,6 +60,8 @@ type Config struct {
 // NewSession returns a session that [Session.Run] then asks for.
 func (s *Server) NewSession() *Session {
 	session := &Session{server: s, ready: make(chan struct{}), calls: map[int64]func(message){}, owners: map[string]*client{}}
+	session.uploads.sent, session.downloads.folders = map[string]bool{}, map[destination]string{}
+	session.downloads.fetches = make(chan struct{}, maxFetches)
 	session.ctx, session.cancel = context.WithCancelCause(context.Background())
 	return session
 }

@@ -2,11 +2,15 @@ package bridge
 
 import (
 	"context"
+	"errors"
+	"io"
 	"net"
 	"net/http"
 	"time"
 
 	"github.com/gorilla/websocket"
+
+	"github.com/browserpool/browserpool/internal/socket"
 )
 
 const (
@@ -16,7 +20,7 @@ const (
 )
 
 // dialWebsocket gives up on a handshake that is held when ctx ends; gorilla heeds only a deadline.
-func dialWebsocket(ctx context.Context, address string) (*websocket.Conn, *http.Response, error) {
+func dialWebsocket(ctx context.Context, address string, header http.Header) (*websocket.Conn, *http.Response, error) {
 	stop := func() bool { return true }
 	defer func() { stop() }()
 	dialer := websocket.Dialer{
@@ -29,7 +33,8 @@ func dialWebsocket(ctx context.Context, address string) (*websocket.Conn, *http.
 			return conn, err
 		},
 	}
-	return dialer.DialContext(ctx, address, http.Header{"User-Agent": {"browserpool-bridge"}})
+	header.Set("User-Agent", "browserpool-bridge")
+	return dialer.DialContext(ctx, address, header)
 }
 
 // A Transport carries whole messages to and from a local client. One goroutine
@@ -41,30 +46,36 @@ type Transport interface {
 }
 
 // A clientSocket is a local client's websocket.
-type clientSocket struct{ *websocket.Conn }
+type clientSocket struct{ socket *socket.Socket }
 
 func (s clientSocket) Read() ([]byte, error) {
-	_, message, err := s.ReadMessage()
+	next, err := s.socket.NextMessage()
+	if err != nil {
+		return nil, err
+	}
+	message, err := io.ReadAll(io.LimitReader(next, maxMessageBytes+1))
+	if len(message) > maxMessageBytes {
+		return nil, errors.New("the message is too large")
+	}
 	return message, err
 }
 
-func (s clientSocket) Write(messages [][]byte) error {
-	for _, message := range messages {
-		if err := s.WriteMessage(websocket.TextMessage, message); err != nil {
-			return err
-		}
-	}
+func (s clientSocket) Write(messages [][]byte) error { return s.socket.Write(messages...) }
+
+func (s clientSocket) Close() error {
+	s.socket.Close()
 	return nil
 }
 
-// accept completes a local client's handshake, or answers it with an error and returns nil.
+// accept completes a local client's handshake, or answers it with an error and returns nil. The origin has been checked.
 func accept(w http.ResponseWriter, r *http.Request) Transport {
-	// The origin has been checked.
-	upgrader := websocket.Upgrader{CheckOrigin: func(*http.Request) bool { return true }, WriteBufferSize: socketBuffer}
-	socket, err := upgrader.Upgrade(w, r, nil)
+	if err := socket.Check(r); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return nil
+	}
+	accepted, err := socket.Accept(w, r)
 	if err != nil {
 		return nil
 	}
-	socket.SetReadLimit(maxMessageBytes)
-	return clientSocket{socket}
+	return clientSocket{accepted}
 }

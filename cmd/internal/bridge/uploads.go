@@ -2,8 +2,11 @@ package bridge
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 	"net/url"
@@ -21,15 +24,13 @@ const maxFolderFiles = 10_000
 
 // uploads remembers what has been sent. Files stay for the session's life, since a page may read one at any time.
 type uploads struct {
-	mu      sync.Mutex
-	count   int
-	byState map[string]string // the name on the server, by the paths, sizes and times of what is in it
+	mu   sync.Mutex
+	sent map[string]bool // by folder on the server
 }
 
 // A localFile is one to send, and its name below its upload's folder.
 type localFile struct {
 	path, name string
-	size       int64
 	modified   time.Time
 }
 
@@ -62,32 +63,48 @@ func (s *Session) uploadPath(ctx context.Context, local string) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	u, state := &s.uploads, fmt.Sprint(files)
+	digest, err := digestOf(files)
+	if err != nil {
+		return "", err
+	}
+	// So named, it can't be mixed with what an earlier connection to a sticky session sent.
+	u, folder := &s.uploads, "uploads/"+digest
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if name, sent := u.byState[state]; sent {
-		return name, nil
+	if !u.sent[folder] {
+		for _, file := range files {
+			if err := s.putFile(ctx, path.Join(folder, file.name), file); err != nil {
+				s.removeFile(folder)
+				return "", err
+			}
+		}
+		u.sent[folder] = true
 	}
-	u.count++
-	folder := "uploads/" + strconv.Itoa(u.count)
+	return path.Join(folder, filepath.Base(local)), nil
+}
+
+// digestOf covers all that a page can tell of files. It reads them, since one can change and keep its size and date.
+func digestOf(files []localFile) (string, error) {
+	digest := sha256.New()
 	for _, file := range files {
-		if err := s.putFile(ctx, path.Join(folder, file.name), file); err != nil {
-			s.removeFile(folder)
+		content, err := os.Open(file.path)
+		if err != nil {
 			return "", err
 		}
+		size, err := io.Copy(digest, content)
+		if content.Close(); err != nil {
+			return "", err
+		}
+		fmt.Fprintf(digest, "\x00%s\x00%d %d\x00", file.name, size, file.modified.UnixMilli())
 	}
-	if u.byState == nil {
-		u.byState = map[string]string{}
-	}
-	u.byState[state] = path.Join(folder, filepath.Base(local))
-	return u.byState[state], nil
+	return hex.EncodeToString(digest.Sum(nil)[:12]), nil
 }
 
 // listFiles returns the file at top, or those below it. It follows a link to a file, and to a folder only at the top.
 func listFiles(top string) (files []localFile, err error) {
 	add := func(local string, info fs.FileInfo) {
 		name := filepath.Base(top) + filepath.ToSlash(strings.TrimPrefix(local, top))
-		files = append(files, localFile{local, name, info.Size(), info.ModTime()})
+		files = append(files, localFile{local, name, info.ModTime()})
 	}
 	switch info, err := os.Stat(top); {
 	case err != nil:

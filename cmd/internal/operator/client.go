@@ -24,10 +24,15 @@ const (
 type Client struct {
 	base  url.URL
 	token string
+	// Where the user gave the address, and should give the access token, for errors to name.
+	setting, tokenCure string
 }
 
 // New takes the address as CDP clients have it, or a bare host and port. An access token in it beats token.
-func New(address, token string) (*Client, error) {
+func New(address, token string) (*Client, error) { return NewFrom("--url", address, token) }
+
+// NewFrom is New for an address that the user gave in another setting than --url.
+func NewFrom(setting, address, token string) (*Client, error) {
 	if !strings.Contains(address, "://") {
 		address = "http://" + address
 	}
@@ -36,13 +41,18 @@ func New(address, token string) (*Client, error) {
 		u.Scheme = strings.Replace(u.Scheme, "ws", "http", 1)
 	}
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, errors.New("--url is not a node's address; write it like http://127.0.0.1:9222")
+		return nil, notAnAddress(setting)
 	}
 	password, _ := u.User.Password()
-	return &Client{
-		base:  url.URL{Scheme: u.Scheme, Host: u.Host, Path: strings.TrimRight(u.Path, "/")},
-		token: cmp.Or(u.Query().Get("token"), password, token),
-	}, nil
+	tokenCure := "set BROWSERPOOL_TOKEN"
+	if own := cmp.Or(u.Query().Get("token"), password); own != "" {
+		token, tokenCure = own, "correct it in "+setting+", or take it out of that and set BROWSERPOOL_TOKEN"
+	}
+	return &Client{url.URL{Scheme: u.Scheme, Host: u.Host, Path: strings.TrimRight(u.Path, "/")}, token, setting, tokenCure}, nil
+}
+
+func notAnAddress(setting string) error {
+	return fmt.Errorf("%s is not a node's address; write it like http://127.0.0.1:9222", setting)
 }
 
 // Call returns the body of a successful answer, which is JSON or empty. The route must be escaped.
@@ -69,33 +79,58 @@ func (c *Client) Call(method, route string) ([]byte, error) {
 func (c *Client) Do(ctx context.Context, method, route, contentType string, body io.Reader) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, c.base.String()+route, body)
 	if err != nil {
-		return nil, errors.New("--url is not a node's address; write it like http://127.0.0.1:9222")
+		return nil, notAnAddress(c.setting)
 	}
+	request.Header = c.Header()
 	if contentType != "" {
 		request.Header.Set("Content-Type", contentType)
-	}
-	if c.token != "" {
-		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	// A redirect would turn a DELETE into a GET that succeeds.
 	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach %s (%w); start the node, or set --url to its address", c.base.Host, errors.Unwrap(err))
+		return nil, c.Unreachable(errors.Unwrap(err))
 	}
 	if response.StatusCode < http.StatusMultipleChoices {
 		return response, nil
 	}
 	defer response.Body.Close()
+	return nil, c.Refusal(response)
+}
+
+// Header returns a new header with the access token.
+func (c *Client) Header() http.Header {
+	if c.token == "" {
+		return http.Header{}
+	}
+	return http.Header{"Authorization": {"Bearer " + c.token}}
+}
+
+// Unreachable is the error for a request that got no answer.
+func (c *Client) Unreachable(cause error) error {
+	return fmt.Errorf("cannot reach %s (%w); start the node, or set %s to its address", c.base.Host, cause, c.setting)
+}
+
+// Refusal reads an answer that is not a success, and returns its reason.
+func (c *Client) Refusal(response *http.Response) error {
 	var refusal struct{ Error struct{ Message string } }
 	switch {
 	case response.StatusCode == http.StatusUnauthorized:
-		return nil, errors.New("the access token is missing or wrong; set BROWSERPOOL_TOKEN")
+		return errors.New("the access token is missing or wrong; " + c.tokenCure)
 	case json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes)).Decode(&refusal) == nil && refusal.Error.Message != "":
-		return nil, errors.New(refusal.Error.Message)
+		return errors.New(refusal.Error.Message)
+	case response.StatusCode == http.StatusRequestEntityTooLarge:
+		return fmt.Errorf("a proxy at %s answered 413; raise its limit on a request's body (nginx: client_max_body_size)", c.base.Host)
 	default:
-		return nil, c.notANode(response)
+		return c.notANode(response)
 	}
+}
+
+// Socket returns the address at which a CDP client connects with options and [Client.Header].
+func (c *Client) Socket(options url.Values) string {
+	socket := c.base
+	socket.Scheme, socket.Path, socket.RawQuery = strings.Replace(socket.Scheme, "http", "ws", 1), socket.Path+"/", options.Encode()
+	return socket.String()
 }
 
 // SocketURL returns the address at which a CDP client connects with options. It holds the access token.
@@ -105,11 +140,9 @@ func (c *Client) SocketURL(options url.Values) string {
 	if c.token != "" {
 		query.Set("token", c.token)
 	}
-	socket := c.base
-	socket.Scheme, socket.Path, socket.RawQuery = strings.Replace(socket.Scheme, "http", "ws", 1), socket.Path+"/", query.Encode()
-	return socket.String()
+	return c.Socket(query)
 }
 
 func (c *Client) notANode(response *http.Response) error {
-	return fmt.Errorf("%s answered %d, and not as browserpool does; check the scheme, port and path of --url", c.base.Host, response.StatusCode)
+	return fmt.Errorf("%s answered %d, and not as browserpool does; check the scheme, port and path of %s", c.base.Host, response.StatusCode, c.setting)
 }
