@@ -38,6 +38,7 @@ var baseFlags = []string{
 
 	// Pages look as they do in a Chrome that Puppeteer or Playwright launched.
 	"--allow-pre-commit-input",
+	"--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4", // a mouse, for @media (hover)
 	"--export-tagged-pdf",
 	"--force-color-profile=srgb",
 	"--hide-scrollbars",

@@ -10,7 +10,8 @@ test("is served by its own dev server", async ({ page }) => {
   expect(await getJSON(page, "/owner")).toBe("playwright");
 });
 
-test("fills in a form", async ({ page }) => {
+test("fills in a form, with a mouse", async ({ page }) => {
+  expect(await page.evaluate(() => matchMedia("(hover: hover) and (pointer: fine)").matches)).toBe(true);
   await page.getByLabel("Name").fill("Zoë 😀");
   await page.getByRole("button", { name: "Greet" }).click();
   await expect(page.locator("#result")).toHaveText("Hello, Zoë 😀");
