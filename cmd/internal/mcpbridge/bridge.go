@@ -62,11 +62,11 @@ func Run(ctx context.Context, client *operator.Client, options url.Values) error
 type node struct{ endpoint, token, query string }
 
 func newNode(client *operator.Client, options url.Values) (node, error) {
-	address, err := url.Parse(client.SocketURL(nil))
+	address, err := url.Parse(client.Socket(nil))
 	if err != nil {
 		return node{}, errors.New("--url is not a node's address; write it like http://127.0.0.1:9222")
 	}
-	token := address.Query().Get("token")
+	token := strings.TrimPrefix(client.Header().Get("Authorization"), "Bearer ")
 	address.Scheme, address.RawQuery = strings.Replace(address.Scheme, "ws", "http", 1), ""
 	return node{address.JoinPath("mcp").String(), token, options.Encode()}, nil
 }

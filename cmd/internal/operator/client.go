@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -131,16 +130,6 @@ func (c *Client) Socket(options url.Values) string {
 	socket := c.base
 	socket.Scheme, socket.Path, socket.RawQuery = strings.Replace(socket.Scheme, "http", "ws", 1), socket.Path+"/", options.Encode()
 	return socket.String()
-}
-
-// SocketURL returns the address at which a CDP client connects with options. It holds the access token.
-func (c *Client) SocketURL(options url.Values) string {
-	query := url.Values{}
-	maps.Copy(query, options)
-	if c.token != "" {
-		query.Set("token", c.token)
-	}
-	return c.Socket(query)
 }
 
 func (c *Client) notANode(response *http.Response) error {
