@@ -21,10 +21,10 @@ func TestFailuresNameTheUsersOwnSetting(t *testing.T) {
 	down.Close()
 	for address, want := range map[string]string{
 		web.URL + "/token?token=secret": "correct it in SETTING",
-		web.URL + "/token":                            "wrong; set BROWSERPOOL_TOKEN",
-		web.URL + "/path":                             "path of SETTING",
-		web.URL + "/size":                             "limit on a request's body",
-		down.URL:                                      "set SETTING to its address",
+		web.URL + "/token":              "wrong; set BROWSERPOOL_TOKEN",
+		web.URL + "/path":               "path of SETTING",
+		web.URL + "/size":               "limit on a request's body",
+		down.URL:                        "set SETTING to its address",
 	} {
 		server, err := NewServer("SETTING", address, "secret", t.Logf)
 		if err != nil {
