@@ -8,7 +8,10 @@ import (
 	"time"
 )
 
-var dueWatches = flag.Int("watches", 10_000, "watches that come due at once in the benchmark")
+var (
+	dueWatches = flag.Int("watches", 10_000, "watches that come due at once in the benchmark")
+	slots      = flag.String("slots", "5", "its --max-jobs; with 0, no Chrome competes for the CPU")
+)
 
 // BenchmarkSubmitWhileWatchesComeDue times POST /jobs on an idle node, and then while it
 // dispatches watches that all came due together and Chrome works through them. Use -benchtime 1x.
@@ -52,7 +55,7 @@ func BenchmarkSubmitWhileWatchesComeDue(b *testing.B) {
 			c.node.Wait()
 			time.Sleep(time.Until(due))
 
-			c, times = start(b, flags...), nil
+			c, times = start(b, append(flags, "--max-jobs="+*slots)...), nil
 			began := time.Now()
 			for c.node.Metric("browserpool_watch_dispatch_delay_seconds_count") < float64(*dueWatches) {
 				for range 20 {

@@ -32,7 +32,7 @@ export function shortURL(url) {
 
 /** @param {Delivery[]} deliveries */
 export function deliveriesCard(deliveries) {
-  if (deliveries.length === 0) return false;
+  if (deliveries.length === 0) return undefined;
   return card(
     "Notifications",
     [],
