@@ -214,6 +214,8 @@ func (j *Jobs) runScript(ctx context.Context, options proxy.Options, document fi
 	if err != nil {
 		return output, err
 	}
+	limit := j.service.engine.Timeout
+	options.Timeout = min(cmp.Or(options.Timeout, limit), limit)
 	report, err := script.Run(ctx, j.service.server, options, parsed)
 	if err != nil {
 		return output, err

@@ -77,7 +77,7 @@ func TestAFleetSharesTheWorkAndLeavesRoomForLiveClients(t *testing.T) {
 	s3 := httptest.NewServer(gofakes3.New(objects).Server())
 	t.Cleanup(s3.Close)
 	flags := []string{"--redis=" + server.URL(), "--max-sessions=4", "--results-bucket=" + strings.Replace(s3.URL, "//", "//key:s3cret@", 1) + "/pool/results"}
-	front, worker := start(t, append(flags, "--max-jobs=0", "--capacity=0")...), start(t, append(flags, "--job-ttl=1h")...)
+	front, worker := start(t, append(flags, "--max-jobs=0", "--capacity=0")...), start(t, flags...)
 	inBucket := func(want int) {
 		harness.Eventually(t, func() error {
 			if list, err := objects.ListBucket("pool", nil, gofakes3.ListBucketPage{}); err != nil || len(list.Contents) != want {

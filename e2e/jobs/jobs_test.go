@@ -187,3 +187,9 @@ func TestWorkKeepsTheEgressPolicyOfItsRequest(t *testing.T) {
 		t.Errorf("the forbidden address had %d calls, and the other %d", len(forbidden.calls), len(permitted.calls))
 	}
 }
+
+func TestAScriptInAJobIsHeldToTheCaptureTimeout(t *testing.T) {
+	t.Parallel()
+	c := start(t, "--capture-timeout=100ms")
+	expectIn(t, c.ends(c.submit(object{"steps": []object{{"action": "sleep", "duration": 20}}}), "failed").Error.Message, "timeout")
+}
