@@ -256,9 +256,6 @@ func (c *Conn) end(why error) {
 	}
 	delete(s.conns, c)
 	c.mux.detach(c.browser)
-	if c.mux.commons != nil {
-		c.mux.commons.downloader = nil // Chrome may have undone the setting, whoever made it last
-	}
 	for _, context := range slices.Clone(s.contexts) {
 		if context.endsWith == c {
 			c.mux.dispose(context, nil)

@@ -41,6 +41,7 @@ type downloadWatch struct {
 type download struct {
 	owner   *Session // nil for a stray
 	name    string   // the one that its site suggests
+	path    string   // where it was moved to, on a profile
 	refusal error
 	ended   bool
 	held    []func() // its last events for clients, until it is known whether the file may stay
@@ -82,6 +83,9 @@ func confineDownloads(cmd *command, in *browserContext) error {
 		}
 		cmd.set("downloadPath", path)
 		s.watchDownloads(in)
+	}
+	if in != nil && in.share {
+		return s.noteDownloadSetting(cmd)
 	}
 	cmd.forward(cmd.from)
 	return nil
@@ -165,6 +169,7 @@ func (m *Mux) downloadProgressed(event downloadEvent) {
 	d := m.downloads.byGUID[event.GUID]
 	size := int64(max(event.TotalBytes, event.ReceivedBytes))
 	switch {
+	case m.commons != nil && m.stagedDownloadProgressed(d, event):
 	case d == nil || d.ended:
 	case event.State != downloadInProgress:
 		m.downloadEnded(d, event)
@@ -276,7 +281,7 @@ func (ts *targetSession) mayHear(e envelope) bool {
 	}
 	method := string(e.method)
 	tell := func() {
-		if d.refusal != nil {
+		if event.FilePath = cmp.Or(d.path, event.FilePath); d.refusal != nil {
 			event.State, event.FilePath = downloadCanceled, ""
 		}
 		if !ts.detached {

@@ -182,9 +182,6 @@ func ruleFor(method string, mode Mode) rule {
 	if mode == Dedicated {
 		return r.dedicated
 	}
-	if mode == Profile && strings.HasSuffix(method, ".setDownloadBehavior") && r.shared.handler != nil {
-		r.shared.handler = rememberDownloads(r.shared.handler)
-	}
 	return r.shared
 }
 

@@ -2,12 +2,8 @@ package cdp
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
-
-	proto "github.com/chromedp/cdproto/target"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // closeInterval is how often a page of a session that has ended is told to close.
@@ -25,8 +21,9 @@ type commons struct {
 	*browserContext
 	leaving map[*browserContext]func() // shares whose pages are closing, and what follows
 
-	lastInput  *Session // the last to use the mouse or the keyboard
-	downloader *Session // whose download behaviour is in force
+	lastInput *Session // the last to use the mouse or the keyboard
+	staging   string   // the folder of the downloads that are under way
+	decoy     string   // a context with no pages, on which clients' download behaviour is set
 }
 
 // openCommons leaves a blank page open for good. When its last window closes,
@@ -98,7 +95,8 @@ func (m *Mux) assign(t *target) (stray bool) {
 	return isPage && c.owner.disposing
 }
 
-// likelyOpener is for a link that is opened in a new tab by a middle click, of which Chrome names no opener.
+// likelyOpener is for a link that is opened in a new tab by a middle click, of which Chrome names no opener,
+// and for a download from a frame that is not a target.
 func (m *Mux) likelyOpener() *browserContext {
 	if len(m.sessions) == 1 {
 		for s := range m.sessions {
@@ -194,38 +192,9 @@ func (m *Mux) checkLeft(c *browserContext) {
 	then()
 }
 
-// downloadSetting is a session's last command that said where downloads go.
-type downloadSetting struct {
-	on      *targetSession
-	method  string
-	members map[string]jsontext.Value
-}
-
-// rememberDownloads wraps the handler of such a command. Chrome has one setting for the whole commons.
-func rememberDownloads(handler func(*command) error) func(*command) error {
-	return func(cmd *command) error {
-		s, members := cmd.conn.session, cmd.members // the handler changes them in place
-		if err := handler(cmd); err != nil {
-			return err
-		}
-		if _, elsewhere := members["browserContextId"]; !elsewhere && (cmd.from.target.context == nil || cmd.from.target.context.share) {
-			s.downloadSetting, s.mux.commons.downloader = &downloadSetting{cmd.from, cmd.method, members}, s
-		}
-		return nil
-	}
-}
-
-// startsDownloads are the commands, besides those of the Input domain, that may lead to one.
-var startsDownloads = []string{"Page.navigate", "Runtime.evaluate", "Runtime.callFunctionOn", proto.CommandCreateTarget}
-
-// see notes whose doing the next page or download in the commons will be.
+// see notes whose doing the next page or download will be, if Chrome doesn't say.
 func (c *commons) see(cmd *command) {
-	s, isInput := cmd.conn.session, strings.HasPrefix(cmd.method, "Input.")
-	if isInput {
-		c.lastInput = s
-	}
-	if d := s.downloadSetting; d != nil && c.downloader != s && (isInput || slices.Contains(startsDownloads, cmd.method)) {
-		c.downloader = s
-		s.mux.call(d.on, d.method, d.members, nil)
+	if strings.HasPrefix(cmd.method, "Input.") {
+		c.lastInput = cmd.conn.session
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -45,6 +47,7 @@ type lasting struct {
 	lock    *profile.Lock
 	forward *egress.Server
 	cookies *profile.Keeper
+	staging string // for downloads; Chrome makes it
 }
 
 // chooseProfileLocked never has two browsers on a folder: it waits until the last has gone.
@@ -136,6 +139,7 @@ func (l *lasting) open(ctx context.Context, src source, b *browser) (link, error
 	if !ok {
 		return nil, ErrNeedsLocalChrome
 	}
+	l.staging = filepath.Join(src.dir(), "downloads-"+b.id)
 	var err error
 	if l.lock, err = claimSoon(ctx, l.dir); err != nil {
 		return nil, err
@@ -154,7 +158,7 @@ func (l *lasting) restore(ctx context.Context, b *browser) (err error) {
 	if l.cookies, err = profile.Folder(l.dir).Restore(ctx, b.mux); err != nil {
 		return fmt.Errorf("restore the profile's cookies: %w", err)
 	}
-	return nil
+	return b.mux.StageDownloads(ctx, l.staging)
 }
 
 // enterGate holds the whole browser to the session's egress policy.
@@ -221,7 +225,7 @@ func (l *lasting) close() error {
 	if l.cookies != nil {
 		l.cookies.Close()
 	}
-	return l.Close()
+	return errors.Join(l.Close(), os.RemoveAll(l.staging))
 }
 
 // ProfileStatus says what this node is doing with a profile: "closed", "open" or
