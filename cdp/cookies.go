@@ -54,13 +54,16 @@ func (m *Mux) SetCookies(ctx context.Context, cookies []Cookie) error {
 
 // CookieKeeper returns the id of the process that holds Chrome's cookies, or zero if Chrome names none.
 // When it changes, the process has crashed, and the cookies that were only in its memory are gone.
-func (s *Session) CookieKeeper(ctx context.Context) (int, error) {
+func (s *Session) CookieKeeper(ctx context.Context) (int, error) { return s.mux.CookieKeeper(ctx) }
+
+// CookieKeeper is [Session.CookieKeeper].
+func (m *Mux) CookieKeeper(ctx context.Context) (int, error) {
 	list, err := roundTrip[struct {
 		Processes []struct {
 			Type string `json:"type"`
 			ID   int    `json:"id"`
 		} `json:"processInfo"`
-	}](ctx, s.mux, "SystemInfo.getProcessInfo", nil)
+	}](ctx, m, "SystemInfo.getProcessInfo", nil)
 	if _, refused := errors.AsType[*protocolError](err); refused {
 		return 0, nil // as by an upstream that keeps its processes to itself
 	}

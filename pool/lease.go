@@ -202,6 +202,7 @@ func (l *Lease) start(request Request) (retry bool, err error) {
 		if err := l.enterGate(request); err != nil {
 			return false, err
 		}
+		b.saveCookies(l.ctx) // puts back any that Chrome lost while it was idle
 	}
 	p.update(func() { b.used = true })
 

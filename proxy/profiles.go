@@ -118,6 +118,9 @@ func (s *Server) findProfile(ctx context.Context, key profile.Key) (peerNode, er
 	}
 	for ; ctx.Err() == nil; pause(ctx, namePause) {
 		entry, err := s.profiles.directory.Find(ctx, key)
+		if errors.Is(err, profile.ErrFormat) {
+			return peerNode{}, codeProfileUnavailable.errorf("node %s cannot use profiles (%v)", s.cfg.Node, err)
+		}
 		if err != nil {
 			continue
 		}

@@ -15,9 +15,10 @@ import (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 // startNode keeps full Chrome's own requests, which a profile's forward proxy would carry, on this machine.
+// It keeps no shared Chrome, which few of these tests use.
 func startNode(t testing.TB, flags ...string) *harness.Node {
 	t.Helper()
-	return harness.StartNode(t, append(flags, "--warm-pages=0", "--egress-deny=*.com,*.net,*.org,*.goog")...)
+	return harness.StartNode(t, append(flags, "--warm-pages=0", "--idle-pool-ttl=1ms", "--egress-deny=*.com,*.net,*.org,*.goog")...)
 }
 
 // A shop is a site on which one can log in, with a cookie that has no expiry and one that has.
@@ -151,4 +152,13 @@ func dialLater(t testing.TB, address string) func() (*harness.Conn, error) {
 		err := <-done
 		return conn, err
 	}
+}
+
+func logged(node *harness.Node, message, key, value string) error {
+	for _, record := range node.Logs(message) {
+		if record.Text(key) == value {
+			return nil
+		}
+	}
+	return fmt.Errorf("the node has not logged %q with %s %s", message, key, value)
 }

@@ -42,7 +42,7 @@ func TestTwoChromesNeverHoldOneFolder(t *testing.T) {
 	}
 	// Two nodes of a fleet and one outside it have the same data folder.
 	site, redis := startShop(t), testenv.StartRedis(t)
-	flags := []string{"--chrome=" + chrome, "--data-dir=" + data, "--idle-profile-ttl=0", "--idle-pool-ttl=1ms"}
+	flags := []string{"--chrome=" + chrome, "--data-dir=" + data, "--idle-profile-ttl=0"}
 	var nodes []*harness.Node
 	for _, fleet := range []string{redis.URL(), redis.URL(), ""} {
 		nodes = append(nodes, startNode(t, append(flags, "--redis="+fleet)...))

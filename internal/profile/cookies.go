@@ -71,6 +71,7 @@ func hasExpiry(c cdp.Cookie) bool { return c.Expires != 0 }
 type Chrome interface {
 	Cookies(ctx context.Context) ([]cdp.Cookie, error)
 	SetCookies(ctx context.Context, cookies []cdp.Cookie) error
+	CookieKeeper(ctx context.Context) (int, error)
 }
 
 // A Keeper saves one Chrome's cookies. It is safe for concurrent use.
@@ -78,22 +79,37 @@ type Keeper struct {
 	folder Folder
 	chrome Chrome
 
-	mu     sync.Mutex
-	last   []cdp.Cookie
-	closed bool
+	mu      sync.Mutex
+	last    []cdp.Cookie // as saved; nil before that
+	process int          // the one of Chrome's that has been given the saved cookies
+	closed  bool
 }
 
 // Restore gives a Chrome that has just started the cookies that the last one had.
 func (f Folder) Restore(ctx context.Context, chrome Chrome) (*Keeper, error) {
-	saved, err := f.readCookies()
+	k := &Keeper{folder: f, chrome: chrome}
+	return k, k.restore(ctx, true)
+}
+
+// restore only fills gaps in a Chrome that is not fresh, since its pages may have set cookies meanwhile.
+func (k *Keeper) restore(ctx context.Context, fresh bool) error {
+	saved, err := k.folder.readCookies()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	present, err := chrome.Cookies(ctx)
+	present, err := k.chrome.Cookies(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return &Keeper{folder: f, chrome: chrome}, chrome.SetCookies(ctx, saved.changesTo(present))
+	process, err := k.chrome.CookieKeeper(ctx)
+	if err != nil {
+		return err
+	}
+	saved.Complete = saved.Complete && fresh
+	if err = k.chrome.SetCookies(ctx, saved.changesTo(present)); err == nil {
+		k.process = process
+	}
+	return err
 }
 
 func (s savedCookies) changesTo(present []cdp.Cookie) (changes []cdp.Cookie) {
@@ -118,7 +134,7 @@ func (s savedCookies) changesTo(present []cdp.Cookie) (changes []cdp.Cookie) {
 	return changes
 }
 
-// Save writes the cookies down if they have changed.
+// Save writes the cookies down if they have changed. If Chrome has lost them, it puts them back instead.
 func (k *Keeper) Save(ctx context.Context) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -126,8 +142,21 @@ func (k *Keeper) Save(ctx context.Context) error {
 		return nil
 	}
 	cookies, err := k.chrome.Cookies(ctx)
-	if err != nil || k.last != nil && slices.Equal(cookies, k.last) {
+	if err == nil && len(cookies) == 0 {
+		cookies, err = k.chrome.Cookies(ctx) // a read that meets a closing Chrome, or a crash of its network process, is empty
+	}
+	if err != nil {
 		return err
+	}
+	process, err := k.chrome.CookieKeeper(ctx)
+	if err != nil {
+		return err
+	}
+	if process != k.process {
+		return k.restore(ctx, false)
+	}
+	if k.last != nil && slices.Equal(cookies, k.last) {
+		return nil
 	}
 	if err = k.folder.writeCookies(savedCookies{Complete: true, Cookies: cookies}); err == nil {
 		k.last = cookies

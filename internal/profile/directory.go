@@ -35,8 +35,10 @@ const (
 var (
 	// ErrElsewhere means that another node has the profile.
 	ErrElsewhere = errors.New("another node has the profile")
-	// ErrSettling means that it is too soon to say that a profile does not exist.
-	ErrSettling = errors.New("nodes are still reporting their profiles")
+	// ErrFormat means that the directory in Redis is another release's.
+	ErrFormat = errors.New("run one release on all nodes")
+	// errSettling means that it is too soon to say that a profile does not exist.
+	errSettling = errors.New("nodes are still reporting their profiles")
 )
 
 // An Entry says where a profile is.
@@ -119,7 +121,7 @@ func (d *Directory) call(ctx context.Context, field string, swap ...any) (value 
 		return "", 0, fmt.Errorf("read %s in Redis: %w", d.key, err)
 	}
 	if reply[0] != strconv.Itoa(directoryVersion) {
-		return "", 0, fmt.Errorf("%s in Redis has format %s, and this release uses %d; run one release on all nodes", d.key, reply[0], directoryVersion)
+		return "", 0, fmt.Errorf("%s in Redis has format %s, and this release uses %d; %w", d.key, reply[0], directoryVersion, ErrFormat)
 	}
 	millis, _ := strconv.ParseInt(reply[1], 10, 64) // the script wrote it
 	return reply[2], time.Duration(millis) * time.Millisecond, nil
@@ -164,7 +166,7 @@ func (d *Directory) Find(ctx context.Context, key Key) (Entry, error) {
 func (d *Directory) find(ctx context.Context, key Key) (e Entry, inRedis string, err error) {
 	inRedis, age, err := d.call(ctx, string(key))
 	if e = d.latest(key, inRedis); err == nil && e.Home == "" && age < settleTime {
-		err = ErrSettling
+		err = errSettling
 	}
 	return e, inRedis, err
 }
