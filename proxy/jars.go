@@ -22,10 +22,7 @@ const (
 	flushTimeout = 5 * time.Minute
 )
 
-var (
-	codeJarConflict    = newCode("jar_conflict", http.StatusConflict)
-	codeJarUnavailable = newCode("jar_unavailable", http.StatusServiceUnavailable)
-)
+var codeJarUnavailable = newCode("jar_unavailable", http.StatusServiceUnavailable)
 
 type jars struct {
 	*jar.Jars
@@ -37,8 +34,8 @@ type jars struct {
 // A cookieSync keeps one set of Chrome's cookies in step with a jar. A profile's sessions share
 // one, as they do the cookies: with one each, they would take each other's writes for a page's.
 type cookieSync struct {
-	jar   string
-	users int // under jars.mu
+	users int           // under jars.mu
+	left  chan struct{} // closed once the last user's changes have been offered to the jar
 
 	mu       sync.Mutex // held for each sync
 	member   *jar.Member
@@ -77,17 +74,14 @@ func (h *hosted) joinJar(ctx context.Context) error {
 	if h.options.Cookies == "" {
 		return nil
 	}
-	c, err := h.takeSync()
-	if err != nil {
-		return err
-	}
+	c := h.takeSync()
 	browser := h.lease.Session()
 	browser.WatchCookies()
 	ctx, cancel := context.WithTimeout(ctx, jarTimeout)
 	defer cancel()
 	c.mu.Lock()
 	c.sessions = append(c.sessions, browser)
-	err = c.member.Sync(ctx, browser)
+	err := c.member.Sync(ctx, browser)
 	if err == nil && c.stop == nil {
 		c.start()
 	}
@@ -102,25 +96,30 @@ func (h *hosted) joinJar(ctx context.Context) error {
 	return jarUnavailable(h.options.Cookies, err)
 }
 
-func (h *hosted) takeSync() (*cookieSync, error) {
+// takeSync relies on enterProfile, which lets in only sessions that name the same jar.
+func (h *hosted) takeSync() *cookieSync {
 	js := &h.server.jars
 	js.mu.Lock()
 	defer js.mu.Unlock()
 	c := js.profiles[h.lease.Browser()]
+	// Loading the jar now would undo what the session that is leaving has yet to publish.
+	for ; c != nil && c.users == 0; c = js.profiles[h.lease.Browser()] {
+		js.mu.Unlock()
+		<-c.left // within lastSyncTimeout
+		js.mu.Lock()
+	}
 	if c == nil {
 		log := h.log
 		if h.options.Profile != "" {
 			log = h.server.log.With("profile", h.options.Profile, "tenant", h.options.Tenant)
 		}
-		c = &cookieSync{jar: h.options.Cookies, member: js.Member(jar.ID{Tenant: h.options.Tenant, Name: h.options.Cookies}, log.With("jar", h.options.Cookies))}
-	}
-	if c.jar != h.options.Cookies {
-		return nil, codeJarConflict.errorf("the profile is in use with the jar %q; name that jar, or wait for its sessions to end", c.jar)
+		id := jar.ID{Tenant: h.options.Tenant, Name: h.options.Cookies}
+		c = &cookieSync{left: make(chan struct{}), member: js.Member(id, log.With("jar", id.Name))}
 	}
 	if c.users++; h.options.Profile != "" {
 		js.profiles[h.lease.Browser()] = c
 	}
-	return c, nil
+	return c
 }
 
 func (c *cookieSync) start() {
@@ -150,12 +149,17 @@ func (h *hosted) dropSync(publish bool) {
 	js.mu.Lock()
 	c.users--
 	last := c.users == 0
-	if last {
-		delete(js.profiles, h.lease.Browser())
-	}
 	js.mu.Unlock()
-	if last && c.stop != nil {
-		c.stop()
+	if last {
+		defer func() {
+			js.mu.Lock()
+			defer js.mu.Unlock()
+			delete(js.profiles, h.lease.Browser())
+			close(c.left)
+		}()
+		if c.stop != nil {
+			c.stop()
+		}
 	}
 
 	c.mu.Lock()

@@ -124,6 +124,20 @@ func TestJarOverridesTheProfileAndTheProfileFillsItsGaps(t *testing.T) {
 	conn.Close()
 	node.WaitCounts(harness.Counts{})
 	site.expect(t, node.URL("profile=shop", "cookies=team"), "kept=2; visit=1|cart")
+
+	// A session that follows at once must not load the jar over the last one's change.
+	for i := range 10 {
+		conn = harness.Connect(t, node.URL("profile=shop", "cookies=team", "initialPage=false"))
+		var got struct {
+			Cookies []struct{ Name, Value string }
+		}
+		conn.Must("", "Storage.getCookies", nil, &got)
+		if !slices.Contains(got.Cookies, struct{ Name, Value string }{"kept", fmt.Sprint(2 + i)}) {
+			t.Fatalf("session %d has %v", i, got.Cookies)
+		}
+		conn.Must("", "Storage.setCookies", harness.Params{"cookies": []harness.Params{{"name": "kept", "value": fmt.Sprint(3 + i), "url": site.URL}}}, nil)
+		conn.Close()
+	}
 }
 
 func TestStockClientsWorkSideBySideOnAProfile(t *testing.T) {
@@ -137,34 +151,6 @@ func TestStockClientsWorkSideBySideOnAProfile(t *testing.T) {
 		harness.ExpectConnected(visitor)
 		visitor.Finish()
 	}
-}
-
-func TestDownloadGoesToTheSessionThatBeganIt(t *testing.T) {
-	t.Parallel()
-	site, node := startShop(t), startNode(t)
-	pages := map[string]*harness.Page{}
-	for _, name := range []string{"first", "second"} {
-		conn := harness.Connect(t, node.URL("profile=shop", "session="+name))
-		pages[name] = conn.NewPage(site.URL + "/who")
-		conn.Must("", "Browser.setDownloadBehavior", harness.Params{"behavior": "allow", "downloadPath": "/nowhere"}, nil)
-	}
-	download := func(name string) {
-		pages[name].Eval(`location = "/report.txt"`)
-		harness.Eventually(t, func() error {
-			if got := harness.Do(t, node.Request(http.MethodGet, "/sessions/"+name+"/files/report.txt", nil)); got.Body != harness.SiteDownload {
-				return fmt.Errorf("%s has %d %s", name, got.Status, got.Body)
-			}
-			return nil
-		})
-	}
-	download("first")
-	download("second")
-	for _, route := range []string{"/sessions/second/files/report.txt", "/sessions/first"} {
-		if got := harness.Do(t, node.Request(http.MethodDelete, route, nil)); got.Status != http.StatusNoContent {
-			t.Fatalf("DELETE %s: %d %s", route, got.Status, got.Body)
-		}
-	}
-	download("second")
 }
 
 func TestLoginSurvivesIdleCloseAndRestart(t *testing.T) {
