@@ -119,6 +119,12 @@ func TestProfileMovesByArchiveAndIsItsTenantsAlone(t *testing.T) {
 		}
 	}
 	site.expect(t, node.URL("profile=shop"), loggedOut)
+
+	// Of what the first format's archive holds, only this cookie is bound to no date and no port.
+	command(t, node, "import", "shop", harness.Path("internal/profile/testdata/v1.tar.gz"), "--replace").Finish()
+	if got := site.visit(t, node.URL("profile=shop"), "/who"); !strings.Contains(got, "visit=1") {
+		t.Errorf("from an archive of the first format, the shop knows %q", got)
+	}
 }
 
 func TestLoginWithNoDisplayGivesALinkThatNeedsNoToken(t *testing.T) {

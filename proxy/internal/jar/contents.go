@@ -116,8 +116,9 @@ func (c *contents) encode() ([]byte, error) {
 }
 
 // graveOf includes the value, so that a later login under the same name is not taken for the deleted one.
+// It is stored, so what it digests is part of the format.
 func graveOf(c cdp.Cookie) string {
-	digest := sha256.Sum256(fmt.Appendf(nil, "%#v %q", keyOf(c), c.Value))
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %t %q", c.Name, c.Domain, c.Path, c.Partition.TopLevelSite, c.Partition.CrossSiteAncestor, c.Value))
 	return fmt.Sprintf("%x", digest[:12])
 }
 
