@@ -95,11 +95,7 @@ func (c *jarExportCommand) Run() error {
 	if err := json.Indent(&state, answer, "", "  "); err != nil {
 		return fmt.Errorf("read the jar: %w", err)
 	}
-	if c.File == "-" {
-		_, err = state.WriteTo(os.Stdout)
-		return err
-	}
-	return os.WriteFile(c.File, state.Bytes(), 0o600)
+	return saveSecret(c.File, &state)
 }
 
 type jarImportCommand struct {

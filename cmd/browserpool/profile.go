@@ -97,12 +97,11 @@ func (c *profileListCommand) Run() error {
 
 type profileExportCommand struct {
 	oneProfile
-	File string `arg:"" optional:"" help:"Where to write. Default: standard output."`
+	File string `arg:"" optional:"" default:"-" help:"Where to write. Default: standard output."`
 }
 
 func (c *profileExportCommand) Run() error {
-	toStdout := c.File == "" || c.File == "-"
-	if toStdout && term.IsTerminal(int(os.Stdout.Fd())) {
+	if c.File == "-" && term.IsTerminal(int(os.Stdout.Fd())) {
 		return errors.New("a terminal cannot show an archive; name a file after the profile")
 	}
 	ctx, stop := untilInterrupted()
@@ -112,21 +111,36 @@ func (c *profileExportCommand) Run() error {
 		return err
 	}
 	defer response.Body.Close()
-	if toStdout {
-		_, err = io.Copy(os.Stdout, response.Body)
+	return saveSecret(c.File, response.Body)
+}
+
+// saveSecret writes an export to a file that only this user may read. One that breaks off leaves an earlier file as it was.
+func saveSecret(file string, content io.Reader) error {
+	if file == "-" {
+		_, err := io.Copy(os.Stdout, content)
 		return err
 	}
-	// Only this user may read it, and an export that breaks off leaves an earlier one as it was.
-	part, err := os.CreateTemp(filepath.Dir(c.File), ".browserpool-export-")
+	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() { // a pipe or a device must not be replaced
+		out, err := os.OpenFile(file, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(out, content)
+		return errors.Join(err, out.Close())
+	}
+	if target, err := filepath.EvalSymlinks(file); err == nil {
+		file = target
+	}
+	part, err := os.CreateTemp(filepath.Dir(file), ".browserpool-export-")
 	if err != nil {
-		return err
+		return fmt.Errorf("cannot write %s: %w", file, errors.Unwrap(err))
 	}
 	defer os.Remove(part.Name())
-	_, err = io.Copy(part, response.Body)
-	if err = errors.Join(err, part.Close()); err != nil {
+	_, err = io.Copy(part, content)
+	if err = errors.Join(err, part.Sync(), part.Close()); err != nil {
 		return fmt.Errorf("the export broke off: %w", err)
 	}
-	return os.Rename(part.Name(), c.File)
+	return os.Rename(part.Name(), file)
 }
 
 type profileImportCommand struct {

@@ -171,14 +171,12 @@ func hasDisplay() bool {
 }
 
 func (c *profileLoginCommand) byLink(ctx context.Context) error {
-	query := url.Values{"url": {c.Page}, "timeout": {c.Timeout.String()}}
-	for _, option := range c.Option {
-		name, value, ok := strings.Cut(option, "=")
-		if !ok {
-			return errors.New("write each --option as NAME=VALUE")
-		}
-		query.Add(name, value)
+	query, err := parseOptionFlags(c.Option)
+	if err != nil {
+		return err
 	}
+	query.Set("url", c.Page)
+	query.Set("timeout", c.Timeout.String())
 	response, err := c.ask(ctx, http.MethodPost, "/login", query, nil)
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
@@ -193,6 +191,19 @@ func (c *profileLoginCommand) byLink(ctx context.Context) error {
 	fmt.Println(news.URL)
 	_, err = nextNews(ctx, lines)
 	return c.report(err)
+}
+
+// parseOptionFlags turns the values of --option into a session's options.
+func parseOptionFlags(flags []string) (url.Values, error) {
+	query := url.Values{}
+	for _, flag := range flags {
+		name, value, ok := strings.Cut(flag, "=")
+		if !ok {
+			return nil, errors.New("write each --option as NAME=VALUE")
+		}
+		query.Add(name, value)
+	}
+	return query, nil
 }
 
 func (c *profileLoginCommand) report(err error) error {

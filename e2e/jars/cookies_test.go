@@ -155,7 +155,7 @@ func TestAFleetSharesItsJars(t *testing.T) {
 func TestAProfilesSessionsJoinAJarTogether(t *testing.T) {
 	t.Parallel()
 	site := startShop(t)
-	node := harness.StartNode(t)
+	node := harness.StartNode(t, "--warm-pages=0")
 	alone := harness.Connect(t, node.URL("profile=work"))
 	setCookie(alone, "id", "profile")
 	setCookie(alone, "gap", "profile")
@@ -181,7 +181,7 @@ func TestAProfilesSessionsJoinAJarTogether(t *testing.T) {
 
 func TestACrashLogsNobodyOut(t *testing.T) {
 	t.Parallel()
-	node := harness.StartNode(t, "--chrome="+harness.FullChrome(t), "--max-browsers=1")
+	node := harness.StartNode(t, "--chrome="+harness.FullChrome(t), "--max-browsers=1", "--warm-pages=0")
 	conn := harness.Connect(t, node.URL("cookies=shop"))
 	setCookie(conn, "id", "1")
 	waitJar(t, node, "shop", "id=1")
@@ -216,7 +216,7 @@ func TestACrashLogsNobodyOut(t *testing.T) {
 func TestALoginGoesFromPlaywrightThroughARestartAndBack(t *testing.T) {
 	t.Parallel()
 	site, dir := startShop(t), t.TempDir()
-	node := harness.StartNode(t)
+	node := harness.StartNode(t, "--warm-pages=0")
 	jar := func(status int, want string, args ...string) {
 		t.Helper()
 		command := exec.Command(harness.Binary(t), append([]string{"jar", args[0], "--url=" + node.Addr}, args[1:]...)...)
@@ -233,6 +233,9 @@ func TestALoginGoesFromPlaywrightThroughARestartAndBack(t *testing.T) {
 	expectCookies(t, conn, "chips=1 sid=s3cret")
 	setCookie(conn, "added", "1")
 	waitJar(t, node, "me@shop.example", "added=1 chips=1 sid=s3cret")
+	if err := os.WriteFile(exported, []byte("an earlier file that others may read"), 0o644); err != nil {
+		t.Fatal(err)
+	}
 	jar(0, "", "export", "me@shop.example", exported)
 	playwright.SendLine("")
 	playwright.Finish()
@@ -243,7 +246,7 @@ func TestALoginGoesFromPlaywrightThroughARestartAndBack(t *testing.T) {
 	conn.Close()
 	node.Signal(syscall.SIGTERM)
 	node.Wait()
-	node = harness.StartNode(t, "--data-dir="+node.DataDir)
+	node = harness.StartNode(t, "--warm-pages=0", "--data-dir="+node.DataDir)
 	conn = harness.Connect(t, node.URL("cookies=me@shop.example"))
 	expectCookies(t, conn, "added=1 chips=1 sid=s3cret")
 	jar(0, "me@shop.example  3", "list")

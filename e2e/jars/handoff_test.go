@@ -99,7 +99,7 @@ func TestHandoffsWorkThroughAnyNode(t *testing.T) {
 
 func TestASessionWaitsOutItsHandoff(t *testing.T) {
 	t.Parallel()
-	node := harness.StartNode(t, "--idle-timeout=2s")
+	node := harness.StartNode(t, "--idle-timeout=2s", "--warm-pages=0")
 	for _, options := range [][]string{{"session=idle"}, {"session=kept", "keepAlive=100ms"}} {
 		conn := harness.Connect(t, node.URL(options...))
 		conn.Must("", "Browserpool.beginHandoff", harness.Params{"timeout": "3s"}, nil)

@@ -34,7 +34,7 @@ func startFleet(t testing.TB, flags ...[]string) (*testenv.Redis, []*harness.Nod
 	redis := testenv.StartRedis(t)
 	var nodes []*harness.Node
 	for _, own := range flags {
-		node := harness.StartNode(t, append(own, "--redis="+redis.URL(), "--config="+config, "--log-level=debug")...)
+		node := harness.StartNode(t, append(own, "--redis="+redis.URL(), "--config="+config, "--log-level=debug", "--warm-pages=0")...)
 		node.Token = token
 		nodes = append(nodes, node)
 	}
