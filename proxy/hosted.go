@@ -65,7 +65,10 @@ func (s *Session) host(grant *limiter.Grant, waited time.Duration) error {
 		return err
 	}
 	h.lease = lease
-	if err := h.joinJar(s.ctx); err != nil {
+	if err = h.joinJar(s.ctx); err == nil && first == nil {
+		first, err = h.openPageInJar(s)
+	}
+	if err != nil {
 		lease.Release()
 		h.leaveProfile()
 		return err
@@ -110,7 +113,9 @@ func (h *hosted) takeBrowser(s *Session, profile string) (lease *pool.Lease, fir
 			Log:                     s.log,
 		},
 		Prepare: func(ctx context.Context, browser *cdp.Session) (err error) {
-			first, err = s.dial(ctx, browser)
+			if s.options.pageURL == "" || s.options.Cookies == "" { // or else its page must wait for the jar
+				first, err = s.dial(ctx, browser)
+			}
 			return err
 		},
 	})

@@ -96,6 +96,18 @@ func (h *hosted) joinJar(ctx context.Context) error {
 	return jarUnavailable(h.options.Cookies, err)
 }
 
+// openPageInJar opens the page that the session starts on, now that the jar is loaded. If that fails, it leaves the jar.
+func (h *hosted) openPageInJar(s *Session) (*cdp.Conn, error) {
+	ctx, cancel := context.WithTimeout(s.ctx, browserTimeout)
+	defer cancel()
+	first, err := s.dial(ctx, h.lease.Session())
+	if err != nil {
+		h.leaveJar()
+		return nil, browserUnavailable(err)
+	}
+	return first, nil
+}
+
 // takeSync relies on enterProfile, which lets in only sessions that name the same jar.
 func (h *hosted) takeSync() *cookieSync {
 	js := &h.server.jars

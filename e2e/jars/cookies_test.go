@@ -44,6 +44,22 @@ func TestAFleetSharesItsJars(t *testing.T) {
 		waitUser(t, a, "")
 	})
 
+	t.Run("a page that opens with the session has the login", func(t *testing.T) {
+		call(t, one, http.MethodPut, "/jars/first", `[{"name": "sid", "value": "s3cret", "domain": "127.0.0.1"}]`, http.StatusOK)
+		sent := make(chan string, 1)
+		site.HandleFunc("/first", func(_ http.ResponseWriter, r *http.Request) { sent <- r.Header.Get("Cookie") })
+		page := decode[struct{ WebSocketDebuggerURL string }](t, call(t, one, http.MethodPut, "/json/new?cookies=first&token="+token+"&"+site.URL+"/first", "", http.StatusOK))
+		harness.Connect(t, page.WebSocketDebuggerURL)
+		select {
+		case got := <-sent:
+			if got != "sid=s3cret" {
+				t.Errorf("its first request had the cookies %q", got)
+			}
+		case <-time.After(harness.Patience):
+			t.Error("the page did not load")
+		}
+	})
+
 	t.Run("every kind of cookie arrives as it was and is published once", func(t *testing.T) {
 		const published = `direction="published"`
 		before := two.Metric("browserpool_jar_changes_total", published)
