@@ -124,6 +124,7 @@ func (i *Import) unpack(r io.Reader) error {
 	}
 	content := &io.LimitedReader{R: packed, N: maxArchiveBytes}
 	archive, isProfile, size := tar.NewReader(content), false, int64(0)
+	sources := map[string]bool{} // the folders around site data
 	for range maxArchiveEntries {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
@@ -143,7 +144,12 @@ func (i *Import) unpack(r io.Reader) error {
 		case !filepath.IsLocal(header.Name):
 			return fmt.Errorf("its entry %.100q leads out of the profile; pack it with relative paths", header.Name)
 		}
-		name := withinProfile(header.Name)
+		around, name := withinProfile(header.Name)
+		if isSiteData(name) {
+			if sources[around] = true; len(sources) > 1 {
+				return fmt.Errorf("it holds a second profile, at %.100q; pack one user-data-dir", around)
+			}
+		}
 		isProfile = isProfile || strings.HasPrefix(name+"/", "Default/")
 		if err := unpackEntry(root, name, header, archive); err != nil {
 			return err
@@ -152,13 +158,14 @@ func (i *Import) unpack(r io.Reader) error {
 	return fmt.Errorf("it has more than %d entries; leave out Chrome's caches", maxArchiveEntries)
 }
 
-// withinProfile drops the folder that "tar czf shop.tar.gz shop" puts in front.
-func withinProfile(name string) string {
-	name = path.Clean(name)
-	if first, rest, nested := strings.Cut(name, "/"); nested && first != "Default" {
-		return rest
+// withinProfile splits off the folders that "tar czf shop.tar.gz data/shop" puts in front. The name is empty if it can't be site data.
+func withinProfile(entry string) (around, name string) {
+	parts := strings.Split(path.Clean(entry), "/")
+	i := slices.IndexFunc(parts, func(part string) bool { return part == "Default" || part == cookieFile })
+	if i < 0 {
+		return "", ""
 	}
-	return name
+	return path.Join(parts[:i]...), path.Join(parts[i:]...)
 }
 
 func unpackEntry(root *os.Root, name string, header *tar.Header, content io.Reader) error {

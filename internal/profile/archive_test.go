@@ -46,7 +46,7 @@ func filesUnder(dir string) (names []string) {
 }
 
 func TestImportTakesOnlyWhatSitesStoredHoweverItWasPacked(t *testing.T) {
-	for _, prefix := range []string{"", "./", "shop/", "./my profile/"} {
+	for _, prefix := range []string{"", "./", "shop/", "./my profile/", "home/me/.config/chromium/"} {
 		var entries []string
 		for _, entry := range []string{
 			"Default/", "Default/Cookies = c", "Default/Local Storage/leveldb/1.log = s", "Default/Local Storage/._leveldb",
@@ -73,6 +73,7 @@ func TestBadArchiveIsRefusedAndLeavesNothing(t *testing.T) {
 		"relative":     archiveOf(t, "Default/Cookies", root+"/outside"),
 		"is a link":    archiveOf(t, "Default/IndexedDB -> "+root, "Default/IndexedDB/outside"),
 		"Default":      archiveOf(t, "notes.txt"),
+		"second":       archiveOf(t, "shop/Default/Cookies", "bank/Default/Cookies"),
 		"not a .tar":   []byte("PK\x03\x04 a zip file"),
 		"cut short":    whole[:len(whole)-4],
 		"has format 2": archiveOf(t, "Default/", cookieFile+` = {"version": 2, "cookies": {}}`),
