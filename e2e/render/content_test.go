@@ -58,6 +58,14 @@ func TestContent(t *testing.T) {
 		f.lacks(article, "Home menu", "All rights")
 		f.equal(f.text(body{"html": "<p>", "article": true}), "")
 	})
+	f.run("Markdown has what shadow trees show", func(f fixture) {
+		f.equal(f.must("/content", body{"format": "markdown", "html": `<x-card><b slot="name">Ali</b><i>unslotted</i></x-card><p style="visibility:hidden">ghost</p>
+			<script>document.querySelector("x-card").attachShadow({mode: "open"}).innerHTML = "<h2>Card</h2><slot name=name>nobody</slot> <slot name=age>unknown</slot>"</script>`,
+		}).Body, "## Card\n\n**Ali** unknown")
+	})
+	f.run("a page that loads too much is refused", func(f fixture) {
+		f.fails("/content", body{"url": f.site.Glutton(), "waitForSelector": body{"selector": "p", "timeout": 0}}, 422, "page_too_large", "512 MiB")
+	})
 	f.run("a result over the limit is refused", func(f fixture) {
 		f.fails("/content", body{"html": `<body hidden><script>document.body.append("x".repeat(33e6))</script>`}, 422, "page_too_large", "32000000")
 	})
@@ -79,9 +87,10 @@ func TestQuietByDefault(t *testing.T) {
 			setTimeout(async () => { await load("/api/user"); setTimeout(() => load("/api/orders"), 100) }, 1000)
 		</script>`)}), "/api/user/api/orders")
 	})
-	f.run("a redirect by script is followed", func(f fixture) {
+	f.run("redirects by script and by tag are followed", func(f fixture) {
 		last := f.page("/last", "arrived")
-		got := f.must("/content", body{"url": f.page("/first", `<script>setTimeout(() => location.replace("/last"), 200)</script>`)})
+		f.page("/second", `<meta http-equiv="Refresh" content="1; url=/last">moved`)
+		got := f.must("/content", body{"url": f.page("/first", `<script>setTimeout(() => location.replace("/second"), 200)</script>`)})
 		f.contains(got.Body, "arrived")
 		f.equal(got.Header.Get("X-Response-URL"), last)
 	})

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"testing"
+	"time"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 )
@@ -20,6 +21,7 @@ func TestActions(t *testing.T) {
 		if chrome == harness.HeadlessShell(t) {
 			cases["reading"], cases["eval"], cases["waits"], cases["storage"] = testReading, testEval, testWaits, testStorage
 			cases["logs"], cases["control"], cases["failures"], cases["text"] = testLogsAndDialogs, testControl, testFailures, testTextStaysText
+			cases["page size"], cases["idle"] = testPageSize, testIdleAfterEachClick
 		}
 		for name, test := range cases {
 			t.Run(name, func(t *testing.T) {
@@ -323,4 +325,35 @@ func testTextStaysText(c caller) {
 		{"action": "eval", "expression": "localStorage[localStorage.key(0)]", "output_id": "stored"},
 		{"action": "get_elements", "selector": "[title=\"'); document.title = 'ran'; //\"]", "output_id": "found"},
 		{"action": "get_page_info", "output_id": "info"}]}`, text)).expect("$stored.result", text, "$found.count", "0", "$info.title", "Form")
+}
+
+func testPageSize(c caller) {
+	c.send(`
+on_error: continue
+steps:
+  - {action: goto, url: "`+c.site.Glutton()+`"}
+  - {action: wait_for_text, text: full, timeout: 100}
+  - {action: get_text}
+  - {action: goto, url: "data:text/html,afresh"}
+  - {action: get_text, output_id: text}
+  - {action: list_tabs, output_id: tabs}
+`).expect("data.code", "page_too_large", "data.error", "~512 MiB", "data.step_results.2.code", "page_too_large", "$text.text", "afresh", "$tabs.count", "1")
+}
+
+// The same request is polling if a page repeats it, but not if a script makes it do so.
+func testIdleAfterEachClick(c caller) {
+	c.site.HandleFunc("/next", func(w http.ResponseWriter, _ *http.Request) {
+		if c.site.Hits("/next") == 3 {
+			time.Sleep(time.Second) // longer than the silence that ends the wait
+		}
+		fmt.Fprint(w, "+")
+	})
+	c.site.HandleFunc("/list", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `<body><button onclick="fetch('/next').then((r) => r.text()).then((text) => this.append(text))">more</button>`)
+	})
+	c.must(`
+- {action: goto, url: SITE/list}
+- repeat: {count: 3, steps: [{action: click, selector: button}, {action: wait_for_network_idle}]}
+- {action: get_text, output_id: text}
+`).expect("$text.text", "more+++")
 }

@@ -72,6 +72,9 @@ func (d *Driver) Begin(ctx context.Context, step Step) error {
 	if d.step.Acts && d.recording != nil {
 		d.recording.catchUp(ctx)
 	}
+	if d.step.Acts || step.Acts {
+		d.tabs.stir()
+	}
 	d.step = step
 	if d.browser == nil {
 		if err := d.connect(ctx); err != nil {

@@ -60,7 +60,7 @@ func (d *Driver) Goto(ctx context.Context, p GotoParams) (Arrival, error) {
 	ctx, cancel := p.within(ctx, "the page to reach "+p.WaitUntil)
 	defer cancel()
 	t, err := d.tab(ctx)
-	if err == nil && t.crashed.Load() {
+	if err == nil && t.Broken() {
 		t, err = d.replace(ctx, t.tab)
 	}
 	if err != nil {
@@ -74,9 +74,9 @@ func (d *Driver) Goto(ctx context.Context, p GotoParams) (Arrival, error) {
 	return t.arrive(ctx, err)
 }
 
-// replace opens a tab in place of one that has crashed.
-func (d *Driver) replace(ctx context.Context, crashed *tab) (view, error) {
-	if _, err := d.closeTab(ctx, crashed); err != nil {
+// replace opens a tab in place of one that is broken.
+func (d *Driver) replace(ctx context.Context, broken *tab) (view, error) {
+	if _, err := d.closeTab(ctx, broken); err != nil {
 		return view{}, err
 	}
 	d.tabs.mu.Lock()

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/inspector"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/target"
 
@@ -32,7 +31,7 @@ type tabs struct {
 type tab struct {
 	*engine.Page
 
-	crashed    atomic.Bool
+	dismissed  bool         // it has been asked to close; under tabs.mu
 	console    atomic.Bool  // its messages are wanted
 	navigating atomic.Bool  // the page has asked for another document, and has not got it yet
 	asked      atomic.Int64 // how often it has
@@ -42,6 +41,15 @@ type tab struct {
 type view struct {
 	*tab
 	url, title string
+}
+
+// stir tells the active tab that an action may be making it load things.
+func (t *tabs) stir() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.active != nil {
+		t.active.Stir()
+	}
 }
 
 // watchTabs takes up popups as they open, so that their dialogs are answered and their logs kept.
@@ -86,6 +94,10 @@ func (d *Driver) listLocked(ctx context.Context, browser *engine.Browser) ([]vie
 			views = append(views, view{t, info.URL, info.Title})
 			return false
 		}
+		if t.Broken() && !t.dismissed { // it keeps its place, so that the next step fails with the reason
+			views = append(views, view{tab: t, url: t.Response().URL})
+			return false
+		}
 		d.mu.Lock()
 		d.dialogs.remove(t)
 		d.mu.Unlock()
@@ -116,8 +128,6 @@ func (d *Driver) adoptLocked(ctx context.Context, p *engine.Page) *tab {
 func (d *Driver) observe(t *tab, event any) {
 	main := cdp.FrameID(t.ID())
 	switch event := event.(type) {
-	case *inspector.EventTargetCrashed:
-		t.crashed.Store(true)
 	case *page.EventFrameRequestedNavigation:
 		if event.FrameID == main && event.Disposition == page.ClientNavigationDispositionCurrentTab {
 			t.navigating.Store(true)
@@ -144,7 +154,7 @@ func (d *Driver) observe(t *tab, event any) {
 
 func (d *Driver) activateLocked(ctx context.Context, t *tab) error {
 	before := d.tabs.active
-	if d.tabs.active = t; before == nil || t.crashed.Load() {
+	if d.tabs.active = t; before == nil || t.Broken() {
 		return nil
 	}
 	// Full Chrome draws nothing in a tab that is behind another.
@@ -307,6 +317,7 @@ func (d *Driver) closeTab(ctx context.Context, t *tab) (remaining int, err error
 	err = engine.Poll(ctx, func() (bool, error) {
 		d.tabs.mu.Lock()
 		defer d.tabs.mu.Unlock()
+		t.dismissed = true
 		views, err := d.listLocked(ctx, d.browser)
 		remaining = len(views)
 		return !slices.Contains(d.tabs.open, t), err

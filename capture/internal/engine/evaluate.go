@@ -62,10 +62,11 @@ func (p *Page) callFunction(ctx context.Context, source string, byValue bool, ar
 	})
 }
 
-// RunFirst calls a function among the page's globals: now, and in each later document before its own scripts.
-func (p *Page) RunFirst(ctx context.Context, source string) error {
+// RunFirst calls a function among the page's globals in each later document, before its own scripts.
+// With now it does in this one too, which makes Chrome set up JavaScript even for a blank page.
+func (p *Page) RunFirst(ctx context.Context, source string, now bool) error {
 	_, err := cdp.Call(ctx, p, page.AddScriptToEvaluateOnNewDocument,
-		page.AddScriptToEvaluateOnNewDocumentParams{Source: "(" + function(source) + ")()", RunImmediately: new(true)})
+		page.AddScriptToEvaluateOnNewDocumentParams{Source: "(" + function(source) + ")()", RunImmediately: &now})
 	return err
 }
 

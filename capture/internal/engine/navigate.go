@@ -130,7 +130,7 @@ func (p *Page) Navigate(ctx context.Context, address, referrer string, until ...
 
 // NavigateWith is Navigate with all of Chrome's parameters.
 func (p *Page) NavigateWith(ctx context.Context, params page.NavigateParams, until ...Until) error {
-	if err := p.prepare(ctx, until); err != nil {
+	if err := p.prepare(ctx, until, false); err != nil {
 		return err
 	}
 	before := p.snapshot().serial
@@ -159,7 +159,7 @@ func (p *Page) Reload(ctx context.Context, until ...Until) error {
 
 // SetContent replaces the page's document and waits for the stages.
 func (p *Page) SetContent(ctx context.Context, html string, until ...Until) error {
-	if err := p.prepare(ctx, until); err != nil {
+	if err := p.prepare(ctx, until, true); err != nil {
 		return err
 	}
 	before := p.snapshot().serial

@@ -2,11 +2,13 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/cdp/jsonv2"
 	"github.com/chromedp/cdproto/inspector"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/target"
 	"github.com/chromedp/chromedp"
@@ -14,9 +16,13 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/fault"
 )
 
+// maxPageBytes bounds what one document may receive, after decompression.
+const maxPageBytes = 512 << 20
+
 var (
-	errPageCrashed = fault.Crashed.Errorf("the page crashed, perhaps for lack of memory; try again, or ask for less of it")
-	errPageClosed  = fault.PageError.Errorf("the page was closed")
+	errPageTooLarge = fault.TooLarge.Errorf("the page loaded over %d MiB, and was closed; load a smaller one, or in a render leave some of it out with rejectResourceTypes", maxPageBytes>>20)
+	errPageCrashed  = fault.Crashed.Errorf("the page crashed, perhaps for lack of memory; try again, or ask for less of it")
+	errPageClosed   = fault.PageError.Errorf("the page was closed")
 )
 
 // A Page is one tab. It is a cdp.Session, and is safe for concurrent use.
@@ -30,6 +36,7 @@ type Page struct {
 	frame     cdp.FrameID // the main one
 	document  document
 	traffic   traffic
+	received  int64         // bytes, since the document began
 	changed   chan struct{} // closed and replaced when document or traffic changes
 	listeners []func(event any)
 	dialog    *page.HandleJavaScriptDialogParams
@@ -69,6 +76,12 @@ func (b *Browser) page(ctx context.Context, options ...chromedp.ContextOption) (
 
 // ID names the page's target.
 func (p *Page) ID() target.ID { return p.target.TargetID }
+
+// Broken reports whether the page has crashed or has loaded too much. Every call then says which.
+func (p *Page) Broken() bool {
+	cause := context.Cause(p.life)
+	return errors.Is(cause, errPageCrashed) || errors.Is(cause, errPageTooLarge)
+}
 
 // Call sends a command to the page.
 func (p *Page) Call(ctx context.Context, method string, params, result any) error {
@@ -127,6 +140,14 @@ func (p *Page) observe(event any) {
 		p.end(errPageCrashed)
 	case *inspector.EventDetached:
 		p.end(errPageClosed)
+	case *page.EventFrameNavigated:
+		if event.Frame.ID == p.frame {
+			p.received = 0
+		}
+	case *network.EventDataReceived:
+		p.receiveLocked(event.DataLength)
+	case *network.EventWebSocketFrameReceived:
+		p.receiveLocked(int64(len(event.Response.PayloadData)))
 	case *page.EventJavascriptDialogOpening:
 		answer := page.HandleJavaScriptDialogParams{Accept: event.Type == page.DialogTypeBeforeunload}
 		if p.dialog != nil {
@@ -144,5 +165,16 @@ func (p *Page) observe(event any) {
 	p.mu.Unlock()
 	for _, listen := range listeners {
 		listen(event)
+	}
+}
+
+// receiveLocked closes a page that passes its limit, since nothing less keeps it from asking again.
+func (p *Page) receiveLocked(bytes int64) {
+	if p.received += bytes; p.received > maxPageBytes && p.life.Err() == nil {
+		p.end(errPageTooLarge)
+		id := target.ID(p.frame)
+		p.browser.spawn(func() {
+			_, _ = cdp.Call(p.browser.life, p.browser, target.CloseTarget, target.CloseTargetParams{TargetID: id}) // it may have gone
+		})
 	}
 }

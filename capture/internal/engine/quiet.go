@@ -4,10 +4,13 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"fmt"
 	"hash/maphash"
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
@@ -21,7 +24,7 @@ const (
 	// appPause is the silence asked of a page that has shown signs of being an application, and plainPause of any other.
 	appPause   = 500 * time.Millisecond
 	plainPause = 30 * time.Millisecond
-	// longPoll is the age at which a request is taken to be waiting for news, and namedPoll that of one whose URL suggests it.
+	// longPoll is the age at which a request is taken to be waiting for news, and namedPoll that of one whose URL or headers say so.
 	longPoll  = 5 * time.Second
 	namedPoll = time.Second
 	// timerHorizon is how far past the start of the wait a timer may be due and still be waited for.
@@ -31,16 +34,18 @@ const (
 	// maxRepeats is how often the same request is waited for. After that it is polling.
 	maxRepeats = 2
 	maxTracked = 10_000
+	// clockSlack is how far from ours a page's own reading of the time may be.
+	clockSlack = 10 * time.Minute
 )
 
 var (
 	//go:embed scripts/timers.mjs
 	timersScript string
 
-	// cacheBuster matches a time or a random number.
-	cacheBuster = regexp.MustCompile(`\d{10,}`)
-	pollName    = regexp.MustCompile(`(?i)^https?://[^/]*/.*\b((long.?)?poll(ing)?|cometd?|subscribe|signalr|sockjs|xhr_streaming)\b`)
-	seed        = maphash.MakeSeed()
+	longNumber = regexp.MustCompile(`(\b0\.)?\d{10,}`)
+	pollName   = regexp.MustCompile(`(?i)^https?://[^/]*/.*\b((long.?)?poll(ing)?|cometd?|subscribe|signalr|sockjs|xhr_streaming|listen/channel)\b|[?&](wait=[1-9]|(wait|watch)=(true|1)\b)`)
+	pollHeader = regexp.MustCompile(`(?i)^(accept: text/event-stream|prefer: .*\bwait=)`)
+	seed       = maphash.MakeSeed()
 )
 
 // traffic is the requests that a page may be waiting for.
@@ -100,7 +105,7 @@ func (t *traffic) begin(event *network.EventRequestWillBeSent) bool {
 	if len(t.repeats) >= maxTracked || len(t.open) >= maxTracked {
 		return false
 	}
-	key := event.Request.Method + cacheBuster.ReplaceAllString(event.Request.URL, "")
+	key := event.Request.Method + withoutCacheBusters(event.Request.URL)
 	for _, entry := range event.Request.PostDataEntries {
 		key += string(entry.Bytes)
 	}
@@ -113,11 +118,33 @@ func (t *traffic) begin(event *network.EventRequestWillBeSent) bool {
 	return true
 }
 
+// withoutCacheBusters drops the present time and random fractions from a URL. Other long numbers name things.
+func withoutCacheBusters(address string) string {
+	return longNumber.ReplaceAllStringFunc(address, func(number string) string {
+		// In any unit, a time's first ten digits are its seconds.
+		seconds, _ := strconv.ParseInt(number[:10], 10, 64)
+		if strings.HasPrefix(number, "0.") || time.Since(time.Unix(seconds, 0)).Abs() < clockSlack {
+			return ""
+		}
+		return number
+	})
+}
+
+// saysPoll reports whether a request shows that it will wait for news.
+func saysPoll(r *network.Request) bool {
+	for name, value := range r.Headers {
+		if pollHeader.MatchString(fmt.Sprintf("%s: %v", name, value)) {
+			return true
+		}
+	}
+	return pollName.MatchString(r.URL)
+}
+
 func patienceFor(event *network.EventRequestWillBeSent) time.Duration {
 	switch {
 	case event.Type == network.ResourceTypeScript && event.LoaderID != "": // a worker's has no loader
 		return maxQuietWait
-	case (event.Type == network.ResourceTypeFetch || event.Type == network.ResourceTypeXHR) && pollName.MatchString(event.Request.URL):
+	case (event.Type == network.ResourceTypeFetch || event.Type == network.ResourceTypeXHR) && saysPoll(event.Request):
 		return namedPoll
 	default:
 		return longPoll
@@ -153,15 +180,23 @@ func (t *traffic) quietAt() time.Time {
 	return at
 }
 
-func (p *Page) prepare(ctx context.Context, until []Until) error {
+// Stir says that the page is being acted on. Its silence counts from now, and what it asks for is no repeat of what it did before.
+func (p *Page) Stir() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.traffic.last = time.Now()
+	clear(p.traffic.repeats)
+}
+
+func (p *Page) prepare(ctx context.Context, until []Until, now bool) error {
 	if !slices.Contains(until, Quiet) {
 		return nil
 	}
-	return p.WatchTimers(ctx)
+	return p.WatchTimers(ctx, now)
 }
 
-// WatchTimers lets WaitQuiet see the timers that are set from now on. A navigation that waits for [Quiet] calls it.
-func (p *Page) WatchTimers(ctx context.Context) error {
+// WatchTimers lets WaitQuiet see the timers of later documents, and if now is set of this one. A navigation that waits for [Quiet] calls it.
+func (p *Page) WatchTimers(ctx context.Context, now bool) error {
 	p.mu.Lock()
 	watched := p.traffic.watched
 	p.traffic.watched = true
@@ -169,7 +204,7 @@ func (p *Page) WatchTimers(ctx context.Context) error {
 	if watched {
 		return nil
 	}
-	return p.RunFirst(ctx, timersScript)
+	return p.RunFirst(ctx, timersScript, now)
 }
 
 // WaitQuiet waits for the page to be parsed and to have stopped loading things. Long polls, repeated

@@ -81,6 +81,10 @@ func (t *transport) Write(ctx context.Context, message *cdproto.Message) error {
 		})
 		return nil
 	}
+	if message.Method == "Network.enable" {
+		// Or the renderer keeps a copy of each response, up to 200 MB, that we never ask for.
+		message.Params = jsonv2.Value(`{"maxTotalBufferSize":1,"maxResourceBufferSize":1}`)
+	}
 	command, err := jsonv2.Marshal(message, chromedp.DefaultMarshalOptions)
 	if err != nil {
 		return err

@@ -132,11 +132,20 @@ func (p *PDF) capture(ctx context.Context, tab *Tab, out *output) error {
 	if err != nil {
 		return err
 	}
+	return copyPDF(
+		func() (cdpio.ReadResult, error) {
+			return cdp.Call(ctx, tab, cdpio.Read, cdpio.ReadParams{Handle: stream, Size: pdfChunkBytes})
+		},
+		func() (io.Writer, error) { return out.start(ctx, "application/pdf", 0) })
+}
+
+// copyPDF begins the answer only once it has a first chunk, so that a failure until then can be told.
+func copyPDF(read func() (cdpio.ReadResult, error), begin func() (io.Writer, error)) error {
 	var w io.Writer
 	for written := 0; ; {
-		chunk, err := cdp.Call(ctx, tab, cdpio.Read, cdpio.ReadParams{Handle: stream, Size: pdfChunkBytes})
+		chunk, err := read()
 		if err == nil && w == nil {
-			w, err = out.start(ctx, "application/pdf", 0)
+			w, err = begin()
 		}
 		if err != nil {
 			return err

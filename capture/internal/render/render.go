@@ -64,8 +64,6 @@ func visit(ctx context.Context, e *engine.Engine, options proxy.Options, request
 	}
 	tab := new(Tab)
 	attempt := func(ctx context.Context, browser *engine.Browser) error {
-		ctx, stop := context.WithCancelCause(ctx)
-		defer stop(nil)
 		page, err := browser.NewPage(ctx)
 		if err != nil {
 			return err
@@ -74,7 +72,6 @@ func visit(ctx context.Context, e *engine.Engine, options proxy.Options, request
 			defer closePage(ctx, page)
 		}
 		tab = &Tab{Page: page, browser: browser, load: request.load()}
-		tab.limitTraffic(stop)
 		if scrape, ok := request.(*Scrape); ok {
 			if err := tab.record(ctx, scrape.Debug); err != nil {
 				return err

@@ -6,16 +6,13 @@ import (
 	"io"
 	"time"
 
-	"github.com/chromedp/cdproto/network"
-
 	"github.com/browserpool/browserpool/capture/internal/engine"
 	"github.com/browserpool/browserpool/capture/internal/fault"
 )
 
 const (
-	maxTrafficBytes = 512 << 20
-	maxCharacters   = 32_000_000
-	closeTimeout    = 5 * time.Second
+	maxCharacters = 32_000_000
+	closeTimeout  = 5 * time.Second
 	// maxReads is how often a page is read that navigates meanwhile.
 	maxReads = 3
 )
@@ -42,18 +39,6 @@ func (t *Tab) open(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// limitTraffic calls stop when the page has received too much.
-func (t *Tab) limitTraffic(stop context.CancelCauseFunc) {
-	var received int64
-	t.Listen(func(event any) {
-		if data, ok := event.(*network.EventDataReceived); ok {
-			if received += data.DataLength; received > maxTrafficBytes {
-				stop(fault.TooLarge.Errorf("the page loaded over %d MiB; leave some of it out with rejectResourceTypes", maxTrafficBytes>>20))
-			}
-		}
-	})
 }
 
 func closePage(ctx context.Context, page *engine.Page) {

@@ -142,7 +142,7 @@ func (t *Tab) arrive(ctx context.Context) error {
 		waits = patient
 	}
 	if l.WaitForEvent != nil {
-		if err := t.RunFirst(ctx, dispatchedScript); err != nil {
+		if err := t.RunFirst(ctx, dispatchedScript, l.HTML != ""); err != nil {
 			return err
 		}
 	}
@@ -152,7 +152,7 @@ func (t *Tab) arrive(ctx context.Context) error {
 	stages := l.stages()
 	if unasked {
 		stages = Stages{engine.DOMContentLoaded}
-		if err := t.WatchTimers(ctx); err != nil {
+		if err := t.WatchTimers(ctx, l.HTML != ""); err != nil {
 			return err
 		}
 	}

@@ -34,11 +34,22 @@ export default function () {
     });
     return times;
   }
+  /** A refresh tag that names a URL is a timer too, which starts at load. */
+  function refresh() {
+    const content = document.querySelector("meta[http-equiv=refresh i]")?.getAttribute("content") ?? "";
+    const seconds = /^\s*(\d+)[\d.]*\s*[;,]\s*\S/.exec(content)?.[1];
+    const loaded = /** @type {PerformanceNavigationTiming | undefined} */ (
+      performance.getEntriesByType("navigation")[0]
+    )?.loadEventEnd;
+    const left = Number(seconds) * 1000 - (loaded ? now() - loaded : 0);
+    // One that is long overdue has led to a download, or nowhere.
+    return left > -500 ? [left] : [];
+  }
   Object.assign(window, {
     setTimeout: new Proxy(setTimeout, start),
     setInterval: new Proxy(setInterval, start),
     clearTimeout: new Proxy(clearTimeout, stop),
     clearInterval: new Proxy(clearInterval, stop),
   });
-  Object.defineProperty(window, key, { value: pending });
+  Object.defineProperty(window, key, { value: () => [...pending(), ...refresh()] });
 }
