@@ -48,15 +48,14 @@ func TestCommandRunsOnItsOwn(t *testing.T) {
 	f.equal(command.Stdout(), "# Grüße\n\nAsia/Tokyo")
 }
 
-func TestOpenAPIDescribesTheRoutesAndDocsNeedNoNetwork(t *testing.T) {
-	f := start(t)
+func testOpenAPIDescribesTheRoutesAndDocsNeedNoNetwork(f fixture) {
 	text := f.node.Get("/openapi.json")
 	var document struct {
 		Paths      map[string]map[string]json.RawMessage
 		Components struct{ Schemas map[string]json.RawMessage }
 	}
 	if err := json.Unmarshal([]byte(text), &document); err != nil {
-		t.Fatal(err)
+		f.Fatal(err)
 	}
 	for route, schema := range map[string]string{"/content": "RenderContent", "/screenshot": "RenderScreenshot", "/pdf": "RenderPDF", "/scrape": "RenderScrape"} {
 		f.contains(string(document.Paths[route]["post"]), "/"+schema+`"`, "X-Response-Code")
@@ -64,10 +63,10 @@ func TestOpenAPIDescribesTheRoutesAndDocsNeedNoNetwork(t *testing.T) {
 	}
 	for _, reference := range regexp.MustCompile(`#/components/schemas/(\w+)`).FindAllStringSubmatch(text, -1) {
 		if document.Components.Schemas[reference[1]] == nil {
-			t.Errorf("%s is not defined", reference[0])
+			f.Errorf("%s is not defined", reference[0])
 		}
 	}
 	docs := f.node.Get("/docs")
-	f.contains(docs, "POST /scrape", "<code>waitForSelector</code>", "<code>networkidle0</code>", `id="RenderViewport"`)
+	f.contains(docs, "POST /scrape", "<code>waitForSelector</code>", "<code>networkidle0</code>", `id="RenderViewport"`, "<summary><code>goto</code> Opens a URL.")
 	f.lacks(docs, "<script", "<link", "src=", `href="http`)
 }

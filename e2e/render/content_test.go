@@ -7,14 +7,12 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/gorilla/websocket"
 )
 
-func TestContent(t *testing.T) {
-	f := start(t)
+func testContent(f fixture) {
 	f.run("has what scripts made, and describes the response", func(f fixture) {
 		page := f.page("/page", `<!doctype html><title>T</title><body><script>document.body.append("made " + 6 * 7 + " é😀")</script>`)
 		f.site.Handle("/moved", http.RedirectHandler("/page", http.StatusFound))
@@ -75,8 +73,7 @@ func TestContent(t *testing.T) {
 // keep it for 5 s, and a run of them for 10 s. The timer is a worker's, which is not waited for.
 const clock = `<body><script>new Worker(URL.createObjectURL(new Blob(["setTimeout(postMessage, %d, 0)"]))).onmessage = () => document.body.append("held up");%s</script>`
 
-func TestQuietByDefault(t *testing.T) {
-	f := start(t)
+func testQuietByDefault(f fixture) {
 	f.run("data that comes late, slowly and in steps is there", func(f fixture) {
 		f.site.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
 			time.Sleep(700 * time.Millisecond) // longer than the silence that ends the wait
@@ -125,8 +122,7 @@ func TestQuietByDefault(t *testing.T) {
 	})
 }
 
-func TestWaits(t *testing.T) {
-	f := start(t)
+func testWaits(f fixture) {
 	const later = `<body><i id="spinner">…</i><script>setTimeout(() => {
 		document.body.innerHTML = '<p title="\'); x = \` + "`" + `">done</p>'; window.ready = true; document.dispatchEvent(new Event("ready"));
 	}, 300)</script>`
@@ -159,8 +155,7 @@ func TestWaits(t *testing.T) {
 	})
 }
 
-func TestPageIsSetUp(t *testing.T) {
-	f := start(t)
+func testPageIsSetUp(f fixture) {
 	f.run("as a person somewhere", func(f fixture) {
 		page := f.page("/who", `<body><script>navigator.geolocation.getCurrentPosition(({coords}) => document.body.innerHTML = "<p>" + [
 			navigator.userAgent, navigator.platform, navigator.language, Intl.DateTimeFormat().resolvedOptions().timeZone, coords.latitude, coords.longitude,

@@ -13,8 +13,7 @@ import (
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 )
 
-func TestEachFailureHasItsOwnCode(t *testing.T) {
-	f := start(t)
+func testEachFailureHasItsOwnCode(f fixture) {
 	f.run("unreachable", func(f fixture) {
 		f.site.HandleFunc("/cut", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 		f.fails("/content", body{"url": f.site.URL + "/cut", "bestAttempt": true}, 502, "site_unreachable", "127.0.0.1")

@@ -12,7 +12,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"testing"
 )
 
 const tall = `<!doctype html><meta name="viewport" content="width=device-width"><body style="margin:0"><div style="height:2000px"></div>
@@ -31,8 +30,7 @@ func (f fixture) image(data, format string, width, height int) func(x, y int) co
 	return func(x, y int) color.Color { return color.NRGBAModel.Convert(picture.At(x, y)) }
 }
 
-func TestScreenshot(t *testing.T) {
-	f := start(t)
+func testScreenshot(f fixture) {
 	f.run("of the viewport, in each format", func(f fixture) {
 		f.image(f.must("/screenshot", body{"html": tall}).Body, "png", 800, 600)
 		jpeg, _ := base64.StdEncoding.DecodeString(f.must("/screenshot", body{"html": tall, "options": body{"type": "jpeg", "quality": 40, "encoding": "base64"}}).Body)
@@ -71,8 +69,7 @@ func sheets(pdf string) string {
 	return strings.Join(sizes, " ")
 }
 
-func TestPDF(t *testing.T) {
-	f := start(t)
+func testPDF(f fixture) {
 	for want, options := range map[string]body{
 		"216x279 216x279":         {},
 		"297x210 297x210 297x210": {"format": "A4", "landscape": true, "margin": body{"top": "1cm", "left": 20}},
@@ -94,8 +91,7 @@ func TestPDF(t *testing.T) {
 	})
 }
 
-func TestScrapeReportsWhatIsMissingBesideTheRest(t *testing.T) {
-	f := start(t)
+func testScrapeReportsWhatIsMissingBesideTheRest(f fixture) {
 	page := f.page("/shop", `<body style="margin:0"><h1 id="name" style="margin:0;height:30px">Red <b>kettle</b></h1><script>
 		console.log("stock", 3); document.cookie = "seen=1"; setTimeout(() => document.body.insertAdjacentHTML("beforeend", "<li>a<li>b"), 300)</script>`)
 	got := f.must("/scrape", body{
@@ -111,7 +107,7 @@ func TestScrapeReportsWhatIsMissingBesideTheRest(t *testing.T) {
 
 	var answer struct{ Debug struct{ Cookies []body } }
 	if err := json.Unmarshal([]byte(got.Body), &answer); err != nil {
-		t.Fatal(err)
+		f.Fatal(err)
 	}
 	f.equal(f.text(body{"url": f.page("/again", `<body><script>document.body.append(document.cookie)</script>`), "cookies": answer.Debug.Cookies}), "seen=1")
 }

@@ -14,6 +14,20 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
+// These need no settings of their own and leave Chrome alone, so they share one.
+func TestRender(t *testing.T) {
+	f := start(t)
+	f.run("Content", testContent)
+	f.run("QuietByDefault", testQuietByDefault)
+	f.run("Waits", testWaits)
+	f.run("PageIsSetUp", testPageIsSetUp)
+	f.run("Screenshot", testScreenshot)
+	f.run("PDF", testPDF)
+	f.run("ScrapeReportsWhatIsMissingBesideTheRest", testScrapeReportsWhatIsMissingBesideTheRest)
+	f.run("EachFailureHasItsOwnCode", testEachFailureHasItsOwnCode)
+	f.run("OpenAPIDescribesTheRoutesAndDocsNeedNoNetwork", testOpenAPIDescribesTheRoutesAndDocsNeedNoNetwork)
+}
+
 // body is a request's JSON.
 type body = map[string]any
 
