@@ -4,10 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/url"
-	"os"
-	"os/signal"
-	"strings"
-	"syscall"
 
 	"github.com/browserpool/browserpool/cmd/internal/operator"
 )
@@ -22,15 +18,11 @@ type anyNodeFlags struct {
 
 // withNode passes use the node and the sessions' options. Its context ends at a signal.
 func (c *anyNodeFlags) withNode(use func(context.Context, *operator.Client, url.Values) error) error {
-	query := url.Values{}
-	for _, option := range c.Option {
-		name, value, ok := strings.Cut(option, "=")
-		if !ok {
-			return errors.New("write each --option as NAME=VALUE")
-		}
-		query.Add(name, value)
+	query, err := parseOptionFlags(c.Option)
+	if err != nil {
+		return err
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilInterrupted()
 	defer stop()
 	ask := func(address, token string) error {
 		client, err := operator.New(address, token)
