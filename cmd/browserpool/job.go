@@ -164,7 +164,9 @@ func fetchJob(node collect.Node, id, dir string) error {
 	for i := 0; err == nil && i < len(job.Pages); i++ {
 		switch page := job.Pages[i]; {
 		case page.Result != "" && dir == "-":
-			err = node.Copy(os.Stdout, page.Result)
+			if err = node.Copy(os.Stdout, page.Result); len(job.Pages) > 1 {
+				fmt.Println() // or one page's last line would run into the next one's first
+			}
 		case page.Result != "":
 			err = node.Save(dir, page.Result, i, len(job.Pages), page.URL)
 		}

@@ -40,6 +40,7 @@ func TestTheCommandsDoWhatTheRoutesDo(t *testing.T) {
 	} else {
 		expectFile(files[1], "Page 2")
 	}
+	expectIn(t, prints("job", "fetch", "-o", "-", prints("job", "submit", "-f", "text", site.page(1), site.page(2))), "Page 1\nPage 2")
 	job := prints("job", "submit", "--script", writeFile(t, "script.yaml", "steps:\n- action: eval\n  expression: 6 * 7000\n"))
 	expectIn(t, prints("job", "fetch", job, "-o", "-"), "42000")
 	expectIn(t, prints("job", "list"), job+"  done", "2 of 3, 1 failed")

@@ -56,7 +56,7 @@ func parseWatches(text string) (found []Object, err error) {
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
 			return found, nil
-		case err != nil && strings.HasPrefix(strings.TrimSpace(text), "{"):
+		case err != nil && strings.IndexAny(strings.TrimSpace(text), "{/") == 0: // or a // comment above it
 			return nil, fmt.Errorf("it is not valid JSON (%w); correct it, or write YAML, which takes comments", notJSON)
 		case err != nil:
 			return nil, fmt.Errorf("%w; indent with spaces, and put single quotes round a value that begins with punctuation, such as a cron line or a pattern", err)

@@ -85,3 +85,10 @@ func TestWhatYAMLWouldMisreadIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestJSONWithACommentIsRefusedAsJSON(t *testing.T) {
+	const body = "{\n  \"name\": \"Kettle\",\n  \"url\": \"example.com\"\n}"
+	if got, err := Watches(write(t, "watch", "// mine\n"+body)); err == nil || !strings.Contains(err.Error(), "not valid JSON") {
+		t.Errorf("%s (%v)", got, err)
+	}
+}
