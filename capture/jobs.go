@@ -59,6 +59,8 @@ type JobConfig struct {
 
 	// SMTP, if set, is the URL of a mail server, and MailFrom the sender.
 	SMTP, MailFrom string
+	// MailTo, unless empty, has the only addresses and domains that mail may go to.
+	MailTo []string
 	// Site, if set, is where notifications link to.
 	Site *url.URL
 }
@@ -77,7 +79,7 @@ func (cfg JobConfig) clients() (bucket results.Place, mailer *notify.Mailer, err
 		}
 	}
 	if cfg.SMTP != "" {
-		mailer, err = notify.NewMailer(cfg.SMTP, cfg.MailFrom)
+		mailer, err = notify.NewMailer(cfg.SMTP, cfg.MailFrom, cfg.MailTo)
 	}
 	return bucket, mailer, err
 }
@@ -112,12 +114,12 @@ func (s *Service) AddJobs(cfg JobConfig, reg prometheus.Registerer) (*Jobs, erro
 	j.results = results.New(common, near, bucket)
 	j.sender = notify.NewSender(common, mailer, j.webhookEgress)
 	j.jobs = jobs.New(jobs.Config{
-		Config: common, Results: j.results, Work: j.work,
+		Config: common, Results: j.results, Work: j.work, Sessions: s.server.SessionsOf,
 		Ceiling: cfg.Ceiling, MaxQueued: cfg.MaxQueued, Attempts: cfg.Attempts, Timeout: cfg.Timeout, TTL: cfg.TTL,
 	})
 	j.watches = watches.New(watches.Config{
 		Config: common, Jobs: j.jobs, Results: j.results, Check: j.checkWatch, HasTenant: j.hasTenant,
-		MaxWatches: cfg.MaxWatches, MinInterval: cfg.MinWatchInterval, CanMail: mailer != nil, Site: cfg.Site,
+		MaxWatches: cfg.MaxWatches, MinInterval: cfg.MinWatchInterval, CheckRecipient: mailer.Check, Site: cfg.Site,
 	})
 	j.addJobRoutes()
 	j.addWatchRoutes()

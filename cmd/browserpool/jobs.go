@@ -23,13 +23,14 @@ type jobFlags struct {
 	MinWatchInterval time.Duration `default:"1m" help:"Least time between a watch's scheduled runs."`
 	SMTP             string        `name:"smtp" placeholder:"URL" help:"Mail server for watches, as smtp://USER:PASSWORD@HOST:587 or smtps://HOST."`
 	MailFrom         string        `placeholder:"ADDRESS" help:"Sender of that mail."`
+	MailTo           []string      `placeholder:"ADDRESS|DOMAIN" help:"Send mail only to these addresses and domains. Default: to anyone that a tenant names."`
 }
 
 func (c *jobFlags) jobConfig() (capture.JobConfig, error) {
 	room, err := parseMemory("--redis-job-memory", c.RedisJobMemory)
 	cfg := capture.JobConfig{
 		RedisBytes: room, Bucket: c.ResultsBucket, Attempts: c.JobAttempts, Timeout: c.JobTimeout, TTL: c.JobTTL,
-		MaxQueued: c.MaxQueuedJobs, MaxWatches: c.MaxWatches, MinWatchInterval: c.MinWatchInterval, SMTP: c.SMTP, MailFrom: c.MailFrom,
+		MaxQueued: c.MaxQueuedJobs, MaxWatches: c.MaxWatches, MinWatchInterval: c.MinWatchInterval, SMTP: c.SMTP, MailFrom: c.MailFrom, MailTo: c.MailTo,
 	}
 	if err != nil {
 		return cfg, err

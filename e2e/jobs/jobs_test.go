@@ -5,6 +5,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,8 +24,8 @@ func writeFile(t testing.TB, name, text string) string {
 func TestJobsOnOneNode(t *testing.T) {
 	t.Parallel()
 	site := startSite(t)
-	tenants := writeFile(t, "pool.yaml", "tenants:\n- {name: ops, token: ops-token, role: admin}\n- {name: other, token: other-token}\n")
-	node := start(t, "--config="+tenants, "--capture-egress=any").node
+	tenants := writeFile(t, "pool.yaml", "tenants:\n- {name: ops, token: ops-token, role: admin}\n- {name: other, token: other-token, max-sessions: 1}\n")
+	node := start(t, "--config="+tenants, "--capture-egress=any", "--max-jobs=2").node
 	node.Token = "ops-token"
 
 	t.Run("any request", func(t *testing.T) {
@@ -102,6 +103,19 @@ func TestJobsOnOneNode(t *testing.T) {
 		c.send(http.StatusNotFound, http.MethodGet, job, nil)
 	})
 
+	t.Run("a tenant at its quota holds up no other", func(t *testing.T) {
+		c := client{t: t, node: node}
+		other := c.with("Authorization", "Bearer other-token")
+		list := other.submit(object{"urls": slices.Repeat([]string{site.URL + "/slow"}, 50)})
+		node.WaitCounts(harness.Counts{Sessions: 1, Pages: 1})
+		c.ends(c.submit(object{"html": "hello"}), "done")
+		if pages := other.get(list).Pages; pages[0].State != "running" || pages[1].State != "queued" {
+			t.Errorf("the list begins with %+v", pages[:2])
+		}
+		other.send(http.StatusNoContent, http.MethodDelete, list, nil)
+		node.WaitCounts(harness.Counts{})
+	})
+
 	t.Run("a login that a job left is there for a watch", func(t *testing.T) {
 		c := client{t: t, node: node}
 		for _, kind := range []string{"profile", "cookies"} {
@@ -139,7 +153,7 @@ func TestJobsOnOneNode(t *testing.T) {
 		expectIn(t, c.file("/openapi.json").Body, `"/jobs/{id}/results/{index}"`, `"ignoreText"`)
 	})
 
-	if done := node.Metric("browserpool_jobs_total", `state="done"`); done != 9 || strings.Contains(node.Stderr(), "s3cret") {
+	if done := node.Metric("browserpool_jobs_total", `state="done"`); done != 10 || strings.Contains(node.Stderr(), "s3cret") {
 		t.Errorf("%v jobs are counted as done, and the log is:\n%s", done, node.Stderr())
 	}
 }

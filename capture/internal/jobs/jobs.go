@@ -45,6 +45,8 @@ type Config struct {
 	Work Work
 	// Ceiling returns how many pages may run at once in the fleet. At zero, this node runs none.
 	Ceiling func(context.Context) (int, error)
+	// Sessions returns how many sessions a tenant has, live or for jobs, and its quota, which is zero if it has none.
+	Sessions func(ctx context.Context, tenant string) (used, quota int, err error)
 	// MaxQueued limits each tenant's jobs that have pages yet to begin.
 	MaxQueued int
 	// Attempts is how often a page is begun, unless its job says otherwise.

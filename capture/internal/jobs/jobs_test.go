@@ -30,7 +30,8 @@ func newNode(t *testing.T, common tasks.Config, ceiling int, work func(ctx conte
 	storetest.Go(t, kept.Run)
 	return node{New(Config{
 		Config: common, Results: kept, MaxQueued: 100, Attempts: 2, Timeout: time.Hour, TTL: time.Hour,
-		Ceiling: func(context.Context) (int, error) { return ceiling, nil },
+		Ceiling:  func(context.Context) (int, error) { return ceiling, nil },
+		Sessions: func(context.Context, string) (int, int, error) { return 0, 0, nil },
 		Work: func(ctx context.Context, _ Ref, _ []byte, url string) (Output, error) {
 			if err := work(ctx, url); err != nil {
 				return Output{}, err
@@ -211,6 +212,43 @@ func TestNeitherALongListNorAnotherTenantHoldsAJobUp(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestPagesThatWouldWaitOnTheirQuotaLeaveTheSlotsToOthers(t *testing.T) {
+	for name, c := range map[string]struct {
+		ceiling, live, quota int
+		want                 string
+	}{
+		"its jobs use it up":       {3, 0, 2, "running: running/1 running/1 queued/0"},
+		"its clients use it up":    {3, 2, 2, "running: running/1 queued/0 queued/0"},
+		"and there is only a slot": {1, 2, 2, "queued: queued/0 queued/0 queued/0"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var live atomic.Int64
+			live.Store(int64(c.live))
+			admitted := make(chan struct{})
+			n := newNode(t, storetest.Kinds["file"](t)(), c.ceiling, func(ctx context.Context, url string) error {
+				if url == "held" {
+					select {
+					case <-admitted:
+					case <-ctx.Done():
+					}
+				}
+				return nil
+			})
+			n.cfg.Sessions = func(_ context.Context, tenant string) (int, int, error) {
+				return int(live.Load()), map[string]int{"a": c.quota}[tenant], nil
+			}
+			limited := n.submit("a", "held", "held", "held")
+			n.start()
+			n.expect(n.submit("b", "1", "2", "3", "4"), "done: done/1 done/1 done/1 done/1")
+			n.expect(limited, c.want)
+			live.Store(0)
+			close(admitted)
+			n.expect(limited, "done: done/1 done/1 done/1")
+		})
+	}
 }
 
 func TestCancellingStopsTheWorkAndKeepsWhatIsDone(t *testing.T) {

@@ -3,8 +3,8 @@ package jobs
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -17,6 +17,8 @@ const (
 	pageStride = time.Second
 	// ceilingAge is how long a node with waiting work goes by the same ceiling.
 	ceilingAge = 5 * time.Second
+	// quotaAge is how soon a tenant that was passed over is looked at again, since the end of a session changes no record.
+	quotaAge = 250 * time.Millisecond
 )
 
 // Run works on jobs until ctx ends, and then gives back the pages in hand. It begins none once draining is closed.
@@ -61,7 +63,7 @@ func (j *Jobs) step(ctx context.Context) (*attempt, time.Time, error) {
 	if err != nil {
 		return nil, lapses, err
 	}
-	key, err := j.nextTurn(ctx)
+	key, next, err := j.turnAfter(ctx, j.lastLane)
 	if key == "" {
 		return nil, lapses, err
 	}
@@ -69,18 +71,41 @@ func (j *Jobs) step(ctx context.Context) (*attempt, time.Time, error) {
 	if err != nil || len(taken) >= ceiling {
 		return nil, time.Now().Add(min(ceilingAge, j.cfg.Lease)), nil // admission reports its own troubles
 	}
+	for passed := map[string]bool{}; !j.mayBegin(ctx, next.Tenant, taken, ceiling); {
+		passed[next.lane()] = true
+		if key, next, err = j.turnAfter(ctx, next.lane()); key == "" || passed[next.lane()] {
+			return nil, time.Now().Add(quotaAge), err
+		}
+	}
 	for n := 0; ; n++ {
-		if free := fmt.Sprintf("%s%06d", slotPrefix, n); !slices.Contains(taken, free) {
+		free := fmt.Sprintf("%s%06d", slotPrefix, n)
+		if _, busy := taken[free]; !busy {
 			begun, err := j.begin(ctx, key, free)
 			return begun, time.Now(), err
 		}
 	}
 }
 
-// freeLapsedSlots returns the keys of the other slots, and when the first of them would lapse.
-func (j *Jobs) freeLapsedSlots(ctx context.Context) (taken []string, lapses time.Time, err error) {
+// mayBegin keeps a tenant from filling the slots with pages that would only wait on its quota. If its
+// live clients have used that up, one page may hold a place in their queue, but never in the last slot.
+func (j *Jobs) mayBegin(ctx context.Context, tenant string, taken map[string]string, ceiling int) bool {
+	used, quota, err := j.cfg.Sessions(ctx, tenant)
+	if quota == 0 {
+		return true
+	}
+	held := 0
+	for _, holder := range taken {
+		if holder == tenant {
+			held++
+		}
+	}
+	return err == nil && (max(used, held) < quota || held == 0 && len(taken) < ceiling-1)
+}
+
+// freeLapsedSlots returns the tenant in each of the other slots, by its key, and when the first of them would lapse.
+func (j *Jobs) freeLapsedSlots(ctx context.Context) (taken map[string]string, lapses time.Time, err error) {
 	err = j.cfg.Store.Update(ctx, func(tx *store.Tx) error {
-		taken, lapses = nil, time.Time{}
+		taken, lapses = map[string]string{}, time.Time{}
 		for _, key := range tx.Keys(store.Range{Prefix: slotPrefix}) {
 			var s slot
 			tx.Get(key, &s)
@@ -95,7 +120,7 @@ func (j *Jobs) freeLapsedSlots(ctx context.Context) (taken []string, lapses time
 			if own {
 				s.Until = time.Now().Add(j.cfg.Lease)
 			}
-			if taken = append(taken, key); lapses.IsZero() || s.Until.Before(lapses) {
+			if taken[key] = s.Ref.Tenant; lapses.IsZero() || s.Until.Before(lapses) {
 				lapses = s.Until
 			}
 		}
@@ -104,18 +129,22 @@ func (j *Jobs) freeLapsedSlots(ctx context.Context) (taken []string, lapses time
 	return taken, lapses, err
 }
 
-// nextTurn returns the key of the head of the lane after the last one served, or "".
-func (j *Jobs) nextTurn(ctx context.Context) (string, error) {
-	for _, after := range []string{readyPrefix + j.lastLane + store.Last, ""} {
+// turnAfter returns the key and the job at the head of the lane that follows this one, going round, or "".
+func (j *Jobs) turnAfter(ctx context.Context, lane string) (string, Ref, error) {
+	for _, after := range []string{readyPrefix + lane + store.Last, ""} {
 		head, err := j.cfg.Store.Scan(ctx, store.Range{Prefix: readyPrefix, After: after, Limit: 1})
 		if err != nil {
-			return "", err
+			return "", Ref{}, err
 		}
 		if len(head) > 0 {
-			return head[0].Key, nil
+			var next turn
+			if err := json.Unmarshal(head[0].Value, &next); err != nil {
+				return "", Ref{}, fmt.Errorf("read the record %s: %w", head[0].Key, err)
+			}
+			return head[0].Key, next.Ref, nil
 		}
 	}
-	return "", nil
+	return "", Ref{}, nil
 }
 
 // begin moves a page from its lane to a slot. It returns nil if another node was quicker to either.

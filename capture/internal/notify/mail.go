@@ -9,6 +9,8 @@ import (
 	"net"
 	netmail "net/mail"
 	"net/url"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,6 +26,9 @@ const (
 	mailTimeout = 30 * time.Second
 	maxSubject  = 150
 )
+
+// allowance is an entry of --mail-to.
+var allowance = regexp.MustCompile(`^([^\s@<>*]+@)?[\pL\pN-]+(\.[\pL\pN-]+)*$`)
 
 // Mail is one message to one person, as plain text and as HTML.
 type Mail struct {
@@ -41,13 +46,14 @@ type Mailer struct {
 	server   *url.URL
 	port     int
 	from     *netmail.Address
-	implicit bool // TLS from the first byte, and not by STARTTLS
+	allowed  []string // addresses and domains, in lower case; none means all
+	implicit bool     // TLS from the first byte, and not by STARTTLS
 	policy   mail.TLSPolicy
 	tls      *tls.Config
 }
 
 // NewMailer takes an address such as smtp://USER:PASSWORD@host:587. No error quotes it.
-func NewMailer(address, from string) (*Mailer, error) {
+func NewMailer(address, from string, allowed []string) (*Mailer, error) {
 	u, err := url.Parse(strings.TrimSpace(address))
 	if err != nil || u.Scheme != "smtp" && u.Scheme != "smtps" || u.Hostname() == "" || strings.Trim(u.Path, "/") != "" ||
 		u.Fragment != "" || u.RawQuery != "" && u.RawQuery != "tls=off" {
@@ -67,10 +73,35 @@ func NewMailer(address, from string) (*Mailer, error) {
 	if m.from, err = netmail.ParseAddress(from); err != nil {
 		return nil, errors.New(`--smtp needs --mail-from, an address such as watch@example.com or "Watches <watch@example.com>"`)
 	}
+	for _, entry := range allowed {
+		entry = strings.ToLower(strings.TrimPrefix(strings.TrimSpace(entry), "@"))
+		if !allowance.MatchString(entry) {
+			return nil, fmt.Errorf("--mail-to has %.100q; write an address such as ann@example.com, or a domain such as example.com, and list each subdomain", entry)
+		}
+		m.allowed = append(m.allowed, entry)
+	}
 	return m, nil
 }
 
+// Check refuses an address that m would not send to. A nil Mailer sends to none.
+func (m *Mailer) Check(address string) error {
+	if m == nil {
+		return errors.New(`this server cannot send mail; use "webhook", or start it with --smtp and --mail-from`)
+	}
+	lower := strings.ToLower(address)
+	name, domain, _ := strings.Cut(lower, "@")
+	// Some mail servers pass name%other.org@domain, and its like, on to the other host.
+	inDomain := slices.Contains(m.allowed, domain) && !strings.ContainsAny(name, `%!"`) && !strings.Contains(domain, "@")
+	if len(m.allowed) > 0 && !inDomain && !slices.Contains(m.allowed, lower) {
+		return fmt.Errorf("this server may not send mail to %.100q; use another address, or add it to --mail-to", address)
+	}
+	return nil
+}
+
 func (m *Mailer) send(ctx context.Context, id string, letter Mail) error {
+	if err := m.Check(letter.To); err != nil { // the list may have changed since the watch was made
+		return final{err}
+	}
 	message, err := m.compose(id, letter)
 	if err != nil {
 		return final{err}

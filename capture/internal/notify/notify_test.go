@@ -55,7 +55,7 @@ func (secureSession) Reset()                               {}
 func (secureSession) Logout() error                        { return nil }
 
 func TestMailToAnotherMachineGoesOverTLSOrNotAtAll(t *testing.T) {
-	remote, err := NewMailer("smtp://mail.example.com", "a@example.com")
+	remote, err := NewMailer("smtp://mail.example.com", "a@example.com", nil)
 	if err != nil || remote.policy != mail.TLSMandatory || remote.port != 587 {
 		t.Fatalf("got %+v (%v)", remote, err)
 	}
@@ -72,7 +72,7 @@ func TestMailToAnotherMachineGoesOverTLSOrNotAtAll(t *testing.T) {
 		}
 		server := smtp.NewServer(smtp.BackendFunc(func(conn *smtp.Conn) (smtp.Session, error) { return secureSession{conn}, nil }))
 		server.ErrorLog = log.New(io.Discard, "", 0)
-		m, _ := NewMailer(c.scheme+"://"+listener.Addr().String(), "a@example.com")
+		m, _ := NewMailer(c.scheme+"://"+listener.Addr().String(), "a@example.com", nil)
 		if c.offered {
 			server.TLSConfig = &tls.Config{Certificates: certified.TLS.Certificates}
 		}
@@ -95,8 +95,29 @@ func TestMailToAnotherMachineGoesOverTLSOrNotAtAll(t *testing.T) {
 
 func TestAMalformedServerIsRefusedWithoutItsPassword(t *testing.T) {
 	for _, address := range []string{"mail.example.com", "smtp://a:s3cret/x@host", "smtp://a:s3cret@host:0", "smtp://a:s3cret@host?tls=maybe"} {
-		if _, err := NewMailer(address, "a@example.com"); err == nil || strings.Contains(err.Error(), "s3cret") {
+		if _, err := NewMailer(address, "a@example.com", nil); err == nil || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%s: %v", address, err)
+		}
+	}
+}
+
+func TestMailGoesOnlyWhereTheOperatorAllows(t *testing.T) {
+	m, err := NewMailer("smtp://127.0.0.1", "a@example.com", []string{"Example.com", " @example.net", "ann@example.org"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for address, allowed := range map[string]bool{
+		"bo@example.com": true, "Bo+tag@EXAMPLE.net": true, "Ann@example.org": true,
+		"bo@example.org": false, "bo@sub.example.com": false, "bo@notexample.com": false, "bo@example.com.test": false,
+		"bo%other.test@example.com": false, "other.test!bo@example.com": false, `"bo@other.test"@example.com`: false,
+	} {
+		if err := m.Check(address); (err == nil) != allowed {
+			t.Errorf("%s: %v", address, err)
+		}
+	}
+	for _, entry := range []string{"", "*.example.com", "*@example.com", "ann@", "a.com b.com"} {
+		if _, err := NewMailer("smtp://127.0.0.1", "a@example.com", []string{entry}); err == nil {
+			t.Errorf("%q was accepted", entry)
 		}
 	}
 }

@@ -28,6 +28,7 @@ var errShape = errors.New(`write hourly, daily, weekly, monthly, an interval suc
 // Schedule is exactly one of its four kinds.
 type Schedule struct {
 	start    time.Time // in the schedule's zone
+	shown    time.Time // the start as it was written, in UTC, which the clock may have skipped
 	interval time.Duration
 	days     int
 	months   int
@@ -42,7 +43,7 @@ var (
 // Parse reads a schedule that counts from start, in start's zone. An error says what to write instead.
 func Parse(text string, start time.Time) (Schedule, error) {
 	text = strings.ToLower(strings.Join(strings.Fields(text), " "))
-	s := Schedule{start: start}
+	s := Schedule{start: start, shown: wall(start)}
 	interval, err := time.ParseDuration(text)
 	switch match := wholeDays.FindStringSubmatch(text); {
 	case text == "hourly":
@@ -68,6 +69,17 @@ func Parse(text string, start time.Time) (Schedule, error) {
 	}
 	return s, nil
 }
+
+// ParseOnClock is [Parse] for a start that is a reading of the clock in zone, given as a time in UTC.
+// If the clock skips that reading or shows it twice, the start follows the same rule as any run.
+func ParseOnClock(text string, shown time.Time, zone *time.Location) (Schedule, error) {
+	s, err := Parse(text, onClock(shown, zone))
+	s.shown = shown
+	return s, err
+}
+
+// Start returns the moment from which s counts.
+func (s Schedule) Start() time.Time { return s.start }
 
 func (s *Schedule) parseCron(text string) error {
 	parsed, err := cronParser.Parse(text)
@@ -117,7 +129,7 @@ func (s Schedule) Next(after time.Time) time.Time {
 	// Each run is counted from the start, so that 31 January is followed by 28 February and then 31 March.
 	longest := time.Duration(s.days+31*s.months) * day
 	for n := int(after.Sub(s.start) / longest); ; n++ {
-		if next := onClock(addMonths(wall(s.start), n*s.months).AddDate(0, 0, n*s.days), zone); next.After(after) {
+		if next := onClock(addMonths(s.shown, n*s.months).AddDate(0, 0, n*s.days), zone); next.After(after) {
 			return next
 		}
 	}

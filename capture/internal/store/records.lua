@@ -55,7 +55,7 @@ local growth = 0
 for i = firstWrite, #ARGV, 2 do
   growth = growth + size(ARGV[i], #ARGV[i + 1]) - size(ARGV[i], redis.call('HSTRLEN', records, ARGV[i]))
 end
-if room > 0 and (tonumber(redis.call('HGET', meta, 'bytes')) or 0) + growth > room then
+if room > 0 and growth > 0 and (tonumber(redis.call('HGET', meta, 'bytes')) or 0) + growth > room then
   return 'full'
 end
 

@@ -78,6 +78,9 @@ func TestAFullRedisRefusesOnlyWhatIsNew(t *testing.T) {
 	if err := put(s, "c", 60_000, false); err != nil {
 		t.Errorf("closing out: %v", err)
 	}
+	if err := put(s, "c", 59_000, true); err != nil {
+		t.Errorf("shrinking: %v", err)
+	}
 	storetest.Write(t, s, func(tx *store.Tx) { tx.Delete("a"); tx.Delete("c") })
 	if err := put(s, "b", 99_000, true); err != nil {
 		t.Errorf("after deleting: %v", err)

@@ -109,7 +109,7 @@ func (tx *Tx) PutBytes(key string, value []byte) { tx.written[key] = value }
 // Delete removes a record, if there is one.
 func (tx *Tx) Delete(key string) { tx.written[key] = nil }
 
-// NeedRoom marks a transaction that adds new things, and so may be refused with [ErrFull].
+// NeedRoom marks a transaction that adds new things, and so may be refused with [ErrFull] if it takes more room than it frees.
 // Others never are, so that work which was accepted can always be closed out.
 func (tx *Tx) NeedRoom() { tx.needsRoom = true }
 

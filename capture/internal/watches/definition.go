@@ -130,47 +130,55 @@ func (w *Watches) recipients(written List) (addresses List, err error) {
 			addresses = append(addresses, strings.Trim((&mail.Address{Address: one.Address}).String(), "<>"))
 		}
 	}
-	switch addresses = addresses.distinct(); {
-	case len(addresses) > maxRecipients:
+	if addresses = addresses.distinct(); len(addresses) > maxRecipients {
 		return nil, fault.BadRequest.Errorf(`field "email" takes up to %d addresses; use a mailing list`, maxRecipients)
-	case len(addresses) > 0 && !w.cfg.CanMail:
-		return nil, fault.BadRequest.Errorf(`this server cannot send mail; use "webhook", or start it with --smtp and --mail-from`)
+	}
+	for _, address := range addresses {
+		if err := w.cfg.CheckRecipient(address); err != nil {
+			return nil, fault.BadRequest.Errorf(`field "email": %v`, err)
+		}
 	}
 	return addresses, nil
 }
+
+const offsetLayout = "Z07:00"
 
 // startLayouts has no date that could be read in two ways, as 01/02/2027 can.
 var startLayouts = func() (layouts []string) {
 	for _, date := range []string{time.DateOnly, "2006/1/2", "2.1.2006", "2 Jan 2006", "2 January 2006"} {
 		for _, clock := range []string{"", "T15:04", "T15:04:05", " 15:04", " 15:04:05"} {
-			layouts = append(layouts, date+clock, date+clock+"Z07:00")
+			layouts = append(layouts, date+clock, date+clock+offsetLayout)
 		}
 	}
 	return layouts
 }()
 
-func (d Definition) start(created time.Time) (time.Time, error) {
-	zone, err := time.LoadLocation(d.Timezone)
-	if err != nil || zone == time.Local {
-		return created, fault.BadRequest.Errorf(`field "timezone": there is no zone %.64q; write it like Europe/Berlin or America/New_York`, d.Timezone)
-	}
-	if d.StartAt == "" {
-		return created.Truncate(time.Second).In(zone), nil
-	}
+// start returns StartAt. Unless that has an offset, it is a reading of the clock in the watch's zone, as a time in UTC.
+func (d Definition) start() (start time.Time, onClock bool, err error) {
 	for _, layout := range startLayouts {
-		if start, err := time.ParseInLocation(layout, d.StartAt, zone); err == nil && start.Year() >= 2000 && start.Year() < 2200 {
-			return start.In(zone), nil
+		if start, err := time.Parse(layout, d.StartAt); err == nil && start.Year() >= 2000 && start.Year() < 2200 {
+			return start, !strings.HasSuffix(layout, offsetLayout), nil
 		}
 	}
-	return created, fault.BadRequest.Errorf(`field "startAt" is %.64q; write it like 2027-01-31T09:00, with a year from 2000 to 2199`, d.StartAt)
+	return start, false, fault.BadRequest.Errorf(`field "startAt" is %.64q; write it like 2027-01-31T09:00, with a year from 2000 to 2199`, d.StartAt)
 }
 
-func (d Definition) plan(created time.Time) (schedule.Schedule, error) {
-	start, err := d.start(created)
-	if err != nil {
-		return schedule.Schedule{}, err
+func (d Definition) plan(created time.Time) (plan schedule.Schedule, err error) {
+	zone, err := time.LoadLocation(d.Timezone)
+	if err != nil || zone == time.Local {
+		return plan, fault.BadRequest.Errorf(`field "timezone": there is no zone %.64q; write it like Europe/Berlin or America/New_York`, d.Timezone)
 	}
-	plan, err := schedule.Parse(d.Schedule, start)
+	start, onClock := created.Truncate(time.Second), false
+	if d.StartAt != "" {
+		if start, onClock, err = d.start(); err != nil {
+			return plan, err
+		}
+	}
+	if onClock {
+		plan, err = schedule.ParseOnClock(d.Schedule, start, zone)
+	} else {
+		plan, err = schedule.Parse(d.Schedule, start.In(zone))
+	}
 	if err != nil {
 		return plan, fault.BadRequest.Errorf(`field "schedule" is %.64q: %v`, d.Schedule, err)
 	}

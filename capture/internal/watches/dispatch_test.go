@@ -73,6 +73,30 @@ func TestPausesEditsAndStartsMoveTheNextRun(t *testing.T) {
 	})
 }
 
+func TestAStartOnTheNightOfAClockChangeKeepsItsTimeOfDay(t *testing.T) {
+	for _, c := range []struct{ zone, start, want string }{
+		{"America/New_York", "2027-03-14T02:30", "03-14 03:30 -04, 03-15 02:30 -04, "},
+		{"America/New_York", "2027-11-07T01:30", "11-07 01:30 -04, 11-08 01:30 -05, "},
+		{"Europe/Berlin", "2027-03-28T02:30", "03-28 03:30 +02, 03-29 02:30 +02, "},
+		{"Europe/Berlin", "2027-10-31T02:30", "10-31 02:30 +02, 11-01 02:30 +01, "},
+		{"Europe/Berlin", "2027-10-31T01:30Z", "10-31 02:30 +01, 11-01 02:30 +01, "},
+	} {
+		plan, err := Definition{Schedule: "daily", Timezone: c.zone, StartAt: c.start}.plan(time.Time{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got string
+		var at time.Time
+		for range 2 {
+			at = plan.Next(at)
+			got += at.Format("01-02 15:04 -07, ")
+		}
+		if got != c.want {
+			t.Errorf("from %s in %s, the runs are %s want %s", c.start, c.zone, got, c.want)
+		}
+	}
+}
+
 func TestNodesThatDispatchAtOnceQueueEachRunOnce(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, fleet storetest.Fleet) {
 		n, now := newNode(t, fleet()), time.Now()

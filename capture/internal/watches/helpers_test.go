@@ -31,12 +31,14 @@ func newNode(t testing.TB, common tasks.Config) *node {
 	common.Lease = time.Minute
 	kept := results.New(common, results.InStore(common.Store), nil)
 	n.Watches = New(Config{
-		Config: common, Results: kept, MaxWatches: 1 << 20, MinInterval: time.Minute, CanMail: true,
-		Check:     func(string, pool.Egress, Definition) error { return nil },
-		HasTenant: func(name string) bool { return name == tenant },
+		Config: common, Results: kept, MaxWatches: 1 << 20, MinInterval: time.Minute,
+		CheckRecipient: func(string) error { return nil },
+		Check:          func(string, pool.Egress, Definition) error { return nil },
+		HasTenant:      func(name string) bool { return name == tenant },
 		Jobs: jobs.New(jobs.Config{
 			Config: common, Results: kept, MaxQueued: 1 << 20, Attempts: 1, Timeout: time.Hour, Work: n.load,
-			Ceiling: func(context.Context) (int, error) { return 2, nil },
+			Sessions: func(context.Context, string) (int, int, error) { return 0, 0, nil },
+			Ceiling:  func(context.Context) (int, error) { return 2, nil },
 		}),
 	})
 	return n

@@ -36,12 +36,13 @@ type Config struct {
 	Results *results.Results
 	// Check refuses a definition whose pages could not be loaded, or whose webhook could not be called.
 	Check func(tenant string, egress pool.Egress, d Definition) error
+	// CheckRecipient refuses an address that this node would not send mail to.
+	CheckRecipient func(address string) error
 	// HasTenant reports whether a tenant still exists.
 	HasTenant func(name string) bool
 	// MaxWatches limits each tenant's watches.
 	MaxWatches  int
 	MinInterval time.Duration
-	CanMail     bool
 	// Site is the address at which people reach the dashboard's server, or nil.
 	Site *url.URL
 }
@@ -131,8 +132,8 @@ func (r *record) reschedule(tx *store.Tx, now time.Time) error {
 
 // begin sets the first run: at once, for a baseline, unless the start is still to come.
 func (r *record) begin(tx *store.Tx, now time.Time) error {
-	start, err := r.start(r.CreatedAt)
-	if err != nil || start.After(now) {
+	plan, err := r.plan(r.CreatedAt)
+	if err != nil || plan.Start().After(now) {
 		return r.reschedule(tx, now)
 	}
 	tx.Delete(r.dueKey())
@@ -216,6 +217,7 @@ func (w *Watches) change(ctx context.Context, tenant, id string, edit func(*stor
 // Edit replaces a watch's definition with what edit makes of it, and its egress policy with that of the editor.
 func (w *Watches) Edit(ctx context.Context, tenant, id string, egress pool.Egress, edit func(Definition) (Definition, error)) (Watch, error) {
 	return w.change(ctx, tenant, id, func(tx *store.Tx, r *record) error {
+		tx.NeedRoom()
 		old := r.Definition
 		d, err := edit(old)
 		if err == nil {
