@@ -14,7 +14,7 @@ import (
 	"github.com/browserpool/browserpool/internal/testenv"
 )
 
-func TestJarsAndProfilesWorkOnAClusterAsAUserConfinedToThePrefix(t *testing.T) {
+func TestJarsProfilesJobsAndWatchesWorkOnAClusterAsAUserConfinedToThePrefix(t *testing.T) {
 	t.Parallel()
 	cluster := startCluster(t)
 	trust := cluster.primary.ClientTLS()
@@ -54,6 +54,23 @@ func TestJarsAndProfilesWorkOnAClusterAsAUserConfinedToThePrefix(t *testing.T) {
 	conn.Close()
 	expect(http.MethodDelete, "/profiles/shop", "", "")
 	expect(http.MethodDelete, "/jars/shop", "", "")
+
+	create := func(collection, body string) string {
+		t.Helper()
+		created := harness.Do(t, gateway.Request(http.MethodPost, collection, strings.NewReader(body)))
+		if created.Status >= http.StatusBadRequest {
+			t.Fatalf("POST %s: %d %s", collection, created.Status, created.Body)
+		}
+		return "/" + created.Header.Get("Location")
+	}
+	job, watch := create("/jobs", `{"html": "<p>Stored"}`), create("/watches", `{"url": "`+harness.StartSite(t).URL+`", "format": "none"}`)
+	expect(http.MethodGet, job+"/result", "", "<p>Stored")
+	expect(http.MethodGet, watch+"/runs", "", `"baseline"`)
+	expect(http.MethodDelete, job, "", "")
+	expect(http.MethodDelete, watch, "", "")
+	if log := host.Stderr() + gateway.Stderr(); strings.Contains(log, "jobs and watches are unavailable") {
+		t.Errorf("the nodes logged:\n%s", log)
+	}
 
 	// A later release's directory is refused at once, and by name.
 	do(t, admin(t, cluster.primary), "hset", "{browserpool}:profiles", "version", 2)
