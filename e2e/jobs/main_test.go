@@ -42,9 +42,10 @@ type client struct {
 	headers []string
 }
 
+// start keeps no page warm: most of these nodes stop before they would use it.
 func start(t testing.TB, flags ...string) client {
 	t.Helper()
-	return client{t: t, node: harness.StartNode(t, flags...)}
+	return client{t: t, node: harness.StartNode(t, append([]string{"--warm-pages=0"}, flags...)...)}
 }
 
 func (c client) with(name, value string) client {
