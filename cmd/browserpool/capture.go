@@ -17,15 +17,6 @@ type captureFlags struct {
 	CaptureTimeout time.Duration `positive:"" default:"2m" help:"Longest that a render or a script may run."`
 }
 
-type captureCommands struct {
-	Render renderCommand `cmd:"" help:"Turn a page into HTML, text, Markdown, an image, a PDF or JSON."`
-}
-
-// captureParts are what a node has for callers who don't speak CDP.
-type captureParts struct {
-	capture *capture.Service
-}
-
 func (c *serveCommand) addCapture(n *node) error {
 	egress, err := c.captureEgress()
 	if err != nil {

@@ -22,12 +22,12 @@ type commands struct {
 	Sessions sessionsCommand `cmd:"" help:"List its sessions and waiters."`
 	Kill     killCommand     `cmd:"" help:"End sessions by name."`
 	Drain    drainCommand    `cmd:"" help:"Give a node no new sessions, or undo that."`
-	captureCommands
-	mcpCommands
+	Render   renderCommand   `cmd:"" help:"Turn a page into HTML, text, Markdown, an image, a PDF or JSON."`
+	MCP      mcpCommand      `cmd:"" name:"mcp" help:"Serve the Model Context Protocol on standard input and output."`
 	profileCommands
 	jarCommands
 	jobCommands
-	tunnelCommands
+	Tunnel     tunnelCommand     `cmd:"" help:"Offer a server on a local address, with this machine's files and localhost."`
 	Doctor     doctorCommand     `cmd:"" help:"Check that this machine can serve, and say what to fix."`
 	Settings   configCommand     `cmd:"" name:"config" help:"Print the settings that serve would use, and where each came from."`
 	Bench      benchCommand      `cmd:"" help:"Measure CDP endpoints side by side."`

@@ -17,6 +17,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/browserpool/browserpool/capture"
 	"github.com/browserpool/browserpool/cmd/internal/redisurl"
 	"github.com/browserpool/browserpool/cmd/internal/settings"
 	"github.com/browserpool/browserpool/limiter"
@@ -34,7 +35,7 @@ type node struct {
 	address net.Addr // of the public listener
 	log     *slog.Logger
 	metrics *prometheus.Registry
-	captureParts
+	capture *capture.Service
 
 	// workers run for as long as the server does. draining is closed when they should take no more work.
 	workers  []func(context.Context) error

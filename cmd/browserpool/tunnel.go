@@ -12,10 +12,6 @@ import (
 	"github.com/browserpool/browserpool/cmd/internal/bridge"
 )
 
-type tunnelCommands struct {
-	Tunnel tunnelCommand `cmd:"" help:"Offer a server on a local address, with this machine's files and localhost."`
-}
-
 type tunnelCommand struct {
 	nodeFlags
 	Port uint16 `default:"9223" help:"Port of 127.0.0.1 on which to take clients; 0 for any."`

@@ -11,8 +11,8 @@ export default function (include, ignore, most) {
   const included = include.length > 0 ? all(include) : new Set([document.body ?? document.documentElement]);
   const hidden = [...all(ignore)]
     .filter((element) => element instanceof HTMLElement || element instanceof SVGElement)
-    .map(({ style }) => ({ style, before: style.cssText }));
-  for (const { style } of hidden) style.setProperty("display", "none", "important");
+    .map((element) => ({ element, before: element.style.cssText, styled: element.hasAttribute("style") }));
+  for (const { element } of hidden) element.style.setProperty("display", "none", "important");
 
   /** @type {(element: Element) => boolean} */
   const nested = ({ parentElement: parent }) => parent !== null && (included.has(parent) || nested(parent));
@@ -25,6 +25,10 @@ export default function (include, ignore, most) {
     .map((element) => (element instanceof HTMLElement ? element.innerText : element.textContent))
     .join("\n");
 
-  for (const { style, before } of hidden) style.cssText = before;
+  for (const { element, before, styled } of hidden) {
+    element.style.cssText = before;
+    // Chrome writes the attribute lazily: it has to be read before it can be removed.
+    if (!styled && element.getAttribute("style") !== null) element.removeAttribute("style");
+  }
   return { text: text.length > most ? "" : text, length: text.length, matches: included.size };
 }
