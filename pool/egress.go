@@ -18,15 +18,14 @@ import (
 var ErrEgressRefused = egress.ErrRefused
 
 // Egress says which addresses may be reached. The zero value allows any.
+// Jobs and watches store its JSON.
 type Egress struct {
 	// PublicOnly refuses all but the internet's addresses.
-	PublicOnly bool
-	// NoLinkLocal refuses link-local addresses, and the few others on which clouds
-	// serve a machine's credentials. PublicOnly implies it.
-	NoLinkLocal bool
-	// Allow lists exceptions to those two, and Deny what is refused in any case. An
-	// entry is a name, *.name or an address, each with an optional port, or a CIDR range.
-	Allow, Deny []string
+	PublicOnly bool `json:"publicOnly"`
+	// Allow lists exceptions to that, and Deny what is refused in any case. An entry
+	// is a name, *.name or an address, each with an optional port, or a CIDR range.
+	Allow []string `json:"allow"`
+	Deny  []string `json:"deny"`
 }
 
 // Check reports an entry that can't be parsed, or an Allow with nothing to be an exception to.
@@ -39,12 +38,11 @@ func (e Egress) Check() error {
 // have exceptions, it keeps those that they spell alike.
 func (e Egress) And(other Egress) Egress {
 	both := Egress{
-		PublicOnly:  e.PublicOnly || other.PublicOnly,
-		NoLinkLocal: e.NoLinkLocal || other.NoLinkLocal,
-		Deny:        slices.Concat(e.Deny, other.Deny),
+		PublicOnly: e.PublicOnly || other.PublicOnly,
+		Deny:       slices.Concat(e.Deny, other.Deny),
 	}
 	allows := func(policy Egress, entry string) bool {
-		return !policy.PublicOnly && !policy.NoLinkLocal || slices.Contains(policy.Allow, entry)
+		return !policy.PublicOnly || slices.Contains(policy.Allow, entry)
 	}
 	for _, entry := range slices.Concat(e.Allow, other.Allow) {
 		if allows(e, entry) && allows(other, entry) && !slices.Contains(both.Allow, entry) {
@@ -52,6 +50,22 @@ func (e Egress) And(other Egress) Egress {
 		}
 	}
 	return both
+}
+
+// NeverLinkLocal returns e with the link-local addresses denied, and the few others on which
+// clouds serve a machine's credentials. No entry of Allow can open them.
+func (e Egress) NeverLinkLocal() Egress {
+	e.Deny = slices.Concat(e.Deny, egress.LinkLocal())
+	return e
+}
+
+// Refuses says ahead of time that DialContext would not connect to address. It looks up no name, so it may miss a refusal.
+func (e Egress) Refuses(address string) error {
+	dialer, err := e.dialer(nil)
+	if err != nil {
+		return err
+	}
+	return dialer.Refuses(address)
 }
 
 // DialContext makes a TCP connection to an address that e allows. It fits
@@ -144,4 +158,13 @@ func (l *Lease) EgressError(u *url.URL) error {
 		return nil
 	}
 	return l.forward.Failure(u)
+}
+
+// EgressAddress returns the IP address and port at which the session's forward proxy last reached
+// u's host and port. It is empty if that has not happened, or was through an upstream proxy.
+func (l *Lease) EgressAddress(u *url.URL) string {
+	if l.forward == nil {
+		return ""
+	}
+	return l.forward.Reached(u)
 }

@@ -49,7 +49,7 @@ func TestEgressDialsOnlyWhatItAllows(t *testing.T) {
 	if _, err := (Egress{PublicOnly: true}).DialContext(t.Context(), "tcp", address); !errors.Is(err, ErrEgressRefused) {
 		t.Errorf("got %v", err)
 	}
-	conn, err := Egress{NoLinkLocal: true}.DialContext(t.Context(), "tcp", address)
+	conn, err := Egress{}.NeverLinkLocal().DialContext(t.Context(), "tcp", address)
 	must(t, err)
 	must(t, conn.Close())
 }

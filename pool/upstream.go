@@ -89,7 +89,7 @@ func checkForUpstream(request Request) error {
 		return fmt.Errorf("%w, so it cannot run a profile; use a node that launches its own", ErrNeedsLocalChrome)
 	case request.Proxy != nil:
 		return fmt.Errorf("%w, so it cannot give a session a proxy; leave that option out, and set proxyServer on a context", ErrNeedsLocalChrome)
-	case request.Egress.PublicOnly || request.Egress.NoLinkLocal || len(request.Egress.Deny) > 0:
+	case request.Egress.PublicOnly || len(request.Egress.Deny) > 0:
 		return fmt.Errorf("%w, so it cannot enforce an egress policy; use a node that launches its own", ErrNeedsLocalChrome)
 	}
 	return nil

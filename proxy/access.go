@@ -128,3 +128,6 @@ func canonicalOrigin(origin string) string {
 func hostName(host string) string {
 	return strings.ToLower(strings.TrimSuffix((&url.URL{Host: host}).Hostname(), "."))
 }
+
+// NeedsToken reports whether callers must present an access token. [Server.SetTenants] can change that.
+func (s *Server) NeedsToken() bool { return len(s.access.roster.Load().keys) > 0 }

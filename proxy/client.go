@@ -142,7 +142,7 @@ func (c *client) refuse(err error) error {
 	if c.socket == nil {
 		return err
 	}
-	refusal := c.server.refuse(c.r, err)
+	refusal := c.server.Refuse(c.r, err)
 	c.closeCode, c.closeReason = websocket.CloseTryAgainLater, refusal.Code+": "+refusal.Message
 	// A reply to a command is the one place where every client shows a
 	// sentence. Closing right behind it would race with it in chromedp.

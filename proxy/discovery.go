@@ -52,7 +52,7 @@ func (s *Server) serveProtocol(w http.ResponseWriter, r *http.Request, _ string)
 	return nil
 }
 
-// connectQuery checks the connect options of a discovery request, and returns
+// connectQuery checks the connection options of a discovery request, and returns
 // the query of the URLs in its answer. Clients dial those as they are, so the
 // access token goes in even if it came in a header.
 func (s *Server) connectQuery(r *http.Request, tenant, rawQuery string) (url.Values, error) {

@@ -74,8 +74,9 @@ func (c code) errorf(format string, args ...any) *Error {
 	return &Error{Status: c.status, Code: c.name, Message: fmt.Sprintf(format, args...)}
 }
 
-// refuse counts and logs err, and returns what the caller may be told of it.
-func (s *Server) refuse(r *http.Request, err error) *Error {
+// Refuse counts and logs err, and returns what the caller may be told of it. That is done for every
+// error that a [HandlerFunc] returns, so call it only on a route that has its own shape for errors.
+func (s *Server) Refuse(r *http.Request, err error) *Error {
 	level := slog.LevelInfo
 	refusal, known := errors.AsType[*Error](err)
 	switch {

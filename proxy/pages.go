@@ -133,7 +133,7 @@ func (s *Server) newPage(w http.ResponseWriter, r *http.Request, tenant string) 
 }
 
 // splitNewPageQuery parts the query of /json/new, which to Chrome is a URL,
-// percent-encoded or not, from the connect options before and after it.
+// percent-encoded or not, from the connection options before and after it.
 func splitNewPageQuery(raw string) (pageURL, options string) {
 	isOption := func(part string) bool {
 		name, _, _ := strings.Cut(part, "=")

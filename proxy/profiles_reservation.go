@@ -139,6 +139,6 @@ func (n newsWriter) end(s *Server, r *http.Request, err error) {
 	if err == nil {
 		n.tell(profileNews{State: "done"})
 	} else {
-		n.tell(profileNews{State: "failed", Error: s.refuse(r, err)})
+		n.tell(profileNews{State: "failed", Error: s.Refuse(r, err)})
 	}
 }

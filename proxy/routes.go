@@ -31,7 +31,7 @@ func (s *Server) Handle(pattern string, handler HandlerFunc) {
 func (s *Server) handleOpen(pattern string, handler func(http.ResponseWriter, *http.Request) error) {
 	s.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		if err := handler(w, r); err != nil {
-			s.refuse(r, err).write(w, s.socketURLOnRefusal(r))
+			s.Refuse(r, err).write(w, s.socketURLOnRefusal(r))
 		}
 	})
 }
@@ -108,7 +108,7 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 		r.URL.Path, r.URL.RawPath = path, ""
 	}
 	if err := s.checkAddress(r); err != nil {
-		s.refuse(r, err).write(w, "")
+		s.Refuse(r, err).write(w, "")
 		return
 	}
 	s.routes.ServeHTTP(w, r)

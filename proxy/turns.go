@@ -185,11 +185,11 @@ func (h *hosted) awaitTurn(s *Session) error {
 
 // confines reports whether have allows nothing that want forbids.
 func confines(have, want pool.Egress) bool {
-	if (have.PublicOnly || have.NoLinkLocal) && len(have.Allow) == 0 {
+	if have.PublicOnly && len(have.Allow) == 0 {
 		have = have.NeverLinkLocal() // the same policy, spelt as want may spell it
 	}
 	both := have.And(want)
-	return both.PublicOnly == have.PublicOnly && (have.PublicOnly || both.NoLinkLocal == have.NoLinkLocal) &&
+	return both.PublicOnly == have.PublicOnly &&
 		!slices.ContainsFunc(want.Deny, func(entry string) bool { return !slices.Contains(have.Deny, entry) }) &&
 		!slices.ContainsFunc(have.Allow, func(entry string) bool { return !slices.Contains(both.Allow, entry) })
 }

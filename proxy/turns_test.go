@@ -44,7 +44,7 @@ func TestTurnsWaitWithinLimits(t *testing.T) {
 }
 
 func TestSessionIsSharedOnlyIfItIsConfinedAsAsked(t *testing.T) {
-	public, noLinkLocal := pool.Egress{PublicOnly: true}, pool.Egress{NoLinkLocal: true}
+	public, noLinkLocal := pool.Egress{PublicOnly: true}, pool.Egress{}.NeverLinkLocal()
 	intranet := pool.Egress{PublicOnly: true, Allow: []string{"10.0.0.0/8"}}
 	denying := pool.Egress{PublicOnly: true, Deny: []string{"example.test"}}
 	for _, test := range []struct {

@@ -25,8 +25,8 @@ type browserFlags struct {
 	IdleBrowserTTL  time.Duration `default:"1m" help:"Close a Chrome that has had no session for this long, unless it is the last; 0 for never."`
 	IdlePoolTTL     time.Duration `default:"10m" help:"Close the last Chrome after this long with no session; 0 for never."`
 
-	RetireSessions   int           `default:"1000" help:"Replace a shared Chrome after this many sessions; 0 for never."`
-	RetireAge        time.Duration `default:"1h" help:"Replace a shared Chrome at this age; 0 for never."`
+	RetireSessions   int           `default:"1000" help:"Replace a Chrome after this many sessions; 0 for never."`
+	RetireAge        time.Duration `default:"1h" help:"Replace a Chrome at this age; 0 for never."`
 	RetireMemory     string        `default:"2GiB" help:"Replace a Chrome whose processes take more than this; 0 for never."`
 	RetireIdleCPU    int           `default:"50" help:"Replace a Chrome that burns this percentage of a core with no session; 0 for never."`
 	MaxBrowserMemory string        `default:"8GiB" help:"Kill a Chrome, with its sessions, above this; 0 for no limit."`

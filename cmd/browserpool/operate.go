@@ -21,7 +21,7 @@ const (
 
 // nodeFlags say which running node a command asks.
 type nodeFlags struct {
-	URL   string `default:"http://127.0.0.1:9222" help:"Address of any node, or its --admin-listen. Also BROWSERPOOL_URL."`
+	URL   string `default:"http://127.0.0.1:9222" help:"Address of any node. status and drain need its --admin-listen, if it has one. Also BROWSERPOOL_URL."`
 	Token string `help:"Access token, unless the URL has one. Also BROWSERPOOL_TOKEN."`
 }
 

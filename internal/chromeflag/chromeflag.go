@@ -1,4 +1,4 @@
-// Package chromeflag says which of Chrome's launch flags a connect option stands for.
+// Package chromeflag says which of Chrome's launch flags a connection option stands for.
 package chromeflag
 
 import (

@@ -60,7 +60,7 @@ func NewServer(setting, address, token string, report func(format string, args .
 	return &Server{api, u.Host, options, report}, nil
 }
 
-// HasOption reports whether the server's URL sets a connect option.
+// HasOption reports whether the server's URL sets a connection option.
 func (s *Server) HasOption(name string) bool { return s.options.Has(name) }
 
 // withOptions returns the URL's options under others, and the session's name, which it chooses if they don't.

@@ -49,7 +49,7 @@ type Session struct {
 
 // Config says how to start a session.
 type Config struct {
-	// Options are connect options, which beat those in the server's URL.
+	// Options are connection options, which beat those in the server's URL.
 	Options url.Values
 	// Pages are the URLs to open first.
 	Pages []string

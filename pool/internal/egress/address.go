@@ -84,3 +84,11 @@ func prefixes(texts ...string) (ranges []netip.Prefix) {
 	}
 	return ranges
 }
+
+// LinkLocal returns the link-local ranges as entries for a list.
+func LinkLocal() (entries []string) {
+	for _, addresses := range linkLocalRanges {
+		entries = append(entries, addresses.String())
+	}
+	return entries
+}

@@ -45,7 +45,7 @@ func TestGateAllowsOnlyWhatEverySessionMay(t *testing.T) {
 	leaveLoose := join(Rules{})
 	kept, cut := dial(allowed, nil), dial(private, nil)
 	leaveStrict := join(Rules{PublicOnly: true, Allow: []string{allowed}})
-	join(Rules{NoLinkLocal: true})()
+	join(Rules{Deny: LinkLocal()})()
 	if _, err := cut.Write([]byte("x")); !errors.Is(err, net.ErrClosed) {
 		t.Errorf("a connection that is now forbidden gave %v", err)
 	}

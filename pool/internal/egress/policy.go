@@ -25,33 +25,32 @@ var ErrRefused = errors.New("refused by the egress policy")
 // Rules are a policy as it is written.
 type Rules struct {
 	PublicOnly  bool
-	NoLinkLocal bool
 	Allow, Deny []string
 }
 
 // A Policy is Rules, parsed. The zero value allows everything.
 type Policy struct {
-	publicOnly, noLinkLocal bool
-	allow, deny             []pattern
+	publicOnly  bool
+	allow, deny []pattern
 }
 
 // Parse checks rules.
 func Parse(rules Rules) (p Policy, err error) {
-	p = Policy{publicOnly: rules.PublicOnly, noLinkLocal: rules.NoLinkLocal}
+	p = Policy{publicOnly: rules.PublicOnly}
 	if p.allow, err = parsePatterns("egress-allow", rules.Allow); err != nil {
 		return Policy{}, err
 	}
 	if p.deny, err = parsePatterns("egress-deny", rules.Deny); err != nil {
 		return Policy{}, err
 	}
-	if len(p.allow) > 0 && !p.publicOnly && !p.noLinkLocal {
+	if len(p.allow) > 0 && !p.publicOnly {
 		return Policy{}, errors.New(`egress-allow lists exceptions to the egress policy "public", but the policy is "any"; set egress to public, or remove the list`)
 	}
 	return p, nil
 }
 
 // Restricts reports whether there is any address that the policy forbids.
-func (p Policy) Restricts() bool { return p.publicOnly || p.noLinkLocal || len(p.deny) > 0 }
+func (p Policy) Restricts() bool { return p.publicOnly || len(p.deny) > 0 }
 
 // check decides on one address of a host. With the zero Addr, it decides what
 // the name alone can, so that a denied name is never even looked up.
@@ -63,8 +62,6 @@ func (p Policy) check(host string, addr netip.Addr, port uint16) error {
 	case !addr.IsValid(), slices.ContainsFunc(p.allow, matches):
 	case p.publicOnly && class != public:
 		return refusal(host, port, "its address is not public, and egress-allow doesn't list it")
-	case p.noLinkLocal && class == linkLocal:
-		return refusal(host, port, "its address is link-local, and egress-allow doesn't list it")
 	}
 	return nil
 }

@@ -39,8 +39,8 @@ func TestPolicyDecides(t *testing.T) {
 		allowed       bool
 	}{
 		{Rules{}, "a.test:80", "169.254.169.254", true},
-		{Rules{NoLinkLocal: true}, "a.test:80", "169.254.169.254", false},
-		{Rules{NoLinkLocal: true}, "a.test:80", "10.0.0.1", true},
+		{Rules{Deny: LinkLocal()}, "a.test:80", "169.254.169.254", false},
+		{Rules{Deny: LinkLocal()}, "a.test:80", "10.0.0.1", true},
 		{only(), "a.test:80", "1.1.1.1", true},
 		{only(), "a.test:80", "10.0.0.1", false},
 		{only(), "a.test:80", "169.254.169.254", false},

@@ -1,4 +1,4 @@
-package e2e
+package standin
 
 import (
 	"os"
@@ -13,7 +13,7 @@ func TestLaunchersTakeTheStandInForChrome(t *testing.T) {
 	t.Parallel()
 	site := harness.StartSite(t)
 	node := harness.StartNode(t, "--token=secret-token")
-	cmd := harness.Script("launch.mjs", harness.Build(t, "cmd/browserpool-chrome"), site.URL)
+	cmd := harness.Script("launch.mjs", standIn(t), site.URL)
 	cmd.Env = append(os.Environ(), "BROWSERPOOL_URL="+node.URL())
 	script := harness.Start(t, cmd)
 	script.ExpectLine(harness.SiteTitle + " 1")
@@ -37,7 +37,7 @@ func TestStandInSaysWhyItCannotStartAndKeepsSecrets(t *testing.T) {
 			}
 			defer read.Close()
 			defer write.Close()
-			cmd := exec.Command(harness.Build(t, "cmd/browserpool-chrome"), "--remote-debugging-pipe", test.argument)
+			cmd := exec.Command(standIn(t), "--remote-debugging-pipe", test.argument)
 			cmd.Env, cmd.ExtraFiles = []string{"BROWSERPOOL_URL=" + test.address}, []*os.File{read, write}
 			standIn := harness.Start(t, cmd)
 			if code, said := standIn.Wait(), standIn.Stderr(); code != 1 || !strings.Contains(said, test.want) || strings.Contains(said, "secret") {
@@ -62,7 +62,7 @@ func TestStandInLeavesTheQueueWithItsLauncher(t *testing.T) {
 	}
 	defer unread.Close()
 	defer replies.Close()
-	cmd := exec.Command(harness.Build(t, "cmd/browserpool-chrome"), "--remote-debugging-pipe")
+	cmd := exec.Command(standIn(t), "--remote-debugging-pipe")
 	cmd.Env, cmd.ExtraFiles = []string{"BROWSERPOOL_URL=" + node.URL()}, []*os.File{commands, replies}
 	standIn := harness.Start(t, cmd)
 	if _, err := launcher.WriteString(`{"id":1,"method":"Browser.getVersion"}` + "\x00"); err != nil {

@@ -1,5 +1,5 @@
-// Package dropin tests browserpool-chrome, browserpool tunnel and sessions' folders.
-package dropin
+// Package standin tests browserpool-chrome, browserpool tunnel and sessions' folders.
+package standin
 
 import (
 	"encoding/json"
