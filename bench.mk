@@ -1,6 +1,6 @@
 .PHONY: bench
 
-# About three minutes, on a quiet machine. make bench ARGS=-help lists the flags.
+# About five minutes, on a quiet machine. make bench ARGS=-help lists the flags.
 bench: build
 	@deploy/setup.sh test
 	go build -o bin/bench ./e2e/bench
