@@ -72,7 +72,12 @@ func (m *Mux) send(c *call, method string, params jsontext.Value) {
 	if params != nil {
 		message = append(append(message, `,"params":`...), params...)
 	}
-	m.outbox = append(m.outbox, appendTail(message, c.on.id))
+	message = appendTail(message, c.on.id)
+	// A lone command has nothing to be batched with, and waking the writer would cost as much as writing it.
+	if p, ok := m.transport.(*pipe); ok && len(m.calls) == 1 && len(m.outbox) == 0 && !m.writing && p.writeNow(message) {
+		return
+	}
+	m.outbox = append(m.outbox, message)
 	signal(m.writable)
 }
 

@@ -43,6 +43,7 @@ type Mux struct {
 	mu             sync.Mutex
 	gone           bool
 	outbox         [][]byte
+	writing        bool // the writer has a batch
 	lastID         int64
 	calls          map[int64]*call
 	root           *targetSession
@@ -132,11 +133,12 @@ func (m *Mux) writeLoop(ctx context.Context) error {
 			return nil
 		case <-m.writable:
 		}
-		m.locked(func() { batch, m.outbox = m.outbox, batch[:0] })
+		m.locked(func() { batch, m.outbox, m.writing = m.outbox, batch[:0], true })
 		if err := m.transport.Write(batch); err != nil {
 			return fmt.Errorf("write to the browser: %w", err)
 		}
 		clear(batch)
+		m.locked(func() { m.writing = false })
 	}
 }
 

@@ -5,7 +5,11 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"os"
 	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Transport carries whole messages to and from one Chrome. One goroutine reads
@@ -35,18 +39,37 @@ type pipe struct {
 	limit    int
 	reader   *bufio.Reader
 	writer   *bufio.Writer
+	raw      syscall.RawConn // nil unless writes never block
 }
 
 // NewPipe returns the transport over the two ends of a Chrome's debugging pipe.
 // Closing it closes both.
 func NewPipe(fromChrome io.ReadCloser, toChrome io.WriteCloser) Transport {
 	return &pipe{
+		raw:    nonblockingPipe(toChrome),
 		from:   fromChrome,
 		to:     toChrome,
 		limit:  maxMessageBytes,
 		reader: bufio.NewReaderSize(fromChrome, 256<<10),
 		writer: bufio.NewWriterSize(toChrome, 64<<10),
 	}
+}
+
+func nonblockingPipe(w io.Writer) syscall.RawConn {
+	file, ok := w.(*os.File)
+	if !ok {
+		return nil
+	}
+	info, err := file.Stat()
+	if err != nil || info.Mode()&os.ModeNamedPipe == 0 {
+		return nil
+	}
+	raw, err := file.SyscallConn()
+	flags := 0
+	if err != nil || raw.Control(func(fd uintptr) { flags, err = unix.FcntlInt(fd, unix.F_GETFL, 0) }) != nil || err != nil || flags&unix.O_NONBLOCK == 0 {
+		return nil
+	}
+	return raw
 }
 
 func (p *pipe) Read() ([]byte, error) {
@@ -85,6 +108,23 @@ func (p *pipe) Write(messages [][]byte) error {
 		_ = p.writer.WriteByte(0)
 	}
 	return p.writer.Flush()
+}
+
+// atomicWrite is the size up to which any POSIX pipe takes all of a write or none.
+const atomicWrite = 512
+
+// writeNow sends a short message if that takes no wait. No Write may be under way.
+func (p *pipe) writeNow(message []byte) (sent bool) {
+	if p.raw == nil || len(message) >= atomicWrite {
+		return false
+	}
+	// Write meets any failure again, and reports it.
+	_ = p.raw.Write(func(fd uintptr) bool {
+		_, err := syscall.Write(int(fd), append(message, 0))
+		sent = err == nil
+		return true
+	})
+	return sent
 }
 
 func (p *pipe) Close() error { return errors.Join(p.to.Close(), p.from.Close()) }
