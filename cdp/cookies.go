@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/chromedp/cdproto/storage"
 )
@@ -75,8 +77,36 @@ func (m *Mux) CookieKeeper(ctx context.Context) (int, error) {
 	return 0, err
 }
 
+// askForCookies asks again, less and less often, until any request is answered: Chrome (156)
+// never answers one that it has passed to a network process that was crashing.
+func (m *Mux) askForCookies(ctx context.Context, s *Session) (reply, error) {
+	type outcome struct {
+		reply
+		err error
+	}
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	first := make(chan outcome, 1)
+	for patience := 500 * time.Millisecond; ; patience *= 2 {
+		asking.Go(func() {
+			answer, err := m.callOnCookies(ctx, s, storage.CommandGetCookies, nil)
+			select {
+			case first <- outcome{answer, err}:
+			default:
+			}
+		})
+		select {
+		case got := <-first:
+			return got.reply, got.err
+		case <-time.After(patience):
+		}
+	}
+}
+
 func (m *Mux) readCookies(ctx context.Context, s *Session) ([]Cookie, error) {
-	answer, err := m.callOnCookies(ctx, s, storage.CommandGetCookies, nil)
+	answer, err := m.askForCookies(ctx, s)
 	if err != nil {
 		return nil, err
 	}
