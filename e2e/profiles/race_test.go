@@ -56,7 +56,8 @@ func TestTwoChromesNeverHoldOneFolder(t *testing.T) {
 		func(node *harness.Node, _ time.Duration) {
 			if conn, err := harness.Dial(t, node.URL("profile=shop")); err == nil {
 				served.Add(1)
-				_, _ = conn.TryNewPage("about:blank") // its Chrome may be killed
+				// Its Chrome may be killed, so this waits for no load.
+				_ = conn.Call("", "Target.createTarget", harness.Params{"url": "about:blank"}, nil)
 				conn.Close()
 			} else if !strings.Contains(err.Error(), "profile_busy") && !strings.Contains(err.Error(), "browser_unavailable") {
 				t.Error(err)
