@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"sync"
 	"time"
 )
 
@@ -86,16 +85,8 @@ func (s *Server) listSessions(w http.ResponseWriter, r *http.Request, caller str
 	ctx, cancel := context.WithTimeout(r.Context(), statusTimeout)
 	defer cancel()
 	fleet, err := s.limiter.Status(ctx) // with an error, it has the nodes last seen
-	parts, failures := make([][]sessionStatus, len(fleet.Nodes)), make([]error, len(fleet.Nodes))
-	var asking sync.WaitGroup
-	for i, node := range fleet.Nodes {
-		if node.Name != s.cfg.Node {
-			asking.Go(func() {
-				failures[i] = s.askPeer(ctx, peerNode{node.Name, node.Address}, "/sessions?"+url.Values{tenantParameter: {tenant}}.Encode(), &parts[i])
-			})
-		}
-	}
-	asking.Wait()
+	// This node's own are added below, since it may be missing from the nodes last seen.
+	parts, failures := askFleet(ctx, s, fleet.Nodes, "/sessions?"+url.Values{tenantParameter: {tenant}}.Encode(), func() []sessionStatus { return nil })
 	list := append(s.localSessions(tenant), slices.Concat(parts...)...)
 	slices.SortFunc(list, func(a, b sessionStatus) int { return a.ArrivedAt.Compare(b.ArrivedAt) })
 	partial := err != nil
