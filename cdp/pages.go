@@ -267,7 +267,17 @@ func (m *Mux) openPage(cmd *command, c *browserContext, params proto.CreateTarge
 	if c.share && !isTrue(params.Hidden) {
 		cmd.set("newWindow", true) // or it would hide another session's page
 	}
-	m.askForPage(c, cmd.from, cmd.members, &newPage{params: params, release: release}, func(r reply) {
+	// Full Chromium 156 writes the headers of a new page's first request before any step of the setup can reach the page.
+	var destination string
+	if params.URL != blankURL && len(cmd.conn.session.setup) > 0 {
+		destination, params.URL = params.URL, blankURL
+		cmd.set("url", blankURL)
+	}
+	page := &newPage{params: params, release: release}
+	m.askForPage(c, cmd.from, cmd.members, page, func(r reply) {
+		if destination != "" && page.target != nil {
+			m.startAt(page.target, destination)
+		}
 		// Playwright needs the attachment before the reply. One that wasn't a
 		// watcher's has been asked for by now, and Chrome answers in order.
 		created, _ := result[proto.CreateTargetResult](r)
@@ -277,6 +287,17 @@ func (m *Mux) openPage(cmd *command, c *browserContext, params proto.CreateTarge
 		}
 		cmd.relay(r)
 	})
+}
+
+// startAt sends a new blank page to url, as if it had opened there. Like Chrome, it doesn't wait for the site.
+func (m *Mux) startAt(t *target, url string) {
+	if t.keeper == nil { // the page has closed
+		return
+	}
+	params := struct {
+		URL string `json:"url"`
+	}{url}
+	m.call(t.keeper, "Page.navigate", params, nil)
 }
 
 // isPlain reports whether a spare is the page that params ask for.

@@ -133,3 +133,21 @@ func TestAPersonaIsOnlyItsSessionsAndIsCheckedBeforeQueueing(t *testing.T) {
 		expectAnswer(t, node.Handshake("/?"+option), http.StatusBadRequest, want)
 	}
 }
+
+// Such a page starts to load before any client is told of it.
+func TestAPageOpenedAtAnAddressHasThePersonaInItsFirstScript(t *testing.T) {
+	t.Parallel()
+	harness.EachChrome(t, func(t *testing.T, chrome string) {
+		site := startPersonaSite(t)
+		node := harness.StartNode(t, "--chrome="+chrome)
+		conn, want := harness.Connect(t, node.URL("userAgent=Pool/1", "timezone=Asia/Tokyo", "locale=de-DE")), personaOf("Pool/1", "Asia/Tokyo", "de-DE")
+		for range 5 {
+			page := conn.OpenPage(site.URL + "/persona")
+			var got persona
+			if err := json.Unmarshal([]byte(page.Eval("report")), &got); err != nil || got != want {
+				t.Errorf("got %+v, %v; want %+v", got, err, want)
+			}
+			page.Close()
+		}
+	})
+}

@@ -24,14 +24,32 @@ func (c *Conn) NewPage(url string) *Page {
 
 // TryNewPage opens a page and waits for it to load url.
 func (c *Conn) TryNewPage(url string) (*Page, error) {
-	page := &Page{conn: c}
-	if err := c.Call("", "Target.createTarget", Params{"url": "about:blank"}, page); err != nil {
-		return nil, err
-	}
-	if err := c.Call("", "Target.attachToTarget", Params{"targetId": page.TargetID, "flatten": true}, page); err != nil {
+	page, err := c.createPage("about:blank")
+	if err != nil {
 		return nil, err
 	}
 	return page, page.Navigate(url)
+}
+
+// OpenPage is NewPage for a page that is created at url, and is never blank.
+func (c *Conn) OpenPage(url string) *Page {
+	c.t.Helper()
+	page, err := c.createPage(url)
+	if err == nil {
+		err = page.awaitLoad(url)
+	}
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	return page
+}
+
+func (c *Conn) createPage(url string) (*Page, error) {
+	page := &Page{conn: c}
+	if err := c.Call("", "Target.createTarget", Params{"url": url}, page); err != nil {
+		return nil, err
+	}
+	return page, c.Call("", "Target.attachToTarget", Params{"targetId": page.TargetID, "flatten": true}, page)
 }
 
 // PageURLs lists the pages that the connection can see.
@@ -57,6 +75,10 @@ func (p *Page) Navigate(url string) error {
 	if result.ErrorText != "" {
 		return fmt.Errorf("navigate to %s: %s", url, result.ErrorText)
 	}
+	return p.awaitLoad(url)
+}
+
+func (p *Page) awaitLoad(url string) error {
 	return poll(func() error {
 		state, err := p.TryEval(fmt.Sprintf("location.href === new URL(%q).href && document.readyState", url))
 		if err == nil && state != "complete" {
