@@ -98,7 +98,7 @@ func (s *shared) commit(ctx context.Context, c change) error {
 	case "conflict":
 		return errConflict
 	case "full":
-		return ErrFull
+		return fmt.Errorf("%w: they have used up --redis-job-memory; raise it, keep results in --results-bucket, or delete some", ErrFull)
 	}
 	return err
 }

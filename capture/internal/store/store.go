@@ -25,8 +25,8 @@ const format = 1
 var (
 	// ErrUnavailable is wrapped by every failure to reach the records.
 	ErrUnavailable = errors.New("jobs and watches are unavailable")
-	// ErrFull refuses a transaction that called [Tx.NeedRoom].
-	ErrFull = errors.New("jobs and watches have used up --redis-job-memory; raise it, keep results in --results-bucket, or delete some")
+	// ErrFull is wrapped by the refusal of a transaction that called [Tx.NeedRoom], or of a result.
+	ErrFull = errors.New("jobs and watches have no room")
 
 	errConflict = errors.New("a record has changed since it was read")
 )

@@ -29,7 +29,12 @@ type Node struct {
 // However it ended, none of its Chrome processes may outlive it.
 func StartNode(t testing.TB, flags ...string) *Node {
 	t.Helper()
-	cmd := ServeCommand(t, flags...)
+	return StartNodeBy(t, ServeCommand(t, flags...))
+}
+
+// StartNodeBy is StartNode for a command that is a ServeCommand, or that becomes one by exec.
+func StartNodeBy(t testing.TB, cmd *exec.Cmd) *Node {
+	t.Helper()
 	n := &Node{DataDir: flagValue(cmd.Args, "--data-dir"), Token: flagValue(cmd.Args, "--token")}
 	n.Process = Start(t, cmd)
 	t.Cleanup(n.cleanUp)
