@@ -49,7 +49,7 @@ func TestDomainGetsACertificateAndKeepsItOverARestart(t *testing.T) {
 		t.Errorf("keys = %q, want one that only its owner can read", keys)
 	}
 	ca.startNode(t, "--data-dir="+n.DataDir).awaitSerial(t, issued)
-	ca.expectOneOrder(t)
+	ca.expectOrders(t, 1)
 }
 
 func TestCertificateNearItsEndIsRenewed(t *testing.T) {
@@ -87,7 +87,7 @@ func TestFleetOrdersOnceAndRelays(t *testing.T) {
 			issued := ca.awaitIssued(t, 1)
 			host.awaitSerial(t, issued)
 			gateway.awaitSerial(t, issued)
-			ca.expectOneOrder(t)
+			ca.expectOrders(t, 1)
 			if !strings.Contains(gateway.Stderr(), `"challenge":"`+challenge+`"`) {
 				t.Error("the gateway did not answer the challenge")
 			}

@@ -23,6 +23,7 @@ var pebbleProgram = sync.OnceValues(func() ([]byte, error) { return exec.Command
 type authority struct {
 	*harness.Process
 	port80, port443 *balancer
+	directory       string   // its URL
 	roots           string   // the file of the root that it issues under
 	flags           []string // with which a node orders from it
 }
@@ -58,7 +59,8 @@ func startAuthority(t *testing.T, validity time.Duration) *authority {
 	}
 	_, root := get(t, fmt.Sprintf("https://%s:%d/roots/0", domain, port(management)), cert, http.Header{})
 	a.roots = newFile(t, []byte(root))
-	a.flags = []string{"--domain=" + domain, fmt.Sprintf("--acme-directory=https://%s:%d/dir", domain, port(api)), "--acme-ca-file=" + cert}
+	a.directory = fmt.Sprintf("https://%s:%d/dir", domain, port(api))
+	a.flags = []string{"--domain=" + domain, "--acme-directory=" + a.directory, "--acme-ca-file=" + cert}
 	return a
 }
 
@@ -82,10 +84,10 @@ func (a *authority) awaitIssued(t *testing.T, n int) string {
 	return lines[n-1][1]
 }
 
-func (a *authority) expectOneOrder(t *testing.T) {
+func (a *authority) expectOrders(t *testing.T, want int) {
 	t.Helper()
-	if orders := strings.Count(a.Stdout(), "Added order"); orders != 1 {
-		t.Errorf("the authority has had %d orders, want 1", orders)
+	if orders := strings.Count(a.Stdout(), "Added order"); orders != want {
+		t.Errorf("the authority has had %d orders, want %d", orders, want)
 	}
 }
 

@@ -1,11 +1,14 @@
 package redis
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 	"github.com/browserpool/browserpool/internal/testenv"
@@ -35,6 +38,57 @@ func TestSessionAndWaitersOutlastAFailover(t *testing.T) {
 				f.expectServedInOrder()
 			})
 		}
+	}
+}
+
+func TestAJobInFlightOutlastsAFailover(t *testing.T) {
+	t.Parallel()
+	for kind, start := range map[string]func(*testing.T) deployment{"Sentinel": startSentinel, "Cluster": startCluster} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			redis, site, visited, release := start(t), harness.StartSite(t), make(chan struct{}), make(chan struct{})
+			visit := sync.OnceFunc(func() { close(visited) })
+			site.HandleFunc("/held", func(w http.ResponseWriter, r *http.Request) {
+				visit()
+				select {
+				case <-release:
+					fmt.Fprint(w, "At last")
+				case <-r.Context().Done():
+				}
+			})
+			node := harness.StartNode(t, "--redis="+redis.url, "--warm-pages=0", "--max-jobs=1")
+			body := fmt.Sprintf(`{"urls": [%q, %q], "format": "text"}`, site.URL+"/held", site.URL+"/cacheable")
+			var job struct{ ID string }
+			accepted := harness.Do(t, node.Request(http.MethodPost, "/jobs", strings.NewReader(body)))
+			if err := json.Unmarshal([]byte(accepted.Body), &job); err != nil || accepted.Status != http.StatusAccepted {
+				t.Fatalf("the job was answered with %d %s", accepted.Status, accepted.Body)
+			}
+			select {
+			case <-visited:
+			case <-time.After(harness.Patience):
+				t.Fatal("the job never began")
+			}
+			// Redis promises no write that the replica lacks. It takes them in order, so one of ours shows that it has the job.
+			primary := admin(t, redis.primary).Conn()
+			defer primary.Close()
+			primary.Set(t.Context(), "{browserpool}:marker", 1, 0)
+			if replicas, err := primary.Wait(t.Context(), 1, harness.Patience).Result(); replicas != 1 {
+				t.Fatalf("the replica did not catch up: %v", err)
+			}
+
+			// The first page ends while there is no primary, and the second is still queued.
+			redis.primary.Stop()
+			close(release)
+			for i, want := range []string{"At last", "cacheable"} {
+				harness.Eventually(t, func() error {
+					got := harness.Do(t, node.Request(http.MethodGet, fmt.Sprintf("/jobs/%s/results/%d", job.ID, i), nil))
+					if got.Status != http.StatusOK || strings.TrimSpace(got.Body) != want {
+						return fmt.Errorf("page %d has %d %s, want %q", i, got.Status, got.Body, want)
+					}
+					return nil
+				})
+			}
+		})
 	}
 }
 
