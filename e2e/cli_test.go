@@ -95,3 +95,8 @@ func TestBashCompletesCommandsAndFlags(t *testing.T) {
 	expectOutput(t, exec.Command("bash", "-c", script, harness.Binary(t), "d"), 0, `^drain doctor\n$`)
 	expectOutput(t, exec.Command("bash", "-c", script, harness.Binary(t), "status", "--w"), 0, `^--watch\n$`)
 }
+
+func TestCompletionForAnUnknownShellIsAUsageError(t *testing.T) {
+	t.Parallel()
+	expectOutput(t, cliCommand(t, "completion", "tcsh"), 2, `bash.*zsh.*fish`)
+}

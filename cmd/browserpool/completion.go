@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,14 +9,11 @@ import (
 )
 
 type completionCommand struct {
-	Shell string `arg:"" help:"bash, zsh or fish."`
+	Shell string `arg:"" enum:"bash,zsh,fish" help:"bash, zsh or fish."`
 }
 
 func (c *completionCommand) Run(command *kong.Context) error {
-	script, ok := completionScripts[c.Shell]
-	if !ok {
-		return errors.New("the shell must be bash, zsh or fish")
-	}
+	script := completionScripts[c.Shell]
 	_, err := fmt.Fprintf(command.Stdout, script.frame, script.cases(command.Model.Node, ""))
 	return err
 }

@@ -30,6 +30,9 @@ var aboutFlag = regexp.MustCompile(`^--([a-z-]+): `)
 // harmless matches the parser's errors that quote only a name: of a command, a flag or an argument.
 var harmless = regexp.MustCompile(`^(unknown flag --?[a-z-]{1,24}(, did you mean .*)?|expected ("<[a-z=]+>( \.\.\.)?"|one of [a-z", ]+))$`)
 
+// choices matches the start of an error about an argument, up to where it quotes what was typed.
+var choices = regexp.MustCompile(`^<[a-z]+> must be one of "[a-z",]+`)
+
 var suggestion = regexp.MustCompile(`, did you mean (one of )?[a-z", -]+\?$`)
 
 // Explain rewords a parser's error, which may quote a secret. One that it does not know is withheld.
@@ -45,6 +48,8 @@ func Explain(err error) error {
 		return errors.New("unexpected argument; keep a command's arguments together, with no flag between them, and quote a value that has spaces")
 	case strings.HasPrefix(text, "unknown flag"):
 		return errors.New("unknown flag; write each as --name or --name=VALUE")
+	case choices.MatchString(text):
+		return errors.New(choices.FindString(text))
 	case match == nil:
 		return errors.New("an argument is not valid")
 	}
