@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/browserpool/browserpool/limiter"
@@ -149,17 +148,7 @@ func (s *Server) serveKill(w http.ResponseWriter, r *http.Request, caller string
 		return fleetUnknown(err)
 	}
 	s.endSessionsOf(tenant)
-	failures := make([]error, len(fleet.Nodes))
-	var telling sync.WaitGroup
-	for i, node := range fleet.Nodes {
-		if node.Name != s.cfg.Node {
-			telling.Go(func() {
-				route := "/sessions?" + url.Values{tenantParameter: {tenant}}.Encode()
-				failures[i] = s.requestPeer(ctx, peerNode{node.Name, node.Address}, http.MethodDelete, route, &struct{}{})
-			})
-		}
-	}
-	telling.Wait()
+	_, failures := askFleet(ctx, s, fleet.Nodes, http.MethodDelete, forTenant("/sessions", tenant), func() struct{} { return struct{}{} })
 	if err := cmp.Or(failures...); err != nil {
 		return asRefusal(err)
 	}

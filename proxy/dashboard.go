@@ -111,7 +111,7 @@ func (s *Server) serveDashboardState(w http.ResponseWriter, r *http.Request, cal
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), dashboardPatience)
 	defer cancel()
-	parts, failures := askFleet(ctx, s, nodes, "/dashboard?"+query.Encode(), func() dashboardPart { return s.localDashboardPart(query) })
+	parts, failures := askFleet(ctx, s, nodes, http.MethodGet, "/dashboard?"+query.Encode(), func() dashboardPart { return s.localDashboardPart(query) })
 	var samples [][]sample
 	for i, part := range parts {
 		if state.Admin {

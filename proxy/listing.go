@@ -3,7 +3,6 @@ package proxy
 import (
 	"context"
 	"net/http"
-	"net/url"
 	"slices"
 	"time"
 )
@@ -86,7 +85,7 @@ func (s *Server) listSessions(w http.ResponseWriter, r *http.Request, caller str
 	defer cancel()
 	fleet, err := s.limiter.Status(ctx) // with an error, it has the nodes last seen
 	// This node's own are added below, since it may be missing from the nodes last seen.
-	parts, failures := askFleet(ctx, s, fleet.Nodes, "/sessions?"+url.Values{tenantParameter: {tenant}}.Encode(), func() []sessionStatus { return nil })
+	parts, failures := askFleet(ctx, s, fleet.Nodes, http.MethodGet, forTenant("/sessions", tenant), func() []sessionStatus { return nil })
 	list := append(s.localSessions(tenant), slices.Concat(parts...)...)
 	slices.SortFunc(list, func(a, b sessionStatus) int { return a.ArrivedAt.Compare(b.ArrivedAt) })
 	partial := err != nil

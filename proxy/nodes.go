@@ -141,7 +141,7 @@ func (s *Server) listNodes(w http.ResponseWriter, r *http.Request, _ string) err
 	if err != nil {
 		return fleetUnknown(err)
 	}
-	reports, failures := askFleet(ctx, s, fleet.Nodes, "/node", s.localReport)
+	reports, failures := askFleet(ctx, s, fleet.Nodes, http.MethodGet, "/node", s.localReport)
 	nodes := make([]nodeDetail, len(reports))
 	for i, node := range fleet.Nodes {
 		nodes[i] = detailOf(node, reports[i], failures[i])
@@ -159,8 +159,8 @@ func detailOf(node limiter.NodeStatus, report nodeReport, failure error) nodeDet
 	return nodeDetail{nodeStatus{Name: node.Name, Address: node.Address, Paused: node.Paused, Sessions: usage{node.Sessions, node.Capacity}}, report}
 }
 
-// askFleet returns each node's answer to a GET under fleetPath, or its failure. local gives this node's.
-func askFleet[T any](ctx context.Context, s *Server, nodes []limiter.NodeStatus, path string, local func() T) ([]T, []error) {
+// askFleet returns each node's answer to a request under fleetPath, or its failure. local gives this node's.
+func askFleet[T any](ctx context.Context, s *Server, nodes []limiter.NodeStatus, method, path string, local func() T) ([]T, []error) {
 	answers, failures := make([]T, len(nodes)), make([]error, len(nodes))
 	var asking sync.WaitGroup
 	for i, node := range nodes {
@@ -168,7 +168,7 @@ func askFleet[T any](ctx context.Context, s *Server, nodes []limiter.NodeStatus,
 			answers[i] = local()
 			continue
 		}
-		asking.Go(func() { failures[i] = s.askPeer(ctx, peerNode{node.Name, node.Address}, path, &answers[i]) })
+		asking.Go(func() { failures[i] = s.requestPeer(ctx, peerNode{node.Name, node.Address}, method, path, &answers[i]) })
 	}
 	asking.Wait()
 	return answers, failures

@@ -97,6 +97,11 @@ func (s *Server) askPeer(ctx context.Context, node peerNode, path string, answer
 	return s.requestPeer(ctx, node, http.MethodGet, path, answer)
 }
 
+// forTenant narrows a peer's route to one tenant.
+func forTenant(path, tenant string) string {
+	return path + "?" + url.Values{tenantParameter: {tenant}}.Encode()
+}
+
 func (s *Server) requestPeer(ctx context.Context, node peerNode, method, path string, answer any) error {
 	request, err := http.NewRequestWithContext(ctx, method, node.address+fleetPath+path, nil)
 	if err != nil {

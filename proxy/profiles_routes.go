@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -193,7 +192,7 @@ func (s *Server) fleetProfiles(ctx context.Context, tenant string) ([]profileSta
 			var theirs []profileStatus
 			if node.name == s.cfg.Node {
 				theirs = s.localProfiles(tenant)
-			} else if err := s.askPeer(ctx, node, "/profiles?"+url.Values{tenantParameter: {tenant}}.Encode(), &theirs); err != nil {
+			} else if err := s.askPeer(ctx, node, forTenant("/profiles", tenant), &theirs); err != nil {
 				s.log.Warn("cannot list a node's profiles", "error", err)
 				return
 			}
