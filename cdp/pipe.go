@@ -65,8 +65,15 @@ func nonblockingPipe(w io.Writer) syscall.RawConn {
 		return nil
 	}
 	raw, err := file.SyscallConn()
-	flags := 0
-	if err != nil || raw.Control(func(fd uintptr) { flags, err = unix.FcntlInt(fd, unix.F_GETFL, 0) }) != nil || err != nil || flags&unix.O_NONBLOCK == 0 {
+	if err != nil {
+		return nil
+	}
+	nonblocking := false
+	err = raw.Control(func(fd uintptr) {
+		flags, err := unix.FcntlInt(fd, unix.F_GETFL, 0)
+		nonblocking = err == nil && flags&unix.O_NONBLOCK != 0
+	})
+	if err != nil || !nonblocking {
 		return nil
 	}
 	return raw
