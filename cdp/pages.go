@@ -268,8 +268,9 @@ func (m *Mux) openPage(cmd *command, c *browserContext, params proto.CreateTarge
 		cmd.set("newWindow", true) // or it would hide another session's page
 	}
 	// Full Chromium 156 writes the headers of a new page's first request before any step of the setup can reach the page.
+	// It does not announce a hidden target as a page, so we could not send that one on.
 	var destination string
-	if params.URL != blankURL && len(cmd.conn.session.setup) > 0 {
+	if params.URL != blankURL && !isTrue(params.Hidden) && len(cmd.conn.session.setup) > 0 {
 		destination, params.URL = params.URL, blankURL
 		cmd.set("url", blankURL)
 	}
@@ -291,12 +292,13 @@ func (m *Mux) openPage(cmd *command, c *browserContext, params proto.CreateTarge
 
 // startAt sends a new blank page to url, as if it had opened there. Like Chrome, it doesn't wait for the site.
 func (m *Mux) startAt(t *target, url string) {
-	if t.keeper == nil { // the page has closed
-		return
-	}
 	params := struct {
 		URL string `json:"url"`
 	}{url}
+	if t.keeper == nil {
+		m.callOnTarget(t, "Page.navigate", params, func(reply) {})
+		return
+	}
 	m.call(t.keeper, "Page.navigate", params, nil)
 }
 

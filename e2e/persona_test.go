@@ -151,3 +151,20 @@ func TestAPageOpenedAtAnAddressHasThePersonaInItsFirstScript(t *testing.T) {
 		}
 	})
 }
+
+func TestEveryKindOfNewPageGoesToItsAddressInASessionWithAPersona(t *testing.T) {
+	t.Parallel()
+	harness.EachChrome(t, func(t *testing.T, chrome string) {
+		site, node := harness.StartSite(t), harness.StartNode(t, "--chrome="+chrome, "--warm-pages=0")
+		conn := harness.Connect(t, node.URL("userAgent=Pool/1"))
+		for _, kind := range []string{"newWindow", "background", "forTab", "hidden"} {
+			conn.Must("", "Target.createTarget", harness.Params{"url": site.URL + "/" + kind, kind: true}, nil)
+			harness.Eventually(t, func() error {
+				if site.Hits("/"+kind) == 0 {
+					return fmt.Errorf("the page with %s has not asked for its address", kind)
+				}
+				return nil
+			})
+		}
+	})
+}
