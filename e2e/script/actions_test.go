@@ -175,6 +175,8 @@ func testTabs(c caller) {
 - {action: eval, expression: "void open('/s/alert.html')"}
 - {action: wait_for_text, text: Alerted}
 - {action: close_tab, index: 1}
+- {action: eval, expression: "open().alert('Before any step could take this tab up')"}
+- {action: close_tab, index: 1}
 - {action: close_tab, index: 0}
 - {action: get_page_info, output_id: none}
 `).expect("$opened.index", "2", "$three.count", "3", "$three.tabs.0.title", "Form", "$three.tabs.1.active", "false", "$three.tabs.2.active", "true",

@@ -22,6 +22,7 @@ type Browser struct {
 	root   context.Context // chromedp's, with no page
 	stop   context.CancelFunc
 	driver *chromedp.Browser
+	minder *minder // nil if this Chrome needs none
 
 	mu   sync.Mutex
 	work sync.WaitGroup // what the pages do in answer to events
@@ -46,6 +47,10 @@ func Connect(ctx context.Context, session *proxy.Session) (*Browser, error) {
 		return nil, err
 	}
 	b.driver = chromedp.FromContext(b.root).Browser
+	if err := b.mind(ctx, session); err != nil {
+		b.Close()
+		return nil, err
+	}
 	return b, nil
 }
 
@@ -73,6 +78,9 @@ func (b *Browser) Close() {
 	b.end(fault.SessionEnded.Errorf("the connection to the browser was closed"))
 	b.mu.Unlock()
 	b.conn.Close()
+	if b.minder != nil {
+		b.minder.conn.Close()
+	}
 	b.stop()
 	b.work.Wait()
 }

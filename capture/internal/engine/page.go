@@ -63,6 +63,9 @@ func (b *Browser) page(ctx context.Context, options ...chromedp.ContextOption) (
 		return nil, err
 	}
 	p.target = chromedp.FromContext(p.life).Target
+	if b.minder != nil {
+		b.minder.leave(b.life, p.ID())
+	}
 	closed, _ := chromedp.Detached(p.life) // it has a target, so this cannot fail
 	p.Go(func(ctx context.Context) {
 		select {
