@@ -166,6 +166,8 @@ func (f *fullFleet) expectRunning() {
 func (f *fullFleet) expectServedInOrder() {
 	f.t.Helper()
 	for _, node := range []*harness.Node{f.host, f.other} {
+		// A node is ready until its call to a silent primary times out. Only /status shows that it has reached the next.
+		awaitAnswer(f.t, node, "/status", http.StatusOK, "")
 		awaitReadiness(f.t, node, http.StatusOK, "")
 		node.WaitCounts(harness.Counts{Sessions: 1, Pages: 1, Waiting: f.waiters})
 	}
@@ -188,11 +190,16 @@ func (f *fullFleet) expectServedInOrder() {
 
 func awaitReadiness(t *testing.T, node *harness.Node, status int, reason string) {
 	t.Helper()
+	awaitAnswer(t, node, "/readyz", status, reason)
+}
+
+func awaitAnswer(t *testing.T, node *harness.Node, path string, status int, reason string) {
+	t.Helper()
 	harness.Eventually(t, func() error {
-		got := harness.Do(t, node.Request(http.MethodGet, "/readyz", nil))
+		got := harness.Do(t, node.Request(http.MethodGet, path, nil))
 		expectNoPassword(t, got.Body)
 		if got.Status != status || !strings.Contains(got.Body, reason) {
-			return fmt.Errorf("/readyz says %d %s, want %d and %q", got.Status, got.Body, status, reason)
+			return fmt.Errorf("%s says %d %s, want %d and %q", path, got.Status, got.Body, status, reason)
 		}
 		return nil
 	})
