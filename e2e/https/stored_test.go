@@ -43,7 +43,7 @@ func TestCertificateInTheFirstLayoutIsServedWithNoOrder(t *testing.T) {
 			ca.startNode(t, "--warm-pages=0", store(t, map[string]string{
 				stem + ".crt":  string(stored.cert),
 				stem + ".key":  string(stored.key),
-				stem + ".json": `{"sans": ["localhost"], "issuer_data": {"url": "https://localhost/certZ/1", "ca": "` + ca.directory + `"}}`,
+				stem + ".json": `{"sans": ["localhost"], "issuer_data": {"url": "` + ca.directory + `/certZ/1", "ca": "` + ca.directory + `"}}`,
 			})).awaitSerial(t, stored.serial)
 			ca.expectOrders(t, 0)
 		})
