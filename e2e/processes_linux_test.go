@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"net/url"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -82,12 +81,7 @@ func TestTwentyRecyclesLeaveNoProcessWithTheNodeAsPID1(t *testing.T) {
 	chrome, dataDir := wrappedChrome(t, "(setsid true &)"), t.TempDir()
 	serve := harness.ServeCommand(t, "--retire-sessions=1", "--idle-browser-ttl=1s", "--warm-pages=0", "--chrome="+chrome, "--data-dir="+dataDir)
 	unshare := exec.Command("unshare", append([]string{"--map-root-user", "--pid", "--mount-proc", "--kill-child"}, serve.Args...)...)
-	node := &harness.Node{Process: harness.Start(t, unshare), DataDir: dataDir}
-	address, err := url.Parse(node.WaitLog("listening").Text("url"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	node.Addr = address.Host
+	node := harness.StartNodeBy(t, unshare)
 	pid := processesWhere(t, func(p procfs.ProcStat) bool { return p.PPID == node.PID() })[0].PID
 
 	recycle(t, node, pid)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -74,12 +73,7 @@ func TestRecordingSaysThatFFmpegIsMissing(t *testing.T) {
 	}
 	cmd := harness.ServeCommand(t, "--chrome="+chrome)
 	cmd.Env = append(os.Environ(), "OUTER_PATH="+os.Getenv("PATH"), "REAL_CHROME="+harness.HeadlessShell(t), "PATH="+t.TempDir())
-	node := &harness.Node{Process: harness.Start(t, cmd)}
-	address, err := url.Parse(node.WaitLog("listening").Text("url"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	node.Addr = address.Host
+	node := harness.StartNodeBy(t, cmd)
 	caller{t, node, harness.StartSite(t), "/script"}.send(`[{action: start_recording}]`).expect("data.code", "ffmpeg_missing", "data.error", "~install it")
 	node.Signal(os.Interrupt)
 	node.Wait()

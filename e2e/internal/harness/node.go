@@ -32,7 +32,7 @@ func StartNode(t testing.TB, flags ...string) *Node {
 	return StartNodeBy(t, ServeCommand(t, flags...))
 }
 
-// StartNodeBy is StartNode for a command that is a ServeCommand, or that becomes one by exec.
+// StartNodeBy is StartNode for a command that is a ServeCommand, or that runs one with the same arguments.
 func StartNodeBy(t testing.TB, cmd *exec.Cmd) *Node {
 	t.Helper()
 	n := &Node{DataDir: flagValue(cmd.Args, "--data-dir"), Token: flagValue(cmd.Args, "--token")}

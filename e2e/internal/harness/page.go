@@ -31,7 +31,7 @@ func (c *Conn) TryNewPage(url string) (*Page, error) {
 	return page, page.Navigate(url)
 }
 
-// OpenPage is NewPage for a page that is created at url, and is never blank.
+// OpenPage is NewPage for a page that is created at url, with no navigation of ours.
 func (c *Conn) OpenPage(url string) *Page {
 	c.t.Helper()
 	page, err := c.createPage(url)
