@@ -10,6 +10,7 @@ var (
 	ErrBrowserGone     = errors.New("the browser has gone")
 	ErrBrowserClosed   = errors.New("the client closed the browser")
 	ErrClosed          = errors.New("closed")
+	ErrInternal        = errors.New("a fault in browserpool")
 	ErrPageClosed      = errors.New("the page was closed")
 	ErrSlowClient      = fmt.Errorf("the client stopped reading with more than %d MiB waiting for it", maxBacklogBytes>>20)
 	ErrMessageTooLarge = fmt.Errorf("the browser sent a message of more than %d MiB", maxMessageBytes>>20)

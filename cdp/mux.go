@@ -17,6 +17,8 @@ type Mode string
 const (
 	// Shared sessions have private contexts in a Chrome that serves many.
 	Shared Mode = "shared"
+	// Exclusive sessions are like shared ones, but their Chrome serves one at a time. Its Mux is a Shared one.
+	Exclusive Mode = "exclusive"
 	// Dedicated is the one session that its Chrome ever serves.
 	Dedicated Mode = "dedicated"
 	// Profile sessions have the cookies and storage of their Chrome in common, and each has its own pages.

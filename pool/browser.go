@@ -140,7 +140,11 @@ func (p *Pool) serve(b *browser) error {
 		b.cancel(err)
 		return context.Cause(b.ctx)
 	}
-	b.mux = cdp.NewMux(b.link.transport(), b.group.mode, b.log)
+	mode := b.group.mode
+	if mode == cdp.Exclusive {
+		mode = cdp.Shared
+	}
+	b.mux = cdp.NewMux(b.link.transport(), mode, b.log)
 
 	var contact sync.WaitGroup
 	contact.Go(func() {

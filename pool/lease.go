@@ -112,9 +112,12 @@ func (p *Pool) groupFor(request Request) (*group, error) {
 		}
 	}
 	switch request.Mode {
-	case "", cdp.Shared:
+	case "", cdp.Shared, cdp.Exclusive:
 		if len(request.Args) > 0 {
-			return nil, errors.New("a shared browser takes no launch flags from a session; use mode=dedicated")
+			return nil, errors.New("a pooled browser takes no launch flags from a session; use mode=dedicated")
+		}
+		if request.Mode == cdp.Exclusive {
+			return &p.exclusive, nil
 		}
 		return &p.shared, nil
 	case cdp.Dedicated:
@@ -125,7 +128,7 @@ func (p *Pool) groupFor(request Request) (*group, error) {
 		}
 		return &p.profiles, nil
 	default:
-		return nil, fmt.Errorf("there is no mode %q; use shared or dedicated", request.Mode)
+		return nil, fmt.Errorf("there is no mode %q; use shared, exclusive or dedicated", request.Mode)
 	}
 }
 

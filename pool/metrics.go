@@ -39,6 +39,7 @@ func newMetrics(reg prometheus.Registerer) metrics {
 		m.retirements.WithLabelValues(string(why))
 	}
 	m.browsers.WithLabelValues(string(cdp.Shared))
+	m.browsers.WithLabelValues(string(cdp.Exclusive))
 	m.browsers.WithLabelValues(string(cdp.Dedicated))
 	m.browsers.WithLabelValues(string(cdp.Profile))
 	return m

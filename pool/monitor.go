@@ -148,7 +148,7 @@ func (p *Pool) watchPressure() {
 // notePressureLocked gives up the memory that idle browsers have gathered, or the node might never admit again.
 func (p *Pool) notePressureLocked(pressure string) {
 	p.pressure = pressure
-	for _, b := range slices.Concat(p.shared.browsers, p.profiles.browsers) {
+	for _, b := range slices.Concat(p.shared.browsers, p.exclusive.browsers, p.profiles.browsers) {
 		if pressure != "" && b.upstream == nil && b.used && len(b.leases) == 0 {
 			p.retireLocked(b, byPressure)
 		}

@@ -45,6 +45,7 @@ type Pool struct {
 
 	mu        sync.Mutex
 	shared    group
+	exclusive group
 	dedicated group
 	profiles  group
 	reserved  map[string][]*Reservation // by profile, oldest first
@@ -101,6 +102,7 @@ func newPool(cfg Config, src source, log *slog.Logger, reg prometheus.Registerer
 		readMemory:   func() (memory.Use, error) { return memory.Read("/") },
 		firstLaunch:  make(chan struct{}),
 		shared:       group{mode: cdp.Shared, limit: cfg.MaxBrowsers},
+		exclusive:    group{mode: cdp.Exclusive, limit: cfg.Capacity},
 		dedicated:    group{mode: cdp.Dedicated, limit: cfg.MaxDedicated},
 		profiles:     group{mode: cdp.Profile, limit: cfg.Capacity},
 		reserved:     map[string][]*Reservation{},
@@ -148,11 +150,13 @@ func (p *Pool) reconcileLocked() {
 		p.placeLocked(&p.shared, p.chooseSharedLocked)
 	default:
 		p.placeLocked(&p.shared, p.chooseSharedLocked)
+		p.placeLocked(&p.exclusive, p.chooseExclusiveLocked)
 		p.placeLocked(&p.dedicated, p.chooseDedicatedLocked)
 		p.placeLocked(&p.profiles, p.chooseProfileLocked)
 		p.tendProfilesLocked()
 		p.tendRetiredLocked()
 		p.tendSharedLocked()
+		p.tendExclusiveLocked()
 		p.tendSpareLocked()
 	}
 	p.restockLocked()

@@ -103,5 +103,5 @@ func (p *Pool) Anomalies() []Anomaly {
 }
 
 func (p *Pool) startedLocked() []*browser {
-	return slices.DeleteFunc(slices.Concat(p.shared.browsers, p.dedicated.browsers, p.profiles.browsers), func(b *browser) bool { return b.startedAt.IsZero() })
+	return slices.DeleteFunc(slices.Concat(p.shared.browsers, p.exclusive.browsers, p.dedicated.browsers, p.profiles.browsers), func(b *browser) bool { return b.startedAt.IsZero() })
 }

@@ -83,8 +83,8 @@ func (p *Pool) tendUpstreamsLocked() {
 // checkForUpstream refuses what needs a launch, or a forward proxy on this host's loopback.
 func checkForUpstream(request Request) error {
 	switch {
-	case request.Mode == cdp.Dedicated:
-		return fmt.Errorf("%w, so it cannot launch a dedicated one; use mode=shared", ErrNeedsLocalChrome)
+	case request.Mode == cdp.Dedicated, request.Mode == cdp.Exclusive:
+		return fmt.Errorf("%w, so it cannot launch one for mode=%s; use mode=shared", ErrNeedsLocalChrome, request.Mode)
 	case request.Mode == cdp.Profile:
 		return fmt.Errorf("%w, so it cannot run a profile; use a node that launches its own", ErrNeedsLocalChrome)
 	case request.Proxy != nil:

@@ -7,6 +7,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/contain"
 )
 
 // An ending is why a session or a connection ended. Its text fits a close frame.
@@ -34,13 +35,15 @@ var (
 	endMessageTooLarge = &ending{"message_too_large", websocket.CloseMessageTooBig, "a message passed the limit of 96 MiB in or 256 MiB out; move the data in parts"}
 	endProtocolError   = &ending{"protocol_error", websocket.CloseProtocolError, "the client sent a malformed frame; use a websocket library"}
 	endBrowserGone     = &ending{"browser_gone", websocket.CloseInternalServerErr, "Chrome crashed or was stopped; connect again"}
+	endMemoryLimit     = &ending{"memory_limit", websocket.ClosePolicyViolation, "the session took too much memory; close pages sooner, or raise the limit"}
+	endInternal        = &ending{"internal_error", websocket.CloseInternalServerErr, "a fault in browserpool ended the session, and the node's log has it; connect again"}
 	endLeaseLost       = &ending{"lease_lost", websocket.CloseTryAgainLater, "this node lost touch with Redis and the session's place was taken; connect again"}
 	endShutdown        = &ending{"shutdown", websocket.CloseGoingAway, "this node is shutting down; connect again"}
 
 	endings = []*ending{
 		endClientLeft, endBrowserClosed, endPageClosed, endDeleted, endTenantRemoved, endIdle, endTimeout, endSlowClient,
 		endMessageTooLarge, endProtocolError, endBrowserGone, endLeaseLost, endShutdown,
-		endClientLost, endTakenOver, endKeepAlive, endNodeLost,
+		endClientLost, endTakenOver, endKeepAlive, endNodeLost, endMemoryLimit, endInternal,
 	}
 
 	// disconnects end a client's hold on a session, and say nothing of the browser.
@@ -63,6 +66,8 @@ func endingOf(err error) *ending {
 		return endSlowClient
 	case errors.Is(err, cdp.ErrMessageTooLarge):
 		return endMessageTooLarge
+	case errors.Is(err, cdp.ErrInternal), errors.As(err, new(*contain.Panic)):
+		return endInternal
 	default:
 		return endBrowserGone
 	}

@@ -30,6 +30,10 @@ type sessionStatus struct {
 	IdleSeconds      float64   `json:"idleSeconds"`
 	KeepAliveSeconds float64   `json:"keepAliveSeconds,omitempty"`
 	KeptUntil        time.Time `json:"keptUntil,omitzero"`
+	MemoryBytes      *int64    `json:"memoryBytes,omitempty"` // these two are nil unless they have been measured
+	CPUSeconds       *float64  `json:"cpuSeconds,omitempty"`
+	URL              string    `json:"url,omitempty"`
+	Title            string    `json:"title,omitempty"`
 }
 
 func (s *Server) statusOf(t terms, state string, arrived time.Time) sessionStatus {

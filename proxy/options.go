@@ -45,6 +45,9 @@ type Options struct {
 	Timeout time.Duration
 	// Mode is the kind of browser. Empty means the tenant's default.
 	Mode cdp.Mode
+	// Alone makes a shared session an exclusive one, even if its tenant may not ask for that mode.
+	// It is for work that was in a Chrome when that died.
+	Alone bool `json:",omitempty"`
 	// ChromeArgs are launch flags for a dedicated browser, from [Config.AllowedChromeArgs].
 	ChromeArgs []string
 	// Persona's empty fields come from [Config.Persona].

@@ -72,6 +72,9 @@ func (s *Server) termsFor(o Options) (terms, error) {
 	if err := cmp.Or(s.checkJar(o), s.checkLocalhost(o)); err != nil {
 		return terms{}, err
 	}
+	if o.Alone && o.Mode == cdp.Shared && s.pool.Launches() {
+		o.Mode = cdp.Exclusive
+	}
 	return terms{o, tenant.MaxSessions, tenant.MaxPages, s.EgressOf(o.Tenant).And(o.Egress)}, nil
 }
 
