@@ -162,6 +162,7 @@ func (m *Mux) route(e envelope) {
 	if on == nil {
 		return
 	}
+	on.heard(e)
 	var err error
 	switch string(e.method) {
 	case proto.AttachedToTarget.Method:
