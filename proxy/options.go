@@ -41,7 +41,7 @@ type Options struct {
 	Pages int
 	// NoInitialPage leaves out the blank page that a browser starts with.
 	NoInitialPage bool
-	// Timeout limits the session's length. It cannot pass [Config.SessionTimeout].
+	// Timeout limits the session's length. It cannot pass its tenant's limit, or else [Config.SessionTimeout].
 	Timeout time.Duration
 	// Mode is the kind of browser. Empty means the tenant's default.
 	Mode cdp.Mode
@@ -120,8 +120,8 @@ var connectOptions = map[string]func(o *Options, value string) error{
 		return err
 	},
 	"mode": func(o *Options, value string) error {
-		if o.Mode = cdp.Mode(value); o.Mode != cdp.Shared && o.Mode != cdp.Dedicated {
-			return errors.New("shared or dedicated")
+		if o.Mode = cdp.Mode(value); o.Mode != cdp.Shared && o.Mode != cdp.Exclusive && o.Mode != cdp.Dedicated {
+			return errors.New("shared, exclusive or dedicated")
 		}
 		return nil
 	},

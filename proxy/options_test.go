@@ -34,7 +34,7 @@ func TestABadOptionIsNamed(t *testing.T) {
 	for raw, want := range map[string]string{
 		"pgaes=2":                                 `"pgaes"`,
 		"initialpage=false":                       "initialPage",
-		"mode=private":                            "shared or dedicated",
+		"mode=private":                            "shared, exclusive or dedicated",
 		"pages=2?token=hunter2":                   `"pages"`,
 		"proxy=ftp://u:hunter2@host":              `"proxy"`,
 		"mode=shared?proxy=http://u:hunter2@host": `"mode"`,

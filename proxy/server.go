@@ -77,6 +77,9 @@ type Config struct {
 	MaxKeepAlive    time.Duration // the longest that a session is kept for its client's return
 	DrainTimeout    time.Duration // the longest that a session may go on in a drain
 
+	// MaxSessionMemory is the most bytes that a session may take before it is ended. Zero means no limit.
+	MaxSessionMemory int64
+
 	// DefaultMode is for sessions that ask for none. Empty means shared.
 	DefaultMode cdp.Mode
 	// AllowedChromeArgs are the launch flags that a dedicated session may ask for:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/pool"
@@ -30,6 +31,17 @@ type Tenant struct {
 	DefaultMode cdp.Mode
 	// Egress, unless nil, takes the place of [Config.Egress].
 	Egress *pool.Egress
+	// IdleTimeout, SessionTimeout and MaxSessionMemory, unless nil, take the place of those of [Config].
+	IdleTimeout, SessionTimeout *time.Duration
+	MaxSessionMemory            *int64
+}
+
+// ownOr returns a tenant's own setting, or the server's if it has none.
+func ownOr[T any](own *T, servers T) T {
+	if own != nil {
+		return *own
+	}
+	return servers
 }
 
 func (t Tenant) allows(mode cdp.Mode) bool {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/pool"
@@ -19,6 +20,8 @@ const (
 type terms struct {
 	Options
 	maxSessions, maxPages int
+	maxMemory             int64         // in bytes; zero means no limit
+	idleTimeout           time.Duration // zero means never
 	egress                pool.Egress
 }
 
@@ -43,7 +46,7 @@ func (s *Server) termsFor(o Options) (terms, error) {
 	o.KeepAlive = min(o.KeepAlive, s.cfg.MaxKeepAlive)
 	o.Name = cmp.Or(o.Name, strings.ToLower(rand.Text()[:16]))
 	o.Pages = max(o.Pages, 1)
-	if limit := s.cfg.SessionTimeout; limit > 0 {
+	if limit := ownOr(tenant.SessionTimeout, s.cfg.SessionTimeout); limit > 0 {
 		o.Timeout = min(cmp.Or(o.Timeout, limit), limit)
 	}
 
@@ -75,7 +78,14 @@ func (s *Server) termsFor(o Options) (terms, error) {
 	if o.Alone && o.Mode == cdp.Shared && s.pool.Launches() {
 		o.Mode = cdp.Exclusive
 	}
-	return terms{o, tenant.MaxSessions, tenant.MaxPages, s.EgressOf(o.Tenant).And(o.Egress)}, nil
+	return terms{
+		Options:     o,
+		maxSessions: tenant.MaxSessions,
+		maxPages:    tenant.MaxPages,
+		maxMemory:   ownOr(tenant.MaxSessionMemory, s.cfg.MaxSessionMemory),
+		idleTimeout: ownOr(tenant.IdleTimeout, s.cfg.IdleTimeout),
+		egress:      ownOr(tenant.Egress, s.cfg.Egress).And(o.Egress),
+	}, nil
 }
 
 // Check returns the refusal that [Server.Open] would give options before it queued, or nil.
@@ -86,10 +96,8 @@ func (s *Server) Check(options Options) error {
 
 // EgressOf returns the policy that a tenant's pages are held to: its own, or else the server's.
 func (s *Server) EgressOf(name string) pool.Egress {
-	if tenant, ok := s.tenant(name); ok && tenant.Egress != nil {
-		return *tenant.Egress
-	}
-	return s.cfg.Egress
+	tenant, _ := s.tenant(name)
+	return ownOr(tenant.Egress, s.cfg.Egress)
 }
 
 func (s *Server) checkChromeArgs(o Options) error {

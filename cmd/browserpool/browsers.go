@@ -3,8 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 
@@ -29,7 +31,8 @@ type browserFlags struct {
 	RetireAge        time.Duration `default:"1h" help:"Replace a Chrome at this age; 0 for never."`
 	RetireMemory     string        `default:"2GiB" help:"Replace a Chrome whose processes take more than this; 0 for never."`
 	RetireIdleCPU    int           `default:"50" help:"Replace a Chrome that burns this percentage of a core with no session; 0 for never."`
-	MaxBrowserMemory string        `default:"8GiB" help:"Kill a Chrome, with its sessions, above this; 0 for no limit."`
+	MaxBrowserMemory string        `default:"8GiB" help:"Near this size, end a Chrome's heaviest session, and kill the Chrome only if that didn't help; 0 for no limit."`
+	MaxSessionMemory string        `default:"0" help:"End a session whose pages take more than this; 0 for no limit."`
 	MemoryPressure   int           `default:"90" help:"Admit no session to this node while this percentage of its memory is in use; 0 for never."`
 
 	Upstream []string `placeholder:"URL" help:"Chrome that runs elsewhere, to pool instead of launching any, as in http://host:9222. Repeatable."`
@@ -72,6 +75,41 @@ func (c *serveCommand) poolConfig() (cfg pool.Config, err error) {
 	return cfg, err
 }
 
+func (c *browserFlags) configure(cfg *proxy.Config) (err error) {
+	cfg.MaxSessionMemory, err = parseMemory("--max-session-memory", c.MaxSessionMemory)
+	return err
+}
+
+// warnOfUnenforcedLimits only warns, since nodes that can measure memory may share the settings.
+func (c *serveCommand) warnOfUnenforcedLimits(cfg proxy.Config, log *slog.Logger) {
+	var why string
+	switch {
+	case c.capacity() == 0:
+		return
+	case len(c.Upstream) > 0:
+		why = "the memory of an --upstream cannot be measured"
+	case runtime.GOOS != "linux":
+		why = "memory is measured only on Linux"
+	default:
+		return
+	}
+	var limits []string
+	if limit, _ := parseMemory("", c.MaxBrowserMemory); limit > 0 && c.sources["max-browser-memory"] != "" {
+		limits = append(limits, "--max-browser-memory")
+	}
+	if cfg.MaxSessionMemory > 0 {
+		limits = append(limits, "--max-session-memory")
+	}
+	for _, tenant := range cfg.Tenants {
+		if limit := tenant.MaxSessionMemory; limit != nil && *limit > 0 {
+			limits = append(limits, "max-session-memory of the tenant "+tenant.Name)
+		}
+	}
+	for _, limit := range limits {
+		log.Warn("a memory limit is not enforced on this node", "setting", limit, "why", why)
+	}
+}
+
 // parseMemory refuses a size so small that its unit must have been left out.
 func parseMemory(flag, text string) (int64, error) {
 	text = strings.TrimSpace(text)
@@ -89,6 +127,7 @@ func parseMemory(flag, text string) (int64, error) {
 // pages can reach its debugging port. It needs the tenants and the policy to be in cfg.
 func (c *browserFlags) checkUpstream(cfg *proxy.Config) error {
 	restricts := func(e *pool.Egress) bool { return e != nil && (e.PublicOnly || len(e.Deny) > 0) }
+	needsLaunch := func(mode cdp.Mode) bool { return mode == cdp.Exclusive || mode == cdp.Dedicated }
 	switch {
 	case len(c.Upstream) == 0:
 		return nil
@@ -96,7 +135,7 @@ func (c *browserFlags) checkUpstream(cfg *proxy.Config) error {
 		return errors.New("--upstream cannot serve several tenants, since a page can reach that Chrome's own port; keep one tenant, or let the node launch its Chromes")
 	case restricts(&cfg.Egress), len(cfg.Tenants) == 1 && restricts(cfg.Tenants[0].Egress):
 		return errors.New("--upstream cannot enforce an egress policy, since a page can reach that Chrome's own port; remove the policy, or let the node launch its Chromes")
-	case cfg.DefaultMode == cdp.Dedicated, len(cfg.Tenants) == 1 && cfg.Tenants[0].DefaultMode == cdp.Dedicated:
+	case needsLaunch(cfg.DefaultMode), len(cfg.Tenants) == 1 && needsLaunch(cfg.Tenants[0].DefaultMode):
 		return errors.New("--upstream serves only shared sessions; set default-mode to shared, or let the node launch its Chromes")
 	}
 	return nil

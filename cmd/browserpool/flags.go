@@ -27,6 +27,8 @@ type serveCommand struct {
 	logFlags       `group:"Logs"`
 
 	tenants []settings.Entry[tenantKeys]
+	// sources says where each flag was found, by its name. One that has its default is absent.
+	sources map[string]string
 	// lasting is false for a node that one command starts for its own use.
 	lasting bool
 }
@@ -51,6 +53,7 @@ func (c *serveCommand) proxyConfig(node string) (proxy.Config, error) {
 		c.modeFlags.configure,
 		c.personaFlags.configure,
 		c.egressFlags.configure,
+		c.browserFlags.configure,
 		c.fileFlags.configure,
 		c.captureFlags.configure,
 		c.fleetFlags.configure,

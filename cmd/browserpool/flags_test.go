@@ -99,7 +99,7 @@ func TestBadSettingsNameTheirPlace(t *testing.T) {
 		{flag: "--lease=0", want: "--lease is 0"},
 		{flag: "--token\t-hunter2", want: "--token=VALUE"},
 		{flag: "--log-level=verbose", want: "debug, info, warn or error"},
-		{flag: "--default-mode=private", want: "shared or dedicated"},
+		{flag: "--default-mode=private", want: "shared, exclusive or dedicated"},
 		{flag: "--allow-chrome-arg=lang", want: "--name=value"},
 		{flag: "--allow-chrome-arg=--renderer-cmd-prefix", want: "a program or a file"},
 		{flag: "--timezone=Berlin", want: "Europe/Berlin"},

@@ -11,7 +11,7 @@ import (
 )
 
 type modeFlags struct {
-	DefaultMode    string   `default:"shared" help:"Mode of a session that asks for none: shared or dedicated."`
+	DefaultMode    string   `default:"shared" help:"Mode of a session that asks for none: shared, exclusive or dedicated."`
 	MaxDedicated   int      `positive:"" help:"Dedicated Chromes on this node. Default: --capacity."`
 	AllowChromeArg []string `sep:"none" placeholder:"FLAG" help:"Launch flag that a dedicated session may ask for: --name for any value, or --name=value for one. Repeatable."`
 }
@@ -25,7 +25,7 @@ var hostArg = regexp.MustCompile(`^--(.*-(cmd-prefix|launcher|path|dir|file)|js-
 func (c *modeFlags) configure(cfg *proxy.Config) error {
 	var ok bool
 	if cfg.DefaultMode, ok = parseMode(c.DefaultMode); !ok {
-		return fmt.Errorf("--default-mode is %q; it must be shared or dedicated", c.DefaultMode)
+		return fmt.Errorf("--default-mode is %q; it must be shared, exclusive or dedicated", c.DefaultMode)
 	}
 	for _, arg := range c.AllowChromeArg {
 		switch {
@@ -51,7 +51,7 @@ func (c *modeFlags) kindCapacity() map[string]int {
 
 func parseMode(text string) (cdp.Mode, bool) {
 	mode := cdp.Mode(word(text))
-	return mode, slices.Contains([]cdp.Mode{cdp.Shared, cdp.Dedicated}, mode)
+	return mode, slices.Contains([]cdp.Mode{cdp.Shared, cdp.Exclusive, cdp.Dedicated}, mode)
 }
 
 // word is a setting that is one of a few words, however it was typed.

@@ -72,6 +72,7 @@ func (c *serveCommand) serve(log *slog.Logger, during func(context.Context, *nod
 	if err != nil {
 		return err
 	}
+	c.warnOfUnenforcedLimits(proxyConfig, log)
 	var store redis.UniversalClient
 	if c.Redis != "" {
 		if store, err = redisurl.Open(c.Redis); err != nil {

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/pool"
@@ -28,6 +29,11 @@ type tenantKeys struct {
 	MaxPages    int `positive:""`
 	Modes       []string
 	DefaultMode string
+
+	IdleTimeout      *time.Duration
+	SessionTimeout   *time.Duration
+	MaxSessionMemory string
+
 	egressFlags
 }
 
@@ -72,7 +78,10 @@ func (c *serveCommand) configureTenants(cfg *proxy.Config) error {
 
 // tenant quotes no value in its errors, since a token may have slipped into any.
 func (k tenantKeys) tenant(servers pool.Egress) (proxy.Tenant, error) {
-	t := proxy.Tenant{Name: k.Name, Token: k.Token, Admin: word(k.Role) == "admin", MaxSessions: k.MaxSessions, MaxPages: k.MaxPages}
+	t := proxy.Tenant{
+		Name: k.Name, Token: k.Token, Admin: word(k.Role) == "admin", MaxSessions: k.MaxSessions, MaxPages: k.MaxPages,
+		IdleTimeout: k.IdleTimeout, SessionTimeout: k.SessionTimeout,
+	}
 	switch {
 	case !tenantName.MatchString(k.Name):
 		return t, errors.New("it needs a name of 1 to 64 letters, digits and _.@-, with no spaces")
@@ -88,18 +97,25 @@ func (k tenantKeys) tenant(servers pool.Egress) (proxy.Tenant, error) {
 	for _, text := range k.Modes {
 		mode, ok := parseMode(text)
 		if !ok && mode != cdp.Profile {
-			return t, errors.New("modes must list some of shared, dedicated and profile")
+			return t, errors.New("modes must list some of shared, exclusive, dedicated and profile")
 		}
 		t.Modes = append(t.Modes, mode)
 	}
 	if k.DefaultMode != "" {
 		var ok bool
 		if t.DefaultMode, ok = parseMode(k.DefaultMode); !ok {
-			return t, errors.New("default-mode must be shared or dedicated")
+			return t, errors.New("default-mode must be shared, exclusive or dedicated")
 		}
 		if len(t.Modes) > 0 && !slices.Contains(t.Modes, t.DefaultMode) {
 			return t, errors.New("its default-mode is not among its modes; add it there, or remove it")
 		}
+	}
+	if k.MaxSessionMemory != "" {
+		limit, err := parseMemory("max-session-memory", k.MaxSessionMemory)
+		if err != nil {
+			return t, err
+		}
+		t.MaxSessionMemory = &limit
 	}
 	if slices.ContainsFunc(slices.Concat(k.EgressAllow, k.EgressDeny), func(host string) bool { return strings.HasPrefix(host, "token:") }) {
 		return t, errors.New("a token has run into its list of hosts; put token in line with name, with a space after the colon")
@@ -144,7 +160,7 @@ func (c *serveCommand) reload(server *proxy.Server, log *slog.Logger) error {
 		return err
 	}
 	next := *c
-	next.Token, next.tenants = cli.Serve.Token, cli.Serve.tenants
+	next.Token, next.tenants, next.sources = cli.Serve.Token, cli.Serve.tenants, cli.Serve.sources
 	cfg, err := next.proxyConfig("")
 	if err != nil {
 		return err
@@ -155,6 +171,7 @@ func (c *serveCommand) reload(server *proxy.Server, log *slog.Logger) error {
 	if !reflect.DeepEqual(next, cli.Serve) {
 		log.Warn("settings other than token and tenants have changed; they need a restart")
 	}
+	next.warnOfUnenforcedLimits(cfg, log)
 	log.Info("tenants reloaded", "tenants", len(cfg.Tenants))
 	return nil
 }

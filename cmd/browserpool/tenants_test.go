@@ -69,7 +69,7 @@ func TestABadTenantIsPlacedAndNeverQuoted(t *testing.T) {
 		first + "  max-pages: hunter2":                       "line 4: max-pages must be a whole number",
 		first + "  max-sessions: 0":                          "line 4: max-sessions is 0",
 		first + "  role: hunter2":                            "client or admin",
-		first + "  modes: [hunter2]":                         "shared, dedicated and profile",
+		first + "  modes: [hunter2]":                         "shared, exclusive, dedicated and profile",
 		first + "  modes: shared\n  default-mode: dedicated": "not among its modes",
 	} {
 		if _, err := read(t, file, nil); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {

@@ -129,7 +129,7 @@ func (routes *Routes) Add(route Route, handler proxy.HandlerFunc) {
 // options are those of a connection that matter most to a caller without one.
 var options = map[string]string{
 	"timeout":   "Limit on the work, from the end of its wait in the queue: milliseconds, or a duration such as 90s.",
-	"mode":      "shared, or dedicated for a Chrome of its own.",
+	"mode":      "shared; exclusive for a pooled Chrome with nobody else in it; or dedicated for a fresh Chrome of its own.",
 	"profile":   "The lasting browser profile to run on.",
 	"cookies":   "The cookie jar to join.",
 	"proxy":     "An upstream proxy, as scheme://user:password@host:port.",

@@ -128,7 +128,7 @@ func expected(flag *kong.Flag) string {
 			return "a whole number, 1 or more"
 		}
 		return "a whole number, 0 or more"
-	case time.Duration:
+	case time.Duration, *time.Duration:
 		return "a duration with a unit, such as 30s or 5m"
 	default:
 		return strings.TrimSuffix(flag.Help, ".")
