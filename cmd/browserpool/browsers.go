@@ -17,6 +17,9 @@ import (
 	"github.com/browserpool/browserpool/proxy"
 )
 
+// defaultBrowserMemory is that of --max-browser-memory. An operator who has not chosen it is not warned about it.
+const defaultBrowserMemory = 8 * units.GiB
+
 type browserFlags struct {
 	Chrome          string        `placeholder:"PATH" help:"Chrome to run. Default: the first found, the headless shell preferred."`
 	ChromeArg       []string      `sep:"none" placeholder:"FLAG" help:"Further launch flag, as in --chrome-arg=--lang=de. Repeatable."`
@@ -94,7 +97,7 @@ func (c *serveCommand) warnOfUnenforcedLimits(cfg proxy.Config, log *slog.Logger
 		return
 	}
 	var limits []string
-	if limit, _ := parseMemory("", c.MaxBrowserMemory); limit > 0 && c.sources["max-browser-memory"] != "" {
+	if limit, _ := parseMemory("", c.MaxBrowserMemory); limit > 0 && limit != defaultBrowserMemory {
 		limits = append(limits, "--max-browser-memory")
 	}
 	if cfg.MaxSessionMemory > 0 {

@@ -20,6 +20,8 @@ import (
 
 type configCommand struct {
 	Serve serveCommand `embed:""`
+
+	sources map[string]string
 }
 
 func (c *configCommand) Run(command *kong.Context) error {
@@ -36,10 +38,10 @@ func (c *configCommand) Run(command *kong.Context) error {
 			continue
 		}
 		value := shown(flag)
-		if c.Serve.sources[flag.Name] == "" && !flag.HasDefault && !flag.IsBool() {
+		if c.sources[flag.Name] == "" && !flag.HasDefault && !flag.IsBool() {
 			value = "-"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\n", flag.Name, value, cmp.Or(c.Serve.sources[flag.Name], "default"))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", flag.Name, value, cmp.Or(c.sources[flag.Name], "default"))
 	}
 	for _, tenant := range c.Serve.tenants {
 		for _, key := range kong.Must(&tenant.Settings, kong.NoDefaultHelp()).Model.Flags {

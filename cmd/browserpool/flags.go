@@ -27,8 +27,6 @@ type serveCommand struct {
 	logFlags       `group:"Logs"`
 
 	tenants []settings.Entry[tenantKeys]
-	// sources says where each flag was found, by its name. One that has its default is absent.
-	sources map[string]string
 	// lasting is false for a node that one command starts for its own use.
 	lasting bool
 }

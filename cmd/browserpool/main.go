@@ -71,9 +71,8 @@ func newParser(cli *commands) *kong.Kong {
 
 // fill adds the environment and the config file to a parsed command line.
 func (c *commands) fill(command *kong.Context, getenv func(string) string) (err error) {
-	c.Serve.sources, err = settings.Fill(command, getenv, settings.ListOf("tenants", &c.Serve.tenants))
+	c.Settings.sources, err = settings.Fill(command, getenv, settings.ListOf("tenants", &c.Serve.tenants))
 	c.Settings.Serve.tenants, c.Doctor.Serve.tenants = c.Serve.tenants, c.Serve.tenants
-	c.Settings.Serve.sources, c.Doctor.Serve.sources = c.Serve.sources, c.Serve.sources
 	return err
 }
 

@@ -160,7 +160,7 @@ func (c *serveCommand) reload(server *proxy.Server, log *slog.Logger) error {
 		return err
 	}
 	next := *c
-	next.Token, next.tenants, next.sources = cli.Serve.Token, cli.Serve.tenants, cli.Serve.sources
+	next.Token, next.tenants = cli.Serve.Token, cli.Serve.tenants
 	cfg, err := next.proxyConfig("")
 	if err != nil {
 		return err
