@@ -28,7 +28,7 @@ type Engine struct {
 
 // Run waits for a session, does work in it and closes it. options.Timeout limits the work, not the session.
 func (e *Engine) Run(ctx context.Context, options proxy.Options, work func(context.Context, *Browser) error) error {
-	limit := min(cmp.Or(options.Timeout, e.Timeout), e.Timeout)
+	limit := e.Limit(options)
 	options.Timeout, options.InTurn = 0, true
 	session, err := e.Open(ctx, options)
 	if err != nil {
@@ -43,7 +43,16 @@ func (e *Engine) Run(ctx context.Context, options proxy.Options, work func(conte
 		return err
 	}
 	defer browser.Close()
-	return work(ctx, browser)
+	if err = work(ctx, browser); err != nil && ctx.Err() == nil {
+		// A call may hear of the connection's end before its page does, and so not know why.
+		return cmp.Or(context.Cause(browser.life), err)
+	}
+	return err
+}
+
+// Limit returns how long work with these options may take.
+func (e *Engine) Limit(options proxy.Options) time.Duration {
+	return min(cmp.Or(options.Timeout, e.Timeout), e.Timeout)
 }
 
 // Within bounds a wait. Its failure reads "timed out after LIMIT waiting for WHAT".

@@ -100,8 +100,14 @@ func (t *transport) Close() error {
 // ended gives a code to the end of a connection, whose text is "reason: sentence".
 func ended(err error) error {
 	switch reason, _, _ := strings.Cut(err.Error(), ": "); reason {
-	case "browser_gone", "node_lost", "lease_lost":
-		return fault.Crashed.Errorf("the browser was lost (%s); try again, with mode=dedicated if the page crashes Chrome", reason)
+	case "browser_gone":
+		return &fault.Death{Ending: err.Error()}
+	case "node_lost", "lease_lost":
+		return fault.Crashed.Errorf("the browser was lost (%s); try again", reason)
+	case "memory_limit":
+		return fault.MemoryLimit.Errorf("%v", err)
+	case "internal_error":
+		return fault.Internal.Errorf("%v", err)
 	case "session_timeout", "idle_timeout":
 		return fault.Timeout.Errorf("%v", err)
 	case "message_too_large", "slow_client":

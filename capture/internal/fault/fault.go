@@ -28,6 +28,8 @@ var (
 	PageError    = New("page_error", http.StatusUnprocessableEntity)
 	NoElement    = New("element_not_found", http.StatusUnprocessableEntity)
 	TooLarge     = New("page_too_large", http.StatusUnprocessableEntity)
+	MemoryLimit  = New("memory_limit", http.StatusUnprocessableEntity)
+	Internal     = New("internal", http.StatusInternalServerError)
 	Unreachable  = New("site_unreachable", http.StatusBadGateway)
 	Crashed      = New("browser_crashed", http.StatusBadGateway)
 	Draining     = New("draining", http.StatusServiceUnavailable)

@@ -32,7 +32,6 @@ var (
 	Unavailable = fault.New("jobs_unavailable", http.StatusServiceUnavailable)
 	Full        = fault.New("storage_full", http.StatusInsufficientStorage)
 	abandoned   = fault.New("job_abandoned", http.StatusBadGateway)
-	internal    = fault.New("internal", http.StatusInternalServerError)
 
 	errUnwanted = errors.New("the page is no longer wanted of this node")
 )
@@ -194,7 +193,7 @@ func (a *attempt) keep(ctx context.Context, output Output, failure error) outcom
 	var known bool
 	if o.err, known = errors.AsType[*proxy.Error](Explain(failure)); !known {
 		a.cfg.Log.Error("a job's page failed", "job", a.slot.Ref.ID, "page", a.slot.Page, "error", failure)
-		o.err = internal.Errorf("the server failed; its log has the cause")
+		o.err = fault.Internal.Errorf("the server failed; its log has the cause")
 	}
 	return o
 }
