@@ -13,6 +13,7 @@ import (
 // call is a command that Chrome has yet to answer: a client's, or one of ours.
 type call struct {
 	on      *targetSession
+	owner   *Session    // whose work it is, if any one's
 	command *command    // gets the reply as it is, or
 	then    func(reply) // gets it decoded; nil ignores it
 }
@@ -60,7 +61,7 @@ func (m *Mux) send(c *call, method string, params jsontext.Value) {
 			break
 		}
 	}
-	m.calls[m.lastID] = c
+	m.calls[m.lastID], c.owner = c, m.acting
 	if c.on.calls == nil {
 		c.on.calls = map[int64]struct{}{}
 	}
@@ -116,18 +117,34 @@ func (c *call) fail(err error) {
 // await runs start under the lock and blocks until it, or a callback that it
 // arranged, calls finish. What start began carries on if ctx ends first.
 func (m *Mux) await(ctx context.Context, start func(finish func(error))) error {
+	return m.awaitFor(ctx, nil, start)
+}
+
+// awaitFor is await for the work of one session. It gives up if a panic ends that.
+func (m *Mux) awaitFor(ctx context.Context, s *Session, start func(finish func(error))) error {
 	finished := make(chan error, 1)
-	m.locked(func() {
+	m.lockedFor(s, func() {
 		start(func(err error) {
 			if m.gone {
 				err = ErrBrowserGone
 			}
-			finished <- err
+			select {
+			case finished <- err:
+			default:
+			}
 		})
 	})
+	var broken <-chan struct{}
+	if s != nil {
+		broken = s.broken
+	}
 	select {
 	case err := <-finished:
 		return err
+	case <-broken:
+		return ErrInternal
+	case <-m.stopped:
+		return ErrBrowserGone
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -17,6 +17,8 @@ type command struct {
 	// members are the params of a command that the policy looks into. Chrome is
 	// sent these, encoded again, so that it reads exactly what was checked.
 	members map[string]jsontext.Value
+	// uploadErr is why the files that it names can't be given to Chrome.
+	uploadErr error
 }
 
 // open decodes the params into members.

@@ -32,6 +32,7 @@ type Conn struct {
 	inFlightBytes  int
 	backlog        [][]byte
 	backlogBytes   int
+	meter          func(bytes int)
 	hearsOfFiles   bool
 }
 
@@ -45,7 +46,7 @@ func (s *Session) connect(ctx context.Context, watching bool) (*Conn, error) {
 	m := s.mux
 	c := &Conn{mux: m, session: s, watching: watching, readable: make(chan struct{}, 1), targetSessions: map[string]*targetSession{}}
 	c.life, c.cancel = context.WithCancel(s.life)
-	err := m.await(ctx, func(finish func(error)) {
+	err := m.awaitFor(ctx, s, func(finish func(error)) {
 		m.attach(m.root, proto.CommandAttachToBrowserTarget, nil, func(ts *targetSession, err error) {
 			switch {
 			case err != nil:
@@ -76,9 +77,14 @@ func (s *Session) connect(ctx context.Context, watching bool) (*Conn, error) {
 // has ended. It may block while Chrome catches up, so that a client that floods
 // takes turns with the others. Only one goroutine may call it.
 func (c *Conn) Send(ctx context.Context, message []byte) error {
+	return c.mux.unlocked(c.session, func() error { return c.send(ctx, message) })
+}
+
+func (c *Conn) send(ctx context.Context, message []byte) error {
 	cmd, rule, err := c.prepare(ctx, message)
 	if err != nil {
-		return c.ifOpen(func() { c.push(refuse(message, err)) })
+		refusal := refuse(message, err)
+		return c.ifOpen(func() { c.push(refusal) })
 	}
 	var inFlight int
 	if err := c.ifOpen(func() { c.dispatch(cmd, rule); inFlight = c.inFlight }); err != nil {
@@ -87,8 +93,8 @@ func (c *Conn) Send(ctx context.Context, message []byte) error {
 	return c.takeTurns(ctx, len(message), inFlight)
 }
 
-// prepare does what can't be done under the lock: it parses a message, and waits
-// for the first page if the command needs that.
+// prepare does what can't be done under the lock: it parses a message, looks for the
+// files that it names, and waits for the first page if the command needs that.
 func (c *Conn) prepare(ctx context.Context, message []byte) (*command, rule, error) {
 	s := c.session
 	swap := s.swap.Load()
@@ -115,6 +121,9 @@ func (c *Conn) prepare(ctx context.Context, message []byte) (*command, rule, err
 	if rule.handler != nil {
 		err = cmd.open()
 	}
+	if err == nil && rule.handler != nil {
+		cmd.uploadErr = resolveUploads(cmd)
+	}
 	if err == nil && rule.looks && !c.watching {
 		err = s.showFirstPage(ctx, cmd)
 	}
@@ -122,14 +131,16 @@ func (c *Conn) prepare(ctx context.Context, message []byte) (*command, rule, err
 }
 
 // ifOpen takes the lock and runs f, unless the connection has ended.
-func (c *Conn) ifOpen(f func()) error {
-	c.mux.mu.Lock()
-	defer c.mux.mu.Unlock()
-	if c.err != nil {
-		return c.err
+func (c *Conn) ifOpen(f func()) (err error) {
+	returned := c.mux.lockedFor(c.session, func() {
+		if err = c.err; err == nil {
+			f()
+		}
+	})
+	if !returned {
+		return ErrInternal
 	}
-	f()
-	return nil
+	return err
 }
 
 func (c *Conn) dispatch(cmd *command, rule rule) {
@@ -225,7 +236,18 @@ func (c *Conn) InFlight() int {
 // Close ends the connection: what it had paused is resumed, and its target
 // sessions are detached. The session lives on. Close doesn't block, and a second
 // call does nothing.
-func (c *Conn) Close() { c.mux.locked(func() { c.end(ErrClosed) }) }
+func (c *Conn) Close() { c.session.locked(func() { c.end(ErrClosed) }) }
+
+// Meter has count told the size of each message that waits for Receive, now and from now on.
+// It is called under the Mux's lock, so it must neither block nor call the Mux.
+func (c *Conn) Meter(count func(bytes int)) {
+	c.session.locked(func() {
+		c.meter = count
+		for _, message := range c.backlog {
+			count(len(message))
+		}
+	})
+}
 
 // push queues a message for the client, which takes it over.
 func (c *Conn) push(message []byte) {
@@ -239,17 +261,24 @@ func (c *Conn) push(message []byte) {
 	default:
 		c.backlog = append(c.backlog, message)
 		c.backlogBytes += len(message) + overhead
+		if c.meter != nil {
+			c.meter(len(message))
+		}
 	}
 	signal(c.readable)
 }
 
-// end keeps the first reason.
-func (c *Conn) end(why error) {
+// hangUp tells the client of the end, and keeps the first reason.
+func (c *Conn) hangUp(why error) {
 	if c.err == nil {
 		c.err = why
 		signal(c.readable)
 	}
 	c.cancel()
+}
+
+func (c *Conn) end(why error) {
+	c.hangUp(why)
 	s := c.session
 	if _, open := s.conns[c]; !open {
 		return

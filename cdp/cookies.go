@@ -161,7 +161,7 @@ func (m *Mux) callOnCookies(ctx context.Context, s *Session, method string, cook
 		Context string   `json:"browserContextId,omitzero"`
 	}{Cookies: cookies}
 	answers := make(chan reply, 1)
-	err := m.await(ctx, func(finish func(error)) {
+	err := m.awaitFor(ctx, s, func(finish func(error)) {
 		if s != nil && s.disposing {
 			finish(ErrClosed)
 			return

@@ -32,11 +32,11 @@ type cookieWatch struct {
 }
 
 // WatchCookies begins to note its clients' writes to the session's default context.
-func (s *Session) WatchCookies() { s.mux.locked(func() { s.cookies.on = true }) }
+func (s *Session) WatchCookies() { s.locked(func() { s.cookies.on = true }) }
 
 // TakeCookieWrites returns the writes noted since the last call, by any session that shares this one's default context.
 func (s *Session) TakeCookieWrites() (writes []CookieWrite) {
-	s.mux.locked(func() {
+	s.locked(func() {
 		for w := range s.cookieWatches() {
 			writes, w.writes = append(writes, w.writes...), nil
 		}

@@ -11,6 +11,9 @@
 //
 // One mutex, the Mux's, guards everything. Exported methods take it; unexported
 // ones and reply callbacks run with it held, unless they take a context. Nothing
-// blocks under it, so messages reach each client in the order that Chrome sent
-// them and no client can hold up another.
+// blocks under it, or touches a disk or the log, so messages reach each client in
+// the order that Chrome sent them and no client can hold up another.
+//
+// A panic ends the session whose work it was in, with [ErrInternal]. One in work
+// that is no one session's ends [Mux.Run], and so that browser: see contain.go.
 package cdp

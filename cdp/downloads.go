@@ -18,7 +18,8 @@ const (
 	maxStrayBytes = 16 << 20
 )
 
-// DownloadQuota accounts for what Chrome writes to a session's folder. It is called under the Mux's lock.
+// DownloadQuota accounts for what Chrome writes to a session's folder.
+// Reserve and Abandon are called under the Mux's lock, and must not wait for a disk.
 type DownloadQuota interface {
 	// Reserve holds room for a download, which is cancelled if there is none.
 	Reserve(guid string, bytes int64) error
@@ -43,6 +44,7 @@ type download struct {
 	name    string   // the one that its site suggests
 	path    string   // where it was moved to, on a profile
 	refusal error
+	ending  bool // Chrome has finished with it
 	ended   bool
 	held    []func() // its last events for clients, until it is known whether the file may stay
 }
@@ -127,7 +129,7 @@ func (s *Session) watchDownloads(in *browserContext) {
 	s.hasQuota = true
 	if !m.downloads.listening {
 		// One subscription covers every context. Chrome takes it only together with a behaviour, which the client's command then replaces.
-		m.downloads.listening, m.downloads.byGUID = true, map[string]*download{}
+		m.downloads.listening = true
 		m.call(m.root, methodDownloadBehavior, downloadParams{Context: in.parameter(), Behavior: "default", EventsEnabled: true}, nil)
 	}
 }
@@ -168,9 +170,13 @@ func (m *Mux) downloadBegan(event downloadEvent) {
 func (m *Mux) downloadProgressed(event downloadEvent) {
 	d := m.downloads.byGUID[event.GUID]
 	size := int64(max(event.TotalBytes, event.ReceivedBytes))
+	if d != nil {
+		m.acting = d.owner
+	}
 	switch {
+	case d != nil && d.ending:
 	case m.commons != nil && m.stagedDownloadProgressed(d, event):
-	case d == nil || d.ended:
+	case d == nil:
 	case event.State != downloadInProgress:
 		m.downloadEnded(d, event)
 	case d.owner == nil && size > maxStrayBytes:
@@ -194,8 +200,9 @@ func (s *Session) cancelDownload(guid string) {
 	}
 }
 
+// downloadEnded counts the file, if it is in a session's folder.
 func (m *Mux) downloadEnded(d *download, event downloadEvent) {
-	var file string
+	d.ending = true
 	if d.owner != nil && d.owner.hasQuota {
 		d.owner.config.Downloads.Abandon(event.GUID)
 	}
@@ -204,19 +211,27 @@ func (m *Mux) downloadEnded(d *download, event downloadEvent) {
 			continue
 		}
 		if name, own := s.nameInFolder(event.FilePath); own {
-			d.owner, file = s, filepath.ToSlash(name)
-			d.refusal = s.config.Downloads.Keep(event.GUID, file, int64(event.ReceivedBytes))
+			file := filepath.ToSlash(name)
+			m.aside(s, func() error { return s.config.Downloads.Keep(event.GUID, file, int64(event.ReceivedBytes)) }, func(err error) {
+				d.owner, d.refusal = s, err
+				m.tellOfEnd(d, event.GUID, file)
+			})
+			return
 		}
 	}
+	m.tellOfEnd(d, event.GUID, "")
+}
+
+func (m *Mux) tellOfEnd(d *download, guid, file string) {
 	if d.owner != nil && (file != "" || d.refusal != nil) {
-		d.owner.reportDownload(event.GUID, file, d)
+		d.owner.reportDownload(guid, file, d)
 	}
 	d.ended = true
 	for _, tell := range d.held {
 		tell()
 	}
 	// By this reply, Chrome has told every client too.
-	m.call(m.root, methodPing, nil, func(reply) { delete(m.downloads.byGUID, event.GUID) })
+	m.call(m.root, methodPing, nil, func(reply) { delete(m.downloads.byGUID, guid) })
 }
 
 // ReportDownloads has the connection sent Browserpool.downloadEnded for each download that
@@ -232,7 +247,10 @@ func (s *Session) reportDownload(guid, file string, d *download) {
 	}{GUID: guid, SuggestedFilename: d.name, File: file}
 	if d.refusal != nil {
 		report.File, report.Error = "", d.refusal.Error()
-		s.config.Log.Info("download cancelled", "error", d.refusal)
+		s.mux.aside(s, func() error {
+			s.config.Log.Info("download cancelled", "error", report.Error)
+			return nil
+		}, func(error) {})
 	}
 	for c := range s.conns {
 		if c.hearsOfFiles {

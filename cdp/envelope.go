@@ -48,7 +48,8 @@ func openEnvelope(message []byte) (envelope, error) {
 	if err := json.Unmarshal(message, &m, tolerant); err != nil {
 		return envelope{}, err
 	}
-	if e, ok := scanEnvelope(encode(m)); ok {
+	ordered, err := json.Marshal(m, tolerant)
+	if e, ok := scanEnvelope(ordered); ok && err == nil {
 		return e, nil
 	}
 	return envelope{}, errors.New("neither a reply nor an event")
@@ -137,7 +138,7 @@ func eventParams[P any](e envelope) (P, error) {
 	return event.Params, err
 }
 
-// encode marshals a value of ours, which cannot fail.
+// encode marshals a value of ours, or one that the same rules have decoded, which cannot fail.
 func encode(v any) jsontext.Value {
 	out, err := json.Marshal(v, tolerant)
 	if err != nil {

@@ -1,11 +1,13 @@
 package cdp
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/chromedp/cdproto/dom"
 	"github.com/chromedp/cdproto/input"
 )
 
@@ -86,7 +88,7 @@ func navigate(cmd *command) error {
 	return nil
 }
 
-// maxUploadFiles bounds the look-ups on disk for one command, which are made under the lock.
+// maxUploadFiles bounds the look-ups on disk for one command.
 const maxUploadFiles = 1000
 
 // inFolder returns where a path leads, and whether that is in the session's own folder. A relative path starts there.
@@ -126,34 +128,44 @@ func (s *Session) findUploads(paths []string) ([]string, error) {
 	return found, nil
 }
 
-func setFileInputFiles(cmd *command) error {
-	files, err := param[[]string](cmd, "files")
-	if err != nil {
-		return err
-	}
-	if len(files) > 0 {
-		if files, err = cmd.conn.session.findUploads(files); err != nil {
+// resolveUploads gives an opened command the paths that Chrome is to read, if it names any. It runs without the lock.
+func resolveUploads(cmd *command) error {
+	s := cmd.conn.session
+	switch cmd.method {
+	case dom.CommandSetFileInputFiles:
+		files, err := param[[]string](cmd, "files")
+		if err != nil || len(files) == 0 {
 			return err
 		}
+		files, err = s.findUploads(files)
 		cmd.set("files", files)
+		return err
+	case input.CommandDispatchDragEvent:
+		data, err := param[input.DragData](cmd, "data")
+		if err != nil || len(data.Files) == 0 {
+			return err
+		}
+		data.Files, err = s.findUploads(data.Files)
+		cmd.set("data", data)
+		return err
 	}
-	cmd.forward(cmd.from)
 	return nil
+}
+
+func setFileInputFiles(cmd *command) error {
+	if cmd.uploadErr == nil {
+		cmd.forward(cmd.from)
+	}
+	return cmd.uploadErr
 }
 
 // dispatchDragEvent checks links too: a page with no drop handler opens one.
 func dispatchDragEvent(cmd *command) error {
 	data, err := param[input.DragData](cmd, "data")
-	if err != nil {
+	if err := cmp.Or(cmd.uploadErr, err); err != nil {
 		return err
 	}
 	s := cmd.conn.session
-	if len(data.Files) > 0 {
-		if data.Files, err = s.findUploads(data.Files); err != nil {
-			return err
-		}
-		cmd.set("data", data)
-	}
 	for _, item := range data.Items {
 		if item == nil || !strings.EqualFold(item.MimeType, "text/uri-list") {
 			continue

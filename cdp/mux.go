@@ -5,10 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 
 	proto "github.com/chromedp/cdproto/target"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/browserpool/browserpool/internal/contain"
 )
 
 // Mode says how much of a Chrome is a session's own.
@@ -39,10 +43,14 @@ type Mux struct {
 	transport Transport
 	mode      Mode
 	log       *slog.Logger
-	writable  chan struct{}  // the outbox has messages
-	waits     sync.WaitGroup // goroutines that wait for page tokens
+	writable  chan struct{}   // the outbox has messages
+	waits     sync.WaitGroup  // goroutines that wait for page tokens or a disk
+	trusted   context.Context // ends, with the panic as its cause, once the tables may be broken
+	giveUp    context.CancelCauseFunc
+	stopped   chan struct{} // closed when Run has ended every session
 
 	mu             sync.Mutex
+	acting         *Session // whose work holds the lock, if any one's
 	gone           bool
 	outbox         [][]byte
 	writing        bool // the writer has a batch
@@ -67,7 +75,12 @@ type Mux struct {
 // then Start.
 func NewMux(t Transport, mode Mode, log *slog.Logger) *Mux {
 	root := &targetSession{target: &target{kind: kindBrowser}}
+	trusted, giveUp := context.WithCancelCause(context.Background())
 	return &Mux{
+		trusted:        trusted,
+		giveUp:         giveUp,
+		stopped:        make(chan struct{}),
+		downloads:      downloadWatch{byGUID: map[string]*download{}},
 		transport:      t,
 		mode:           mode,
 		log:            log,
@@ -85,17 +98,31 @@ func NewMux(t Transport, mode Mode, log *slog.Logger) *Mux {
 // By then the transport is closed and every session has ended with ErrBrowserGone.
 func (m *Mux) Run(ctx context.Context) error {
 	loops, ctx := errgroup.WithContext(ctx)
-	loops.Go(m.readLoop)
-	loops.Go(func() error { return m.writeLoop(ctx) })
+	loops.Go(func() error { return contain.Run(m.log, m.readLoop) })
+	loops.Go(func() error { return contain.Run(m.log, func() error { return m.writeLoop(ctx) }) })
 	<-ctx.Done()
 	_ = m.transport.Close() // its failure changes nothing: the browser is given up
 	_ = loops.Wait()        // the first error is the context's cause
 
+	m.endAll()
+	close(m.stopped)
+	m.waits.Wait()
+	return context.Cause(ctx)
+}
+
+// endAll goes step by step, so that every client learns of the end even from broken tables.
+func (m *Mux) endAll() {
+	var sessions []*Session
 	m.locked(func() {
-		m.gone = true
-		for s := range m.sessions {
-			s.end(ErrBrowserGone)
+		m.gone, m.stock, sessions = true, nil, slices.Collect(maps.Keys(m.sessions))
+		for _, s := range sessions {
+			s.hangUp(ErrBrowserGone)
 		}
+	})
+	for _, s := range sessions {
+		m.locked(func() { s.end(ErrBrowserGone) })
+	}
+	m.locked(func() {
 		m.forget(m.root)
 		if m.commons != nil {
 			for c := range m.commons.leaving {
@@ -104,8 +131,6 @@ func (m *Mux) Run(ctx context.Context) error {
 		}
 		m.outbox, m.stock = nil, nil
 	})
-	m.waits.Wait()
-	return context.Cause(ctx)
 }
 
 func (m *Mux) readLoop() error {
@@ -123,7 +148,9 @@ func (m *Mux) readLoop() error {
 			m.log.Warn("unreadable message from the browser", "bytes", len(message))
 			continue
 		}
-		m.locked(func() { m.route(e) })
+		if m.locked(func() { err = m.route(e) }); err != nil {
+			m.log.Warn("unreadable event from the browser", "method", string(e.method)) // err may quote a page
+		}
 	}
 }
 
@@ -133,6 +160,8 @@ func (m *Mux) writeLoop(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
+		case <-m.trusted.Done():
+			return context.Cause(m.trusted)
 		case <-m.writable:
 		}
 		m.locked(func() { batch, m.outbox, m.writing = m.outbox, batch[:0], true })
@@ -144,48 +173,55 @@ func (m *Mux) writeLoop(ctx context.Context) error {
 	}
 }
 
-func (m *Mux) locked(f func()) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	f()
-}
-
-// route takes one message from Chrome to where it belongs.
-func (m *Mux) route(e envelope) {
+// route takes one message from Chrome to where it belongs. It fails if an event can't be read.
+func (m *Mux) route(e envelope) error {
 	if e.method == nil {
 		if c := m.takeCall(e.id); c != nil {
+			m.acting = c.owner
 			c.complete(e)
 		}
-		return
+		return nil
 	}
 	on := m.targetSessions[string(e.session)]
 	if on == nil {
-		return
+		return nil
+	}
+	if m.acting = on.target.owner(); on.conn != nil {
+		m.acting = on.conn.session
 	}
 	on.heard(e)
-	var err error
 	switch string(e.method) {
 	case proto.AttachedToTarget.Method:
-		err = handle(e, func(p attachedEvent) { m.attached(on, p) })
+		p, err := eventParams[attachedEvent](e)
+		if err != nil || p.TargetInfo.TargetID == "" || !isName(p.SessionID) || m.targetSessions[p.SessionID] != nil {
+			return errors.New("not a new attachment")
+		}
+		m.actFor(m.targets[p.TargetInfo.TargetID])
+		m.attached(on, p)
 	case proto.DetachedFromTarget.Method:
-		err = handle(e, m.detached)
+		return handle(e, func(p detachedEvent) { m.actFor(m.targets[p.TargetID]); m.detached(p) })
 	case proto.TargetCreated.Method, proto.TargetInfoChanged.Method:
-		created := string(e.method) == proto.TargetCreated.Method
-		err = handle(e, func(p infoEvent) { m.discovered(p.TargetInfo, created) })
+		p, err := eventParams[infoEvent](e)
+		if err != nil || p.TargetInfo.TargetID == "" {
+			return errors.New("not a target")
+		}
+		if c := m.contexts[string(p.TargetInfo.BrowserContextID)]; c != nil {
+			m.acting = c.owner
+		}
+		m.discovered(p.TargetInfo, string(e.method) == proto.TargetCreated.Method)
 	case proto.TargetDestroyed.Method:
-		err = handle(e, m.destroyed)
+		return handle(e, func(p proto.EventTargetDestroyed) { m.actFor(m.targets[p.TargetID]); m.destroyed(p) })
 	case proto.TargetCrashed.Method:
-		err = handle(e, m.crashed)
+		return handle(e, func(p proto.EventTargetCrashed) { m.actFor(m.targets[p.TargetID]); m.crashed(p) })
 	default:
 		if on == m.root {
-			err = m.heardOnRoot(e)
-		} else if on.conn != nil && on.mayHear(e) {
+			return m.heardOnRoot(e)
+		}
+		if on.conn != nil && on.mayHear(e) {
 			on.conn.push(e.readdress(0, on.alias))
 		}
 	}
-	if err != nil {
-		m.log.Warn("unreadable event from the browser", "method", string(e.method), "error", err)
-	}
+	return nil
 }
 
 func handle[P any](e envelope, handler func(P)) error {

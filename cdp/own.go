@@ -4,12 +4,17 @@ import (
 	"context"
 	"errors"
 	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 const ownDomain = "Browserpool."
 
 // ErrUnknownCommand is an [OwnHandler]'s answer to a method that it does not have.
 var ErrUnknownCommand = errors.New("unknown command")
+
+var errNotJSON = errors.New("the value cannot be sent as JSON: it repeats a key, is nested too deep or is malformed")
 
 // An OwnHandler carries out a command of the Browserpool domain, and returns its
 // result for encoding as JSON; nil is an empty result. The connection's later
@@ -29,7 +34,10 @@ func (c *Conn) runOwn(ctx context.Context, r request) rule {
 	case result == nil:
 		result = struct{}{}
 	}
-	encoded := encode(result)
+	var encoded jsontext.Value
+	if err == nil {
+		encoded, err = encodeOwn(result)
+	}
 	return answer(everywhere, func(cmd *command) error {
 		if err == nil {
 			cmd.relay(reply{Result: encoded})
@@ -38,9 +46,21 @@ func (c *Conn) runOwn(ctx context.Context, r request) rule {
 	})
 }
 
-// Emit sends the client an event of the Browserpool domain. It never blocks, and fails once
-// the connection has ended. Only a client that has asked should get one: chromedp logs an error for each.
+// Emit sends the client an event of the Browserpool domain. It never blocks, and fails if params can't be
+// encoded or the connection has ended. Only a client that has asked should get one: chromedp logs an error for each.
 func (c *Conn) Emit(method string, params any) error {
-	encoded := encode(params)
+	encoded, err := encodeOwn(params)
+	if err != nil {
+		return err
+	}
 	return c.ifOpen(func() { c.root.emit(method, encoded) })
+}
+
+// encodeOwn marshals a value that may hold a page's JSON, whose escapes it leaves as they are.
+func encodeOwn(v any) (jsontext.Value, error) {
+	encoded, err := json.Marshal(v, tolerant, jsontext.PreserveRawStrings(true))
+	if err != nil {
+		return nil, errNotJSON // err may quote the page
+	}
+	return encoded, nil
 }

@@ -92,15 +92,16 @@ func (m *Mux) admitPopup(t *target) {
 	if s == nil || s.ended() {
 		return
 	}
-	m.waits.Go(func() {
-		release, err := s.config.Pages.TryAcquirePage(s.life)
-		m.locked(func() {
-			if err == nil {
-				t.hold(release)
-			} else if t.shown && !s.ended() {
-				m.closePage(t)
-			}
-		})
+	var release func()
+	m.aside(s, func() (err error) {
+		release, err = s.config.Pages.TryAcquirePage(s.life)
+		return err
+	}, func(err error) {
+		if err == nil {
+			t.hold(release)
+		} else if t.shown && !s.ended() {
+			m.closePage(t)
+		}
 	})
 }
 
@@ -177,7 +178,7 @@ func (m *Mux) showAsNew(t *target, then func()) {
 // blank one that a fresh Chrome has. That page holds no token.
 func (s *Session) showFirstPage(ctx context.Context, look *command) error {
 	m := s.mux
-	return m.await(ctx, func(finish func(error)) {
+	return m.awaitFor(ctx, s, func(finish func(error)) {
 		if s.hasHadPage || s.ended() {
 			finish(nil)
 			return
@@ -222,22 +223,23 @@ func createTarget(cmd *command) error {
 
 	// The wait must not hold up the connection's later commands: one of them may
 	// close the page whose token this one needs.
-	m.waits.Go(func() {
-		release, err := s.config.Pages.AcquirePage(cmd.conn.life)
-		m.locked(func() {
-			switch {
-			case err != nil:
-				cmd.fail(err)
-			case cmd.from.detached:
-				release()
-				cmd.fail(errNoSession)
-			case !slices.Contains(s.contexts, c):
-				release()
-				cmd.fail(errNoContext(c.id))
-			default:
-				m.openPage(cmd, c, params, release)
-			}
-		})
+	var release func()
+	m.aside(s, func() (err error) {
+		release, err = s.config.Pages.AcquirePage(cmd.conn.life)
+		return err
+	}, func(err error) {
+		switch {
+		case err != nil:
+			cmd.fail(err)
+		case cmd.from.detached:
+			release()
+			cmd.fail(errNoSession)
+		case !slices.Contains(s.contexts, c):
+			release()
+			cmd.fail(errNoContext(c.id))
+		default:
+			m.openPage(cmd, c, params, release)
+		}
 	})
 	return nil
 }

@@ -91,7 +91,7 @@ func (c *Conn) needsRealPage(r request, message []byte) bool {
 // attaches the client's target sessions to it without a word to the client.
 func (s *Session) realize(ctx context.Context) error {
 	m := s.mux
-	return m.await(ctx, func(finish func(error)) {
+	return m.awaitFor(ctx, s, func(finish func(error)) {
 		p := s.phantom
 		if p == nil || !p.page.isPhantom && p.waiting == nil {
 			finish(nil)

@@ -31,7 +31,7 @@ func (m *Mux) StageDownloads(ctx context.Context, dir string) error {
 	}
 	m.locked(func() {
 		m.commons.staging, m.commons.decoy = dir, decoy.ID
-		m.downloads.listening, m.downloads.byGUID = true, map[string]*download{}
+		m.downloads.listening = true
 	})
 	_, err = roundTrip[struct{}](ctx, m, methodDownloadBehavior, struct {
 		downloadParams
@@ -72,54 +72,65 @@ func (m *Mux) stagedDownloadProgressed(d *download, event downloadEvent) bool {
 		}
 		return false
 	}
-	if d != nil && d.path != "" {
-		return true
-	}
-	staged := filepath.Join(m.commons.staging, filepath.Base(event.GUID))
-	if _, err := os.Lstat(staged); err != nil || event.State != downloadCompleted {
+	if event.State != downloadCompleted {
 		return false
 	}
-	if share := m.likelyOpener(); d != nil && d.owner == nil && share != nil {
-		d.owner = share.owner
+	staged := filepath.Join(m.commons.staging, filepath.Base(event.GUID))
+	if d == nil {
+		m.aside(nil, func() error { return os.Remove(staged) }, func(error) {}) // at the latest, it goes with the browser
+		return true
 	}
-	finish := func(err error) {
-		_ = os.Remove(staged) // unless it was moved
-		if event.FilePath = d.path; err != nil {
-			d.refusal, event.State = err, downloadCanceled
+	d.ending = true
+	share := m.likelyOpener()
+	m.aside(d.owner, func() error {
+		_, err := os.Lstat(staged)
+		return err
+	}, func(err error) {
+		if err != nil {
+			m.downloadEnded(d, event)
+			return
 		}
-		m.downloadEnded(d, event)
-	}
-	switch {
-	case d == nil:
-		_ = os.Remove(staged) // at the latest, it goes with the browser
-	case !d.isWanted():
-		finish(errDownloadsOff)
-	default:
-		d.deliver(staged, event.GUID, finish)
-	}
+		if d.owner == nil && share != nil {
+			d.owner = share.owner
+		}
+		m.unstage(d, staged, event)
+	})
 	return true
 }
 
-// deliver calls finish under the lock. It moves the file under the lock too, so that a session's folder is not made again after its end.
-func (d *download) deliver(staged, guid string, finish func(error)) {
-	to, name := d.owner.downloadSetting, guid
-	if !to.byGUID && filepath.IsLocal(d.name) {
-		name = d.name
+// unstage delivers a complete download to its session, or else removes it.
+func (m *Mux) unstage(d *download, staged string, event downloadEvent) {
+	finish := func(failure error) {
+		m.aside(d.owner, func() error { return os.Remove(staged) }, func(error) { // it fails if the file was moved
+			if event.FilePath = d.path; failure != nil {
+				d.refusal, event.State = failure, downloadCanceled
+			}
+			m.downloadEnded(d, event)
+		})
 	}
-	d.path = filepath.Join(to.dir, filepath.Base(name))
-	err := os.MkdirAll(to.dir, 0o700)
-	if err == nil {
-		err = os.Rename(staged, d.path)
-	}
-	if !errors.Is(err, syscall.EXDEV) {
-		finish(err)
+	if !d.isWanted() {
+		finish(errDownloadsOff)
 		return
 	}
-	mux, path := d.owner.mux, d.path
-	go func() { // a folder of the host's, on another file system
-		err := copyFile(staged, path)
-		mux.locked(func() { finish(err) })
-	}()
+	s, name := d.owner, event.GUID
+	if !s.downloadSetting.byGUID && filepath.IsLocal(d.name) {
+		name = d.name
+	}
+	path := filepath.Join(s.downloadSetting.dir, filepath.Base(name))
+	d.path = path
+	moved := s.disposal.add() // so that the session's folder is not made again after its end
+	m.aside(s, func() error {
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		return os.Rename(staged, path)
+	}, func(err error) {
+		if moved(reply{}); errors.Is(err, syscall.EXDEV) { // a folder of the host's, on another file system
+			m.aside(s, func() error { return copyFile(staged, path) }, finish)
+		} else {
+			finish(err)
+		}
+	})
 }
 
 func copyFile(from, to string) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 )
 
@@ -40,11 +41,13 @@ type SessionConfig struct {
 // Session is a private browser. It outlives its connections, and lasts until it
 // is closed, its client closes it or Chrome goes.
 type Session struct {
-	mux    *Mux
-	config SessionConfig
-	life   context.Context // its cause is why the session ended
-	cancel context.CancelCauseFunc
-	swap   atomic.Pointer[phantom] // set once a real page is behind the phantom
+	mux      *Mux
+	config   SessionConfig
+	life     context.Context // its cause is why the session ended
+	cancel   context.CancelCauseFunc
+	swap     atomic.Pointer[phantom] // set once a real page is behind the phantom
+	broken   chan struct{}           // closed after a panic in its work, whose callbacks may then never run
+	breakOff func()
 
 	// Under mux.mu.
 	phantom         *phantom
@@ -81,10 +84,12 @@ func (m *Mux) NewSession(ctx context.Context, config SessionConfig) (*Session, e
 		windows:      map[int64]struct{}{},
 		hasHadPage:   config.NoInitialPage,
 		disposed:     make(chan struct{}),
+		broken:       make(chan struct{}),
 	}
 	s.life, s.cancel = context.WithCancelCause(context.Background())
+	s.breakOff = sync.OnceFunc(func() { close(s.broken) })
 
-	err := m.await(ctx, func(finish func(error)) {
+	err := m.awaitFor(ctx, s, func(finish func(error)) {
 		m.sessions[s] = struct{}{}
 		s.newContext(contextOptions{}, true, func(c *browserContext, err error) {
 			if err != nil {
@@ -112,8 +117,8 @@ func (s *Session) Pages() int {
 // Done is closed when the session has ended.
 func (s *Session) Done() <-chan struct{} { return s.life.Done() }
 
-// Err returns why the session ended (ErrBrowserGone, ErrBrowserClosed or
-// ErrClosed), or nil while it lasts.
+// Err returns why the session ended (ErrBrowserGone, ErrBrowserClosed,
+// ErrInternal or ErrClosed), or nil while it lasts.
 func (s *Session) Err() error { return context.Cause(s.life) }
 
 // Close ends the session and waits until Chrome has disposed of its contexts. An
@@ -122,6 +127,8 @@ func (s *Session) Close(ctx context.Context) error {
 	s.mux.locked(func() { s.end(ErrClosed) })
 	select {
 	case <-s.disposed:
+		return nil
+	case <-s.mux.stopped:
 		return nil
 	case <-ctx.Done():
 		return fmt.Errorf("dispose of a private browser: %w", ctx.Err())
@@ -133,12 +140,17 @@ func (s *Session) ended() bool { return s.life.Err() != nil }
 // stop ends the session for its clients, and keeps the first reason. Its contexts
 // stay until end, so that its owner can still read their cookies.
 func (s *Session) stop(why error) {
-	if s.ended() {
-		return
-	}
-	s.cancel(why)
+	s.hangUp(why)
 	for c := range s.conns {
 		c.end(why)
+	}
+}
+
+// hangUp is the part of stop that touches no table.
+func (s *Session) hangUp(why error) {
+	s.cancel(why)
+	for c := range s.conns {
+		c.hangUp(why)
 	}
 }
 

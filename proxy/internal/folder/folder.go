@@ -43,8 +43,11 @@ type Folder struct {
 	dir   string
 	quota int64
 
-	mu       sync.Mutex
-	closed   bool
+	// disk is held while names on disk change, and is taken before mu.
+	disk sync.Mutex
+
+	mu       sync.Mutex // never held during a wait for the disk
+	closed   bool       // set under both locks
 	files    map[string]int64
 	parents  map[string]struct{}
 	arriving map[string]int64 // by a download's id or an upload's temporary path
@@ -88,9 +91,9 @@ func (f *Folder) Put(name string, content io.Reader, size int64, modified time.T
 		return File{}, err
 	}
 
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if err := f.checkPlaceLocked(name); err != nil {
+	f.disk.Lock()
+	defer f.disk.Unlock()
+	if err := f.checkPlace(name); err != nil {
 		return File{}, err
 	}
 	file := f.file(name, size)
@@ -100,13 +103,13 @@ func (f *Folder) Put(name string, content io.Reader, size int64, modified time.T
 	if err := os.Rename(temporary.Name(), file.Path); err != nil {
 		return File{}, err
 	}
-	f.addLocked(temporary.Name(), name, size)
+	f.add(temporary.Name(), name, size)
 	return file, nil
 }
 
 func (f *Folder) createTemporary() (*os.File, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	f.disk.Lock()
+	defer f.disk.Unlock()
 	if f.closed {
 		return nil, ErrClosed
 	}
@@ -132,13 +135,10 @@ func (m *meter) Write(p []byte) (int, error) {
 }
 
 // Reserve makes the room held for an arriving file at least size. Keep or Abandon gives it up.
+// Neither it nor Abandon ever waits for the disk.
 func (f *Folder) Reserve(id string, size int64) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.reserveLocked(id, size)
-}
-
-func (f *Folder) reserveLocked(id string, size int64) error {
 	held, known := f.arriving[id]
 	more := max(size-held, 0)
 	switch {
@@ -157,14 +157,14 @@ func (f *Folder) reserveLocked(id string, size int64) error {
 
 // Keep counts a file that another program has finished writing. If there is no room, it removes the file.
 func (f *Folder) Keep(id, name string, size int64) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if err := f.reserveLocked(id, size); err != nil {
-		f.abandonLocked(id)
-		f.forgetLocked(name)
+	f.disk.Lock()
+	defer f.disk.Unlock()
+	if err := f.Reserve(id, size); err != nil {
+		f.Abandon(id)
+		f.forget(name)
 		return errors.Join(err, os.Remove(f.file(name, size).Path))
 	}
-	f.addLocked(id, name, size)
+	f.add(id, name, size)
 	return nil
 }
 
@@ -180,7 +180,9 @@ func (f *Folder) abandonLocked(id string) {
 	delete(f.arriving, id)
 }
 
-func (f *Folder) checkPlaceLocked(name string) error {
+func (f *Folder) checkPlace(name string) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if f.closed {
 		return ErrClosed
 	}
@@ -195,7 +197,9 @@ func (f *Folder) checkPlaceLocked(name string) error {
 	return nil
 }
 
-func (f *Folder) addLocked(id, name string, size int64) {
+func (f *Folder) add(id, name string, size int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.abandonLocked(id)
 	f.forgetLocked(name)
 	f.files[name] = size
@@ -216,9 +220,12 @@ func (f *Folder) file(name string, size int64) File {
 
 // Open opens a file for reading. A download that is still arriving is not there yet.
 func (f *Folder) Open(name string) (*os.File, error) {
+	f.disk.Lock()
+	defer f.disk.Unlock()
 	f.mu.Lock()
-	defer f.mu.Unlock()
-	if _, ok := f.files[name]; !ok {
+	_, ok := f.files[name]
+	f.mu.Unlock()
+	if !ok {
 		return nil, fs.ErrNotExist
 	}
 	return os.Open(f.file(name, 0).Path)
@@ -237,6 +244,16 @@ func (f *Folder) List() []File {
 
 // Remove removes a file, or a folder with all that is in it.
 func (f *Folder) Remove(name string) error {
+	f.disk.Lock()
+	defer f.disk.Unlock()
+	if !f.forget(name) {
+		return fs.ErrNotExist
+	}
+	return os.RemoveAll(f.file(name, 0).Path)
+}
+
+// forget takes a file or a folder out of the count, and reports whether there was one.
+func (f *Folder) forget(name string) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if _, isFile := f.files[name]; isFile {
@@ -250,13 +267,15 @@ func (f *Folder) Remove(name string) error {
 			}
 		}
 	} else {
-		return fs.ErrNotExist
+		return false
 	}
-	return os.RemoveAll(f.file(name, 0).Path)
+	return true
 }
 
 // Close makes sure that nothing more is created.
 func (f *Folder) Close() {
+	f.disk.Lock()
+	defer f.disk.Unlock()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.closed = true

@@ -6,8 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/iotest"
 	"time"
@@ -93,4 +95,25 @@ func TestAClosedFolderIsNotMadeAgain(t *testing.T) {
 	expect(t, "a later one", put(f, "b", ""), ErrClosed)
 	_, err := os.Stat(f.dir)
 	expect(t, "the folder", err, fs.ErrNotExist)
+}
+
+func TestRoomIsCountedWhileTheDiskStalls(t *testing.T) {
+	f := New(t.TempDir(), 10)
+	expect(t, "put", put(f, "a", "12345"), nil)
+	// Opening a named pipe waits for a writer, as on a disk that has stalled.
+	path := f.List()[0].Path
+	expect(t, "make a pipe", errors.Join(os.Remove(path), syscall.Mkfifo(path, 0o600)), nil)
+	opened := make(chan error)
+	go func() {
+		file, err := f.Open("a")
+		opened <- errors.Join(err, file.Close())
+	}()
+	for f.disk.TryLock() {
+		f.disk.Unlock()
+		runtime.Gosched()
+	}
+	expect(t, "reserve", f.Reserve("download", 6), ErrFull)
+	f.Abandon("download")
+	expect(t, "end the stall", os.WriteFile(path, nil, 0), nil)
+	expect(t, "open", <-opened, nil)
 }
