@@ -98,7 +98,7 @@ func (s *Server) hold(w http.ResponseWriter, r *http.Request) *client {
 	stopWatch := context.AfterFunc(r.Context(), func() { c.cancel(endClientLeft) })
 	c.unhold = func() { stopWatch() }
 	if mayBeChromedp(r) && s.cfg.EarlyAccept > 0 {
-		early := time.AfterFunc(s.cfg.EarlyAccept, c.accept)
+		early := time.AfterFunc(s.cfg.EarlyAccept, c.guard().Func(c.accept))
 		c.unhold = func() { stopWatch(); early.Stop() }
 	}
 	return c
@@ -125,10 +125,10 @@ func (c *client) accept() {
 			oldChromedp := c.r.UserAgent() == "" && c.r.PathValue("page") == ""
 			accepted.StartPings(interval, oldChromedp)
 		}
-		go func() {
+		go c.guard().Func(func() {
 			defer close(c.readDone)
 			c.cancel(c.readLoop())
-		}()
+		})()
 	})
 }
 

@@ -10,12 +10,16 @@ import (
 	"sync/atomic"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/proxy/internal/buffered"
 )
 
 // A Conn is one CDP connection onto a session. One goroutine may Send while another Receives.
 type Conn struct {
 	session *Session
 	channel channel
+	waiting *buffered.Account // what has arrived for it, until the Receive after the one that returned it
+
+	takenCount, takenBytes int // by the last Receive
 }
 
 // A channel is a connection as its place provides it. Its errors are endings, or the cause of ctx.
@@ -37,11 +41,13 @@ func (s *Session) Connect(ctx context.Context) (*Conn, error) {
 }
 
 func (s *Session) connect(ctx context.Context) (*Conn, error) {
-	channel, err := s.place.connect(ctx, s)
+	waiting := s.server.buffered.Open(func() { s.end(endSlowClient) })
+	channel, err := s.place.connect(ctx, s, waiting)
 	if err != nil {
+		waiting.Close()
 		return nil, err
 	}
-	return &Conn{s, channel}, nil
+	return &Conn{session: s, channel: channel, waiting: waiting}, nil
 }
 
 // Send passes one command to the browser, and does not keep it. A bad command is
@@ -50,10 +56,21 @@ func (c *Conn) Send(ctx context.Context, command []byte) error { return c.channe
 
 // Receive waits for messages from the browser, and returns all that are ready,
 // in order. After the last, its error says why the connection ended.
-func (c *Conn) Receive(ctx context.Context) ([][]byte, error) { return c.channel.receive(ctx) }
+func (c *Conn) Receive(ctx context.Context) ([][]byte, error) {
+	c.waiting.Release(c.takenCount, c.takenBytes)
+	messages, err := c.channel.receive(ctx)
+	c.takenCount, c.takenBytes = len(messages), 0
+	for _, message := range messages {
+		c.takenBytes += len(message)
+	}
+	return messages, err
+}
 
 // Close ends the connection, not its session. It never blocks, and a second call is harmless.
-func (c *Conn) Close() { c.channel.close() }
+func (c *Conn) Close() {
+	c.channel.close()
+	c.waiting.Close()
+}
 
 // A localConn is a connection to a browser on this node. Traffic is counted,
 // traced and timed here, wherever its client is.
@@ -68,7 +85,7 @@ type localConn struct {
 	awaiting atomic.Bool // a reply may be on its way, and restarts the idle clock
 }
 
-func (h *hosted) connect(ctx context.Context, s *Session) (channel, error) {
+func (h *hosted) connect(ctx context.Context, s *Session, waiting *buffered.Account) (channel, error) {
 	c := &localConn{hosted: h, session: s, traced: s.Name() == h.server.cfg.TraceSession && h.log.Enabled(ctx, slog.LevelDebug)}
 	h.connecting.Add(1)
 	defer h.connecting.Add(-1)
@@ -85,6 +102,7 @@ func (h *hosted) connect(ctx context.Context, s *Session) (channel, error) {
 	if err != nil {
 		return nil, browserUnavailable(err)
 	}
+	c.browser.Meter(waiting.Hold)
 	c.unbind = context.AfterFunc(s.ctx, c.browser.Close)
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/proxy/internal/liveview"
 )
@@ -57,7 +58,7 @@ func (v *liveViews) serve(w http.ResponseWriter, r *http.Request) error {
 	}
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
-	s.clients.Go(func() { cancel(s.awaitLostRight(ctx, r)) })
+	s.clients.Go(func() { cancel(contain.Run(s.log, func() error { return s.awaitLostRight(ctx, r) })) })
 	err = v.show(ctx, view, sessionKey{tenant, r.PathValue("name")})
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		view.Close(refusal.Code, refusal.Message)
@@ -96,7 +97,11 @@ func (v *liveViews) show(ctx context.Context, view *liveview.View, key sessionKe
 		}
 	}
 	defer v.keep(watcher, session)
-	return view.Run(ctx, watcher)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	waiting := v.server.buffered.Open(func() { cancel(endSlowClient) })
+	defer waiting.Close()
+	return view.Run(ctx, watcher, waiting)
 }
 
 func (v *liveViews) attach(ctx context.Context, key sessionKey) (*liveview.Watcher, *Session, error) {
@@ -110,19 +115,19 @@ func (v *liveViews) attach(ctx context.Context, key sessionKey) (*liveview.Watch
 		session.Close()
 		return nil, nil, err
 	}
-	watcher := liveview.NewWatcher(session.ctx, conn)
-	stop := context.AfterFunc(s.sessions.closing, func() {
+	watcher := liveview.NewWatcher(session.ctx, conn, session.log)
+	stop := context.AfterFunc(s.sessions.closing, session.guard().Func(func() {
 		if s.sessions.find(key) == nil {
 			session.end(endShutdown) // a view of another node's session must not hold up this one's drain
 		}
-	})
-	context.AfterFunc(session.ctx, func() {
+	}))
+	context.AfterFunc(session.ctx, session.guard().Func(func() {
 		stop()
 		conn.Close()
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		delete(v.idle, watcher)
-	})
+	}))
 	return watcher, session, nil
 }
 

@@ -110,11 +110,11 @@ func (h *hosted) deleteFile(w http.ResponseWriter, r *http.Request) error {
 func (h *hosted) transfer(w http.ResponseWriter) (done func()) {
 	h.connecting.Add(1)
 	cut := make(chan struct{})
-	stop := context.AfterFunc(h.ctx, func() {
+	stop := context.AfterFunc(h.ctx, h.guard().Func(func() {
 		defer close(cut)
 		control := http.NewResponseController(w)
 		_, _ = control.SetReadDeadline(time.Now()), control.SetWriteDeadline(time.Now().Add(closeGrace))
-	})
+	}))
 	return func() {
 		if !stop() {
 			<-cut

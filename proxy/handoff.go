@@ -93,13 +93,13 @@ func (h *hosted) beginHandoff(timeout time.Duration, note, site string) (*handof
 		o.expires = h.started.Add(limit) // so that the person is not promised time that the session lacks
 	}
 	o.ctx, o.cancel = context.WithCancelCause(context.Background())
-	timer := time.AfterFunc(timeout, func() { o.end(handoffTimedOut) })
-	unbind := context.AfterFunc(h.ctx, func() { o.end(handoffSessionEnded) })
-	context.AfterFunc(o.ctx, func() {
+	timer := time.AfterFunc(timeout, h.guard().Func(func() { o.end(handoffTimedOut) }))
+	unbind := context.AfterFunc(h.ctx, h.guard().Func(func() { o.end(handoffSessionEnded) }))
+	context.AfterFunc(o.ctx, h.guard().Func(func() {
 		timer.Stop()
 		unbind()
 		h.log.Info("handoff ended", "reason", o.state())
-	})
+	}))
 	h.handoff.latest = o
 	h.log.Info("handoff began", "timeout", rounded(timeout))
 	return o, nil

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/proxy/internal/jar"
 )
 
@@ -81,15 +82,18 @@ func (h *hosted) joinJar(ctx context.Context) error {
 	defer cancel()
 	c.mu.Lock()
 	c.sessions = append(c.sessions, browser)
-	err := c.member.Sync(ctx, browser)
+	err := contain.Run(h.log, func() error { return c.member.Sync(ctx, browser) })
 	if err == nil && c.stop == nil {
-		c.start()
+		c.start(h.server)
 	}
 	c.mu.Unlock()
 	if h.jar.sync = c; err == nil {
 		return nil
 	}
 	h.dropSync(false)
+	if errors.As(err, new(*contain.Panic)) {
+		return err
+	}
 	if errors.Is(err, cdp.ErrBrowserGone) {
 		return browserUnavailable(err)
 	}
@@ -134,17 +138,25 @@ func (h *hosted) takeSync() *cookieSync {
 	return c
 }
 
-func (c *cookieSync) start() {
+// start keeps c in step until stop. A panic in a step ends the sessions that use c.
+func (c *cookieSync) start(s *Server) {
+	guard := contain.Guard{Log: s.log, End: func() {
+		for _, h := range s.sessions.allHosted() {
+			if h.jar.sync == c {
+				h.end(endInternal)
+			}
+		}
+	}}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
-		c.member.Run(ctx, func() {
+		c.member.Run(ctx, guard.Func(func() {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			if len(c.sessions) > 0 {
 				c.member.Step(ctx, c.sessions[0])
 			}
-		})
+		}))
 	})
 	c.stop = func() { cancel(); running.Wait() }
 }
@@ -179,10 +191,11 @@ func (h *hosted) dropSync(publish bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), lastSyncTimeout)
 	defer cancel()
 	c.sessions = slices.DeleteFunc(c.sessions, func(other *cdp.Session) bool { return other == browser })
-	unsaved := publish && c.member.Leave(ctx, browser)
+	unsaved := false
+	_ = h.server.guard().Do(func() { unsaved = publish && c.member.Leave(ctx, browser) }) // the member must still be closed
 	switch {
 	case last && unsaved:
-		h.server.clients.Go(func() { h.server.flush(c) })
+		h.server.clients.Go(h.server.guard().Func(func() { h.server.flush(c) }))
 	case last:
 		c.member.Close()
 	}

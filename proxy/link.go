@@ -3,10 +3,13 @@ package proxy
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"strings"
 	"time"
 
 	"github.com/gorilla/websocket"
+
+	"github.com/browserpool/browserpool/internal/contain"
 )
 
 const (
@@ -45,6 +48,7 @@ type link struct {
 	ws      *websocket.Conn
 	silence time.Duration
 	stop    context.CancelFunc
+	log     *slog.Logger
 }
 
 // silence is how long another node may say nothing before it is taken for lost.
@@ -52,13 +56,13 @@ func (s *Server) silence() time.Duration { return max(s.cfg.Lease, minSilence) }
 
 func (s *Server) newLink(ws *websocket.Conn) *link {
 	ctx, stop := context.WithCancel(context.Background())
-	l := &link{ws, s.silence(), stop}
+	l := &link{ws, s.silence(), stop, s.log}
 	alive := func(string) error { return ws.SetReadDeadline(time.Now().Add(l.silence)) }
 	_ = alive("") // a closed socket is reported by the first read
 	ws.SetPingHandler(alive)
 	ws.SetCloseHandler(func(int, string) error { return nil }) // the answer waits for the disposal
 	ws.SetReadLimit(maxTransferBytes)
-	go l.beat(ctx)
+	go s.guard().Func(func() { l.beat(ctx) })() // without beats, the other side ends the session
 	return l
 }
 
@@ -75,11 +79,13 @@ func (l *link) beat(ctx context.Context) {
 
 // wait blocks until the other side ends or falls silent.
 func (l *link) wait() *ending {
-	for {
-		if _, _, err := l.ws.NextReader(); err != nil {
-			return endingOfPeer(err)
+	return endingOfPeer(contain.Run(l.log, func() error {
+		for {
+			if _, _, err := l.ws.NextReader(); err != nil {
+				return err
+			}
 		}
-	}
+	}))
 }
 
 func (l *link) goodbye(why *ending) {
@@ -94,6 +100,9 @@ func (l *link) close() {
 
 // endingOfPeer reads the ending out of another node's close frame.
 func endingOfPeer(err error) *ending {
+	if errors.As(err, new(*contain.Panic)) {
+		return endInternal
+	}
 	frame, ok := errors.AsType[*websocket.CloseError](err)
 	if !ok || frame.Code == websocket.CloseAbnormalClosure {
 		return endNodeLost

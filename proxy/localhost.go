@@ -1,12 +1,14 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
 	"sync/atomic"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/contain"
 	carry "github.com/browserpool/browserpool/internal/localhost"
 	"github.com/browserpool/browserpool/pool"
 )
@@ -19,8 +21,9 @@ type localhost struct {
 }
 
 type localhostServer struct {
-	conn *cdp.Conn
-	link *carry.Link
+	conn  *cdp.Conn
+	guard contain.Guard
+	link  *carry.Link
 }
 
 func init() {
@@ -53,12 +56,13 @@ func (l *localhost) route(h *hosted) pool.Local {
 	return pool.Local{Has: ports.Has, Dial: l.dial}
 }
 
-func (l *localhost) dial(ctx context.Context, port uint16) (net.Conn, error) {
+func (l *localhost) dial(ctx context.Context, port uint16) (conn net.Conn, err error) {
 	server := l.server.Load()
 	if server == nil {
 		return nil, errNoLocalhost
 	}
-	return server.link.Dial(ctx, port)
+	panicked := server.guard.Do(func() { conn, err = server.link.Dial(ctx, port) })
+	return conn, cmp.Or(panicked, err)
 }
 
 func serveLocalhost(_ context.Context, h *hosted, from *cdp.Conn, _ struct{}) (any, error) {
@@ -68,17 +72,18 @@ func serveLocalhost(_ context.Context, h *hosted, from *cdp.Conn, _ struct{}) (a
 	if server := h.localhost.server.Load(); server != nil && server.conn == from {
 		return nil, errors.New("this connection already serves the session's localhost")
 	}
-	server := &localhostServer{from, carry.NewDialer(func(chunk carry.Chunk) error {
-		return from.Emit("Browserpool."+carry.CommandData, chunk)
+	server := &localhostServer{from, h.guard(), carry.NewDialer(func(chunk carry.Chunk) (err error) {
+		panicked := h.guard().Do(func() { err = from.Emit("Browserpool."+carry.CommandData, chunk) })
+		return cmp.Or(panicked, err)
 	})}
 	if previous := h.localhost.server.Swap(server); previous != nil {
 		previous.link.Close()
 	}
-	go func() {
+	go h.guard().Func(func() {
 		<-from.Done()
 		h.localhost.server.CompareAndSwap(server, nil)
 		server.link.Close()
-	}()
+	})()
 	return nil, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
 )
@@ -168,7 +169,9 @@ func askFleet[T any](ctx context.Context, s *Server, nodes []limiter.NodeStatus,
 			answers[i] = local()
 			continue
 		}
-		asking.Go(func() { failures[i] = s.requestPeer(ctx, peerNode{node.Name, node.Address}, method, path, &answers[i]) })
+		asking.Go(func() {
+			failures[i] = contain.Run(s.log, func() error { return s.requestPeer(ctx, peerNode{node.Name, node.Address}, method, path, &answers[i]) })
+		})
 	}
 	asking.Wait()
 	return answers, failures

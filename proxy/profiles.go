@@ -167,12 +167,12 @@ func (s *Session) queueForProfile(ctx context.Context, ticket limiter.Ticket, la
 		}
 		wait, cancel := context.WithCancel(ctx)
 		var watching sync.WaitGroup
-		watching.Go(func() {
+		watching.Go(s.guard().Func(func() {
 			defer cancel()
 			for now := node; now == node && wait.Err() == nil; now, _ = server.findProfile(wait, key) {
 				pause(wait, homePoll)
 			}
-		})
+		}))
 		var grant *limiter.Grant
 		if last != nil && last.Node() == node.name {
 			grant, err = last.Requeue(wait)

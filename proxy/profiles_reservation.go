@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"log/slog"
 	"net/http"
 	"time"
 
+	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/profile"
 	"github.com/browserpool/browserpool/pool"
 )
@@ -64,7 +66,7 @@ func (s *Server) lendProfile(w http.ResponseWriter, r *http.Request, tenant stri
 	where := profileNews{State: "waiting", Node: s.cfg.Node, Dir: string(s.profiles.store.Folder(key))}
 	news.tell(where)
 	var reserved *reservation
-	err := news.while(func() (err error) {
+	err := news.while(s.log, func() (err error) {
 		reserved, err = s.reserve(ctx, tenant, key)
 		return err
 	})
@@ -79,7 +81,7 @@ func (s *Server) lendProfile(w http.ResponseWriter, r *http.Request, tenant stri
 		log.Info("profile reserved", "client", s.address.client(r))
 		where.State = "reserved"
 		news.tell(where)
-		_ = news.while(func() error { <-ctx.Done(); return nil })
+		_ = news.while(s.log, func() error { <-ctx.Done(); return nil })
 		if err := reserved.Reclaim(s.sessions.closing); err == nil {
 			log.Info("profile given back")
 		}
@@ -122,9 +124,9 @@ func (n newsWriter) writeLine(line []byte) {
 }
 
 // while writes empty lines until wait returns.
-func (n newsWriter) while(wait func() error) error {
+func (n newsWriter) while(log *slog.Logger, wait func() error) error {
 	done := make(chan error)
-	go func() { done <- wait() }()
+	go func() { done <- contain.Run(log, wait) }()
 	for {
 		select {
 		case err := <-done:

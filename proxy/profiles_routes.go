@@ -188,7 +188,7 @@ func (s *Server) fleetProfiles(ctx context.Context, tenant string) ([]profileSta
 	}
 	var asking sync.WaitGroup
 	for node, places := range byNode {
-		asking.Go(func() {
+		asking.Go(s.guard().Func(func() {
 			var theirs []profileStatus
 			if node.name == s.cfg.Node {
 				theirs = s.localProfiles(tenant)
@@ -204,7 +204,7 @@ func (s *Server) fleetProfiles(ctx context.Context, tenant string) ([]profileSta
 					list[i] = status
 				}
 			}
-		})
+		}))
 	}
 	asking.Wait()
 	return list, nil
@@ -343,7 +343,7 @@ func (s *Server) logInToProfile(w http.ResponseWriter, r *http.Request, caller s
 	}
 	news := startNews(w)
 	news.tell(profileNews{State: "open", URL: handoff.URL, ExpiresAt: handoff.Expires})
-	err = news.while(func() error { return handoff.Wait(r.Context()) })
+	err = news.while(s.log, func() error { return handoff.Wait(r.Context()) })
 	session.Close() // which saves the cookies
 	news.end(s, r, err)
 	return nil

@@ -30,9 +30,15 @@ var readBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // relay upgrades the client and passes messages both ways until either side ends.
 func (c *client) relay(conn *Conn) *ending {
-	c.accept()
-	if c.socket == nil {
+	if c.guard().Do(func() { c.pass(conn) }) == nil && c.socket == nil {
 		return endClientLeft
+	}
+	return endingOf(context.Cause(c.ctx))
+}
+
+func (c *client) pass(conn *Conn) {
+	if c.accept(); c.socket == nil {
+		return
 	}
 	// A client that has stopped reading must not hold up an ending.
 	over, cancel := context.WithCancel(c.ctx)
@@ -42,14 +48,13 @@ func (c *client) relay(conn *Conn) *ending {
 
 	// The writer meets every ending, after the messages that come before
 	// it, unless it is stuck behind a client that does not read.
-	go func() {
+	go c.guard().Func(func() {
 		if err := conn.channel.wait(over); errors.Is(err, endSlowClient) {
 			c.cancel(err)
 		}
-	}()
+	})()
 	c.inbox.open(func(command []byte) { _ = conn.Send(c.ctx, command) })
 	c.cancel(c.writeLoop(conn))
-	return endingOf(context.Cause(c.ctx))
 }
 
 func (c *client) writeLoop(conn *Conn) error {

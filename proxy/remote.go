@@ -8,6 +8,9 @@ import (
 	"time"
 
 	"github.com/gorilla/websocket"
+
+	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/proxy/internal/buffered"
 )
 
 const (
@@ -37,7 +40,7 @@ func (s *Session) relayTo(node peerNode, grant string) error {
 	if o.Proxy != nil {
 		request.Options.Proxy, request.Proxy = nil, o.Proxy.String()
 	}
-	stop := context.AfterFunc(s.ctx, func() { r.link.goodbye(endClientLeft); r.link.close() })
+	stop := context.AfterFunc(s.ctx, s.guard().Func(func() { r.link.goodbye(endClientLeft); r.link.close() }))
 	defer stop()
 	var answer receipt
 	if err = ws.WriteJSON(request); err == nil {
@@ -82,6 +85,7 @@ type remoteConn struct {
 	session  *Session
 	ws       *websocket.Conn
 	messages chan []byte // closed after the last
+	waiting  *buffered.Account
 	taken    chan struct{}
 	ended    chan struct{} // closed once why is set
 	why      *ending
@@ -89,7 +93,7 @@ type remoteConn struct {
 	hangUp   func()
 }
 
-func (r *remote) connect(ctx context.Context, s *Session) (channel, error) {
+func (r *remote) connect(ctx context.Context, s *Session, waiting *buffered.Account) (channel, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(r.ctx, cancel)()
@@ -113,7 +117,7 @@ func (r *remote) connect(ctx context.Context, s *Session) (channel, error) {
 		return nil, answer.Refusal
 	}
 	c := &remoteConn{
-		remote: r, session: s, ws: ws, messages: make(chan []byte, readAhead),
+		remote: r, session: s, ws: ws, waiting: waiting, messages: make(chan []byte, readAhead),
 		taken: make(chan struct{}, 1), ended: make(chan struct{}), closed: make(chan struct{}),
 	}
 	c.hangUp = sync.OnceFunc(func() { close(c.closed); ws.Close() })
@@ -129,7 +133,7 @@ func (c *remoteConn) run() {
 		}
 		time.AfterFunc(closeGrace/2, c.hangUp)
 	})()
-	if c.why = endingOfPeer(c.readLoop()); c.why == endNodeLost {
+	if c.why = endingOfPeer(contain.Run(c.session.log, c.readLoop)); c.why == endNodeLost {
 		// With no close frame, the link may yet tell the reason.
 		select {
 		case <-c.session.ctx.Done():
@@ -152,6 +156,7 @@ func (c *remoteConn) readLoop() error {
 		if err != nil {
 			return err
 		}
+		c.waiting.Hold(len(message))
 		select {
 		case c.messages <- message:
 		case <-c.closed:

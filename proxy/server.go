@@ -27,9 +27,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
+	"github.com/browserpool/browserpool/proxy/internal/buffered"
 )
 
 const (
@@ -80,6 +82,9 @@ type Config struct {
 	// MaxSessionMemory is the most bytes that a session may take before it is ended. Zero means no limit.
 	MaxSessionMemory int64
 
+	// MaxBuffered is the most bytes that may wait for all clients and live views together. Zero means no limit.
+	MaxBuffered int64
+
 	// DefaultMode is for sessions that ask for none. Empty means shared.
 	DefaultMode cdp.Mode
 	// AllowedChromeArgs are the launch flags that a dedicated session may ask for:
@@ -120,6 +125,7 @@ type Server struct {
 	sessions *registry
 	pages    placeholders
 	history  history
+	buffered *buffered.Budget
 	load     pool.Load
 	profiles profiles
 	jars     jars
@@ -151,12 +157,14 @@ func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger
 		routes:   http.NewServeMux(),
 		sessions: newRegistry(),
 		registry: reg,
+		buffered: buffered.New(cfg.MaxBuffered),
 	}
 	s.peers = s.newPeerTransport()
 	s.peers.DialTLSContext = s.dialPeerTLS
 	s.turnAway, s.turnAwayNow = context.WithCancel(context.Background())
 	s.metrics.addTenants(s.access.roster.Load())
 	reg.MustRegister(tenantGauges{s})
+	s.addContainmentMetrics(reg)
 	s.addRoutes(reg)
 	return s
 }
@@ -168,7 +176,7 @@ func (s *Server) Run(ctx context.Context, listener net.Listener) error {
 	defer s.keepHistory()()
 	// There is no WriteTimeout: it would run while a handshake is held.
 	server := &http.Server{
-		Handler:           http.HandlerFunc(s.route),
+		Handler:           contain.Handler(s.log, s.route),
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       httpIdleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,

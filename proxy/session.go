@@ -7,6 +7,9 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/proxy/internal/buffered"
 )
 
 // A Session is one caller's hold on a private browser, which may be on any node
@@ -28,7 +31,8 @@ type Session struct {
 // A place is where a session's browser is: a [hosted] on this node, or a [remote] on another.
 type place interface {
 	// connect opens a connection whose root is the browser, or a new page if s has a page-level client.
-	connect(ctx context.Context, s *Session) (channel, error)
+	// Each message is held in waiting as it arrives.
+	connect(ctx context.Context, s *Session, waiting *buffered.Account) (channel, error)
 	// leave gives up s's hold. If that ends the browser, it waits for the disposal.
 	leave(s *Session, why *ending)
 }
@@ -55,8 +59,11 @@ func (s *Server) start(ctx context.Context, options terms, admit func(*Session) 
 	}
 	stop := context.AfterFunc(ctx, func() { session.end(endClientLeft) })
 	defer stop()
-	if err := admit(session); err != nil {
-		if err = session.refusal(err); ctx.Err() != nil {
+	if err := contain.Call(func() error { return admit(session) }); err != nil {
+		if contain.Report(session.log, err) {
+			session.end(endInternal)
+			err = errPanicked
+		} else if err = session.refusal(err); ctx.Err() != nil {
 			err = ctx.Err()
 		}
 		session.end(endClientLeft)
@@ -75,7 +82,7 @@ func (s *Session) end(why *ending) { s.cancel(why) }
 
 func (s *Session) dispose() {
 	if s.place != nil {
-		s.place.leave(s, endingOf(context.Cause(s.ctx)))
+		_ = s.guard().Do(func() { s.place.leave(s, endingOf(context.Cause(s.ctx))) }) // the rest must still be done
 	}
 	s.server.sessions.remove(s)
 	close(s.disposed)

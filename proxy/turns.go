@@ -217,6 +217,12 @@ func callResident(ctx context.Context, h *hosted, from *cdp.Conn, call struct {
 		if err != nil {
 			return nil, fmt.Errorf("attach to the session: %w", err)
 		}
+		context.AfterFunc(session.ctx, func() {
+			// The resident can do nothing more without its hold.
+			if why := endingOf(context.Cause(session.ctx)); why == endInternal || why == endSlowClient {
+				h.end(why)
+			}
+		})
 		h.turns.resident = h.server.resident(h.ctx, session)
 	}
 	reply, err := h.turns.resident(ctx, caller, call.Request)

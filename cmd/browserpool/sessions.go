@@ -13,12 +13,14 @@ type sessionFlags struct {
 	DeadPeerTimeout time.Duration `default:"90s" help:"Drop a client whose machine has acknowledged nothing for this long; 0 leaves it to the system."`
 	MaxKeepAlive    time.Duration `default:"10m" help:"Longest that ?keepAlive= keeps a session for its client's return; 0 refuses the option."`
 	DrainTimeout    time.Duration `default:"1m" help:"How long sessions may go on after SIGTERM."`
+	MaxBuffered     string        `default:"1GiB" placeholder:"SIZE" help:"Most that may wait for all clients and live views to read it; past that, the one furthest behind is closed. 0 for no limit."`
 	AllowHostFiles  bool          `help:"Allow file: URLs, and host paths for uploads and downloads."`
 }
 
-func (c *sessionFlags) configure(cfg *proxy.Config) error {
+func (c *sessionFlags) configure(cfg *proxy.Config) (err error) {
 	cfg.IdleTimeout, cfg.SessionTimeout, cfg.PingInterval = c.IdleTimeout, c.SessionTimeout, c.PingInterval
 	cfg.DeadPeerTimeout, cfg.MaxKeepAlive, cfg.DrainTimeout = c.DeadPeerTimeout, c.MaxKeepAlive, c.DrainTimeout
 	cfg.HostFiles = c.AllowHostFiles
-	return nil
+	cfg.MaxBuffered, err = parseMemory("--max-buffered", c.MaxBuffered)
+	return err
 }

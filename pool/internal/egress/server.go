@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"golang.org/x/net/netutil"
+
+	"github.com/browserpool/browserpool/internal/contain"
 )
 
 // docs/egress.md states these.
@@ -59,7 +61,7 @@ func Listen(dialer Dialer, log *slog.Logger) (*Server, error) {
 	}
 	listeners.Store(address, nil)
 	dialer.reached = new(reached)
-	s := &Server{dialer: dialer, log: log, address: address, transport: newTransport(dialer)}
+	s := &Server{dialer: dialer, log: log, address: address, transport: newTransport(dialer, log)}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	errorLog := slog.NewLogLogger(log.Handler(), slog.LevelDebug)
 	s.relay = &httputil.ReverseProxy{
@@ -67,7 +69,7 @@ func Listen(dialer Dialer, log *slog.Logger) (*Server, error) {
 		ModifyResponse: s.checkResponse, ErrorHandler: s.fail, ErrorLog: errorLog,
 	}
 	s.server = &http.Server{
-		Handler: http.HandlerFunc(s.handle), ErrorLog: errorLog,
+		Handler: contain.Handler(log, s.handle), ErrorLog: errorLog,
 		MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
 		BaseContext: func(net.Listener) context.Context { return s.ctx },
 		ConnState: func(_ net.Conn, state http.ConnState) {
@@ -84,7 +86,7 @@ func Listen(dialer Dialer, log *slog.Logger) (*Server, error) {
 }
 
 // newTransport carries plain HTTP.
-func newTransport(d Dialer) *http.Transport {
+func newTransport(d Dialer, log *slog.Logger) *http.Transport {
 	transport := &http.Transport{
 		DialContext: d.DialContext, DisableCompression: true, MaxResponseHeaderBytes: maxHeaderBytes,
 		MaxIdleConns: maxIdle, MaxIdleConnsPerHost: maxIdle, IdleConnTimeout: idleTimeout,
@@ -106,6 +108,15 @@ func newTransport(d Dialer) *http.Transport {
 			}
 			return d.DialContext(ctx, network, address)
 		}
+	}
+	// The transport dials on a goroutine of its own.
+	dial := transport.DialContext
+	transport.DialContext = func(ctx context.Context, network, address string) (conn net.Conn, err error) {
+		err = contain.Run(log, func() (err error) {
+			conn, err = dial(ctx, network, address)
+			return err
+		})
+		return conn, err
 	}
 	return transport
 }
@@ -142,7 +153,7 @@ func (s *Server) tunnel(w http.ResponseWriter, r *http.Request) {
 	}
 	defer browser.Close()
 	if _, err := io.WriteString(browser, "HTTP/1.1 200 OK\r\n\r\n"); err == nil {
-		splice(s.ctx, withBuffered(browser, buffered.Reader), site)
+		splice(s.ctx, s.log, withBuffered(browser, buffered.Reader), site)
 	}
 }
 

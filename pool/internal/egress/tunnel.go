@@ -5,18 +5,22 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"log/slog"
 	"net"
 	"sync"
+
+	"github.com/browserpool/browserpool/internal/contain"
 )
 
 // splice copies both ways until either side or ctx ends, and closes both. Neither
 // TLS nor a websocket has a use for a half-closed connection.
-func splice(ctx context.Context, a, b net.Conn) {
+func splice(ctx context.Context, log *slog.Logger, a, b net.Conn) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var copying sync.WaitGroup
-	copying.Go(func() { _, _ = io.Copy(a, b); cancel() })
-	copying.Go(func() { _, _ = io.Copy(b, a); cancel() })
+	guard := contain.Guard{Log: log, End: cancel}
+	copying.Go(guard.Func(func() { _, _ = io.Copy(a, b); cancel() }))
+	copying.Go(guard.Func(func() { _, _ = io.Copy(b, a); cancel() }))
 	<-ctx.Done()
 	_, _ = a.Close(), b.Close()
 	copying.Wait()

@@ -3,6 +3,7 @@ package jar
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -39,6 +40,8 @@ var (
 		return {'done', redis.call('HGET', KEYS[1], 'origin')}`)
 )
 
+var errOddReply = errors.New("its reply is not the script's")
+
 type redisStore struct {
 	client            redis.UniversalClient
 	channel           string // also begins each key
@@ -52,6 +55,9 @@ func InRedis(client redis.UniversalClient, prefix string) Store {
 
 func (s *redisStore) load(ctx context.Context, id ID, known string) (record, error) {
 	parts, err := loadScript.Run(ctx, s.client, []string{s.channel + id.Tenant}, id.Name, known).StringSlice()
+	if err == nil && len(parts) != 3 {
+		err = errOddReply
+	}
 	if err != nil {
 		return record{}, redisFailed(err)
 	}
@@ -65,12 +71,16 @@ func (s *redisStore) swap(ctx context.Context, id ID, old string, document []byt
 	switch {
 	case err != nil:
 		return record{}, redisFailed(err)
+	case len(parts) == 0:
+		return record{}, redisFailed(errOddReply)
 	case parts[0] == "outdated":
 		return record{}, errOutdated
 	case parts[0] == "many":
 		return record{}, errTooManyJars
 	case parts[0] == "large":
 		return record{}, fmt.Errorf("%w: a tenant's jars may take up %d MiB of Redis; delete some", ErrFull, s.maxBytes>>20)
+	case len(parts) != 2:
+		return record{}, redisFailed(errOddReply)
 	}
 	return record{origin: parts[1], stamp: stamp}, nil
 }

@@ -8,6 +8,21 @@ type update struct {
 	Ended  *ended    `json:"ended,omitempty"`
 }
 
+// size counts the text whose length a page decides.
+func (u update) size() (bytes int) {
+	switch {
+	case u.Frame != nil:
+		bytes = len(u.Frame.JPEG)
+	case u.Dialog != nil:
+		bytes = len(u.Dialog.Message) + len(u.Dialog.Default)
+	case u.Pages != nil:
+		for _, p := range u.Pages.Open {
+			bytes += len(p.Title) + len(p.URL)
+		}
+	}
+	return bytes
+}
+
 type pageList struct {
 	Open    []page `json:"open"`
 	Current string `json:"current"`

@@ -15,6 +15,9 @@ import (
 	"time"
 
 	"github.com/gorilla/websocket"
+
+	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/proxy/internal/buffered"
 )
 
 const (
@@ -45,6 +48,7 @@ type View struct {
 	log      *slog.Logger
 	requests chan request // closed when the viewer has gone
 	closing  chan struct{}
+	waiting  *buffered.Account // set by Run
 
 	// Only the newest of each kind waits for the viewer, so a slow one skips pictures and holds nothing up.
 	pages, frames, dialogs chan update
@@ -62,18 +66,24 @@ func Accept(w http.ResponseWriter, r *http.Request, log *slog.Logger) (*View, er
 		ws: ws, log: log, requests: make(chan request), closing: make(chan struct{}),
 		pages: make(chan update, 1), frames: make(chan update, 1), dialogs: make(chan update, 1),
 	}
-	go v.readLoop()
+	go contain.Guard{Log: log}.Func(v.readLoop)()
 	return v, nil
 }
 
 // Run shows a watcher's pages until the viewer leaves, the watcher fails or ctx
 // ends, and returns why. The watcher can then serve another view.
-func (v *View) Run(ctx context.Context, w *Watcher) error {
+// What the viewer has yet to read is counted in waiting.
+func (v *View) Run(ctx context.Context, w *Watcher, waiting *buffered.Account) error {
+	v.waiting = waiting
 	v.log.Info("live view opened")
 	ctx, cancel := context.WithCancelCause(ctx)
 	var writing sync.WaitGroup
-	writing.Go(func() { cancel(v.writeLoop(ctx)) })
-	cancel(w.serve(ctx, v))
+	writing.Go(func() { cancel(contain.Run(v.log, func() error { return v.writeLoop(ctx) })) })
+	err := contain.Call(func() error { return w.serve(ctx, v) })
+	if contain.Report(v.log, err) {
+		w.fail(err)
+	}
+	cancel(err)
 	stuck := time.AfterFunc(closeGrace, func() { v.ws.Close() })
 	defer stuck.Stop()
 	writing.Wait()
@@ -127,6 +137,7 @@ func (v *View) writeLoop(ctx context.Context) error {
 		if err := v.write(next); err != nil {
 			return err
 		}
+		v.waiting.Release(1, next.size())
 	}
 }
 
@@ -140,10 +151,12 @@ func (v *View) write(next update) error {
 }
 
 // replace puts next in a slot that only the caller fills.
-func replace(slot chan update, next update) {
+func (v *View) replace(slot chan update, next update) {
 	select {
-	case <-slot:
+	case old := <-slot:
+		v.waiting.Release(1, old.size())
 	default:
 	}
+	v.waiting.Hold(next.size())
 	slot <- next
 }

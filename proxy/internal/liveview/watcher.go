@@ -6,9 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/browserpool/browserpool/internal/contain"
 )
 
 const maxFramePixels = 1920 // on a side
@@ -48,10 +51,10 @@ type command struct {
 }
 
 // NewWatcher returns a Watcher that reads conn until that fails or ctx ends.
-func NewWatcher(ctx context.Context, conn Conn) *Watcher {
+func NewWatcher(ctx context.Context, conn Conn, log *slog.Logger) *Watcher {
 	w := &Watcher{conn: conn, messages: make(chan []byte), replies: map[int]func(json.RawMessage) error{}, attachments: map[string]string{}}
 	w.life, w.fail = context.WithCancelCause(ctx)
-	go func() { w.fail(w.receiveLoop()) }()
+	go func() { w.fail(contain.Run(log, w.receiveLoop)) }()
 	return w
 }
 
@@ -154,9 +157,9 @@ func (w *Watcher) hear(raw []byte) error {
 		if err := json.Unmarshal(message.Params, opened); err != nil {
 			return err
 		}
-		replace(w.view.dialogs, update{Dialog: opened})
+		w.view.replace(w.view.dialogs, update{Dialog: opened})
 	case "Page.javascriptDialogClosed":
-		replace(w.view.dialogs, update{Dialog: &dialog{}})
+		w.view.replace(w.view.dialogs, update{Dialog: &dialog{}})
 	}
 	return nil
 }
@@ -216,7 +219,7 @@ func (w *Watcher) choose() {
 	if w.inControl {
 		w.chosen = w.current // a page that opens must not take what is being typed
 	}
-	replace(w.view.pages, update{Pages: &pageList{w.open, w.current}})
+	w.view.replace(w.view.pages, update{Pages: &pageList{w.open, w.current}})
 }
 
 // show turns to a page, or to none.
@@ -280,7 +283,7 @@ func (w *Watcher) showFrame(params json.RawMessage) error {
 		SessionID int `json:"sessionId"`
 	}{event.SessionID})
 	size, scale := event.Metadata, cmp.Or(event.Metadata.PageScaleFactor, 1)
-	replace(w.view.frames, update{Frame: &frame{w.current, event.Data, size.DeviceWidth / scale, size.DeviceHeight / scale}})
+	w.view.replace(w.view.frames, update{Frame: &frame{w.current, event.Data, size.DeviceWidth / scale, size.DeviceHeight / scale}})
 	return nil
 }
 
@@ -327,5 +330,5 @@ func (w *Watcher) takePage() {
 // leavePage undoes takePage, and stops the pictures too.
 func (w *Watcher) leavePage() {
 	w.sendToPage("Page.disable", nil)
-	replace(w.view.dialogs, update{Dialog: &dialog{}})
+	w.view.replace(w.view.dialogs, update{Dialog: &dialog{}})
 }

@@ -1,0 +1,120 @@
+package proxy
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/browserpool/browserpool/internal/testenv"
+)
+
+// startPair returns a node that hosts two sessions, and one that must relay to it.
+func startPair(t *testing.T, host, gateway Config) (*node, *node) {
+	options, err := redis.ParseURL(testenv.StartRedis(t).URL())
+	if err != nil {
+		t.Fatal(err)
+	}
+	store := redis.NewClient(options)
+	t.Cleanup(func() { store.Close() })
+	return startFleetNode(t, host, "host", 2, store), startFleetNode(t, gateway, "gateway", 0, store)
+}
+
+func TestAPanicEndsOneSessionAndGivesBackItsTokens(t *testing.T) {
+	host, gateway := startPair(t, Config{MaxKeepAlive: time.Minute}, Config{MaxKeepAlive: time.Minute})
+	fault := func() { panic("a page's secret") }
+	host.SetResident(func(_ context.Context, own *Session) Resident {
+		return func(_ context.Context, _ *Session, request json.RawMessage) (any, error) {
+			if string(request) == `"in the call"` {
+				fault()
+			}
+			return nil, own.Contain(fault)
+		}
+	})
+	neighbour := host.dial("/")
+	kept := Options{Name: "kept", KeepAlive: time.Minute}
+	call := func(request string) func(*node) error {
+		return func(n *node) error {
+			turn, err := n.TakeTurn(t.Context(), kept)
+			n.must(err)
+			defer turn.Close()
+			return turn.Call(t.Context(), request, new(any))
+		}
+	}
+	panics := 0
+	for _, n := range []*node{host, gateway} {
+		for _, cause := range []func(*node) error{
+			call("in the call"),
+			call("beside it"),
+			func(n *node) error {
+				session, err := n.Open(t.Context(), kept)
+				n.must(err)
+				defer session.Close()
+				return session.Contain(fault)
+			},
+		} {
+			if err := cause(n); err == nil || !strings.Contains(err.Error(), endInternal.sentence) {
+				t.Errorf("fault %d: got %v", panics, err)
+			}
+			panics++
+			host.await("/metrics", fmt.Sprintf(`browserpool_session_endings_total{reason="internal_error",tenant="default"} %d`, panics))
+			host.await("/status", `"pages":{"active":1`)
+		}
+	}
+	_, err := host.open(t.Context(), Options{}, func(*Session) error { fault(); return nil })
+	if !errors.Is(err, errPanicked) {
+		t.Errorf("during the start: got %v", err)
+	}
+	host.await("/status", `"pages":{"active":1`)
+	if logs := host.logs() + gateway.logs(); strings.Count(logs, "panic contained") != panics+1 || strings.Contains(logs, "page's secret") {
+		t.Errorf("want %d records of panics, without their values:\n%s", panics+1, logs)
+	}
+	neighbour.send(getVersion)
+	neighbour.expectReply("product")
+}
+
+func TestTheNodeClosesWhoeverIsFurthestBehind(t *testing.T) {
+	const limit = 3 << 20
+	host, gateway := startPair(t, Config{MaxBuffered: limit}, Config{MaxBuffered: limit / 2})
+	// An error that quotes its command is a message of any size, and needs no page.
+	ask := func(conn *Conn, bytes int) {
+		_ = conn.Send(t.Context(), fmt.Appendf(nil, `{"id":1,"sessionId":%q,"unknown":1}`, strings.Repeat("a", bytes)))
+	}
+	for _, n := range []*node{host, gateway} {
+		var sessions [2]*Session
+		var conns [2]*Conn
+		for i := range sessions {
+			var err error
+			sessions[i], err = n.Open(t.Context(), Options{})
+			n.must(err)
+			conns[i], err = sessions[i].Connect(t.Context())
+			n.must(err)
+		}
+		// The first has taken its message and not come back, as one that is stuck in a write.
+		ask(conns[0], int(n.cfg.MaxBuffered*2/3))
+		_, err := conns[0].Receive(t.Context())
+		n.must(err)
+		ask(conns[1], int(n.cfg.MaxBuffered*2/5))
+		select {
+		case <-sessions[0].disposed:
+		case <-time.After(patience):
+			t.Fatal("the largest holder was not closed")
+		}
+		if why := endingOf(context.Cause(sessions[0].ctx)); why != endSlowClient {
+			t.Errorf("it ended with %v", why)
+		}
+		_, err = conns[1].Receive(t.Context())
+		n.must(errors.Join(err, sessions[1].ctx.Err()))
+		for i := range sessions {
+			conns[i].Close()
+			sessions[i].Close()
+		}
+		n.await("/metrics", "browserpool_buffered_bytes 0\n")
+	}
+	host.await("/metrics", `browserpool_session_endings_total{reason="slow_client",tenant="default"} 2`)
+}
