@@ -89,6 +89,9 @@ func (c *Content) convert(ctx context.Context, page markup) (media string, body 
 	var buffer bytes.Buffer
 	switch c.Format {
 	case "markdown":
+		if err := fitForMarkdown(root); err != nil {
+			return "", nil, err
+		}
 		body, err = converter.NewConverter(converter.WithPlugins(
 			base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), strikethrough.NewStrikethroughPlugin(),
 			table.NewTablePlugin(table.WithHeaderPromotion(true), table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal)),
