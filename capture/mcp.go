@@ -9,6 +9,7 @@ import (
 
 	"github.com/browserpool/browserpool/capture/internal/api"
 	"github.com/browserpool/browserpool/capture/internal/script"
+	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/proxy"
 )
 
@@ -34,7 +35,12 @@ func (s *Service) serveMCP(w http.ResponseWriter, r *http.Request, tenant string
 	for description, run := range map[*mcp.Tool]tool{scriptTool: s.callScript, renderTool: s.callRender} {
 		server.AddTool(description, func(_ context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			// The SDK's context outlives a caller who speaks an older protocol.
-			result, err := run(r.Context(), options, call.Params.Arguments)
+			// Nor does it call us on the request's goroutine.
+			var result *mcp.CallToolResult
+			err := contain.Run(s.log, func() (err error) {
+				result, err = run(r.Context(), options, call.Params.Arguments)
+				return err
+			})
 			if err != nil {
 				refusal := s.server.Refuse(r, err)
 				return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: refusal.Code + ": " + refusal.Message}}}, nil

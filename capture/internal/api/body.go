@@ -143,9 +143,9 @@ func forms(schema *huma.Schema, location string) string {
 
 func unsupported(field string) string { return fmt.Sprintf("field %.100q is not supported", field) }
 
-// WriteJSON answers with v.
+// WriteJSON answers with v. Raw JSON in it keeps its escapes, which alone can spell half of a surrogate pair.
 func WriteJSON(w http.ResponseWriter, status int, v any) error {
-	body, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+	body, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true), json.Deterministic(true))
 	if err != nil {
 		return fmt.Errorf("encode the answer: %w", err)
 	}

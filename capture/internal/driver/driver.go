@@ -100,7 +100,7 @@ func (d *Driver) connect(ctx context.Context) error {
 		return err
 	}
 	d.browser = browser
-	context.AfterFunc(d.life, browser.Close)
+	context.AfterFunc(d.life, func() { browser.Contain(browser.Close) })
 	return nil
 }
 

@@ -1,22 +1,33 @@
 package driver
 
 import (
+	"bytes"
 	"context"
+	_ "embed"
 	"encoding/json"
+	"errors"
+	"io"
+	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/runtime"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
 	"github.com/browserpool/browserpool/capture/internal/fault"
 )
 
-const objectGroup = "script"
+const (
+	objectGroup = "script"
+	// maxResultDepth leaves room for the report around a result, within the 10,000 levels that Go decodes.
+	maxResultDepth = 2000
+)
 
-// toJSON calls a function, awaits a promise, and encodes what comes of it.
-const toJSON = `async function () { "use strict"; return JSON.stringify(await (typeof this === "function" ? this() : this)) ?? "null" }`
+//go:embed scripts/json.mjs
+var jsonScript string
 
 type (
 	// Expression is the caller's own JavaScript, which runs among the page's globals.
@@ -58,7 +69,7 @@ func (t *tab) eval(ctx context.Context, p EvalParams) (Evaluated, error) {
 	case err != nil || got.ExceptionDetails != nil:
 		return Evaluated{}, engine.Thrown(got.ExceptionDetails, err)
 	case got.Result.ObjectID == "" && len(got.Result.Value) > 0:
-		return Evaluated{json.RawMessage(got.Result.Value)}, nil
+		return evaluated(got.Result.Value)
 	case got.Result.Type == runtime.RemoteObjectTypeBigint:
 		return Evaluated{json.RawMessage(strings.TrimSuffix(got.Result.Description, "n"))}, nil
 	case got.Result.ObjectID == "": // undefined, or a number that JSON lacks
@@ -66,16 +77,43 @@ func (t *tab) eval(ctx context.Context, p EvalParams) (Evaluated, error) {
 	}
 	defer t.release()
 	encoded, err := cdp.Call(ctx, t, runtime.CallFunctionOn, runtime.CallFunctionOnParams{
-		FunctionDeclaration: toJSON, ObjectID: got.Result.ObjectID, AwaitPromise: new(true), UserGesture: new(true),
+		FunctionDeclaration: engine.Function(jsonScript), ObjectID: got.Result.ObjectID, AwaitPromise: new(true), UserGesture: new(true),
+		Arguments: []*runtime.CallArgument{{Value: strconv.AppendInt(nil, maxResultDepth, 10)}},
 	})
 	if err != nil || encoded.ExceptionDetails != nil {
 		return Evaluated{}, engine.Thrown(encoded.ExceptionDetails, err)
 	}
 	var text string
-	if json.Unmarshal(encoded.Result.Value, &text) != nil || !json.Valid([]byte(text)) {
-		return Evaluated{}, fault.PageError.Errorf("the result is nested too deep, or the page has replaced JSON.stringify; return a string")
+	if json.Unmarshal(encoded.Result.Value, &text) != nil {
+		return Evaluated{}, errNotJSON
 	}
-	return Evaluated{json.RawMessage(text)}, nil
+	return evaluated([]byte(text))
+}
+
+var errNotJSON = fault.PageError.Errorf("the page has changed JavaScript so that the result cannot be read; return a string")
+
+// evaluated accepts only what every encoder between here and the caller will. It may change text.
+func evaluated(text []byte) (Evaluated, error) {
+	if !utf8.Valid(text) {
+		return Evaluated{}, errNotJSON
+	}
+	// Half of a surrogate pair stays the escape that it is, and counts as invalid UTF-8.
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowInvalidUTF8(true))
+	for more := true; more; more = tokens.StackDepth() > 0 {
+		switch _, err := tokens.ReadToken(); {
+		case errors.Is(err, jsontext.ErrDuplicateName):
+			return Evaluated{}, engine.ErrAmbiguousKeys
+		case err != nil || tokens.StackDepth() > maxResultDepth:
+			return Evaluated{}, errNotJSON
+		}
+	}
+	if _, err := tokens.ReadToken(); !errors.Is(err, io.EOF) {
+		return Evaluated{}, errNotJSON
+	}
+	// Chrome escapes all that is not ASCII. This undoes that, and fails only if it would lose such a half.
+	value := jsontext.Value(text)
+	_ = value.Format()
+	return Evaluated{json.RawMessage(value)}, nil
 }
 
 // release lets the page free what steps have held.

@@ -35,11 +35,12 @@ var noFFmpeg = fault.New("ffmpeg_missing", http.StatusNotImplemented)
 
 // A recording feeds ffmpeg the page's latest frame at a steady rate. Chrome sends one only when the page changes.
 type recording struct {
-	fps   int
-	frame atomic.Pointer[[]byte]
-	tab   atomic.Pointer[tab]
-	stop  func()
-	done  chan struct{}
+	fps     int
+	contain func(func())
+	frame   atomic.Pointer[[]byte]
+	tab     atomic.Pointer[tab]
+	stop    func()
+	done    chan struct{}
 
 	// Fixed once done is closed.
 	frames    int
@@ -72,17 +73,17 @@ func (d *Driver) StartRecording(ctx context.Context, p StartRecordingParams) (Re
 		return Recording{}, err
 	}
 	stopped := make(chan struct{})
-	r := &recording{fps: p.FPS, stop: sync.OnceFunc(func() { close(stopped) }), done: make(chan struct{})}
+	r := &recording{fps: p.FPS, contain: d.browser.Contain, stop: sync.OnceFunc(func() { close(stopped) }), done: make(chan struct{})}
 	d.setRecording(r)
 	if err := r.follow(ctx, t.tab); err != nil {
 		d.setRecording(nil)
 		return Recording{}, err
 	}
-	go func() {
+	go r.contain(func() {
 		defer close(r.done)
 		r.err = r.encode(d.life, ffmpeg, stopped)
 		r.leave(d.life)
-	}()
+	})
 	return Recording{true, p.FPS}, nil
 }
 
@@ -166,10 +167,10 @@ func (r *recording) encode(ctx context.Context, ffmpeg string, stopped <-chan st
 // feed reports whether it went on until it was stopped. Frames wait in a queue while ffmpeg starts or is slow.
 func (r *recording) feed(ffmpeg io.Writer, stopped <-chan struct{}) (whole bool) {
 	queue := make(chan []byte, queuedSeconds*r.fps)
-	go func() {
+	go r.contain(func() {
 		defer close(queue)
 		whole = r.sample(queue, stopped)
-	}()
+	})
 	var err error
 	for frame := range queue {
 		if err != nil {

@@ -55,15 +55,18 @@ func (t *tabs) stir() {
 // watchTabs takes up popups as they open, so that their dialogs are answered and their logs kept.
 func (d *Driver) watchTabs(ctx context.Context, browser *engine.Browser) error {
 	opened := cdp.Events(d.life, browser, target.TargetCreated)
-	go func() {
+	takeUp := func() {
+		d.tabs.mu.Lock()
+		defer d.tabs.mu.Unlock()
+		_, _ = d.listLocked(d.life, browser) // the next action tries again
+	}
+	go browser.Contain(func() {
 		for event, err := range opened {
 			if err == nil && event.TargetInfo.Type == "page" {
-				d.tabs.mu.Lock()
-				_, _ = d.listLocked(d.life, browser) // the next action tries again
-				d.tabs.mu.Unlock()
+				takeUp()
 			}
 		}
-	}()
+	})
 	_, err := cdp.Call(ctx, browser, target.SetDiscoverTargets, target.SetDiscoverTargetsParams{Discover: true})
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/chromedp/cdproto"
 	"github.com/chromedp/cdproto/cdp/jsonv2"
 	"github.com/chromedp/chromedp"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/proxy"
@@ -16,13 +17,14 @@ import (
 
 // A Browser is one connection to a session's private browser. It is a cdp.Session.
 type Browser struct {
-	conn   *proxy.Conn
-	life   context.Context // its cause is why the connection ended
-	end    context.CancelCauseFunc
-	root   context.Context // chromedp's, with no page
-	stop   context.CancelFunc
-	driver *chromedp.Browser
-	minder *minder // nil if this Chrome needs none
+	session *proxy.Session
+	conn    *proxy.Conn
+	life    context.Context // its cause is why the connection ended
+	end     context.CancelCauseFunc
+	root    context.Context // chromedp's, with no page
+	stop    context.CancelFunc
+	driver  *chromedp.Browser
+	minder  *minder // nil if this Chrome needs none
 
 	mu   sync.Mutex
 	work sync.WaitGroup // what the pages do in answer to events
@@ -34,9 +36,9 @@ func Connect(ctx context.Context, session *proxy.Session) (*Browser, error) {
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	b := &Browser{conn: conn}
+	b := &Browser{session: session, conn: conn}
 	b.life, b.end = context.WithCancelCause(context.Background())
-	carrier := &transport{conn: conn, incoming: make(chan *cdproto.Message), spawn: b.spawn}
+	carrier := &transport{conn: conn, incoming: make(chan *cdproto.Message), spawn: b.spawn, contain: b.Contain}
 	b.spawn(func() { b.end(carrier.receive(b.life)) })
 	allocator, _ := chromedp.NewAllocatorContext(b.life, carrier)
 	// chromedp's complaints are of events that it doesn't know, and may quote a page.
@@ -47,7 +49,7 @@ func Connect(ctx context.Context, session *proxy.Session) (*Browser, error) {
 		return nil, err
 	}
 	b.driver = chromedp.FromContext(b.root).Browser
-	if err := b.mind(ctx, session); err != nil {
+	if err := b.mind(ctx); err != nil {
 		b.Close()
 		return nil, err
 	}
@@ -64,11 +66,18 @@ func (b *Browser) Subscribe(method string) (<-chan jsonv2.Value, func()) {
 	return b.driver.Subscribe(method)
 }
 
+// Contain runs work that is not on a caller's goroutine. If that panics, the session ends, and every call says why.
+func (b *Browser) Contain(work func()) {
+	if err := b.session.Contain(work); err != nil {
+		b.end(err)
+	}
+}
+
 func (b *Browser) spawn(work func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.life.Err() == nil {
-		b.work.Go(work)
+		b.work.Go(func() { b.Contain(work) })
 	}
 }
 
@@ -97,6 +106,8 @@ func explain(ctx, life context.Context, err error) error {
 		return context.Cause(ctx)
 	case errors.Is(err, chromedp.ErrTargetDetached):
 		return errPageClosed
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return ErrAmbiguousKeys
 	case !refused:
 		return err
 	case refusal.Message == "Target crashed":

@@ -38,6 +38,11 @@ func (e *Engine) Run(ctx context.Context, options proxy.Options, work func(conte
 	ctx, cancel := context.WithTimeoutCause(ctx, limit,
 		fault.Timeout.Errorf("the request was not done within %s; raise the timeout option, which --capture-timeout limits to %s", limit, e.Timeout))
 	defer cancel()
+	panicked := session.Contain(func() { err = drive(ctx, session, work) })
+	return cmp.Or(panicked, err)
+}
+
+func drive(ctx context.Context, session *proxy.Session, work func(context.Context, *Browser) error) error {
 	browser, err := Connect(ctx, session)
 	if err != nil {
 		return err

@@ -18,6 +18,9 @@ import (
 
 var errNavigated = fault.PageError.Errorf("the page navigated while it was being read; wait for something on the page that it leads to")
 
+// ErrAmbiguousKeys is for a value that JavaScript can hold and a decoder of JSON cannot.
+var ErrAmbiguousKeys = fault.PageError.Errorf("two keys in the page's value differ only in half of a surrogate pair, which Unicode text cannot hold; read them with eval, as a list of entries")
+
 // Navigated reports whether a call failed only because the page's document was replaced under it.
 func Navigated(err error) bool { return errors.Is(err, errNavigated) }
 
@@ -28,8 +31,8 @@ func saysNavigated(message string) bool {
 	}, func(phrase string) bool { return strings.Contains(message, phrase) })
 }
 
-// function takes the source of a module with one default export.
-func function(module string) string { return strings.Replace(module, "export default ", "", 1) }
+// Function takes the source of a module with one default export, and returns the function's.
+func Function(module string) string { return strings.Replace(module, "export default ", "", 1) }
 
 // Run calls a JavaScript function with args as values, awaits its result and decodes that into result,
 // unless that is nil. It sees the page's document, but not its globals, so the page cannot tamper with it.
@@ -57,7 +60,7 @@ func (p *Page) callFunction(ctx context.Context, source string, byValue bool, ar
 		return none, err
 	}
 	return cdp.Call(ctx, p, runtime.CallFunctionOn, runtime.CallFunctionOnParams{
-		FunctionDeclaration: function(source), Arguments: arguments, ExecutionContextID: world.ExecutionContextID,
+		FunctionDeclaration: Function(source), Arguments: arguments, ExecutionContextID: world.ExecutionContextID,
 		ReturnByValue: &byValue, AwaitPromise: new(true),
 	})
 }
@@ -66,7 +69,7 @@ func (p *Page) callFunction(ctx context.Context, source string, byValue bool, ar
 // With now it does in this one too, which makes Chrome set up JavaScript even for a blank page.
 func (p *Page) RunFirst(ctx context.Context, source string, now bool) error {
 	_, err := cdp.Call(ctx, p, page.AddScriptToEvaluateOnNewDocument,
-		page.AddScriptToEvaluateOnNewDocumentParams{Source: "(" + function(source) + ")()", RunImmediately: &now})
+		page.AddScriptToEvaluateOnNewDocumentParams{Source: "(" + Function(source) + ")()", RunImmediately: &now})
 	return err
 }
 
@@ -89,7 +92,7 @@ func decode(value *runtime.RemoteObject, thrown *runtime.ExceptionDetails, resul
 			text, _, _ = strings.Cut(thrown.Exception.Description+string(thrown.Exception.Value), "\n    at ")
 		}
 		return fault.PageError.Errorf("JavaScript failed in the page: %.500s", text)
-	case result == nil || len(value.Value) == 0:
+	case result == nil || value == nil || len(value.Value) == 0:
 		return nil
 	}
 	if err := jsonv2.Unmarshal(value.Value, result, chromedp.DefaultUnmarshalOptions); err != nil {

@@ -26,5 +26,10 @@ func Thrown(exception *runtime.ExceptionDetails, err error) error {
 
 // Listen passes the browser's own further events to fn, in order. fn must not block or send a command.
 func (b *Browser) Listen(fn func(event any)) {
-	_ = chromedp.ListenBrowser(b.root, fn) // it fails only if Connect has
+	_ = chromedp.ListenBrowser(b.root, b.listener(fn)) // it fails only if Connect has
+}
+
+// listener readies fn to run on a goroutine of chromedp's.
+func (b *Browser) listener(fn func(event any)) func(event any) {
+	return func(event any) { b.Contain(func() { fn(event) }) }
 }

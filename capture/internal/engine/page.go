@@ -53,7 +53,7 @@ func (b *Browser) Attach(ctx context.Context, id target.ID) (*Page, error) {
 func (b *Browser) page(ctx context.Context, options ...chromedp.ContextOption) (*Page, error) {
 	p := &Page{browser: b, changed: make(chan struct{})}
 	life, end := context.WithCancelCause(b.root)
-	p.life, _ = chromedp.NewContext(life, append(options, chromedp.WithRuntimeDisabled(), chromedp.WithDetachOnCancel(), chromedp.WithListener(p.observe))...)
+	p.life, _ = chromedp.NewContext(life, append(options, chromedp.WithRuntimeDisabled(), chromedp.WithDetachOnCancel(), chromedp.WithListener(b.listener(p.observe)))...)
 	p.end = end
 	// chromedp binds a page to the context of its first action.
 	defer context.AfterFunc(ctx, func() { end(context.Cause(ctx)) })()
@@ -134,7 +134,15 @@ func (p *Page) Close(ctx context.Context) error {
 
 // observe runs on chromedp's reader, so an event is seen before any reply that follows it.
 func (p *Page) observe(event any) {
+	for _, listen := range p.note(event) {
+		listen(event)
+	}
+}
+
+// note brings the page's own state up to date, and returns its listeners.
+func (p *Page) note(event any) []func(event any) {
 	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.frame == "" {
 		p.frame = cdp.FrameID(chromedp.FromContext(p.life).Target.TargetID)
 	}
@@ -164,11 +172,7 @@ func (p *Page) observe(event any) {
 		close(p.changed)
 		p.changed = make(chan struct{})
 	}
-	listeners := p.listeners
-	p.mu.Unlock()
-	for _, listen := range listeners {
-		listen(event)
-	}
+	return p.listeners
 }
 
 // receiveLocked closes a page that passes its limit, since nothing less keeps it from asking again.

@@ -32,12 +32,12 @@ type minder struct {
 }
 
 // mind starts a minder, unless this is the headless shell, which dismisses such dialogs itself.
-func (b *Browser) mind(ctx context.Context, session *proxy.Session) error {
+func (b *Browser) mind(ctx context.Context) error {
 	version, err := cdp.Call(ctx, b, browser.GetVersion, cdp.Empty{})
 	if err != nil || !strings.HasPrefix(version.Product, "Chrome/") {
 		return err
 	}
-	conn, err := session.Connect(ctx)
+	conn, err := b.session.Connect(ctx)
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}

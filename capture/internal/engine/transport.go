@@ -7,6 +7,7 @@ import (
 	"github.com/chromedp/cdproto"
 	"github.com/chromedp/cdproto/cdp/jsonv2"
 	"github.com/chromedp/chromedp"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/proxy"
@@ -26,9 +27,9 @@ func needless(command *cdproto.Message) (result string, ok bool) {
 
 // A transport carries chromedp's messages on a session's connection. It is its own allocator.
 type transport struct {
-	conn     *proxy.Conn
-	incoming chan *cdproto.Message
-	spawn    func(func())
+	conn           *proxy.Conn
+	incoming       chan *cdproto.Message
+	spawn, contain func(func())
 }
 
 func (t *transport) Allocate(ctx context.Context, options ...chromedp.BrowserOption) (*chromedp.Browser, error) {
@@ -47,8 +48,9 @@ func (t *transport) receive(ctx context.Context) error {
 			return ended(err)
 		}
 		for _, data := range messages {
+			// Keys that seem to repeat fail only the call whose result they are in.
 			message := new(cdproto.Message)
-			if err := jsonv2.Unmarshal(data, message, chromedp.DefaultUnmarshalOptions); err != nil {
+			if err := jsonv2.Unmarshal(data, message, chromedp.DefaultUnmarshalOptions, jsontext.AllowDuplicateNames(true)); err != nil {
 				return fault.TooLarge.Errorf("the page sent a value that is nested too deeply to be read; ask for a simpler one")
 			}
 			select {
@@ -70,7 +72,12 @@ func (t *transport) Read(ctx context.Context, message *cdproto.Message) error {
 	}
 }
 
-func (t *transport) Write(ctx context.Context, message *cdproto.Message) error {
+func (t *transport) Write(ctx context.Context, message *cdproto.Message) (err error) {
+	t.contain(func() { err = t.write(ctx, message) })
+	return err
+}
+
+func (t *transport) write(ctx context.Context, message *cdproto.Message) error {
 	if result, ok := needless(message); ok {
 		// Not from here: chromedp's reader may be waiting for its writer.
 		t.spawn(func() {

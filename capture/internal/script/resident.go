@@ -1,6 +1,7 @@
 package script
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -61,7 +62,7 @@ func (c call) run(ctx context.Context, d *driver.Driver, caller *proxy.Session) 
 	result, err := a.run(d, ctx, params)
 	var got answer
 	if err == nil {
-		got.Data, err = json.Marshal(result)
+		got.Data, err = encodeData(result)
 	}
 	if err != nil {
 		return answer{Failure: failureOf(err)}
@@ -73,6 +74,15 @@ func (c call) run(ctx context.Context, d *driver.Driver, caller *proxy.Session) 
 		return answer{Failure: fail(overLimit, "the step's result is larger than %d MiB; return less", maxAnswerBytes>>20)}
 	}
 	return got
+}
+
+// encodeData adds no escapes, since those in it reach the caller as they are.
+func encodeData(result any) (json.RawMessage, error) {
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(result)
+	return bytes.TrimSpace(data.Bytes()), err
 }
 
 func failureOf(err error) *failure {
