@@ -2,6 +2,9 @@
 -- ARGV[1] is a request and the result is a reply followed by events, all in JSON: see store.go.
 -- ARGV[2], followed by a node's run, is the channel that wakes that node.
 -- memory.go follows the same rules for a single node.
+--
+-- A node whose record has no revision runs an earlier script on the same state. That one grants and drops any ticket, and
+-- keeps the fields that it doesn't know. So nothing here may rely on a count that it would not keep up.
 
 local META = KEYS[1]    -- hash: version, epoch, born, renewed, grace (times in milliseconds), secret
 local NODES = KEYS[2]   -- hash: name -> node
@@ -18,6 +21,7 @@ local WAITERS = KEYS[13]  -- sorted set: ids of all queued sessions, by arrival
 local SESSIONS = KEYS[14] -- sorted set: ids of all granted sessions, by arrival
 local HOLDERS = KEYS[15]  -- hash: a session's name -> id of the grant that holds it
 local RIVALS = KEYS[16]   -- index: name|id, the queued tickets that want each name
+local STEERED = KEYS[17]  -- set: the classes that have steered tickets queued, and some that no longer do
 
 local PAGES_PER_SESSION = 4
 
@@ -28,6 +32,7 @@ local micros = clock[1] * 1000000 + clock[2]
 local now = math.floor(micros / 1000)
 
 local nodes, changed, woken = {}, {}, {} -- all by name
+local reservations = {} -- by tenant
 local me, limits, grace
 
 -- An index is a sorted set whose scores are all 0, so that it is ordered as text and read by prefix.
@@ -106,6 +111,11 @@ local function heads(queue)
   end
 end
 
+-- Counts a tenant's waiters by the start of their classes, which those of an earlier node lack.
+local function waitersOf(tenantKey)
+  return call('ZLEXCOUNT', SESSION_QUEUE.members, '[' .. tenantKey .. '.', '(' .. tenantKey .. '/')
+end
+
 -- Counting
 
 local function used(what)
@@ -129,6 +139,8 @@ local function count(t, sign)
   setMember(SESSIONS, sign > 0, t.arrival, t.id)
   use('sessions', sign)
   use('sessions:' .. t.tenant, sign)
+  local reservation = reservations[t.tenant]
+  if reservation then reservation.unused = reservation.unused - sign end
   local host = nodes[t.host]
   host.sessions = host.sessions + sign
   host.kinds[t.kind] = (host.kinds[t.kind] or 0) + sign
@@ -142,15 +154,16 @@ end
 
 -- Of the values that live nodes state for a limit, the smallest applies.
 local function fleetLimits()
-  local capacity, sessions, pages, queue = 0, nil, nil, nil
+  local capacity, sessions, pages, queue, mixed = 0, nil, nil, nil, false
   for _, node in pairs(nodes) do
+    mixed = mixed or not node.revision
     capacity = capacity + node.capacity
     if node.maxSessions > 0 then sessions = math.min(sessions or math.huge, node.maxSessions) end
     if node.maxPages > 0 then pages = math.min(pages or math.huge, node.maxPages) end
     queue = math.min(queue or math.huge, node.maxQueue)
   end
   sessions = sessions or capacity
-  return { sessions = sessions, pages = pages or PAGES_PER_SESSION * sessions, queue = queue or 0 }
+  return { sessions = sessions, pages = pages or PAGES_PER_SESSION * sessions, queue = queue or 0, capacity = capacity, mixed = mixed }
 end
 
 local function drop(t)
@@ -165,9 +178,55 @@ local function drop(t)
   call('ZREM', OWNED, nodes[t.owner].run .. '|' .. t.id)
 end
 
-local function refuse(t, outcome, limit)
+local function refuse(t, outcome, event)
   drop(t)
-  tell(nodes[t.owner], t.id, outcome, { limit = limit })
+  tell(nodes[t.owner], t.id, outcome, event)
+end
+
+-- Reservations
+
+-- Of the values that live nodes state for a tenant, the smallest applies. Returns their sum.
+local function readReservations()
+  local read, total = {}, 0
+  for _, node in pairs(nodes) do
+    if node.reserved and not read[node.reserved] then
+      read[node.reserved] = true
+      for _, stated in ipairs(cjson.decode(node.reserved)) do
+        local other = reservations[stated.tenant]
+        if not other or stated.sessions < other.sessions then reservations[stated.tenant] = stated end
+      end
+    end
+  end
+  for tenant, reservation in pairs(reservations) do
+    reservation.unused = reservation.sessions - used('sessions:' .. tenant) -- below 0 if it has more running
+    total = total + reservation.sessions
+  end
+  return total
+end
+
+local function owedTo(tenant)
+  return reservations[tenant] and math.max(0, reservations[tenant].unused) or 0
+end
+
+-- Returns how many slots, each with a page token, are owed: reserved for tenants that are not using them.
+local function owedSlots()
+  local owed = 0
+  for tenant in pairs(reservations) do owed = owed + owedTo(tenant) end
+  return owed
+end
+
+local function owedSlotWanted()
+  for _, reservation in pairs(reservations) do
+    if reservation.unused > 0 and waitersOf(reservation.key) > 0 then return true end
+  end
+  return false
+end
+
+-- Returns the event that refuses a ticket whose pages could never be free at once, or else nil.
+local function tooManyPages(t)
+  local owed = limits.reserved - (reservations[t.tenant] and 1 or 0)
+  local most = math.max(1, limits.pages - owed)
+  return t.pages > most and { limit = most, reserved = owed } or nil
 end
 
 -- Names
@@ -199,7 +258,12 @@ local function open(node)
   return node.sessions < node.capacity and not node.paused and now - node.renewed <= node.lease / 2
 end
 
+local function knowsKind(node, t)
+  return node.revision and node.capacity > 0 and (node.kindCapacity and node.kindCapacity[t.kind]) ~= 0
+end
+
 local function canHost(node, t)
+  if t.steered and not knowsKind(node, t) then return false end
   local bound = node.kindCapacity and node.kindCapacity[t.kind]
   local reachable = node.name == t.owner or node.renewed >= node.shunned
   local heldBack = t.profile and node.heldBack and node.heldBack[t.profile]
@@ -207,9 +271,10 @@ local function canHost(node, t)
 end
 
 local function place(t)
-  local first = nodes[t.pin or t.owner]
+  local pin = not t.steered and t.pin
+  local first = nodes[pin or t.owner]
   if first and canHost(first, t) then return first end
-  if t.pin then return nil end
+  if pin then return nil end
   local best
   for _, node in pairs(nodes) do
     if canHost(node, t) and (not best or node.sessions * best.capacity < best.sessions * node.capacity) then
@@ -219,34 +284,50 @@ local function place(t)
   return best
 end
 
-local function slotFree()
-  if used('sessions') >= limits.sessions then return false end
+local function freeSlots()
+  local allowed, room = limits.sessions - used('sessions'), 0
   for _, node in pairs(nodes) do
-    if open(node) then return true end
+    if room >= allowed then break end
+    if open(node) then room = room + node.capacity - node.sessions end
   end
-  return false
+  return math.min(allowed, room)
+end
+
+-- Returns the queued session whose turn it is, and its host. The third result says that page tokens are being saved up.
+-- The spare slots and tokens are those that are free and not owed to a tenant.
+local function nextSession(spareSlots, sparePages)
+  local saving = false
+  if spareSlots <= 0 and not owedSlotWanted() then return nil end
+  for t in heads(SESSION_QUEUE) do
+    local owed = math.min(1, owedTo(t.tenant))
+    local host = (owed > 0 or (spareSlots > 0 and not saving)) and withinQuota(t) and place(t)
+    if host then
+      if t.pages == owed or tooManyPages(t) or (not saving and t.pages - owed <= sparePages) then return t, host end
+      -- It lacks only page tokens, so they are saved up for it. Only one whose token is owed to it may go past.
+      if not saving and not owedSlotWanted() then return nil, nil, true end
+      saving = true
+    end
+  end
+  return nil, nil, saving
 end
 
 -- Returns the ticket whose turn it is, if it can be decided now, and its host.
 local function nextTicket()
   local free = limits.pages - call('SCARD', INUSE)
   if free <= 0 then return nil end
-  local beyondShare
-  for t in heads(PAGE_QUEUE) do
-    if withinQuota(t) then
-      if (used('held:' .. t.session) + 1) * limits.sessions <= limits.pages then return t, nodes[t.owner] end
-      beyondShare = beyondShare or t
-    end
-  end
-  if slotFree() then
-    for t in heads(SESSION_QUEUE) do
-      local host = withinQuota(t) and place(t)
-      if host then
-        -- It lacks only page tokens, so they are saved up for it.
-        if t.pages > free and t.pages <= limits.pages then return nil end
-        return t, host
+  local owed, beyondShare = owedSlots(), nil
+  if free > owed then
+    for t in heads(PAGE_QUEUE) do
+      if withinQuota(t) then
+        if (used('held:' .. t.session) + 1) * limits.sessions <= limits.pages then return t, nodes[t.owner] end
+        beyondShare = beyondShare or t
       end
     end
+  end
+  local slots = freeSlots()
+  if slots > 0 then
+    local t, host, saving = nextSession(slots - owed, free - owed)
+    if t or saving then return t, host end
   end
   return beyondShare, beyondShare and nodes[beyondShare.owner]
 end
@@ -254,8 +335,9 @@ end
 local function dispatch()
   if grace then return end
   for t, host in nextTicket do
-    if t.pages > limits.pages then -- the fleet has shrunk since it was queued
-      refuse(t, 'tooManyPages', limits.pages)
+    local excess = tooManyPages(t)
+    if excess then -- the fleet has shrunk since it was queued, or more is reserved
+      refuse(t, 'tooManyPages', excess)
     else
       setQueued(t, false)
       t.host = host.name
@@ -268,7 +350,53 @@ local function dispatch()
   end
 end
 
+-- Steering
+--
+-- A steered ticket is of a kind that earlier nodes can't host. Their script would place it anywhere but for its pin, so it
+-- always has one: at first the name of no node, then that of one that has room for it. This script ignores that pin.
+
+local function steer(t)
+  local host = limits.mixed and place(t)
+  if host and host.name ~= t.pin then
+    t.pin = host.name
+    save(t)
+  end
+end
+
+-- A fleet with no hosts at all may be about to get one, so its clients wait.
+local function hostless(t)
+  if grace or not t.steered or limits.capacity == 0 then return false end
+  for _, node in pairs(nodes) do
+    if knowsKind(node, t) then return false end
+  end
+  return true
+end
+
+local function tendSteered()
+  local function first(class)
+    local _, id = headOf(SESSION_QUEUE, class)
+    return id and load(id)
+  end
+  for _, class in ipairs(call('SMEMBERS', STEERED)) do
+    local t = first(class)
+    while t and hostless(t) do
+      refuse(t, 'noHost')
+      t = first(class)
+    end
+    if t then steer(t) else call('SREM', STEERED, class) end
+  end
+end
+
 -- A node's changes
+
+-- Returns why a ticket that has just been queued may not stay, and the limit that says so.
+local function crowdedOut(t)
+  local owed = owedTo(t.tenant)
+  local waiters = (t.maxQueue or owed > 0) and waitersOf(string.match(t.class, '^%x+'))
+  if t.maxQueue and waiters > t.maxQueue then return 'tenantQueueFull', t.maxQueue end
+  if owed > 0 and waiters <= owed then return nil end
+  if call('ZCARD', SESSION_QUEUE.members) > limits.queue then return 'queueFull', limits.queue end
+end
 
 local actions = {}
 
@@ -289,9 +417,10 @@ function actions.wait(t, change)
   local holder = holderOf(t.nameKey)
   if holder then return tellNameInUse(me, t.id, holder) end
   if t.session and not load(t.session) then return tell(me, t.id, 'lost') end
-  if not grace and limits.pages > 0 and t.pages > limits.pages then
-    return tell(me, t.id, 'tooManyPages', { limit = limits.pages })
-  end
+  if hostless(t) then return tell(me, t.id, 'noHost') end
+  local excess = not grace and limits.pages > 0 and tooManyPages(t)
+  if excess then return tell(me, t.id, 'tooManyPages', excess) end
+  if t.steered then t.pin = t.id end
   local new = not t.arrival
   if new then
     -- Backdated by the time it spent on the node, which is long if Redis was away.
@@ -304,13 +433,16 @@ function actions.wait(t, change)
   dispatch()
   t = load(t.id)
   if not t or t.host then return end
-  if change.action == 'try' then
-    refuse(t, 'noToken')
-  elseif new and not t.session and call('ZCARD', SESSION_QUEUE.members) > limits.queue then
-    refuse(t, 'queueFull', limits.queue)
-  else
-    tell(me, t.id, 'queued', { arrival = t.arrival })
+  if change.action == 'try' then return refuse(t, 'noToken') end
+  if new and not t.session then
+    local outcome, limit = crowdedOut(t)
+    if outcome then return refuse(t, outcome, { limit = limit }) end
   end
+  if t.steered then
+    call('SADD', STEERED, t.class)
+    steer(t)
+  end
+  tell(me, t.id, 'queued', { arrival = t.arrival })
 end
 
 actions.try = actions.wait
@@ -400,6 +532,7 @@ local function status(query)
     sessions = used('sessions'), maxSessions = limits.sessions,
     pages = call('SCARD', INUSE), maxPages = limits.pages,
     waiting = call('ZCARD', SESSION_QUEUE.members), maxQueue = limits.queue,
+    reserved = limits.reserved, owed = owedSlots(),
     oldest = oldest and math.max(0, math.floor((micros - oldest) / 1000)) or 0,
     nodes = nodes, now = padded(micros), holders = tickets(holders),
     granted = query.sessions and tickets(call('ZRANGE', SESSIONS, 0, -1)) or nil,
@@ -454,6 +587,7 @@ end
 
 local soonest = grace and graceEnd or expire()
 limits = fleetLimits()
+limits.reserved = readReservations()
 if me and fresh then
   me.seq = request.seq
   call('ZREMRANGEBYLEX', EVENTS, '[' .. me.run .. '|', '(' .. me.run .. '|' .. padded(request.ack + 1))
@@ -462,6 +596,7 @@ if me and fresh then
   end
 end
 dispatch()
+tendSteered()
 
 for name in pairs(changed) do
   call('HSET', NODES, name, cjson.encode(nodes[name]))

@@ -2,7 +2,6 @@ package limiter
 
 import (
 	"container/list"
-	"fmt"
 	"slices"
 	"time"
 )
@@ -28,19 +27,22 @@ func (e *entry) undecided() bool { return e.action != actionHold && e.action != 
 
 func (l *Limiter) addLocked(e *entry) {
 	l.entries[e.ID] = e
-	if e.Session == "" {
-		l.waiting++
-	}
+	l.countWaiterLocked(e, 1)
 	e.unsent = l.outbox.PushBack(e)
 	l.nudge()
+}
+
+func (l *Limiter) countWaiterLocked(e *entry, sign int) {
+	if e.Session == "" {
+		l.waiting += sign
+		add(l.waitingOf, e.Tenant, sign)
+	}
 }
 
 // settleLocked moves an entry on to being held or dropped, and wakes whoever still waits for it with err.
 func (l *Limiter) settleLocked(e *entry, next action, err error) {
 	if e.undecided() {
-		if e.Session == "" {
-			l.waiting--
-		}
+		l.countWaiterLocked(e, -1)
 		e.grant.wanted = without(e.grant.wanted, e)
 		e.err = err
 		close(e.decided)
@@ -75,27 +77,48 @@ func (l *Limiter) applyLocked(ev event) {
 	case outcomeQueued:
 		e.Arrival = ev.Arrival
 	case outcomeGranted:
-		e.Arrival = ev.Arrival
-		if e.Session != "" {
-			g.further = append(g.further, e)
-			g.open++
-		} else {
-			g.node, g.address = ev.Node, ev.Address
-			if ev.Claimed != nil {
-				e.record = *ev.Claimed
-			}
-		}
-		l.settleLocked(e, actionHold, nil)
+		l.grantLocked(e, ev)
 	case outcomeLost:
 		g.loseLocked(ErrGrantEnded)
 	case outcomeQueueFull:
 		l.dropLocked(e, queueFull(ev.Limit))
+	case outcomeTenantQueueFull:
+		l.dropLocked(e, tenantQueueFull(ev.Limit))
+	case outcomeNoHost:
+		l.dropLocked(e, ErrNoHost)
 	case outcomeTooManyPages:
-		l.dropLocked(e, fmt.Errorf("%w (%d, and the limit is %d); ask for fewer or raise --max-pages", ErrTooManyPages, e.Pages, ev.Limit))
+		l.dropLocked(e, tooManyPages(e.Pages, ev.Limit, ev.Reserved))
 	case outcomeNameInUse:
 		l.dropLocked(e, &NameInUseError{Node: ev.Node, Address: ev.Address})
 	case outcomeNoToken:
 		l.dropLocked(e, errNoToken)
+	}
+}
+
+func (l *Limiter) grantLocked(e *entry, ev event) {
+	if !e.undecided() {
+		return // Its holder reads the grant's fields without the lock.
+	}
+	e.Arrival = ev.Arrival
+	if g := e.grant; e.Session != "" {
+		g.further = append(g.further, e)
+		g.open++
+	} else {
+		g.node, g.address = ev.Node, ev.Address
+	}
+	if t := ev.Claimed; t != nil && e.action == actionClaim {
+		t.ID, t.Session = e.ID, "" // whatever the store says, since the node's own books go by these
+		l.countWaiterLocked(e, -1)
+		e.record = *t
+		l.countWaiterLocked(e, 1)
+	}
+	l.settleLocked(e, actionHold, nil)
+}
+
+// add keeps no count of zero.
+func add[K comparable](counts map[K]int, key K, n int) {
+	if counts[key] += n; counts[key] == 0 {
+		delete(counts, key)
 	}
 }
 

@@ -65,6 +65,11 @@ func connect(t testing.TB, server *testenv.Redis) *redis.Client {
 
 func startNode(t testing.TB, client redis.UniversalClient, cfg Config) *node {
 	t.Helper()
+	return newNode(t, client, cfg).start()
+}
+
+func newNode(t testing.TB, client redis.UniversalClient, cfg Config) *node {
+	t.Helper()
 	if cfg.Lease == 0 {
 		cfg.Lease = 5 * time.Minute
 	}
@@ -77,14 +82,19 @@ func startNode(t testing.TB, client redis.UniversalClient, cfg Config) *node {
 	}
 	n := &node{Limiter: l, t: t, link: &link{store: l.store}}
 	l.store = n.link
-	if err := l.Join(t.Context()); err != nil {
-		t.Fatal(err)
+	return n
+}
+
+func (n *node) start() *node {
+	n.t.Helper()
+	if err := n.Join(n.t.Context()); err != nil {
+		n.t.Fatal(err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { _ = l.Run(ctx) })
+	running.Go(func() { _ = n.Run(ctx) })
 	n.stop = func() { cancel(); running.Wait() }
-	t.Cleanup(n.stop)
+	n.t.Cleanup(n.stop)
 	return n
 }
 

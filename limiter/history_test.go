@@ -17,9 +17,10 @@ import (
 
 // history records what a fleet does, each step with the span of time in which it must have happened.
 type history struct {
-	t     *testing.T
-	nodes []*node
-	clock atomic.Int64
+	t      *testing.T
+	limits Config
+	nodes  []*node
+	clock  atomic.Int64
 
 	mu    sync.Mutex
 	steps []porcupine.Operation
@@ -33,8 +34,8 @@ type decision struct {
 	outcome outcome
 }
 
-func recordFleet(t *testing.T) *history {
-	h := &history{t: t, heard: map[decision]int64{}}
+func recordFleet(t *testing.T, limits Config) *history {
+	h := &history{t: t, limits: limits, heard: map[decision]int64{}}
 	server := testenv.StartRedis(t)
 	hear := func(rep *reply) {
 		h.mu.Lock()
@@ -46,7 +47,7 @@ func recordFleet(t *testing.T) *history {
 		}
 	}
 	for range 3 {
-		n := startNode(t, connect(t, server), modelConfig)
+		n := startNode(t, connect(t, server), limits)
 		n.link.onReply.Store(&hear)
 		h.nodes = append(h.nodes, n)
 	}
@@ -82,15 +83,19 @@ type visit struct {
 }
 
 // arrive is the first half of Acquire. It returns nil if the node itself refuses, which it may after a lost reply.
-func (h *history) arrive(n *node, pages int) *visit {
+func (h *history) arrive(n *node, tenant string, pages int) *visit {
 	asked := h.now()
-	e := newEntry(sessionRecord(Ticket{Pages: pages}), actionWait)
+	ticket := Ticket{Tenant: tenant, Pages: pages}
+	if tenant == bounded {
+		ticket.MaxQueue = new(boundedQueue)
+	}
+	e := newEntry(sessionRecord(ticket), actionWait)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.enterLocked(e) != nil {
 		return nil
 	}
-	return &visit{h, n, e, modelTicket{id: e.ID, pages: pages, asked: asked}}
+	return &visit{h, n, e, modelTicket{id: e.ID, tenant: tenant, pages: pages, asked: asked}}
 }
 
 func (v *visit) openPages(further int) {
@@ -113,12 +118,16 @@ func (v *visit) leave() {
 	v.mu.Lock()
 	t := v.ticket
 	queued, granted, refused := v.heard[decision{t.id, outcomeQueued}], v.heard[decision{t.id, outcomeGranted}], v.heard[decision{t.id, outcomeQueueFull}]
+	refusedTenant := v.heard[decision{t.id, outcomeTenantQueueFull}]
 	v.mu.Unlock()
 	if t.queued = queued; queued == 0 {
 		t.queued = granted
 	}
 	if refused > 0 {
-		v.add(step{kind: stepRefuse}, t.asked, refused)
+		v.add(step{kind: stepRefuse, ticket: t}, t.asked, refused)
+	}
+	if refusedTenant > 0 {
+		v.add(step{kind: stepRefuseTenant, ticket: t}, t.asked, refusedTenant)
 	}
 	if granted > 0 {
 		v.add(step{kind: stepGrant, ticket: t}, t.asked, granted)
@@ -131,7 +140,7 @@ func (v *visit) leave() {
 
 func (h *history) expect(want porcupine.CheckResult) {
 	h.t.Helper()
-	if got := porcupine.CheckOperationsTimeout(admissionModel, h.steps, 2*patience); got != want {
+	if got := porcupine.CheckOperationsTimeout(admissionModel(h.limits), h.steps, 2*patience); got != want {
 		for _, s := range h.steps {
 			h.t.Logf("%d to %d: %+v", s.Call, s.Return, s.Input)
 		}
@@ -145,10 +154,10 @@ func (h *history) has(kind stepKind) bool {
 	return slices.ContainsFunc(h.steps, func(s porcupine.Operation) bool { return s.Input.(step).kind == kind })
 }
 
-func (h *history) randomVisit(n *node, random *rand.Rand) {
+func (h *history) randomVisit(n *node, tenant string, random *rand.Rand) {
 	brief := func() time.Duration { return time.Duration(random.IntN(4000)) * time.Microsecond }
 	defer time.Sleep(brief())
-	v := h.arrive(n, 1+random.IntN(3))
+	v := h.arrive(n, tenant, 1+random.IntN(3))
 	if v == nil {
 		return
 	}
@@ -175,12 +184,26 @@ func (h *history) randomVisit(n *node, random *rand.Rand) {
 
 func TestHistoryOfNodesThatLoseRepliesFitsTheSequentialModel(t *testing.T) {
 	t.Parallel()
-	h := recordFleet(t)
+	t.Run("one tenant", func(t *testing.T) { checkRandomHistory(t, modelConfig, "") })
+	t.Run("tenants with a reservation and a queue limit", func(t *testing.T) {
+		checkRandomHistory(t, withReservation(modelConfig), "", "", reserving, bounded)
+	})
+}
+
+func withReservation(limits Config) Config {
+	limits.Reserved = map[string]int{reserving: 1}
+	return limits
+}
+
+func checkRandomHistory(t *testing.T, limits Config, tenants ...string) {
+	t.Parallel()
+	h := recordFleet(t, limits)
 	h.nodes[0].link.twice.Store(true)
 	h.nodes[1].link.loseEvery.Store(17)
 	h.nodes[2].link.loseEvery.Store(23)
 	covered := func() bool {
-		return h.has(stepRefuse) && h.has(stepPage) && h.nodes[1].link.calls.Load() >= 100 && h.nodes[2].link.calls.Load() >= 100
+		return h.has(stepRefuse) && h.has(stepPage) && h.has(stepRefuseTenant) == slices.Contains(tenants, bounded) &&
+			h.nodes[1].link.calls.Load() >= 100 && h.nodes[2].link.calls.Load() >= 100
 	}
 	deadline := time.Now().Add(patience)
 	var clients sync.WaitGroup
@@ -188,7 +211,7 @@ func TestHistoryOfNodesThatLoseRepliesFitsTheSequentialModel(t *testing.T) {
 		clients.Go(func() {
 			random := rand.New(rand.NewPCG(rand.Uint64(), 0))
 			for !covered() && !t.Failed() && time.Now().Before(deadline) {
-				h.randomVisit(h.nodes[i%len(h.nodes)], random)
+				h.randomVisit(h.nodes[i%len(h.nodes)], tenants[random.IntN(len(tenants))], random)
 			}
 		})
 	}
@@ -224,12 +247,12 @@ func TestModelRejectsTheHistoryOfAFaultyFleet(t *testing.T) {
 		}, porcupine.Illegal},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := recordFleet(t)
+			h := recordFleet(t, modelConfig)
 			sound, faulty := h.nodes[0], h.nodes[1]
 			faulty.link.onRequest.Store(&test.fault)
 			var visits []*visit
 			for _, n := range []*node{sound, sound, sound, sound, faulty} {
-				visits = append(visits, h.arrive(n, 2))
+				visits = append(visits, h.arrive(n, "", 2))
 				h.count(n)
 			}
 			for _, v := range visits {
@@ -239,4 +262,20 @@ func TestModelRejectsTheHistoryOfAFaultyFleet(t *testing.T) {
 			h.expect(test.want)
 		})
 	}
+}
+
+func TestModelRejectsAFleetThatGivesAwayAReservedSlot(t *testing.T) {
+	t.Parallel()
+	h := recordFleet(t, modelConfig)
+	var visits []*visit
+	for range modelConfig.MaxSessions {
+		visits = append(visits, h.arrive(h.nodes[0], "", 1))
+		h.count(h.nodes[0])
+	}
+	for _, v := range visits {
+		v.leave()
+	}
+	h.expect(porcupine.Ok)
+	h.limits = withReservation(h.limits)
+	h.expect(porcupine.Illegal)
 }

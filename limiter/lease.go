@@ -121,7 +121,7 @@ func (l *Limiter) exchange(ctx context.Context) (time.Duration, error) {
 	if l.outbox.Len() > 0 || len(l.readers) > 0 {
 		l.nudge()
 	}
-	return time.Duration(rep.NextMillis) * time.Millisecond, nil
+	return time.Duration(min(max(rep.NextMillis, 0), l.cfg.Lease.Milliseconds())) * time.Millisecond, nil
 }
 
 func (l *Limiter) explain(rep *reply) error {
@@ -138,8 +138,8 @@ func (l *Limiter) explain(rep *reply) error {
 func (l *Limiter) describeLocked() nodeRecord {
 	c := l.cfg
 	return nodeRecord{
-		Name: c.Node, Run: l.run, Address: c.Address, Capacity: c.Capacity, KindCapacity: c.KindCapacity,
-		MaxSessions: c.MaxSessions, MaxPages: c.MaxPages, MaxQueue: c.MaxQueue,
+		Name: c.Node, Run: l.run, Revision: revision, Address: c.Address, Capacity: c.Capacity, KindCapacity: c.KindCapacity,
+		MaxSessions: c.MaxSessions, MaxPages: c.MaxPages, MaxQueue: c.MaxQueue, Reserved: l.reserved,
 		LeaseMillis: c.Lease.Milliseconds(), Paused: len(l.pauses) > 0, Home: l.home, HeldBack: l.heldBackLocked(),
 	}
 }

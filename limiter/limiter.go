@@ -28,6 +28,7 @@ import (
 var (
 	ErrQueueFull    = errors.New("the queue is full")
 	ErrTooManyPages = errors.New("more pages were asked for than could ever be granted")
+	ErrNoHost       = errors.New("no node can host this kind of session")
 	ErrNoPageToken  = errors.New("no page token is free")
 	ErrGrantEnded   = errors.New("the grant has expired or was released")
 	ErrClosed       = errors.New("this node is shutting down")
@@ -55,6 +56,8 @@ type Config struct {
 	MaxPages int
 	// MaxQueue is how many may wait in the fleet. Zero means that nobody waits.
 	MaxQueue int
+	// Reserved is how many of the fleet's slots, each with a page token, are kept for each tenant. See [Limiter.Reserve].
+	Reserved map[string]int
 	// Lease is how long a silent node's tokens last. Zero means 10 s.
 	Lease time.Duration
 	// Prefix names the fleet in Redis. Empty means "browserpool".
@@ -77,18 +80,20 @@ type Limiter struct {
 	unsure  *request // sent, but not known to have been applied
 	putBack bool     // the next batch replaces all that the store has on this node
 
-	mu       sync.Mutex
-	entries  map[string]*entry
-	outbox   list.List // of *entry, whose state the store has yet to be told
-	waiting  int       // session entries that wait
-	pauses   []*string
-	heldBack []*string // as in record.Profile
-	home     string
-	readers  []*reader // calls that await a fresh view
-	view     view
-	trouble  error // why the store cannot be used
-	grace    bool
-	secret   string
+	mu        sync.Mutex
+	entries   map[string]*entry
+	outbox    list.List      // of *entry, whose state the store has yet to be told
+	waiting   int            // session entries that wait
+	waitingOf map[string]int // the same, by tenant
+	reserved  reservations
+	pauses    []*string
+	heldBack  []*string // as in record.Profile
+	home      string
+	readers   []*reader // calls that await a fresh view
+	view      view
+	trouble   error // why the store cannot be used
+	grace     bool
+	secret    string
 }
 
 // New returns a limiter that keeps its state in Redis, or in memory if client is nil.
@@ -103,15 +108,17 @@ func New(cfg Config, client redis.UniversalClient, log *slog.Logger, reg prometh
 		return nil, err
 	}
 	l := &Limiter{
-		cfg:     cfg,
-		run:     run,
-		store:   newMemoryStore(),
-		log:     cmp.Or(log, slog.New(slog.DiscardHandler)),
-		wake:    make(chan struct{}, 1),
-		putBack: true,
-		secret:  rand.Text(),
-		entries: map[string]*entry{},
-		trouble: errors.New("this node has not joined the fleet yet"),
+		cfg:       cfg,
+		run:       run,
+		store:     newMemoryStore(),
+		log:       cmp.Or(log, slog.New(slog.DiscardHandler)),
+		wake:      make(chan struct{}, 1),
+		putBack:   true,
+		secret:    rand.Text(),
+		entries:   map[string]*entry{},
+		waitingOf: map[string]int{},
+		reserved:  newReservations(cfg.Reserved),
+		trouble:   errors.New("this node has not joined the fleet yet"),
 	}
 	if client != nil {
 		l.store = newRedisStore(client, cfg.Prefix)
@@ -127,6 +134,9 @@ func (c Config) check(shared bool) error {
 	for kind, n := range c.KindCapacity {
 		counts["the capacity for "+kind+" sessions"] = n
 	}
+	for tenant, n := range c.Reserved {
+		counts["reserved-sessions of the tenant "+tenant] = n
+	}
 	for name, n := range counts {
 		if n < 0 {
 			return fmt.Errorf("%s is %d; give 0 or more", name, n)
@@ -140,7 +150,7 @@ func (c Config) check(shared bool) error {
 	case strings.ContainsAny(c.Prefix, "{}"):
 		return fmt.Errorf("--redis-prefix %q has a brace, which Redis Cluster reserves; remove it", c.Prefix)
 	}
-	return nil
+	return c.checkReserved(shared)
 }
 
 // Node returns this node's name.
@@ -160,6 +170,9 @@ type Ticket struct {
 	Tenant string
 	// Kind is the kind of browser, as in Config.KindCapacity.
 	Kind string
+	// NewKind says that Kind is unknown to nodes of a release that lacks this field. Unless Node is set, the session
+	// is never placed on one, and fails with ErrNoHost while the fleet has hosts but none that could ever take it.
+	NewKind bool
 	// Pages is how many page tokens to reserve. Zero means one.
 	Pages int
 	// Node, unless empty, is the only node that may host the session.
@@ -171,17 +184,19 @@ type Ticket struct {
 	Name string
 	// MaxSessions and MaxPages are the tenant's quotas. Zero means none.
 	MaxSessions, MaxPages int
+	// MaxQueue, unless nil, is how many of the tenant's tickets may wait.
+	MaxQueue *int
 }
 
-// Acquire waits for the ticket's turn. It fails with ErrQueueFull, ErrTooManyPages, ErrClosed, a *NameInUseError
-// or ctx's error, and then leaves nothing behind. If the grant names another node, that node must Claim it.
+// Acquire waits for the ticket's turn. It fails with ErrQueueFull, ErrTooManyPages, ErrNoHost, ErrClosed, a
+// *NameInUseError or ctx's error, and then leaves nothing behind. If the grant names another node, that node must Claim it.
 func (l *Limiter) Acquire(ctx context.Context, t Ticket) (*Grant, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	t.Pages = max(t.Pages, 1)
 	if t.MaxPages > 0 && t.Pages > t.MaxPages {
-		return nil, fmt.Errorf("%w (%d, and the tenant's quota is %d); ask for fewer", ErrTooManyPages, t.Pages, t.MaxPages)
+		return nil, fmt.Errorf("%w (%d, and the tenant's quota is %d); ask for fewer or raise its max-pages", ErrTooManyPages, t.Pages, t.MaxPages)
 	}
 	return l.admit(ctx, newEntry(sessionRecord(t), actionWait))
 }
@@ -224,8 +239,11 @@ func (l *Limiter) enterLocked(e *entry) error {
 		return ErrClosed
 	case l.entries[e.ID] != nil:
 		return ErrGrantEnded
-	case l.trouble != nil && e.action == actionWait && e.replaces == nil && l.waiting >= l.cfg.MaxQueue:
-		// The store cannot bound the queue while it is away.
+	case l.trouble == nil || e.action != actionWait || e.replaces != nil:
+	// The store cannot bound the queue while it is away.
+	case e.MaxQueue != nil && l.waitingOf[e.Tenant] >= *e.MaxQueue:
+		return tenantQueueFull(*e.MaxQueue)
+	case l.waiting >= l.cfg.MaxQueue && l.waitingOf[e.Tenant] >= l.reserved.of(e.Tenant):
 		return queueFull(l.cfg.MaxQueue)
 	}
 	e.grant = &Grant{limiter: l, entry: e, lost: make(chan struct{})}
@@ -268,4 +286,15 @@ var errGrace = errors.New("admission resumes within one lease: Redis was away, a
 
 func queueFull(limit int) error {
 	return fmt.Errorf("%w (%d may wait); retry later or raise --max-queue", ErrQueueFull, limit)
+}
+
+func tenantQueueFull(limit int) error {
+	return fmt.Errorf("%w for this tenant (%d of its clients may wait); retry later or raise the tenant's max-queue", ErrQueueFull, limit)
+}
+
+func tooManyPages(asked, limit, reserved int) error {
+	if reserved > 0 {
+		return fmt.Errorf("%w (%d, and tenants' reserved-sessions leave %d); ask for fewer or raise --max-pages", ErrTooManyPages, asked, limit)
+	}
+	return fmt.Errorf("%w (%d, and the limit is %d); ask for fewer or raise --max-pages", ErrTooManyPages, asked, limit)
 }

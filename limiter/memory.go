@@ -74,7 +74,7 @@ func (m *memoryStore) status(q *query) *totals {
 	s := &totals{
 		Sessions: m.sessions, MaxSessions: m.maxSessions, Pages: m.pages, MaxPages: m.maxPages,
 		Waiting: m.sessionQueue.size, MaxQueue: m.node.MaxQueue, Nodes: map[string]nodeRecord{m.node.Name: m.node},
-		NowMicros: time.Since(m.born).Microseconds(),
+		Reserved: m.node.Reserved.total(), Owed: m.owedSlots(), NowMicros: time.Since(m.born).Microseconds(),
 	}
 	if heads := m.sessionQueue.heads; len(heads) > 0 {
 		s.OldestMillis = max(0, s.NowMicros-heads[0].order) / 1000
@@ -119,23 +119,31 @@ func (m *memoryStore) enqueue(c change) {
 	}
 	m.tickets[t.ID] = t
 	m.queueOf(t).push(t)
-	if t.Pages > m.maxPages {
-		m.refuse(t, outcomeTooManyPages, m.maxPages)
+	if bound, bounded := m.node.KindCapacity[t.Kind]; t.Steered && bounded && bound == 0 {
+		m.refuse(t, event{Outcome: outcomeNoHost})
+		return
+	}
+	if excess, over := m.tooManyPages(t); over {
+		m.refuse(t, excess)
 		return
 	}
 	m.dispatch()
-	switch {
+	switch waiters := m.sessionQueue.sizeOf[t.Tenant]; {
 	case t.place == nil:
 	case c.Action == actionTry:
-		m.refuse(t, outcomeNoToken, 0)
-	case t.Session == "" && c.Ticket.Arrival == "" && m.sessionQueue.size > m.node.MaxQueue:
-		m.refuse(t, outcomeQueueFull, m.node.MaxQueue)
+		m.refuse(t, event{Outcome: outcomeNoToken})
+	case t.Session != "" || c.Ticket.Arrival != "":
+	case t.MaxQueue != nil && waiters > *t.MaxQueue:
+		m.refuse(t, event{Outcome: outcomeTenantQueueFull, Limit: *t.MaxQueue})
+	case m.sessionQueue.size > m.node.MaxQueue && waiters > m.owedTo(t.Tenant):
+		m.refuse(t, event{Outcome: outcomeQueueFull, Limit: m.node.MaxQueue})
 	}
 }
 
-func (m *memoryStore) refuse(t *memoryTicket, why outcome, limit int) {
+func (m *memoryStore) refuse(t *memoryTicket, why event) {
 	m.drop(t)
-	m.events = append(m.events, event{ID: t.ID, Outcome: why, Limit: limit})
+	why.ID = t.ID
+	m.events = append(m.events, why)
 }
 
 func (m *memoryStore) tell(t *memoryTicket, what outcome) {
@@ -160,6 +168,10 @@ func (m *memoryStore) drop(t *memoryTicket) {
 
 func (m *memoryStore) dispatch() {
 	for t := m.next(); t != nil; t = m.next() {
+		if excess, over := m.tooManyPages(t); over { // more is reserved than when it was queued
+			m.refuse(t, excess)
+			continue
+		}
 		m.queueOf(t).remove(t)
 		m.count(t, 1)
 		m.tell(t, outcomeGranted)
@@ -181,11 +193,15 @@ func (m *memoryStore) takeName(t *memoryTicket) {
 
 // next returns the ticket whose turn it is, if it can be granted now.
 func (m *memoryStore) next() *memoryTicket {
-	if m.pages >= m.maxPages {
+	free, owed := m.maxPages-m.pages, m.owedSlots()
+	if free <= 0 {
 		return nil
 	}
 	var beyondShare *memoryTicket
 	for _, t := range m.pageQueue.heads {
+		if free <= owed {
+			break
+		}
 		if !m.withinQuota(t) {
 			continue
 		}
@@ -194,18 +210,55 @@ func (m *memoryStore) next() *memoryTicket {
 		}
 		beyondShare = cmp.Or(beyondShare, t)
 	}
-	if m.sessions < min(m.maxSessions, m.node.Capacity) && !m.node.Paused {
-		for _, t := range m.sessionQueue.heads {
-			if !m.withinQuota(t) || !m.canHost(t) {
-				continue
-			}
-			if m.pages+t.Pages > m.maxPages {
-				return nil // It lacks only page tokens, so they are saved up for it.
-			}
+	if slots := min(m.maxSessions, m.node.Capacity) - m.sessions; slots > 0 && !m.node.Paused {
+		if t, saving := m.nextSession(slots-owed, free-owed); t != nil || saving {
 			return t
 		}
 	}
 	return beyondShare
+}
+
+// nextSession returns the queued session whose turn it is, or reports that page tokens are being saved up.
+// The spare slots and tokens are those that are free and not owed to a tenant.
+func (m *memoryStore) nextSession(spareSlots, sparePages int) (next *memoryTicket, saving bool) {
+	owedSlotWanted := slices.ContainsFunc(m.node.Reserved, func(r reservation) bool { return m.unused(r) > 0 && m.sessionQueue.sizeOf[r.Tenant] > 0 })
+	for _, t := range m.sessionQueue.heads {
+		spare := spareSlots > 0 && !saving
+		if !spare && !owedSlotWanted {
+			break
+		}
+		owed := min(1, m.owedTo(t.Tenant))
+		if owed == 0 && !spare || !m.withinQuota(t) || !m.canHost(t) {
+			continue
+		}
+		if _, over := m.tooManyPages(t); over || t.Pages == owed || !saving && t.Pages-owed <= sparePages {
+			return t, false
+		}
+		saving = true // It lacks only page tokens. Only one whose token is owed for it may go past.
+	}
+	return nil, saving
+}
+
+func (m *memoryStore) unused(r reservation) int {
+	return max(0, r.Sessions-m.usage[counter{"sessions", r.Tenant}])
+}
+
+func (m *memoryStore) owedTo(tenant string) int {
+	return m.unused(reservation{Tenant: tenant, Sessions: m.node.Reserved.of(tenant)})
+}
+
+func (m *memoryStore) owedSlots() (owed int) {
+	for _, r := range m.node.Reserved {
+		owed += m.unused(r)
+	}
+	return owed
+}
+
+// tooManyPages returns the event that refuses a ticket whose pages could never be free at once.
+func (m *memoryStore) tooManyPages(t *memoryTicket) (excess event, over bool) {
+	owed := m.node.Reserved.total() - min(1, m.node.Reserved.of(t.Tenant))
+	most := max(1, m.maxPages-owed)
+	return event{Outcome: outcomeTooManyPages, Limit: most, Reserved: owed}, t.Pages > most
 }
 
 func (m *memoryStore) withinQuota(t *memoryTicket) bool {
@@ -220,19 +273,14 @@ func (m *memoryStore) canHost(t *memoryTicket) bool {
 
 // count adds what a ticket uses, or with a sign of -1 takes it off.
 func (m *memoryStore) count(t *memoryTicket, sign int) {
-	add := func(what, name string, n int) {
-		c := counter{what, name}
-		if m.usage[c] += sign * n; m.usage[c] == 0 {
-			delete(m.usage, c)
-		}
-	}
+	use := func(what, name string, n int) { add(m.usage, counter{what, name}, sign*n) }
 	m.pages += sign * t.Pages
-	add("pages", t.Tenant, t.Pages)
-	add("held", cmp.Or(t.Session, t.ID), t.Pages)
+	use("pages", t.Tenant, t.Pages)
+	use("held", cmp.Or(t.Session, t.ID), t.Pages)
 	if t.Session == "" {
 		m.sessions += sign
-		add("sessions", t.Tenant, 1)
-		add("kind", t.Kind, 1)
+		use("sessions", t.Tenant, 1)
+		use("kind", t.Kind, 1)
 	}
 }
 

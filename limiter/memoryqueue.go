@@ -11,11 +11,12 @@ type memoryQueue struct {
 	classes map[string]*list.List
 	heads   []*memoryTicket // the first of each class, oldest first
 	size    int
+	sizeOf  map[string]int // by tenant
 }
 
 func (q *memoryQueue) push(t *memoryTicket) {
 	if q.classes == nil {
-		q.classes = map[string]*list.List{}
+		q.classes, q.sizeOf = map[string]*list.List{}, map[string]int{}
 	}
 	class := q.classes[t.Class]
 	if class == nil {
@@ -23,6 +24,7 @@ func (q *memoryQueue) push(t *memoryTicket) {
 		q.classes[t.Class] = class
 	}
 	q.size++
+	add(q.sizeOf, t.Tenant, 1)
 	t.place = class.PushBack(t)
 	if last := t.place.Prev(); last != nil && byArrival(t, last.Value.(*memoryTicket)) < 0 {
 		// It was queued before, and its old place is near the front.
@@ -46,6 +48,7 @@ func (q *memoryQueue) remove(t *memoryTicket) {
 	class.Remove(t.place)
 	t.place = nil
 	q.size--
+	add(q.sizeOf, t.Tenant, -1)
 	i, wasHead := q.find(t)
 	if !wasHead {
 		return

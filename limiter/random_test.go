@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/browserpool/browserpool/internal/testenv"
 )
 
@@ -33,12 +35,17 @@ func (l *ledger) take(what string, limit int) (giveBack func()) {
 	}
 }
 
-var randomConfig = Config{Capacity: 3, KindCapacity: map[string]int{"dedicated": 1}, MaxSessions: 5, MaxPages: 8, MaxQueue: 8}
+var randomConfig = Config{Capacity: 3, KindCapacity: map[string]int{"dedicated": 1}, MaxSessions: 5, MaxPages: 8, MaxQueue: 8, Reserved: map[string]int{"1": 1}}
 
 func randomSession(t *testing.T, random *rand.Rand, nodes []*node, book *ledger) (served bool) {
 	brief := func() time.Duration { return time.Duration(random.IntN(4000)) * time.Microsecond }
-	ticket := Ticket{Tenant: fmt.Sprint(random.IntN(2)), Pages: 1 + random.IntN(2), MaxSessions: 3, MaxPages: 6}
+	ticket := Ticket{Tenant: fmt.Sprint(random.IntN(2)), Pages: 1 + random.IntN(2), MaxSessions: 3, MaxPages: 6, MaxQueue: new(5)}
+	asker := nodes[random.IntN(len(nodes))]
 	switch random.IntN(7) {
+	case 4:
+		if !asker.isEarlier() {
+			ticket.Kind, ticket.NewKind = exclusive.Kind, true
+		}
 	case 0:
 		ticket.Kind = "dedicated"
 	case 1:
@@ -54,13 +61,17 @@ func randomSession(t *testing.T, random *rand.Rand, nodes []*node, book *ledger)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), wait)
 	defer cancel()
-	g, err := nodes[random.IntN(len(nodes))].Acquire(ctx, ticket)
+	g, err := asker.Acquire(ctx, ticket)
 	if err == nil && random.IntN(8) == 0 && g.Local() {
 		g, err = g.Requeue(ctx)
 	}
 	if err == nil && !g.Local() {
 		defer g.Release()
-		g, err = nodes[slices.IndexFunc(nodes, func(n *node) bool { return n.Node() == g.Node() })].Claim(ctx, g.ID())
+		host := nodes[slices.IndexFunc(nodes, func(n *node) bool { return n.Node() == g.Node() })]
+		if ticket.NewKind && host.isEarlier() {
+			t.Error("a new kind was placed on an earlier node")
+		}
+		g, err = host.Claim(ctx, g.ID())
 	}
 	if err != nil {
 		if _, named := errors.AsType[*NameInUseError](err); !named && !errors.Is(err, ErrQueueFull) && (wait == patience || ctx.Err() == nil) {
@@ -73,7 +84,10 @@ func randomSession(t *testing.T, random *rand.Rand, nodes []*node, book *ledger)
 	defer book.take("sessions", randomConfig.MaxSessions)()
 	defer book.take("sessions on "+g.Node(), randomConfig.Capacity)()
 	defer book.take("sessions of "+ticket.Tenant, ticket.MaxSessions)()
-	if ticket.Kind != "" {
+	if ticket.Tenant == "0" && !slices.ContainsFunc(nodes, (*node).isEarlier) {
+		defer book.take("unreserved sessions", min(randomConfig.MaxSessions, len(nodes)*randomConfig.Capacity)-1)()
+	}
+	if ticket.Kind == "dedicated" {
 		defer book.take("dedicated on "+g.Node(), 1)()
 	}
 	if ticket.Profile != "" {
@@ -121,7 +135,7 @@ func runRandomClients(t *testing.T, nodes ...*node) {
 	for _, n := range nodes {
 		n.reach(0, 0, 0)
 		n.mu.Lock()
-		if len(n.entries) > 0 || n.waiting != 0 {
+		if len(n.entries) > 0 || n.waiting != 0 || len(n.waitingOf) > 0 {
 			t.Errorf("%s is left with %d entries and %d waiters", n.Node(), len(n.entries), n.waiting)
 		}
 		n.mu.Unlock()
@@ -134,13 +148,13 @@ func TestLimitsHoldAndNothingLeaksUnderRandomUse(t *testing.T) {
 		runRandomClients(t, n)
 		n.stop()
 		m := n.link.store.(*memoryStore)
-		if left := len(m.tickets) + len(m.usage) + len(m.holders) + len(m.rivals) + len(m.sessionQueue.classes) + len(m.pageQueue.classes); left > 0 {
+		if left := len(m.tickets) + len(m.usage) + len(m.holders) + len(m.rivals) + len(m.sessionQueue.classes) + len(m.pageQueue.classes) + len(m.sessionQueue.sizeOf); left > 0 {
 			t.Errorf("the store is left with %+v", m)
 		}
 	})
-	t.Run("three nodes that lose replies", func(t *testing.T) {
+	fleet := func(t *testing.T, startThird func(testing.TB, redis.UniversalClient, Config) *node) {
 		client := connect(t, testenv.StartRedis(t))
-		nodes := []*node{startNode(t, client, randomConfig), startNode(t, client, randomConfig), startNode(t, client, randomConfig)}
+		nodes := []*node{startNode(t, client, randomConfig), startNode(t, client, randomConfig), startThird(t, client, randomConfig)}
 		nodes[0].link.twice.Store(true)
 		nodes[1].link.loseEvery.Store(60)
 		runRandomClients(t, nodes...)
@@ -149,5 +163,7 @@ func TestLimitsHoldAndNothingLeaksUnderRandomUse(t *testing.T) {
 			slices.Sort(keys)
 			return slices.Equal(keys, []string{"{browserpool}:meta", "{browserpool}:nodes"})
 		})
-	})
+	}
+	t.Run("three nodes that lose replies", func(t *testing.T) { fleet(t, startNode) })
+	t.Run("one of them with the earlier script", func(t *testing.T) { fleet(t, startEarlierNode) })
 }

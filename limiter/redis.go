@@ -27,7 +27,7 @@ var admissionScript = redis.NewScript(admissionSource)
 var keyNames = []string{
 	"meta", "nodes", "tickets", "owned", "events", "offers", "usage", "semaphore:inuse",
 	"queue:waiters", "queue:waiters:heads", "queue:pages", "queue:pages:heads",
-	"queue:waiters:all", "sessions", "names", "queue:waiters:names",
+	"queue:waiters:all", "sessions", "names", "queue:waiters:names", "queue:waiters:steered",
 }
 
 type redisStore struct {
@@ -54,8 +54,15 @@ func (s *redisStore) exchange(ctx context.Context, r *request) (*reply, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot use Redis (%w); %s", err, cure(err))
 	}
+	return decodeReply(parts)
+}
+
+func decodeReply(parts []string) (*reply, error) {
+	if len(parts) == 0 {
+		return nil, errors.New("decode a reply from Redis: it is empty")
+	}
 	rep := &reply{Events: make([]event, len(parts)-1)}
-	err = json.Unmarshal([]byte(parts[0]), rep)
+	err := json.Unmarshal([]byte(parts[0]), rep)
 	for i := 0; err == nil && i < len(rep.Events); i++ {
 		err = json.Unmarshal([]byte(parts[i+1]), &rep.Events[i])
 	}

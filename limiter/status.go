@@ -13,6 +13,7 @@ type Status struct {
 	Sessions, MaxSessions int
 	Pages, MaxPages       int // page tokens, whether in use or reserved
 	Waiting, MaxQueue     int
+	Owed                  int // slots that are reserved for tenants and not in use
 	OldestWait            time.Duration
 	Recovering            bool         // Redis was away, and Nodes may still lack some
 	Nodes                 []NodeStatus // by name
@@ -123,7 +124,7 @@ func (l *Limiter) observeLocked(t *totals) {
 	v := view{status: Status{
 		Sessions: t.Sessions, MaxSessions: t.MaxSessions, Pages: t.Pages, MaxPages: t.MaxPages,
 		Waiting: t.Waiting, MaxQueue: t.MaxQueue, OldestWait: time.Duration(t.OldestMillis) * time.Millisecond,
-		Recovering: l.grace,
+		Owed: t.Owed, Recovering: l.grace,
 	}}
 	report := func(name, format string, args ...any) {
 		v.anomalies = append(v.anomalies, Anomaly{name, fmt.Sprintf(format, args...)})
@@ -140,6 +141,7 @@ func (l *Limiter) observeLocked(t *totals) {
 		report("limits_disagree", "--max-sessions, --max-pages and --max-queue are %d, %d and %d here but %d, %d and %d on node %s; the smallest stated applies until all agree",
 			l.cfg.MaxSessions, l.cfg.MaxPages, l.cfg.MaxQueue, other.MaxSessions, other.MaxPages, other.MaxQueue, other.Name)
 	}
+	v.anomalies = append(v.anomalies, t.Nodes[l.cfg.Node].Reserved.anomalies(t)...)
 	if l.grace {
 		report("recovering", "%v", errGrace)
 	}

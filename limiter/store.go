@@ -12,6 +12,10 @@ import (
 // or to the script that nodes of the previous version could not share.
 const formatVersion = "1"
 
+// revision counts the additions to the format that earlier nodes can share. A node of revision 0 cannot host a
+// steered ticket, and its script knows of no reservation.
+const revision = 1
+
 // store keeps the fleet's state and decides whose turn it is.
 type store interface {
 	// exchange applies a batch, unless it already has, and returns the node's unacknowledged events.
@@ -44,12 +48,14 @@ type query struct {
 type nodeRecord struct {
 	Name         string          `json:"name"`
 	Run          string          `json:"run"`
+	Revision     int             `json:"revision,omitempty"`
 	Address      string          `json:"address"`
 	Capacity     int             `json:"capacity"`
 	KindCapacity map[string]int  `json:"kindCapacity,omitempty"`
 	MaxSessions  int             `json:"maxSessions"`
 	MaxPages     int             `json:"maxPages"`
 	MaxQueue     int             `json:"maxQueue"`
+	Reserved     reservations    `json:"reserved,omitempty"`
 	LeaseMillis  int64           `json:"lease"`
 	Paused       bool            `json:"paused"`
 	Home         string          `json:"home,omitempty"`
@@ -61,16 +67,18 @@ type nodeRecord struct {
 type record struct {
 	ID          string `json:"id"`
 	Session     string `json:"session,omitempty"` // for a further page, its session's ID
-	Class       string `json:"class"`             // tickets of one class share a FIFO
+	Class       string `json:"class"`             // tickets of one class share a FIFO; a session's begins with its tenant's digest
 	Tenant      string `json:"tenant"`
 	Kind        string `json:"kind"`
 	Pages       int    `json:"pages"`
 	Pin         string `json:"pin,omitempty"`
+	Steered     bool   `json:"steered,omitempty"` // Ticket.NewKind; the script then uses Pin for itself
 	Profile     string `json:"profile,omitempty"`
 	Name        string `json:"name,omitempty"`
 	NameKey     string `json:"nameKey,omitempty"` // stands for the tenant and the name
 	MaxSessions int    `json:"maxSessions"`
 	MaxPages    int    `json:"maxPages"`
+	MaxQueue    *int   `json:"maxQueue,omitempty"`
 	// Arrival is in microseconds on Redis's clock. It is text because Redis's JSON keeps only 14 digits of a number.
 	Arrival string `json:"arrival,omitempty"`
 }
@@ -82,8 +90,9 @@ func (r record) arrivalMicros() int64 {
 
 func sessionRecord(t Ticket) record {
 	r := record{
-		ID: rand.Text(), Class: digest(t.Tenant, t.Kind, t.Node, t.Profile),
-		Tenant: t.Tenant, Kind: t.Kind, Pages: t.Pages, Pin: t.Node, MaxSessions: t.MaxSessions, MaxPages: t.MaxPages,
+		ID: rand.Text(), Class: digest(t.Tenant) + "." + digest(t.Kind, t.Node, t.Profile, strconv.FormatBool(t.NewKind)),
+		Tenant: t.Tenant, Kind: t.Kind, Pages: t.Pages, Pin: t.Node, Steered: t.NewKind && t.Node == "",
+		MaxSessions: t.MaxSessions, MaxPages: t.MaxPages, MaxQueue: t.MaxQueue,
 	}
 	if t.Profile != "" {
 		r.Profile = digest(t.Tenant, t.Profile)
@@ -151,6 +160,8 @@ type totals struct {
 	MaxPages     int                   `json:"maxPages"`
 	Waiting      int                   `json:"waiting"`
 	MaxQueue     int                   `json:"maxQueue"`
+	Reserved     int                   `json:"reserved"`
+	Owed         int                   `json:"owed"` // the reserved slots that are not in use
 	OldestMillis int64                 `json:"oldest"`
 	Nodes        map[string]nodeRecord `json:"nodes"`
 	NowMicros    int64                 `json:"now,string"` // on the clock of record.Arrival
@@ -169,23 +180,26 @@ type listed struct {
 type outcome string
 
 const (
-	outcomeQueued       outcome = "queued"
-	outcomeGranted      outcome = "granted"
-	outcomeLost         outcome = "lost"
-	outcomeQueueFull    outcome = "queueFull"
-	outcomeTooManyPages outcome = "tooManyPages"
-	outcomeNameInUse    outcome = "nameInUse"
-	outcomeNoToken      outcome = "noToken"
+	outcomeQueued          outcome = "queued"
+	outcomeGranted         outcome = "granted"
+	outcomeLost            outcome = "lost"
+	outcomeQueueFull       outcome = "queueFull"
+	outcomeTenantQueueFull outcome = "tenantQueueFull"
+	outcomeNoHost          outcome = "noHost"
+	outcomeTooManyPages    outcome = "tooManyPages"
+	outcomeNameInUse       outcome = "nameInUse"
+	outcomeNoToken         outcome = "noToken"
 )
 
 // event is the store's decision on one ticket.
 type event struct {
-	Number  int64   `json:"number"`
-	ID      string  `json:"id"`
-	Outcome outcome `json:"outcome"`
-	Arrival string  `json:"arrival"`
-	Node    string  `json:"node"`
-	Address string  `json:"address"`
-	Limit   int     `json:"limit"`
-	Claimed *record `json:"claimed"`
+	Number   int64   `json:"number"`
+	ID       string  `json:"id"`
+	Outcome  outcome `json:"outcome"`
+	Arrival  string  `json:"arrival"`
+	Node     string  `json:"node"`
+	Address  string  `json:"address"`
+	Limit    int     `json:"limit"`
+	Reserved int     `json:"reserved"` // page tokens by which reservations have lowered Limit
+	Claimed  *record `json:"claimed"`
 }

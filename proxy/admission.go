@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
@@ -22,6 +23,9 @@ const (
 	namePause = 100 * time.Millisecond
 )
 
+var errNoExclusiveHost = codeBadOption.errorf("no node can host mode=exclusive, since each pools Chromes that run elsewhere (--upstream) " +
+	"or is of a release without that mode; use another mode, or add a node that can")
+
 // Open waits in the queue for a turn, and returns a session with a private
 // browser on some node. If the name is that of a session with [Options.KeepAlive],
 // it takes that over at once. The caller must Close it; ctx bounds only the wait. A refusal is an
@@ -36,7 +40,14 @@ func (s *Server) open(ctx context.Context, options Options, first func(*Session)
 	if err != nil {
 		return nil, err
 	}
-	return s.start(ctx, terms, func(session *Session) error { return session.admit(first) })
+	s.history.add(terms.Tenant, sample{Arrivals: 1})
+	admit := func(session *Session) error { return session.admit(first) }
+	session, err := s.start(ctx, terms, admit)
+	if errors.Is(err, errNoExclusiveHost) && terms.Options.Mode == cdp.Shared {
+		terms.Mode, terms.Alone = cdp.Shared, false
+		return s.start(ctx, terms, admit)
+	}
+	return session, err
 }
 
 // Attach returns a further hold on a tenant's running session, on whichever node
@@ -60,7 +71,6 @@ func (s *Server) Attach(ctx context.Context, tenant, name string) (*Session, err
 }
 
 func (s *Session) admit(first func(*Session) error) error {
-	s.server.history.add(s.options.Tenant, sample{Arrivals: 1})
 	s.queued.Store(true)
 	defer s.queued.Store(false)
 	ctx, cancel := withTimeout(s.ctx, s.server.cfg.QueueTimeout)
@@ -137,9 +147,11 @@ func (s *Session) queue(ctx context.Context, last *limiter.Grant) (*limiter.Gran
 		Tenant:      s.options.Tenant,
 		Name:        s.options.Name,
 		Kind:        string(s.options.Mode),
+		NewKind:     s.options.Mode == cdp.Exclusive,
 		Pages:       s.options.Pages,
 		MaxSessions: s.options.maxSessions,
 		MaxPages:    s.options.maxPages,
+		MaxQueue:    s.options.maxQueue,
 	}
 	if s.options.Profile != "" {
 		return s.queueForProfile(ctx, ticket, last)
@@ -218,6 +230,8 @@ func (s *Session) queueRefusal(ctx context.Context, err, fault error) error {
 		return codeQueueFull.errorf("%v", err)
 	case errors.Is(err, limiter.ErrTooManyPages):
 		return codeTooManyPages.errorf("%v", err)
+	case errors.Is(err, limiter.ErrNoHost):
+		return errNoExclusiveHost
 	case server.turnAway.Err() != nil, errors.Is(err, limiter.ErrClosed):
 		return errDraining
 	case ctx.Err() == nil:
@@ -242,8 +256,16 @@ func (s *Session) limits() string {
 	if s.options.Mode == cdp.Dedicated {
 		limits += ", --max-dedicated"
 	}
-	if s.options.maxSessions > 0 || s.options.maxPages > 0 {
-		limits += ", the tenant's quotas"
+	if s.options.maxSessions > 0 {
+		limits += ", the tenant's max-sessions"
+	}
+	if s.options.maxPages > 0 {
+		limits += ", the tenant's max-pages"
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, statusTimeout)
+	defer cancel()
+	if fleet, err := s.server.limiter.Status(ctx); err == nil && fleet.Owed > 0 {
+		limits += fmt.Sprintf("; tenants' reserved-sessions keep %d of the slots", fleet.Owed)
 	}
 	return limits
 }

@@ -199,11 +199,11 @@ func (t *translation) launchMember(name string, raw json.RawMessage) error {
 }
 
 // adoptLaunchFlags gives a session a Chrome of its own for its launch flags, if the operator allows each.
-func (s *Server) adoptLaunchFlags(o *Options) error {
+func (o *Options) adoptLaunchFlags(allowed []string) error {
 	for _, flag := range o.LaunchFlags {
 		name, _, _ := strings.Cut(flag, "=")
-		if !slices.Contains(s.cfg.AllowedChromeArgs, name) && !slices.Contains(s.cfg.AllowedChromeArgs, flag) {
-			return codeBadOption.errorf("the launch flag %.64q needs a Chrome of the session's own; leave it out, or have the operator list it in --allow-chrome-arg", name)
+		if !slices.Contains(allowed, name) && !slices.Contains(allowed, flag) {
+			return codeBadOption.errorf("the launch flag %.64q needs a Chrome of the session's own; leave it out, or have the operator list it in --allow-chrome-arg or the tenant's allow-chrome-arg", name)
 		}
 		o.Mode = cmp.Or(o.Mode, cdp.Dedicated)
 	}

@@ -46,7 +46,7 @@ type Options struct {
 	// Mode is the kind of browser. Empty means the tenant's default.
 	Mode cdp.Mode
 	// Alone makes a shared session an exclusive one, even if its tenant may not ask for that mode.
-	// It is for work that was in a Chrome when that died.
+	// It is for work that was in a Chrome when that died. Where no node can host that mode, the session stays shared.
 	Alone bool `json:",omitempty"`
 	// ChromeArgs are launch flags for a dedicated browser, from [Config.AllowedChromeArgs].
 	ChromeArgs []string

@@ -27,7 +27,7 @@ func (p pageTokens) AcquirePage(ctx context.Context) (func(), error) {
 	}
 	limit := "--max-pages"
 	if p.options.maxPages > 0 {
-		limit += " or the tenant's quota"
+		limit += " or the tenant's quota, max-pages"
 	}
 	return nil, fmt.Errorf("the page limit is reached and no page came free within %s; close a page, reserve more with ?pages=N, or raise %s", timeout, limit)
 }

@@ -24,11 +24,15 @@ type Tenant struct {
 	Admin bool
 	// MaxSessions and MaxPages are quotas across the fleet. Zero means none.
 	MaxSessions, MaxPages int
+	// MaxQueue, unless nil, is how many of its clients may wait across the fleet.
+	MaxQueue *int
 	// Modes are those that it may use. Empty means all.
 	Modes []cdp.Mode
 	// DefaultMode is for its sessions that ask for none. Empty means
 	// [Config.DefaultMode] if the tenant may use that, else the first of Modes.
 	DefaultMode cdp.Mode
+	// AllowedChromeArgs are added to [Config.AllowedChromeArgs].
+	AllowedChromeArgs []string
 	// Egress, unless nil, takes the place of [Config.Egress].
 	Egress *pool.Egress
 	// IdleTimeout, SessionTimeout and MaxSessionMemory, unless nil, take the place of those of [Config].

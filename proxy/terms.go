@@ -19,7 +19,10 @@ const (
 // terms are a session's options, checked and with the defaults filled in, and what its tenant is held to.
 type terms struct {
 	Options
+	// Mode is the one to run in. It differs from that of the Options, which are what a relay passes on, only by [Options.Alone].
+	Mode                  cdp.Mode
 	maxSessions, maxPages int
+	maxQueue              *int
 	maxMemory             int64         // in bytes; zero means no limit
 	idleTimeout           time.Duration // zero means never
 	egress                pool.Egress
@@ -50,7 +53,8 @@ func (s *Server) termsFor(o Options) (terms, error) {
 		o.Timeout = min(cmp.Or(o.Timeout, limit), limit)
 	}
 
-	if err := s.adoptLaunchFlags(&o); err != nil {
+	allowedArgs := slices.Concat(s.cfg.AllowedChromeArgs, tenant.AllowedChromeArgs)
+	if err := o.adoptLaunchFlags(allowedArgs); err != nil {
 		return terms{}, err
 	}
 	if err := s.checkProfile(&o); err != nil {
@@ -65,7 +69,7 @@ func (s *Server) termsFor(o Options) (terms, error) {
 	case !allowed:
 		return terms{}, codeForbiddenOption.errorf("this access token may not use mode=%s; use mode=%s, or add the mode to its tenant's modes", o.Mode, tenant.Modes[0])
 	}
-	if err := s.checkChromeArgs(o); err != nil {
+	if err := o.checkChromeArgs(allowedArgs); err != nil {
 		return terms{}, err
 	}
 	var err error
@@ -75,13 +79,16 @@ func (s *Server) termsFor(o Options) (terms, error) {
 	if err := cmp.Or(s.checkJar(o), s.checkLocalhost(o)); err != nil {
 		return terms{}, err
 	}
-	if o.Alone && o.Mode == cdp.Shared && s.pool.Launches() {
-		o.Mode = cdp.Exclusive
+	mode, mayGoElsewhere := o.Mode, o.via == "" && s.cfg.Redis != nil
+	if o.Alone && mode == cdp.Shared && (s.pool.Launches() || mayGoElsewhere) {
+		mode = cdp.Exclusive
 	}
 	return terms{
 		Options:     o,
+		Mode:        mode,
 		maxSessions: tenant.MaxSessions,
 		maxPages:    tenant.MaxPages,
+		maxQueue:    tenant.MaxQueue,
 		maxMemory:   ownOr(tenant.MaxSessionMemory, s.cfg.MaxSessionMemory),
 		idleTimeout: ownOr(tenant.IdleTimeout, s.cfg.IdleTimeout),
 		egress:      ownOr(tenant.Egress, s.cfg.Egress).And(o.Egress),
@@ -100,21 +107,20 @@ func (s *Server) EgressOf(name string) pool.Egress {
 	return ownOr(tenant.Egress, s.cfg.Egress)
 }
 
-func (s *Server) checkChromeArgs(o Options) error {
+func (o Options) checkChromeArgs(allowed []string) error {
 	switch {
 	case len(o.ChromeArgs) > 0 && o.Mode != cdp.Dedicated:
 		return codeBadOption.errorf("option %q needs a Chrome of the session's own; add mode=dedicated", optionChromeArg)
 	case len(o.ChromeArgs) > maxChromeArgs:
 		return codeBadOption.errorf("option %q has %d values; give %d at most", optionChromeArg, len(o.ChromeArgs), maxChromeArgs)
 	}
-	allowed := s.cfg.AllowedChromeArgs
 	for _, arg := range o.ChromeArgs {
 		name, _, _ := strings.Cut(arg, "=")
 		if !strings.HasPrefix(name, "--") || strings.Contains(name, " ") || !isPrintable(arg, maxChromeArgBytes) {
 			return codeBadOption.errorf("option %q is %.64q; it must be one flag, as --name or --name=value, in up to %d ASCII characters", optionChromeArg, name, maxChromeArgBytes)
 		}
 		if !slices.Contains(allowed, name) && !slices.Contains(allowed, arg) {
-			return codeForbiddenOption.errorf("the launch flag %.64q is not allowed as given; leave it out, or list it in --allow-chrome-arg (now: %s)", name, cmp.Or(strings.Join(allowed, " "), "none"))
+			return codeForbiddenOption.errorf("the launch flag %.64q is not allowed as given; leave it out, or list it in --allow-chrome-arg or the tenant's allow-chrome-arg (now: %s)", name, cmp.Or(strings.Join(allowed, " "), "none"))
 		}
 	}
 	return nil

@@ -41,6 +41,7 @@ func (c *serveCommand) limiterConfig(node, address string) limiter.Config {
 		MaxSessions:  c.MaxSessions,
 		MaxPages:     c.MaxPages,
 		MaxQueue:     c.MaxQueue,
+		Reserved:     c.reserved(),
 		Lease:        c.Lease,
 		Prefix:       c.RedisPrefix,
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -28,25 +29,38 @@ func (c *modeFlags) configure(cfg *proxy.Config) error {
 		return fmt.Errorf("--default-mode is %q; it must be shared, exclusive or dedicated", c.DefaultMode)
 	}
 	for _, arg := range c.AllowChromeArg {
-		switch {
-		case !chromeArg.MatchString(arg):
-			return fmt.Errorf("--allow-chrome-arg %q is not a Chrome flag; give each by itself, as --name or --name=value", arg)
-		case strings.HasPrefix(arg, "--remote-debugging-"), strings.HasPrefix(arg, "--user-data-dir"):
-			return fmt.Errorf("--allow-chrome-arg %s is a flag that browserpool sets itself; remove it", arg)
-		case hostArg.MatchString(arg):
-			return fmt.Errorf("--allow-chrome-arg %s would let clients choose a program or a file on this host; allow one value, as %[1]s=VALUE", arg)
+		if err := checkAllowedArg(arg); err != nil {
+			return fmt.Errorf("--allow-chrome-arg %q %w", arg, err)
 		}
 	}
 	cfg.AllowedChromeArgs = c.AllowChromeArg
 	return nil
 }
 
-// kindCapacity makes a session beyond --max-dedicated wait in the queue, where it holds no token.
-func (c *modeFlags) kindCapacity() map[string]int {
-	if c.MaxDedicated == 0 {
-		return nil
+// checkAllowedArg returns the rest of a sentence about arg, which quotes only the name of a well-known flag.
+func checkAllowedArg(arg string) error {
+	switch {
+	case !chromeArg.MatchString(arg):
+		return errors.New("is not a Chrome flag; give each by itself, as --name or --name=value")
+	case strings.HasPrefix(arg, "--remote-debugging-"), strings.HasPrefix(arg, "--user-data-dir"):
+		return errors.New("is a flag that browserpool sets itself; remove it")
+	case hostArg.MatchString(arg):
+		return fmt.Errorf("would let clients choose a program or a file on this host; allow one value, as %s=VALUE", arg)
 	}
-	return map[string]int{string(cdp.Dedicated): c.MaxDedicated}
+	return nil
+}
+
+// kindCapacity makes a session beyond --max-dedicated wait in the queue, where it holds no token,
+// and keeps exclusive sessions off a node that launches no Chrome.
+func (c *serveCommand) kindCapacity() map[string]int {
+	bounds := map[string]int{}
+	if c.MaxDedicated > 0 {
+		bounds[string(cdp.Dedicated)] = c.MaxDedicated
+	}
+	if len(c.Upstream) > 0 {
+		bounds[string(cdp.Exclusive)] = 0
+	}
+	return bounds
 }
 
 func parseMode(text string) (cdp.Mode, bool) {

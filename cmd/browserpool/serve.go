@@ -127,7 +127,7 @@ func (c *serveCommand) serve(log *slog.Logger, during func(context.Context, *nod
 		}
 	}
 
-	reload := c.reloadOnHangup(server, log)
+	reload := c.reloadOnHangup(n)
 	log.With(on.describe(c.servesTLS())...).Info("listening", "chrome", poolConfig.Chrome, "node", name, "advertise", advertised, "version", version())
 
 	// The server stops first, since its sessions give back browsers and tokens as they end.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/signal"
 	"reflect"
@@ -22,13 +21,16 @@ import (
 
 // tenantKeys are one entry of the config file's tenants.
 type tenantKeys struct {
-	Name        string
-	Token       string
-	Role        string
-	MaxSessions int `positive:""`
-	MaxPages    int `positive:""`
-	Modes       []string
-	DefaultMode string
+	Name             string
+	Token            string
+	Role             string
+	MaxSessions      int `positive:""`
+	MaxPages         int `positive:""`
+	MaxQueue         *int
+	ReservedSessions int
+	Modes            []string
+	DefaultMode      string
+	AllowChromeArg   []string `sep:"none"`
 
 	IdleTimeout      *time.Duration
 	SessionTimeout   *time.Duration
@@ -76,11 +78,19 @@ func (c *serveCommand) configureTenants(cfg *proxy.Config) error {
 	return nil
 }
 
+func (c *serveCommand) reserved() map[string]int {
+	slots := map[string]int{}
+	for _, entry := range c.tenants {
+		slots[entry.Settings.Name] = entry.Settings.ReservedSessions
+	}
+	return slots
+}
+
 // tenant quotes no value in its errors, since a token may have slipped into any.
 func (k tenantKeys) tenant(servers pool.Egress) (proxy.Tenant, error) {
 	t := proxy.Tenant{
 		Name: k.Name, Token: k.Token, Admin: word(k.Role) == "admin", MaxSessions: k.MaxSessions, MaxPages: k.MaxPages,
-		IdleTimeout: k.IdleTimeout, SessionTimeout: k.SessionTimeout,
+		MaxQueue: k.MaxQueue, AllowedChromeArgs: k.AllowChromeArg, IdleTimeout: k.IdleTimeout, SessionTimeout: k.SessionTimeout,
 	}
 	switch {
 	case !tenantName.MatchString(k.Name):
@@ -93,6 +103,15 @@ func (k tenantKeys) tenant(servers pool.Egress) (proxy.Tenant, error) {
 		return t, errors.New("its token is its name, which logs and metrics show; choose another token")
 	case !t.Admin && cmp.Or(word(k.Role), "client") != "client":
 		return t, errors.New("role must be client or admin")
+	case k.MaxSessions > 0 && k.ReservedSessions > k.MaxSessions:
+		return t, errors.New("its reserved-sessions is more than its max-sessions lets it use; lower the one or raise the other")
+	case k.MaxPages > 0 && k.ReservedSessions > k.MaxPages:
+		return t, errors.New("its reserved-sessions is more than its max-pages lets it use, since each session takes a page token; lower the one or raise the other")
+	}
+	for i, arg := range k.AllowChromeArg {
+		if err := checkAllowedArg(arg); err != nil {
+			return t, fmt.Errorf("entry %d of its allow-chrome-arg %w", i+1, err)
+		}
 	}
 	for _, text := range k.Modes {
 		mode, ok := parseMode(text)
@@ -127,7 +146,7 @@ func (k tenantKeys) tenant(servers pool.Egress) (proxy.Tenant, error) {
 
 // reloadOnHangup returns a function that reloads the tenants at each SIGHUP until
 // ctx ends. With no config file, SIGHUP keeps its usual meaning.
-func (c *serveCommand) reloadOnHangup(server *proxy.Server, log *slog.Logger) func(ctx context.Context) error {
+func (c *serveCommand) reloadOnHangup(n *node) func(ctx context.Context) error {
 	hangups := make(chan os.Signal, 1)
 	if c.Config != "" {
 		signal.Notify(hangups, syscall.SIGHUP)
@@ -138,8 +157,8 @@ func (c *serveCommand) reloadOnHangup(server *proxy.Server, log *slog.Logger) fu
 			case <-ctx.Done():
 				return nil
 			case <-hangups:
-				if err := c.reload(server, log); err != nil {
-					log.Error("tenants not reloaded; the old ones stay", "error", err.Error())
+				if err := c.reload(n); err != nil {
+					n.log.Error("tenants not reloaded; the old ones stay", "error", err.Error())
 				}
 			}
 		}
@@ -147,7 +166,7 @@ func (c *serveCommand) reloadOnHangup(server *proxy.Server, log *slog.Logger) fu
 }
 
 // reload reads all the settings again, so that a file that would not start the server does not change it either.
-func (c *serveCommand) reload(server *proxy.Server, log *slog.Logger) error {
+func (c *serveCommand) reload(n *node) error {
 	var cli commands
 	command, err := newParser(&cli).Parse(os.Args[1:])
 	if err != nil {
@@ -165,13 +184,17 @@ func (c *serveCommand) reload(server *proxy.Server, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if err := server.SetTenants(cfg.Tenants); err != nil {
+	if err := next.checkAdmission(); err != nil {
 		return err
 	}
-	if !reflect.DeepEqual(next, cli.Serve) {
-		log.Warn("settings other than token and tenants have changed; they need a restart")
+	if err := n.server.SetTenants(cfg.Tenants); err != nil {
+		return err
 	}
-	next.warnOfUnenforcedLimits(cfg, log)
-	log.Info("tenants reloaded", "tenants", len(cfg.Tenants))
+	n.limiter.Reserve(next.reserved())
+	if !reflect.DeepEqual(next, cli.Serve) {
+		n.log.Warn("settings other than token and tenants have changed; they need a restart")
+	}
+	next.warnOfUnenforcedLimits(cfg, n.log)
+	n.log.Info("tenants reloaded", "tenants", len(cfg.Tenants))
 	return nil
 }

@@ -1,0 +1,482 @@
+-- Applies one batch from one node, grants what can be granted, and returns the node's events.
+-- ARGV[1] is a request and the result is a reply followed by events, all in JSON: see store.go.
+-- ARGV[2], followed by a node's run, is the channel that wakes that node.
+-- memory.go follows the same rules for a single node.
+
+local META = KEYS[1]    -- hash: version, epoch, born, renewed, grace (times in milliseconds), secret
+local NODES = KEYS[2]   -- hash: name -> node
+local TICKETS = KEYS[3] -- hash: id -> ticket; one that has a host is granted
+local OWNED = KEYS[4]   -- index: run|id, the tickets that each lease covers
+local EVENTS = KEYS[5]  -- index: run|number|event, until acknowledged
+local OFFERS = KEYS[6]  -- sorted set: ids of unclaimed grants, by deadline
+local USAGE = KEYS[7]   -- hash: what each tenant and session holds
+local INUSE = KEYS[8]   -- set: one member for each page token out
+-- A queue is an index of class|arrival|id, and a sorted set of each class's first id, by arrival.
+local SESSION_QUEUE = { members = KEYS[9], heads = KEYS[10] }
+local PAGE_QUEUE = { members = KEYS[11], heads = KEYS[12] }
+local WAITERS = KEYS[13]  -- sorted set: ids of all queued sessions, by arrival
+local SESSIONS = KEYS[14] -- sorted set: ids of all granted sessions, by arrival
+local HOLDERS = KEYS[15]  -- hash: a session's name -> id of the grant that holds it
+local RIVALS = KEYS[16]   -- index: name|id, the queued tickets that want each name
+
+local PAGES_PER_SESSION = 4
+
+local call = redis.call
+local request = cjson.decode(ARGV[1])
+local clock = call('TIME')
+local micros = clock[1] * 1000000 + clock[2]
+local now = math.floor(micros / 1000)
+
+local nodes, changed, woken = {}, {}, {} -- all by name
+local me, limits, grace
+
+-- An index is a sorted set whose scores are all 0, so that it is ordered as text and read by prefix.
+local function under(prefix)
+  return '[' .. prefix .. '|', '(' .. prefix .. '}'
+end
+
+local function padded(n)
+  return string.format('%016.0f', n)
+end
+
+local function load(id)
+  local text = call('HGET', TICKETS, id)
+  return text and cjson.decode(text)
+end
+
+local function save(t)
+  call('HSET', TICKETS, t.id, cjson.encode(t))
+end
+
+local function own(t)
+  t.owner = me.name
+  call('ZADD', OWNED, 0, me.run .. '|' .. t.id)
+end
+
+local function tell(node, id, outcome, event)
+  event = event or {}
+  node.events = node.events + 1
+  event.number, event.id, event.outcome = node.events, id, outcome
+  call('ZADD', EVENTS, 0, node.run .. '|' .. padded(node.events) .. '|' .. cjson.encode(event))
+  changed[node.name], woken[node.name] = true, true
+end
+
+-- Queues
+
+local function queueOf(t)
+  return t.session and PAGE_QUEUE or SESSION_QUEUE
+end
+
+local function setMember(key, present, score, member)
+  if present then
+    call('ZADD', key, score, member)
+  else
+    call('ZREM', key, member)
+  end
+end
+
+local function headOf(queue, class)
+  local from, to = under(class)
+  local member = call('ZRANGEBYLEX', queue.members, from, to, 'LIMIT', 0, 1)[1]
+  if member then
+    return string.match(member, '|(%d+)|(.+)$')
+  end
+end
+
+local function setQueued(t, queued)
+  local queue, member = queueOf(t), t.class .. '|' .. t.arrival .. '|' .. t.id
+  local _, before = headOf(queue, t.class)
+  setMember(queue.members, queued, 0, member)
+  if not t.session then setMember(WAITERS, queued, t.arrival, t.id) end
+  if t.nameKey then setMember(RIVALS, queued, 0, t.nameKey .. '|' .. t.id) end
+  local arrival, after = headOf(queue, t.class)
+  if before ~= after then
+    if before then call('ZREM', queue.heads, before) end
+    if after then call('ZADD', queue.heads, arrival, after) end
+  end
+end
+
+-- Iterates over the first ticket of each class, oldest first.
+local function heads(queue)
+  local rank = -1
+  return function()
+    rank = rank + 1
+    local id = call('ZRANGE', queue.heads, rank, rank)[1]
+    return id and load(id) or nil
+  end
+end
+
+-- Counting
+
+local function used(what)
+  return tonumber(call('HGET', USAGE, what)) or 0
+end
+
+local function use(what, n)
+  if call('HINCRBY', USAGE, what, n) == 0 then
+    call('HDEL', USAGE, what)
+  end
+end
+
+-- Adds what a ticket uses, or with a sign of -1 takes it off.
+local function count(t, sign)
+  for i = 1, t.pages do
+    call(sign > 0 and 'SADD' or 'SREM', INUSE, t.id .. ':' .. i)
+  end
+  use('pages:' .. t.tenant, sign * t.pages)
+  use('held:' .. (t.session or t.id), sign * t.pages)
+  if t.session then return end
+  setMember(SESSIONS, sign > 0, t.arrival, t.id)
+  use('sessions', sign)
+  use('sessions:' .. t.tenant, sign)
+  local host = nodes[t.host]
+  host.sessions = host.sessions + sign
+  host.kinds[t.kind] = (host.kinds[t.kind] or 0) + sign
+  changed[host.name] = true
+end
+
+local function withinQuota(t)
+  return (t.maxPages == 0 or used('pages:' .. t.tenant) + t.pages <= t.maxPages)
+    and (t.maxSessions == 0 or used('sessions:' .. t.tenant) < t.maxSessions)
+end
+
+-- Of the values that live nodes state for a limit, the smallest applies.
+local function fleetLimits()
+  local capacity, sessions, pages, queue = 0, nil, nil, nil
+  for _, node in pairs(nodes) do
+    capacity = capacity + node.capacity
+    if node.maxSessions > 0 then sessions = math.min(sessions or math.huge, node.maxSessions) end
+    if node.maxPages > 0 then pages = math.min(pages or math.huge, node.maxPages) end
+    queue = math.min(queue or math.huge, node.maxQueue)
+  end
+  sessions = sessions or capacity
+  return { sessions = sessions, pages = pages or PAGES_PER_SESSION * sessions, queue = queue or 0 }
+end
+
+local function drop(t)
+  if t.host then
+    count(t, -1)
+    call('ZREM', OFFERS, t.id)
+    if t.nameKey then call('HDEL', HOLDERS, t.nameKey) end
+  else
+    setQueued(t, false)
+  end
+  call('HDEL', TICKETS, t.id)
+  call('ZREM', OWNED, nodes[t.owner].run .. '|' .. t.id)
+end
+
+local function refuse(t, outcome, limit)
+  drop(t)
+  tell(nodes[t.owner], t.id, outcome, { limit = limit })
+end
+
+-- Names
+
+local function holderOf(nameKey)
+  local id = nameKey and call('HGET', HOLDERS, nameKey)
+  return id and load(id)
+end
+
+local function tellNameInUse(node, id, holder)
+  tell(node, id, 'nameInUse', { node = holder.host, address = nodes[holder.host].address })
+end
+
+-- Gives a granted ticket its name, and sends those who wait for the same name to its host.
+local function takeName(t)
+  if not t.nameKey then return end
+  call('HSET', HOLDERS, t.nameKey, t.id)
+  for _, member in ipairs(call('ZRANGEBYLEX', RIVALS, under(t.nameKey))) do
+    local rival = load(string.sub(member, #t.nameKey + 2))
+    drop(rival)
+    tellNameInUse(nodes[rival.owner], rival.id, t)
+  end
+end
+
+-- Granting
+
+-- A node that has been silent for half its lease is probably dead, and is given nothing new.
+local function open(node)
+  return node.sessions < node.capacity and not node.paused and now - node.renewed <= node.lease / 2
+end
+
+local function canHost(node, t)
+  local bound = node.kindCapacity and node.kindCapacity[t.kind]
+  local reachable = node.name == t.owner or node.renewed >= node.shunned
+  local heldBack = t.profile and node.heldBack and node.heldBack[t.profile]
+  return open(node) and reachable and not heldBack and (not bound or (node.kinds[t.kind] or 0) < bound)
+end
+
+local function place(t)
+  local first = nodes[t.pin or t.owner]
+  if first and canHost(first, t) then return first end
+  if t.pin then return nil end
+  local best
+  for _, node in pairs(nodes) do
+    if canHost(node, t) and (not best or node.sessions * best.capacity < best.sessions * node.capacity) then
+      best = node
+    end
+  end
+  return best
+end
+
+local function slotFree()
+  if used('sessions') >= limits.sessions then return false end
+  for _, node in pairs(nodes) do
+    if open(node) then return true end
+  end
+  return false
+end
+
+-- Returns the ticket whose turn it is, if it can be decided now, and its host.
+local function nextTicket()
+  local free = limits.pages - call('SCARD', INUSE)
+  if free <= 0 then return nil end
+  local beyondShare
+  for t in heads(PAGE_QUEUE) do
+    if withinQuota(t) then
+      if (used('held:' .. t.session) + 1) * limits.sessions <= limits.pages then return t, nodes[t.owner] end
+      beyondShare = beyondShare or t
+    end
+  end
+  if slotFree() then
+    for t in heads(SESSION_QUEUE) do
+      local host = withinQuota(t) and place(t)
+      if host then
+        -- It lacks only page tokens, so they are saved up for it.
+        if t.pages > free and t.pages <= limits.pages then return nil end
+        return t, host
+      end
+    end
+  end
+  return beyondShare, beyondShare and nodes[beyondShare.owner]
+end
+
+local function dispatch()
+  if grace then return end
+  for t, host in nextTicket do
+    if t.pages > limits.pages then -- the fleet has shrunk since it was queued
+      refuse(t, 'tooManyPages', limits.pages)
+    else
+      setQueued(t, false)
+      t.host = host.name
+      save(t)
+      count(t, 1)
+      if t.host ~= t.owner then call('ZADD', OFFERS, now + host.lease, t.id) end
+      tell(nodes[t.owner], t.id, 'granted', { node = host.name, address = host.address, arrival = t.arrival })
+      takeName(t)
+    end
+  end
+end
+
+-- A node's changes
+
+local actions = {}
+
+function actions.drop(asked)
+  local t = load(asked.id)
+  if t and t.owner == me.name then drop(t) end
+end
+
+function actions.wait(t, change)
+  if change.replaces then
+    actions.drop({ id = change.replaces.id })
+    -- The relay to this host failed. Others' waiters keep away from it until it renews, a little later.
+    local host = nodes[change.replaces.host]
+    if host and host ~= me then
+      host.shunned, changed[host.name] = now + math.floor(host.lease / 10), true
+    end
+  end
+  local holder = holderOf(t.nameKey)
+  if holder then return tellNameInUse(me, t.id, holder) end
+  if t.session and not load(t.session) then return tell(me, t.id, 'lost') end
+  if not grace and limits.pages > 0 and t.pages > limits.pages then
+    return tell(me, t.id, 'tooManyPages', { limit = limits.pages })
+  end
+  local new = not t.arrival
+  if new then
+    -- Backdated by the time it spent on the node, which is long if Redis was away.
+    t.arrival = padded(math.max(micros - change.age, tonumber(me.lastArrival) + 1))
+    me.lastArrival = t.arrival
+  end
+  own(t)
+  save(t)
+  setQueued(t, true)
+  dispatch()
+  t = load(t.id)
+  if not t or t.host then return end
+  if change.action == 'try' then
+    refuse(t, 'noToken')
+  elseif new and not t.session and call('ZCARD', SESSION_QUEUE.members) > limits.queue then
+    refuse(t, 'queueFull', limits.queue)
+  else
+    tell(me, t.id, 'queued', { arrival = t.arrival })
+  end
+end
+
+actions.try = actions.wait
+
+function actions.claim(asked)
+  local t = load(asked.id)
+  if not t or t.host ~= me.name or call('ZREM', OFFERS, t.id) == 0 then return tell(me, asked.id, 'lost') end
+  call('ZREM', OWNED, nodes[t.owner].run .. '|' .. t.id)
+  own(t)
+  save(t)
+  tell(me, t.id, 'granted', { node = me.name, address = me.address, claimed = t })
+end
+
+function actions.hold(t)
+  -- A store that has gone back in time may still have the offer that this node claimed.
+  local stale = load(t.id)
+  if stale then drop(stale) end
+  -- It may also have an earlier session of this name, which has ended since.
+  local holder = holderOf(t.nameKey)
+  if holder and grace and holder.arrival < t.arrival then
+    refuse(holder, 'lost')
+    holder = nil
+  end
+  local fits = grace or (withinQuota(t) and call('SCARD', INUSE) + t.pages <= limits.pages
+    and (t.session or used('sessions') < limits.sessions))
+  if holder or not fits or (t.session and not load(t.session)) then return tell(me, t.id, 'lost') end
+  t.host = me.name
+  own(t)
+  save(t)
+  count(t, 1)
+  takeName(t)
+end
+
+-- Leases
+
+local function remove(node)
+  for _, member in ipairs(call('ZRANGEBYLEX', OWNED, under(node.run))) do
+    drop(load(string.sub(member, #node.run + 2)))
+  end
+  for _, id in ipairs(call('ZRANGE', OFFERS, 0, -1)) do
+    local t = load(id)
+    if t.host == node.name then refuse(t, 'lost') end
+  end
+  call('ZREMRANGEBYLEX', EVENTS, under(node.run))
+  call('HDEL', NODES, node.name)
+  nodes[node.name], changed[node.name], woken[node.name] = nil, nil, nil
+end
+
+-- Removes what has run out, and returns when the next lease will.
+local function expire()
+  local soonest = math.huge
+  for _, node in pairs(nodes) do
+    if node.renewed + node.lease <= now then
+      remove(node)
+    else
+      soonest = math.min(soonest, node.renewed + node.lease)
+    end
+  end
+  for _, id in ipairs(call('ZRANGEBYSCORE', OFFERS, '-inf', now)) do
+    refuse(load(id), 'lost')
+  end
+  return soonest
+end
+
+local function renew(known)
+  me = request.node
+  known = known or { seq = 0, events = 0, sessions = 0, kinds = {}, lastArrival = '0', shunned = 0 }
+  me.seq, me.events, me.sessions, me.kinds, me.lastArrival = known.seq, known.events, known.sessions, known.kinds, known.lastArrival
+  me.renewed, me.shunned = now, known.shunned
+  nodes[me.name], changed[me.name] = me, true
+end
+
+-- Returns nil for none, since an empty table would be encoded as an object.
+local function tickets(ids)
+  local found = {}
+  for i, id in ipairs(ids) do found[i] = load(id) end
+  return found[1] and found
+end
+
+local function status(query)
+  local holders = {}
+  for _, nameKey in ipairs(query.names or {}) do
+    holders[#holders + 1] = call('HGET', HOLDERS, nameKey) or nil
+  end
+  local oldest = call('ZRANGE', SESSION_QUEUE.heads, 0, 0, 'WITHSCORES')[2]
+  return {
+    sessions = used('sessions'), maxSessions = limits.sessions,
+    pages = call('SCARD', INUSE), maxPages = limits.pages,
+    waiting = call('ZCARD', SESSION_QUEUE.members), maxQueue = limits.queue,
+    oldest = oldest and math.max(0, math.floor((micros - oldest) / 1000)) or 0,
+    nodes = nodes, now = padded(micros), holders = tickets(holders),
+    granted = query.sessions and tickets(call('ZRANGE', SESSIONS, 0, -1)) or nil,
+    queued = query.waiters > 0 and tickets(call('ZRANGE', WAITERS, 0, query.waiters - 1)) or nil,
+  }
+end
+
+-- The exchange
+
+local version, epoch, born, renewed, graceEnd = unpack(call('HMGET', META, 'version', 'epoch', 'born', 'renewed', 'grace'))
+if not version then
+  epoch, born, renewed, graceEnd = padded(micros), now, now, 0
+  call('HSET', META, 'version', request.version, 'epoch', epoch, 'born', born)
+elseif version ~= request.version then
+  return { cjson.encode({ refusal = 'version', version = version }) }
+end
+
+if request.secret then call('HSETNX', META, 'secret', request.secret) end
+
+for _, text in ipairs(call('HVALS', NODES)) do
+  local node = cjson.decode(text)
+  nodes[node.name] = node
+end
+local lease, known = request.node.lease, nodes[request.node.name]
+if known and known.run ~= request.node.run then
+  if request.epoch then return { cjson.encode({ refusal = 'replaced' }) } end
+  remove(known)
+  known = nil
+end
+local wentBack = known and not (request.putBack or request.leave)
+  and (request.seq > known.seq + 1 or (request.seq > known.seq and request.ack > known.events))
+
+graceEnd = tonumber(graceEnd) or 0
+if request.epoch then -- Only a node that was already running can tell that something is missing.
+  if request.epoch ~= epoch then graceEnd = math.max(graceEnd, born + lease) end
+  if wentBack or now - renewed > lease / 2 then graceEnd = math.max(graceEnd, now + lease) end
+end
+grace = now < graceEnd
+call('HSET', META, 'renewed', now, 'grace', graceEnd)
+
+local fresh = not known or request.seq > known.seq
+if request.leave then
+  if known then remove(known) end
+elseif wentBack or not (known or request.putBack) then
+  return { cjson.encode({ refusal = 'forgotten', grace = grace }) }
+elseif known and fresh and request.putBack then
+  remove(known)
+  renew(nil)
+else
+  renew(known)
+end
+
+local soonest = grace and graceEnd or expire()
+limits = fleetLimits()
+if me and fresh then
+  me.seq = request.seq
+  call('ZREMRANGEBYLEX', EVENTS, '[' .. me.run .. '|', '(' .. me.run .. '|' .. padded(request.ack + 1))
+  for _, change in ipairs(request.changes or {}) do
+    actions[change.action](change.ticket, change)
+  end
+end
+dispatch()
+
+for name in pairs(changed) do
+  call('HSET', NODES, name, cjson.encode(nodes[name]))
+end
+for name in pairs(woken) do
+  -- A push is only a hint, so a user who may not publish still gets by on the poll.
+  if nodes[name] ~= me then redis.pcall('PUBLISH', ARGV[2] .. nodes[name].run, '') end
+end
+if not me then return { '{}' } end
+
+local result = { cjson.encode({
+  epoch = epoch, grace = grace, next = soonest - now, secret = call('HGET', META, 'secret') or nil,
+  status = request.query and status(request.query),
+}) }
+for _, member in ipairs(call('ZRANGEBYLEX', EVENTS, under(me.run))) do
+  result[#result + 1] = string.match(member, '^[^|]+|%d+|(.+)$')
+end
+return result
