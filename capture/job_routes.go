@@ -183,7 +183,7 @@ func (j *Jobs) serveJobResult(w http.ResponseWriter, r *http.Request, tenant str
 		return results.ErrGone
 	case pages[0].Result != nil:
 		return j.serveStored(w, r, *pages[0].Result, fmt.Sprintf("%s-%d", job.ID, index), pages[0].Status)
-	case pages[0].State == jobs.Failed:
+	case pages[0].State == jobs.Failed && pages[0].Error != nil:
 		return noResult.Errorf("that page failed: %s", pages[0].Error.Message)
 	default:
 		return noResult.Errorf("that page is %s, and has no result; GET /jobs/%s says when one is done", pages[0].State, job.ID)

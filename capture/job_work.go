@@ -160,27 +160,28 @@ func (j *Jobs) options(tenant string, query url.Values, accepted pool.Egress) (p
 	return options, err
 }
 
-func (j *Jobs) work(ctx context.Context, ref jobs.Ref, stored []byte, address string) (output jobs.Output, err error) {
-	if ref.Watch != "" {
-		return j.look(ctx, ref.Tenant, stored, address)
+func (j *Jobs) work(ctx context.Context, input jobs.Input) (output jobs.Output, err error) {
+	if input.Ref.Watch != "" {
+		return j.look(ctx, input)
 	}
 	var request jobRequest
-	if err := json.Unmarshal(stored, &request); err != nil {
+	if err := json.Unmarshal(input.Request, &request); err != nil {
 		return output, err
 	}
-	options, err := j.options(ref.Tenant, request.Query, request.Egress)
+	options, err := j.options(input.Ref.Tenant, request.Query, request.Egress)
 	if err != nil {
 		return output, err
 	}
+	options.Alone = input.Alone
 	if request.Format == formatScript {
 		return j.runScript(ctx, options, request.Fields)
 	}
-	parsed, err := parseRender(request.Format, request.Fields, address)
+	parsed, err := parseRender(request.Format, request.Fields, input.URL)
 	if err != nil {
 		return output, err
 	}
 	return collect(func(begin func(*render.Result) io.Writer) error {
-		return render.Run(ctx, j.service.engine, options, parsed, begin)
+		return render.Once(ctx, j.service.engine, options, parsed, begin)
 	})
 }
 
@@ -208,7 +209,8 @@ func (b *resultBuffer) Write(data []byte) (int, error) {
 	return b.buffer.Write(data)
 }
 
-// runScript keeps the report of a script that failed too. Such a script is not run again, since its steps may have had effects.
+// runScript keeps the report of a script that failed too. Such a script is not run again,
+// even if it failed because its Chrome died, since its steps may have had effects.
 func (j *Jobs) runScript(ctx context.Context, options proxy.Options, document fields) (output jobs.Output, err error) {
 	parsed, err := script.Parse(document.encode())
 	if err != nil {

@@ -72,23 +72,24 @@ func (j *Jobs) checkWatch(tenant string, egress pool.Egress, d watches.Definitio
 }
 
 // look takes a page's text and its archive from one load.
-func (j *Jobs) look(ctx context.Context, tenant string, stored []byte, address string) (output jobs.Output, err error) {
+func (j *Jobs) look(ctx context.Context, input jobs.Input) (output jobs.Output, err error) {
 	var request watches.Request
-	if err := json.Unmarshal(stored, &request); err != nil {
+	if err := json.Unmarshal(input.Request, &request); err != nil {
 		return output, err
 	}
 	d := request.Definition
-	options, err := j.options(tenant, watchQuery(d), request.Egress)
+	options, err := j.options(input.Ref.Tenant, watchQuery(d), request.Egress)
 	if err != nil {
 		return output, err
 	}
+	options.Alone = input.Alone
 	format, f := archiveRequest(d)
-	archive, err := parseRender(format, f, address)
+	archive, err := parseRender(format, f, input.URL)
 	if err != nil {
 		return output, err
 	}
 	var load render.Load
-	if err := json.Unmarshal(f.with("url", address).encode(), &load); err != nil {
+	if err := json.Unmarshal(f.with("url", input.URL).encode(), &load); err != nil {
 		return output, err
 	}
 	var status int

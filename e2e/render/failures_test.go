@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
@@ -54,27 +53,6 @@ func (f fixture) later(ctx context.Context, route string, fields body) <-chan st
 		answer <- response.Status + " " + string(text)
 	}()
 	return answer
-}
-
-func TestCrashedRenderIsTriedOnceMore(t *testing.T) {
-	f := start(t)
-	f.site.HandleFunc("/second", func(w http.ResponseWriter, r *http.Request) {
-		if f.site.Hits("/second") == 1 {
-			<-r.Context().Done()
-		}
-		fmt.Fprint(w, "survived")
-	})
-	answer := f.later(t.Context(), "/content", body{"url": f.site.URL + "/second"})
-	f.waitForHits("/second", 1)
-	f.node.SignalBrowser(f.node.OnlyBrowser(), syscall.SIGKILL)
-	f.contains(<-answer, "200 OK", "survived")
-
-	answer = f.later(t.Context(), "/content", body{"url": f.hang("/never")})
-	for hits := 1; hits <= 2; hits++ {
-		f.waitForHits("/never", hits)
-		f.node.SignalBrowser(f.node.OnlyBrowser(), syscall.SIGKILL)
-	}
-	f.contains(<-answer, "502", "browser_crashed")
 }
 
 func TestRenderQueuesAndStopsWhenItsCallerLeaves(t *testing.T) {

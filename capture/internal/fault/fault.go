@@ -32,6 +32,7 @@ var (
 	Internal     = New("internal", http.StatusInternalServerError)
 	Unreachable  = New("site_unreachable", http.StatusBadGateway)
 	Crashed      = New("browser_crashed", http.StatusBadGateway)
+	NoBrowser    = New("browser_unavailable", http.StatusBadGateway)
 	Draining     = New("draining", http.StatusServiceUnavailable)
 	Timeout      = New("timeout", http.StatusGatewayTimeout)
 )

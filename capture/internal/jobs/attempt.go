@@ -13,6 +13,7 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/capture/internal/results"
 	"github.com/browserpool/browserpool/capture/internal/store"
+	"github.com/browserpool/browserpool/capture/internal/tasks"
 	"github.com/browserpool/browserpool/proxy"
 )
 
@@ -46,8 +47,17 @@ var (
 	turnedAway = []string{"draining", "not_ready", "queue_full", "queue_timeout"}
 )
 
-// Work does one page of a job, whose request it is given. It may return an output along with an error.
-type Work func(ctx context.Context, ref Ref, request []byte, url string) (Output, error)
+// Work does one page of a job, in one session. It may return an output along with an error.
+// If that is a [*fault.Death], the page is tried again whatever its attempts, so it must be safe to repeat.
+type Work func(context.Context, Input) (Output, error)
+
+// Input is what a page is done by.
+type Input struct {
+	Ref     Ref
+	Request []byte // its job's
+	URL     string
+	Alone   bool // it must not share a Chrome
+}
 
 // Output is what came of a page.
 type Output struct {
@@ -63,15 +73,18 @@ type outcome struct {
 	result, text *results.Ref
 	hash         string
 	err          *proxy.Error
-	handedBack   bool // the node is stopping, which costs the page no attempt unless it may have only one
+	death        *fault.Death // set if that is what err tells of
+	alone        bool         // that Chrome was the page's own
+	handedBack   bool         // the node is stopping, which costs the page no attempt unless it may have only one
 }
 
 // An attempt is this node's work in one slot.
 type attempt struct {
 	*Jobs
-	key  string
-	slot slot
-	url  string
+	key   string
+	slot  slot
+	url   string
+	alone bool
 }
 
 func (a *attempt) run(node context.Context) {
@@ -117,16 +130,11 @@ func (a *attempt) work(ctx context.Context) (Output, error) {
 		err    error
 	}
 	done := make(chan result, 1)
-	go func(ref Ref) {
+	go func(input Input) {
 		var r result
-		defer func() {
-			if cause := recover(); cause != nil { // as net/http does for the same work
-				r.err = fmt.Errorf("panic: %v", cause)
-			}
-			done <- r
-		}()
-		r.output, r.err = a.cfg.Work(ctx, ref, request, a.url)
-	}(a.slot.Ref)
+		r.err = fault.Contain(a.cfg.Log, func() (err error) { r.output, err = a.cfg.Work(ctx, input); return err })
+		done <- r
+	}(Input{a.slot.Ref, request, a.url, a.alone})
 	select {
 	case r := <-done:
 		if r.err == nil || ctx.Err() == nil {
@@ -190,6 +198,9 @@ func (a *attempt) keep(ctx context.Context, output Output, failure error) outcom
 	if failure == nil {
 		return o
 	}
+	if death, died := errors.AsType[*fault.Death](failure); died {
+		o.death, o.alone = death, a.alone
+	}
 	var known bool
 	if o.err, known = errors.AsType[*proxy.Error](Explain(failure)); !known {
 		a.cfg.Log.Error("a job's page failed", "job", a.slot.Ref.ID, "page", a.slot.Page, "error", failure)
@@ -240,22 +251,28 @@ func (j *Jobs) settle(tx *store.Tx, slotKey string, s slot, o outcome) error {
 	var page Page
 	pageKey := s.Ref.pageKey(s.Page)
 	tx.Delete(slotKey)
-	if tx.Fetch(s.Ref.key(), pageKey); !tx.Get(s.Ref.key(), &job) || job.ended() || !tx.Get(pageKey, &page) {
+	if tx.Fetch(s.Ref.key(), pageKey, s.Ref.suspectsKey()); !tx.Get(s.Ref.key(), &job) || job.ended() || !tx.Get(pageKey, &page) {
 		results.Drop(tx, o.result, o.text)
 		return nil
 	}
 	page.Status, page.Error = o.status, o.err
+	if o.death != nil {
+		suspect(tx, s.Ref, s.Page, o.alone)
+	}
 	switch {
 	case o.err == nil:
 		page.State = Done
 		job.Progress.Done++
-	case o.handedBack && job.MaxAttempts > 1, slices.Contains(turnedAway, o.err.Code):
+	case o.death != nil && o.alone:
+		page.State, page.Error = Failed, o.death.Repeated()
+		job.Progress.Failed++
+	case o.death != nil, o.handedBack && job.MaxAttempts > 1, slices.Contains(turnedAway, o.err.Code):
 		page.State = Queued
 		page.Attempts--
 		retries.Add(tx, time.Now().Add(requeuePause), turn{s.Ref, true, s.Page})
 	case slices.Contains(passing, o.err.Code) && page.Attempts < job.MaxAttempts:
 		// The pauses differ, so that a page which brings its node down does not take the same neighbours along each time.
-		pause := min(time.Second<<min(page.Attempts-1, 10), maxRetryPause)
+		pause := tasks.Pause(page.Attempts-1, maxRetryPause)
 		page.State = Queued
 		retries.Add(tx, time.Now().Add(pause/2+rand.N(pause)), turn{s.Ref, true, s.Page})
 	default:
@@ -280,7 +297,7 @@ func (j *Jobs) settle(tx *store.Tx, slotKey string, s slot, o outcome) error {
 	case p.Done > 0:
 		return j.end(tx, &job, Done)
 	default:
-		job.Error = o.err
+		job.Error = page.Error
 		return j.end(tx, &job, Failed)
 	}
 }

@@ -224,6 +224,7 @@ func (j *Jobs) end(tx *store.Tx, job *Job, state string) error {
 	job.State, job.EndedAt = state, time.Now().UTC()
 	tx.Delete(job.readyKey())
 	tx.Delete(job.Ref.requestKey())
+	forgetSuspects(tx, job.Ref)
 	if job.Ref.Watch != "" {
 		EndedRuns.Add(tx, job.EndedAt, job.Ref)
 	} else {
@@ -275,6 +276,7 @@ func (j *Jobs) Take(tx *store.Tx, ref Ref) (pages []Page) {
 		tx.Delete(key)
 		pages = append(pages, page)
 	}
+	forgetSuspects(tx, ref)
 	for _, key := range []string{ref.key(), ref.requestKey(), job.readyKey(), job.Idempotency, job.Expiry} {
 		if key != "" {
 			tx.Delete(key)

@@ -32,11 +32,11 @@ func newNode(t *testing.T, common tasks.Config, ceiling int, work func(ctx conte
 		Config: common, Results: kept, MaxQueued: 100, Attempts: 2, Timeout: time.Hour, TTL: time.Hour,
 		Ceiling:  func(context.Context) (int, error) { return ceiling, nil },
 		Sessions: func(context.Context, string) (int, int, error) { return 0, 0, nil },
-		Work: func(ctx context.Context, _ Ref, _ []byte, url string) (Output, error) {
-			if err := work(ctx, url); err != nil {
+		Work: func(ctx context.Context, input Input) (Output, error) {
+			if err := work(ctx, input.URL); err != nil {
 				return Output{}, err
 			}
-			return Output{Status: 200, Type: "text/plain", Content: []byte("page " + url)}, nil
+			return Output{Status: 200, Type: "text/plain", Content: []byte("page " + input.URL)}, nil
 		},
 	}), t, make(chan struct{})}
 }
@@ -347,4 +347,13 @@ func TestADrainingNodeBeginsNothingAndHandsBackWhatItHas(t *testing.T) {
 		newNode(t, fleet(), 2, succeed).start()
 		n.expect(ref, "done: done/1 done/1 done/1")
 	})
+}
+
+func TestALapsedSlotOfAPageThatNeverBeganHoldsNothingUp(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, storetest.Kinds["file"](t)(), 1, succeed)
+	ref := n.submit("a", "page")
+	storetest.Write(t, n.cfg.Store, func(tx *store.Tx) { tx.Put(slotPrefix+"000000", slot{Ref: ref}) })
+	n.start()
+	n.expect(n.submit("b", "page"), "done: done/1")
 }

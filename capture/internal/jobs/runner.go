@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/capture/internal/store"
 )
 
@@ -27,6 +28,7 @@ func (j *Jobs) Run(ctx context.Context, draining <-chan struct{}) {
 	defer workers.Wait()
 	workers.Go(func() { expiries.Run(ctx, j.cfg.Config, 1, j.expire) })
 	workers.Go(func() { retries.Run(ctx, j.cfg.Config, 1, requeue) })
+	workers.Go(func() { reviews.Run(ctx, j.cfg.Config, 1, review) })
 	j.cfg.Store.Follow(ctx, []string{readyPrefix, slotPrefix}, func() (time.Time, error) {
 		select {
 		case <-draining:
@@ -36,7 +38,9 @@ func (j *Jobs) Run(ctx context.Context, draining <-chan struct{}) {
 		begun, next, err := j.step(ctx)
 		if begun != nil {
 			j.held.Store(begun.slot.Token, true)
-			workers.Go(func() { begun.run(ctx) })
+			workers.Go(func() {
+				_ = fault.Contain(j.cfg.Log, func() error { begun.run(ctx); return nil }) // after a panic, the slot lapses
+			})
 		}
 		return next, err
 	})
@@ -170,10 +174,14 @@ func (j *Jobs) begin(ctx context.Context, turnKey, slotKey string) (a *attempt, 
 			next.Page = job.Begun
 			job.moveOn(tx)
 		}
+		tx.Fetch(job.Ref.pageKey(next.Page), job.Ref.suspectsKey())
 		tx.Get(job.Ref.pageKey(next.Page), &page)
 		page.State = Running
 		page.Attempts++
-		a = &attempt{Jobs: j, key: slotKey, url: page.URL, slot: slot{job.Ref, next.Page, rand.Text(), now.Add(j.cfg.Lease)}}
+		a = &attempt{
+			Jobs: j, key: slotKey, slot: slot{job.Ref, next.Page, rand.Text(), now.Add(j.cfg.Lease)},
+			url: page.URL, alone: isSuspect(tx, job.Ref, next.Page),
+		}
 		tx.Put(job.Ref.pageKey(next.Page), page)
 		tx.Put(job.Ref.key(), job)
 		tx.Put(slotKey, a.slot)

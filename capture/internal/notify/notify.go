@@ -10,6 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/capture/internal/tasks"
 	"github.com/browserpool/browserpool/pool"
@@ -111,12 +112,12 @@ type final struct{ error }
 
 func deliver[T any](s *Sender, queue tasks.Queue[parcel[T]], send func(ctx context.Context, id string, message T) error) tasks.Handler[parcel[T]] {
 	return func(ctx context.Context, p parcel[T]) (func(*store.Tx) error, error) {
-		err := send(ctx, p.ID, p.Message)
+		err := fault.Contain(s.cfg.Log, func() error { return send(ctx, p.ID, p.Message) })
 		if err != nil && ctx.Err() != nil {
 			return nil, err
 		}
 		d := &p.Delivery
-		d.Attempts++
+		d.Attempts = min(max(d.Attempts, 0), len(pauses)) + 1
 		switch _, hopeless := errors.AsType[final](err); {
 		case err == nil:
 			d.State, d.Error = stateDelivered, ""

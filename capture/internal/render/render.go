@@ -45,14 +45,13 @@ type Result struct {
 	Incomplete  bool // a wait failed, and bestAttempt went on
 }
 
-// Run does a valid request. It calls begin once, unless it fails first, and writes to what that returns.
-// Only a PDF can fail after that.
-func Run(ctx context.Context, e *engine.Engine, options proxy.Options, request Request, begin func(*Result) io.Writer) error {
+// Once does a valid request, for a caller who sees to further tries. It calls begin once,
+// unless it fails first, and writes to what that returns. Only a PDF can fail after that.
+func Once(ctx context.Context, e *engine.Engine, options proxy.Options, request Request, begin func(*Result) io.Writer) error {
 	return visit(ctx, e, options, request, func(ctx context.Context, tab *Tab) error { return tab.Capture(ctx, request, begin) })
 }
 
-// Visit loads a page in a session of its own and passes it to read. If the browser crashes
-// before any [Tab.Capture] has begun to write, it does all that once more.
+// Visit loads a page in a session of its own, once, and passes it to read.
 func Visit(ctx context.Context, e *engine.Engine, options proxy.Options, load *Load, read func(context.Context, *Tab) error) error {
 	return visit(ctx, e, options, &Content{Load: *load}, read)
 }
@@ -62,8 +61,7 @@ func visit(ctx context.Context, e *engine.Engine, options proxy.Options, request
 	if err != nil {
 		return err
 	}
-	tab := new(Tab)
-	attempt := func(ctx context.Context, browser *engine.Browser) error {
+	return e.Run(ctx, options, func(ctx context.Context, browser *engine.Browser) error {
 		page, err := browser.NewPage(ctx)
 		if err != nil {
 			return err
@@ -71,7 +69,7 @@ func visit(ctx context.Context, e *engine.Engine, options proxy.Options, request
 		if options.Name != "" { // the session may outlive the request
 			defer closePage(ctx, page)
 		}
-		tab = &Tab{Page: page, browser: browser, load: request.load()}
+		tab := &Tab{Page: page, browser: browser, load: request.load()}
 		if scrape, ok := request.(*Scrape); ok {
 			if err := tab.record(ctx, scrape.Debug); err != nil {
 				return err
@@ -81,11 +79,7 @@ func visit(ctx context.Context, e *engine.Engine, options proxy.Options, request
 			return err
 		}
 		return read(ctx, tab)
-	}
-	if err = e.Run(ctx, options, attempt); fault.Crashed.Is(err) && !tab.begun {
-		err = e.Run(ctx, options, attempt)
-	}
-	return err
+	})
 }
 
 // An output is where a capture goes.
@@ -101,7 +95,7 @@ func (o *output) start(ctx context.Context, contentType string, length int) (io.
 	if result.Response, err = o.tab.Source(ctx); err != nil {
 		return nil, err
 	}
-	o.tab.begun, o.tab.writing = true, true
+	o.tab.writing = true
 	return o.begin(result), nil
 }
 

@@ -28,8 +28,7 @@ type Tab struct {
 	load       *Load
 	log        *debugLog
 	incomplete bool
-	begun      bool // some capture has begun to write
-	writing    bool // the latest has
+	writing    bool // the latest capture has begun to
 }
 
 func (t *Tab) open(ctx context.Context) error {

@@ -10,14 +10,18 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/browserpool/browserpool/internal/contain"
 )
 
 var (
@@ -31,11 +35,33 @@ var (
 func InFile(path string, log *slog.Logger) *Store { return newStore(&file{path: path}, log) }
 
 type file struct {
-	path string
+	path   string
+	damage atomic.Pointer[error] // once set, the file is left alone
 
 	mu     sync.Mutex
 	db     *bbolt.DB
 	closed bool
+}
+
+// use calls do with the file, unless there is none and it may not create one. bbolt trusts what it
+// reads: it meets a damaged file with a panic or a fault in its mapping, and may keep its locks after that.
+func (f *file) use(create bool, do func(*bbolt.DB) error) error {
+	if damage := f.damage.Load(); damage != nil {
+		return *damage
+	}
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	err := contain.Call(func() error {
+		db, err := f.open(create)
+		if db == nil {
+			return err
+		}
+		return do(db)
+	})
+	if _, panicked := errors.AsType[*contain.Panic](err); panicked { // its text may quote a record
+		err = fmt.Errorf("%s is damaged; stop the node, and restore the file or remove it", filepath.Base(f.path))
+		f.damage.Store(&err)
+	}
+	return err
 }
 
 // open returns nil, unless it may create the file, while there is none.
@@ -84,13 +110,11 @@ func prepare(tx *bbolt.Tx) error {
 
 // view does not call read while there is no file.
 func (f *file) view(read func(*bbolt.Bucket)) error {
-	db, err := f.open(false)
-	if db == nil {
-		return err
-	}
-	return db.View(func(tx *bbolt.Tx) error {
-		read(tx.Bucket(recordsBucket))
-		return nil
+	return f.use(false, func(db *bbolt.DB) error {
+		return db.View(func(tx *bbolt.Tx) error {
+			read(tx.Bucket(recordsBucket))
+			return nil
+		})
 	})
 }
 
@@ -151,42 +175,41 @@ func (f *file) count(_ context.Context, prefix string) (n int, err error) {
 }
 
 func (f *file) commit(_ context.Context, c change) error {
-	db, err := f.open(true)
-	if err != nil {
-		return err
+	return f.use(true, func(db *bbolt.DB) error { return db.Update(c.apply) })
+}
+
+func (c change) apply(tx *bbolt.Tx) (err error) {
+	records := tx.Bucket(recordsBucket)
+	for key, value := range c.read {
+		if !bytes.Equal(records.Get([]byte(key)), value) {
+			return errConflict
+		}
 	}
-	return db.Update(func(tx *bbolt.Tx) error {
-		records := tx.Bucket(recordsBucket)
-		for key, value := range c.read {
-			if !bytes.Equal(records.Get([]byte(key)), value) {
-				return errConflict
-			}
+	// bbolt splits no page before the commit, so keys out of order would take quadratic time.
+	for _, key := range slices.Sorted(maps.Keys(c.written)) {
+		if value := c.written[key]; value == nil {
+			err = records.Delete([]byte(key))
+		} else {
+			err = records.Put([]byte(key), value)
 		}
-		// bbolt splits no page before the commit, so keys out of order would take quadratic time.
-		for _, key := range slices.Sorted(maps.Keys(c.written)) {
-			if value := c.written[key]; value == nil {
-				err = records.Delete([]byte(key))
-			} else {
-				err = records.Put([]byte(key), value)
-			}
-			if err != nil {
-				return err
-			}
+		if err != nil {
+			return err
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // mark changes only when this process takes the file, since no other can write after that.
 func (f *file) mark(context.Context) (string, error) {
-	db, err := f.open(false)
-	return strconv.FormatBool(db != nil), err
+	var taken bool
+	err := f.use(false, func(*bbolt.DB) error { taken = true; return nil })
+	return strconv.FormatBool(taken), err
 }
 
 func (f *file) close() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.closed = true; f.db == nil {
+	if f.closed = true; f.db == nil || f.damage.Load() != nil {
 		return nil
 	}
 	return f.db.Close()

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"strings"
 	"time"
+
+	"github.com/browserpool/browserpool/capture/internal/fault"
 )
 
 const (
@@ -30,7 +32,8 @@ func (s *Store) Follow(ctx context.Context, prefixes []string, step func() (time
 	for ctx.Err() == nil {
 		var due <-chan time.Time
 		wake := changed
-		switch next, err := step(); {
+		var next time.Time
+		switch err := fault.Contain(s.log, func() (err error) { next, err = step(); return err }); {
 		case err != nil:
 			due, wake = time.After(failurePause), nil
 			if ctx.Err() == nil && !errors.Is(err, ErrUnavailable) { // Run reports that, once

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/browserpool/browserpool/capture/internal/fault"
 )
 
 const maxConflictPause = 20 * time.Millisecond
@@ -22,11 +24,11 @@ type Tx struct {
 
 // Update commits all of fn's writes or none. If a record that fn read has changed meanwhile, it calls fn
 // again, so fn must have no other effect. A key that is added to a range that fn scanned is no such change.
-// After [ErrUnavailable], the writes may or may not have been made.
+// After [ErrUnavailable], the writes may or may not have been made. A panic in fn, as over a damaged record, is its error.
 func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
 	for pause := time.Millisecond; ; pause = min(2*pause, maxConflictPause) {
 		tx := &Tx{ctx: ctx, store: s, change: change{read: map[string][]byte{}, written: map[string][]byte{}}}
-		err := fn(tx)
+		err := fault.Contain(s.log, func() error { return fn(tx) })
 		if tx.err != nil {
 			return tx.err
 		}

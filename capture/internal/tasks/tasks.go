@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/capture/internal/store"
 )
 
@@ -30,7 +31,7 @@ type task[T any] struct {
 }
 
 // A Handler does a task, and returns what to commit with its removal, if anything.
-// After an error from either, the task is tried again later, for as long as it takes.
+// After an error or a panic from either, the task is tried again later, for as long as it takes.
 type Handler[T any] func(ctx context.Context, payload T) (func(*store.Tx) error, error)
 
 // Prefix begins the key of each of its tasks.
@@ -113,7 +114,7 @@ func (h *held[T]) do(ctx context.Context, handle Handler[T]) {
 	done := make(chan struct{})
 	go func(payload T) {
 		defer close(done)
-		effect, err = handle(ctx, payload)
+		err = fault.Contain(h.Log, func() (err error) { effect, err = handle(ctx, payload); return err })
 	}(h.task.Payload)
 	h.renewUntil(ctx, done)
 
@@ -124,11 +125,16 @@ func (h *held[T]) do(ctx context.Context, handle Handler[T]) {
 	}
 	pause := time.Duration(0)
 	if ctx.Err() == nil {
-		pause = min(time.Second<<min(h.task.Tries, 10), maxPause)
+		pause = Pause(h.task.Tries, maxPause)
 		h.task.Tries++
 		h.Log.Warn("a task failed and will be tried again", "task", string(h.queue), "pause", pause.String(), "error", err)
 	}
 	h.move(ctx, pause)
+}
+
+// Pause is how long to wait after a failure that so many others came before. It doubles from a second.
+func Pause(earlier int, longest time.Duration) time.Duration {
+	return min(time.Second<<min(max(earlier, 0), 10), longest)
 }
 
 func (h *held[T]) renewUntil(ctx context.Context, done <-chan struct{}) {

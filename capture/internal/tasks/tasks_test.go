@@ -68,3 +68,30 @@ func TestATaskOutlastsAFailureAndItsNode(t *testing.T) {
 		storetest.WaitCount(t, first.Store, "done/", 1)
 	})
 }
+
+func TestAPanicCostsOnlyItsOwnTaskOneTry(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, node storetest.Fleet) {
+		cfg := node()
+		storetest.Write(t, cfg.Store, func(tx *store.Tx) {
+			for n := range 3 {
+				tx.Put(fmt.Sprint(queue.Prefix(), store.Stamp(time.Now()), "/", n), map[string]int{"tries": -1, "payload": n})
+			}
+		})
+		var inHandler, inEffect atomic.Bool
+		storetest.Go(t, func(ctx context.Context) {
+			queue.Run(ctx, cfg, 1, func(_ context.Context, n int) (func(*store.Tx) error, error) {
+				if n == 0 && !inHandler.Swap(true) {
+					panic("in the handler")
+				}
+				return func(tx *store.Tx) error {
+					if tx.Put("done/"+store.NewID(), n); n == 1 && !inEffect.Swap(true) {
+						panic("in the effect")
+					}
+					return nil
+				}, nil
+			})
+		})
+		storetest.WaitCount(t, cfg.Store, queue.Prefix(), 0)
+		storetest.WaitCount(t, cfg.Store, "done/", 3)
+	})
+}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/capture/internal/jobs"
 	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/pool"
@@ -15,7 +16,7 @@ const (
 	watchesPerTick = 50
 	pagesPerTick   = 500
 	tickPause      = 50 * time.Millisecond
-	// unreadablePause is how long a schedule that this node cannot read, as for a zone that it lacks, is put off.
+	// unreadablePause is how long a watch that this node cannot read, as for a zone that it lacks, is put off.
 	unreadablePause = time.Hour
 )
 
@@ -51,16 +52,9 @@ func (w *Watches) tick(ctx context.Context, now time.Time) (next time.Time, err 
 			if pages >= pagesPerTick {
 				break
 			}
-			if r.Running == nil && w.cfg.HasTenant(r.Tenant) {
-				pages += len(r.URLs)
-				w.launch(tx, &r, r.NextRunAt)
-				delay := now.Sub(r.NextRunAt)
-				tx.Afterwards(func() { w.delay.Observe(delay.Seconds()) })
-			} else {
-				tx.Afterwards(w.runs.WithLabelValues(outcomeSkipped).Inc)
-			}
-			if err := r.reschedule(tx, now); err != nil {
-				w.cfg.Log.Error("cannot read a watch's schedule", "watch", r.ID, "error", err)
+			pages += len(r.URLs)
+			if err := fault.Contain(w.cfg.Log, func() error { return w.takeTurn(tx, &r, now) }); err != nil {
+				w.cfg.Log.Error("cannot read a watch's schedule or pages", "watch", r.ID, "error", err)
 				tx.Delete(r.dueKey())
 				r.NextRunAt = now.Add(unreadablePause)
 			}
@@ -69,6 +63,18 @@ func (w *Watches) tick(ctx context.Context, now time.Time) (next time.Time, err 
 		return nil
 	})
 	return next, err
+}
+
+// takeTurn queues the run of a watch that is due, or skips it, and sets the next.
+func (w *Watches) takeTurn(tx *store.Tx, r *record, now time.Time) error {
+	if r.Running == nil && w.cfg.HasTenant(r.Tenant) {
+		w.launch(tx, r, r.NextRunAt)
+		delay := now.Sub(r.NextRunAt)
+		tx.Afterwards(func() { w.delay.Observe(delay.Seconds()) })
+	} else {
+		tx.Afterwards(w.runs.WithLabelValues(outcomeSkipped).Inc)
+	}
+	return r.reschedule(tx, now)
 }
 
 // due returns the keys of the first watches that are due, and now; or else when the first one will be.
@@ -91,12 +97,13 @@ func due(tx *store.Tx, now time.Time) (keys []string, next time.Time) {
 
 // launch stores a run's job. It takes its place in the lane by when it was due.
 func (w *Watches) launch(tx *store.Tx, r *record, due time.Time) {
-	r.Running, r.Terms = &RunSummary{ID: store.NewID(), Outcome: outcomePending, DueAt: due}, r.terms()
+	run := &RunSummary{ID: store.NewID(), Outcome: outcomePending, DueAt: due}
 	reading := Definition{
 		Format: r.Format, Device: r.Device, Profile: r.Profile, Cookies: r.Cookies, Request: r.Request, Connection: r.Connection,
 		Include: r.Include, Ignore: r.Ignore, IgnoreText: r.IgnoreText,
 	}
-	w.cfg.Jobs.Add(tx, jobs.Order{Ref: r.job(), Format: r.Format, URLs: r.URLs, Request: Request{reading, r.Egress}, Position: due})
+	w.cfg.Jobs.Add(tx, jobs.Order{Ref: r.jobOf(run), Format: r.Format, URLs: r.URLs, Request: Request{reading, r.Egress}, Position: due})
+	r.Running, r.Terms = run, r.terms()
 }
 
 // RunNow queues a run, paused or not, and leaves the schedule alone. If a run is in flight, it returns that one.

@@ -186,3 +186,21 @@ func BenchmarkTick(b *testing.B) {
 		})
 	}
 }
+
+func TestADamagedWatchIsPutOffAndTheOthersRun(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, fleet storetest.Fleet) {
+		n, now := newNode(t, fleet()), time.Now()
+		ids := n.seed(3, func(int) time.Time { return now })
+		storetest.Write(t, n.cfg.Store, func(tx *store.Tx) {
+			var r record
+			tx.Get(watchKey(tenant, ids[1]), &r)
+			r.URLs = nil
+			r.save(tx)
+		})
+		n.tickUntilIdle(now, func() {})
+		storetest.WaitCount(t, n.cfg.Store, runJobs, 2)
+		if got := n.get(ids[1]); got.Running != nil || !got.NextRunAt.Equal(now.Add(unreadablePause)) {
+			t.Errorf("the damaged watch is %+v", got)
+		}
+	})
+}

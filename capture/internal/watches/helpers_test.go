@@ -44,10 +44,10 @@ func newNode(t testing.TB, common tasks.Config) *node {
 	return n
 }
 
-func (n *node) load(_ context.Context, _ jobs.Ref, stored []byte, url string) (jobs.Output, error) {
+func (n *node) load(_ context.Context, input jobs.Input) (jobs.Output, error) {
 	var request Request
-	page, up := n.pages.Load(url)
-	if err := json.Unmarshal(stored, &request); err != nil || !up {
+	page, up := n.pages.Load(input.URL)
+	if err := json.Unmarshal(input.Request, &request); err != nil || !up {
 		return jobs.Output{}, fault.Unreachable.Errorf("it is down")
 	}
 	text, err := request.Definition.Comparable(page.(string))

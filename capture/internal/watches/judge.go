@@ -45,7 +45,7 @@ func (w *Watches) judge(ctx context.Context, ref jobs.Ref) (func(*store.Tx) erro
 	differences, room := map[int]difference{}, maxExcerptBytes
 	for _, page := range pages {
 		if b := m.Baselines[page.URL]; err == nil && b.compare(page, r.Terms) == outcomeChanged {
-			differences[page.Index], err = w.differ(ctx, *b.Text, *page.Text, room)
+			differences[page.Index], err = w.differ(ctx, b.Text, page.Text, room)
 			room -= len(differences[page.Index].excerpt.Text)
 		}
 	}
@@ -66,10 +66,13 @@ func (b baseline) compare(page jobs.Page, terms string) string {
 }
 
 // differ takes a text that has been lost for an empty one: that the page changed is known in any case.
-func (w *Watches) differ(ctx context.Context, before, after results.Ref, room int) (d difference, err error) {
+func (w *Watches) differ(ctx context.Context, before, after *results.Ref, room int) (d difference, err error) {
 	var texts [2]string
-	for i, ref := range []results.Ref{before, after} {
-		text, err := w.cfg.Results.Read(ctx, ref)
+	for i, ref := range []*results.Ref{before, after} {
+		if ref == nil {
+			continue
+		}
+		text, err := w.cfg.Results.Read(ctx, *ref)
 		if err != nil && !errors.Is(err, results.ErrGone) {
 			return d, err
 		}

@@ -101,7 +101,9 @@ func watchKey(tenant, id string) string { return watchPrefix + store.Part(tenant
 func (r *record) key() string    { return watchKey(r.Tenant, r.ID) }
 func (r *record) dueKey() string { return duePrefix + store.Stamp(r.NextRunAt) + "/" + r.ID }
 
-func (r *record) job() jobs.Ref { return jobs.Ref{Tenant: r.Tenant, ID: r.Running.ID, Watch: r.ID} }
+func (r *record) jobOf(run *RunSummary) jobs.Ref {
+	return jobs.Ref{Tenant: r.Tenant, ID: run.ID, Watch: r.ID}
+}
 
 func (r *record) view() Watch {
 	view := r.Watch
@@ -251,7 +253,7 @@ func (w *Watches) Delete(ctx context.Context, tenant, id string) error {
 			return missing(id)
 		}
 		if r.Running != nil {
-			w.cfg.Jobs.Remove(tx, r.job())
+			w.cfg.Jobs.Remove(tx, r.jobOf(r.Running))
 		}
 		tx.Delete(r.key())
 		tx.Delete(r.dueKey())
