@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
+	"github.com/browserpool/browserpool/internal/testenv"
 )
 
 // Every token here has tokenMark in it.
@@ -140,4 +141,57 @@ func TestTenantsReloadAndABadFileChangesNothing(t *testing.T) {
 		t.Errorf("the removed tenant's session ended with %v", err)
 	}
 	harness.Connect(t, asTenant(node, "c").URL()).NewPage(site.URL).ExpectTitle(harness.SiteTitle)
+}
+
+func TestOneTenantsBurstTakesNeitherTheQueueNorEverySlot(t *testing.T) {
+	t.Parallel()
+	const ci = "- {name: ci, token: ci-s3cret, max-queue: 1}\n"
+	shopWith := func(reserved int) string {
+		return fmt.Sprintf("- {name: shop, token: shop-s3cret, reserved-sessions: %d}\n", reserved)
+	}
+	site, redis := harness.StartSite(t), "--redis="+testenv.StartRedis(t).URL()
+	gateway, writeGateway := startWithTenants(t, ci+shopWith(1), redis, "--max-queue=2", "--max-pages=4", "--capacity=0")
+	host, writeHost := startWithTenants(t, ci+shopWith(1), redis, "--max-queue=2", "--max-pages=4", "--capacity=2", "--queue-timeout=300ms")
+
+	harness.Connect(t, asTenant(host, "ci").URL())
+	expectAnswer(t, asTenant(host, "ci").Handshake("/"), http.StatusServiceUnavailable, "reserved-sessions keep 1 of the slots")
+	waiter := dialInBackground(t, asTenant(gateway, "ci").URL())
+	host.WaitCounts(harness.Counts{Sessions: 1, Pages: 1, Waiting: 1})
+	expectAnswer(t, asTenant(host, "ci").Handshake("/"), http.StatusTooManyRequests, "the tenant's max-queue")
+	shop := harness.Connect(t, asTenant(gateway, "shop").URL())
+	shop.NewPage(site.URL).ExpectTitle(harness.SiteTitle)
+	shop.Close()
+	host.WaitCounts(harness.Counts{Sessions: 1, Pages: 1, Waiting: 1})
+
+	writeHost(adminTenant + ci + shopWith(5))
+	host.Signal(syscall.SIGHUP)
+	if why := host.WaitLog("tenants not reloaded; the old ones stay").Text("error"); !strings.Contains(why, "add up to 5, and --max-pages is 4") {
+		t.Errorf("the reload failed with %q", why)
+	}
+	writeGateway(adminTenant + ci + shopWith(0))
+	gateway.Signal(syscall.SIGHUP)
+	gateway.WaitLog("tenants reloaded")
+	expectAnswer(t, gateway.Request(http.MethodGet, "/health", nil), http.StatusServiceUnavailable, "reservations_disagree")
+	host.WaitCounts(harness.Counts{Sessions: 1, Pages: 1, Waiting: 1})
+
+	writeHost(adminTenant + ci + shopWith(0))
+	host.Signal(syscall.SIGHUP)
+	waiter().NewPage(site.URL).ExpectTitle(harness.SiteTitle)
+	expectAnswer(t, gateway.Request(http.MethodGet, "/health", nil), http.StatusOK, "")
+}
+
+func TestATenantHasItsOwnTimeoutsAndLaunchFlags(t *testing.T) {
+	t.Parallel()
+	site := harness.StartSite(t)
+	node, _ := startWithTenants(t, `
+- {name: brief, token: brief-s3cret, session-timeout: 2s}
+- {name: lab, token: lab-s3cret, allow-chrome-arg: [--js-flags=--expose-gc]}
+`, "--allow-chrome-arg=--user-agent")
+
+	lab := harness.Connect(t, asTenant(node, "lab").URL("mode=dedicated", "chromeArg=--js-flags=--expose-gc", "chromeArg=--user-agent=Flag/1"))
+	expectCloseReason(t, harness.Connect(t, asTenant(node, "brief").URL("timeout=1h")), "session_timeout")
+	if got := lab.NewPage(site.URL).Eval("navigator.userAgent + ' ' + typeof gc"); got != "Flag/1 function" {
+		t.Errorf("with launch flags: %s", got)
+	}
+	expectAnswer(t, asTenant(node, "brief").Handshake("/?mode=dedicated&chromeArg=--js-flags=--expose-gc"), http.StatusForbidden, "the tenant's allow-chrome-arg")
 }

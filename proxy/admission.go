@@ -163,10 +163,13 @@ func (s *Session) queue(ctx context.Context, last *limiter.Grant) (*limiter.Gran
 func (s *Session) use(grant *limiter.Grant) (err error) {
 	waited := time.Since(s.arrived)
 	s.server.lastGrant.Store(new(time.Now()))
-	if grant.Local() {
-		err = s.host(grant, waited)
-	} else {
+	switch {
+	case !grant.Local():
 		err = s.relayTo(peerNode{grant.Node(), grant.Address()}, grant.ID())
+	case s.options.Mode == cdp.Exclusive && !s.server.pool.Launches():
+		err = errNoExclusiveHost // the limiter was not told, by its KindCapacity
+	default:
+		err = s.host(grant, waited)
 	}
 	if err == nil {
 		s.server.metrics.wait.WithLabelValues(s.options.Tenant).Observe(waited.Seconds())

@@ -79,8 +79,8 @@ func (s *Server) termsFor(o Options) (terms, error) {
 	if err := cmp.Or(s.checkJar(o), s.checkLocalhost(o)); err != nil {
 		return terms{}, err
 	}
-	mode, mayGoElsewhere := o.Mode, o.via == "" && s.cfg.Redis != nil
-	if o.Alone && mode == cdp.Shared && (s.pool.Launches() || mayGoElsewhere) {
+	mode, placed := o.Mode, o.via != ""
+	if o.Alone && mode == cdp.Shared && (!placed || s.pool.Launches()) {
 		mode = cdp.Exclusive
 	}
 	return terms{

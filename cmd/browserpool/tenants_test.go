@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/cmd/internal/settings"
@@ -24,6 +25,12 @@ tenants:
     max-pages: 40
     modes: shared, Dedicated
     default-mode: dedicated
+    max-queue: 0
+    reserved-sessions: 2
+    idle-timeout: 0
+    session-timeout: 1h
+    max-session-memory: 1.5Gi
+    allow-chrome-arg: [--lang, "--window-size=1,2"]
     egress: any
     egress-deny: d.test
   -
@@ -33,7 +40,9 @@ tenants:
 		{Name: "default", Token: "root", Admin: true},
 		{
 			Name: "ci", Token: "0123", MaxSessions: 10, MaxPages: 40, Modes: []cdp.Mode{cdp.Shared, cdp.Dedicated}, DefaultMode: cdp.Dedicated,
-			Egress: &pool.Egress{Deny: []string{"c.test", "d.test"}},
+			MaxQueue: new(0), IdleTimeout: new(time.Duration(0)), SessionTimeout: new(time.Hour), MaxSessionMemory: new(int64(3 << 29)),
+			AllowedChromeArgs: []string{"--lang", "--window-size=1,2"},
+			Egress:            &pool.Egress{Deny: []string{"c.test", "d.test"}},
 		},
 		{Name: "ops", Token: "x+y=", Admin: true, Egress: &pool.Egress{PublicOnly: true, Allow: []string{"a.test", "b.test", "e.test"}, Deny: []string{"c.test"}}},
 	}
@@ -44,6 +53,9 @@ tenants:
 		}
 		if cfg, err := command.proxyConfig("node"); err != nil || !reflect.DeepEqual(cfg.Tenants, want) {
 			t.Errorf("got %+v, %v\nwant %+v", cfg.Tenants, err, want)
+		}
+		if reserved := command.limiterConfig("", "").Reserved; reserved["ci"] != 2 || reserved["ops"] != 0 {
+			t.Errorf("the reservations are %v", reserved)
 		}
 	}
 }
@@ -68,6 +80,14 @@ func TestABadTenantIsPlacedAndNeverQuoted(t *testing.T) {
 		first + "  maxPages: 1":                              `write it as "max-pages"`,
 		first + "  max-pages: hunter2":                       "line 4: max-pages must be a whole number",
 		first + "  max-sessions: 0":                          "line 4: max-sessions is 0",
+		first + "  max-queue: -1":                            "line 4: max-queue is negative",
+		first + "  idle-timeout: 30":                         "line 4: idle-timeout must be a duration with a unit",
+		first + "  session-timeout: -1s":                     "line 4: session-timeout is negative",
+		first + "  max-session-memory: 512":                  "max-session-memory must be a size with its unit",
+		first + "  allow-chrome-arg: [--lang, hunter2]":      "entry 2 of its allow-chrome-arg is not a Chrome flag",
+		first + "  allow-chrome-arg: --js-flags":             "a program or a file",
+		first + "  max-sessions: 1\n  reserved-sessions: 2":  "more than its max-sessions",
+		first + "  max-pages: 1\n  reserved-sessions: 2":     "more than its max-pages",
 		first + "  role: hunter2":                            "client or admin",
 		first + "  modes: [hunter2]":                         "shared, exclusive, dedicated and profile",
 		first + "  modes: shared\n  default-mode: dedicated": "not among its modes",
