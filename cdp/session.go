@@ -64,6 +64,7 @@ type Session struct {
 	windows         map[int64]struct{}
 	hasQuota        bool // it has sent downloads to its folder
 	cookies         cookieWatch
+	activity        activity
 	downloadSetting *downloadSetting // on a profile
 	disposing       bool
 	disposal        group

@@ -3,6 +3,7 @@ package cdp
 import (
 	"bytes"
 	"slices"
+	"time"
 
 	proto "github.com/chromedp/cdproto/target"
 	"github.com/go-json-experiment/json/jsontext"
@@ -174,6 +175,9 @@ func (m *Mux) crashed(event proto.EventTargetCrashed) {
 	t := m.targets[event.TargetID]
 	if t == nil {
 		return
+	}
+	if s := t.owner(); s != nil {
+		s.activity.crashedAt = time.Now()
 	}
 	t.announce(proto.TargetCrashed.Method, encode(event))
 	if t.context.spare == t {

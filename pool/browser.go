@@ -62,10 +62,16 @@ type browser struct {
 	link      link
 	mux       *cdp.Mux
 
+	// Its own goroutine's, until that closes silent.
+	silent chan struct{} // its multiplexer has stopped
+	crash  *Crash        // nil if it was closed in good order
+
 	// Under the pool's mu.
 	state     state
 	leases    map[*Lease]struct{}
-	used      bool // a session has been started in it
+	departed  []*Lease // those that were released a moment ago
+	tenant    string   // of the last session placed in it
+	used      bool     // a session has been started in it
 	startedAt time.Time
 	idleSince time.Time
 	served    int // sessions placed in it, less those that never started
@@ -77,6 +83,7 @@ type browser struct {
 	judged     chan struct{} // closed and renewed when a ping is answered or becomes overdue
 
 	usage       chrome.Usage
+	ledger      ledger
 	windowStart time.Time // of the time over which idle CPU is averaged
 	windowCPU   time.Duration
 }
@@ -92,7 +99,7 @@ func (p *Pool) addLocked(b *browser) *browser {
 	p.launched++
 	b.id, b.state, b.leases = "b"+strconv.Itoa(p.launched), starting, map[*Lease]struct{}{}
 	b.gone, b.launched, b.judged = make(chan struct{}), make(chan struct{}), make(chan struct{})
-	b.pingNow = make(chan struct{}, 1)
+	b.pingNow, b.silent = make(chan struct{}, 1), make(chan struct{})
 	b.log = p.log.With("browser", b.id)
 	if b.upstream != nil {
 		b.log = b.log.With("upstream", b.upstream.name)
@@ -170,8 +177,8 @@ func (p *Pool) serve(b *browser) error {
 		contact.Go(func() { defer stop(); p.keepProfile(b) })
 	}
 	b.cancel(lostError{b.mux.Run(running)})
+	p.update(func() { p.noteSilenceLocked(b) })
 	contact.Wait()
-	p.update(func() { b.state = closing })
 
 	err = context.Cause(b.ctx)
 	if errors.As(err, new(lostError)) {
@@ -215,7 +222,7 @@ func (p *Pool) noteEndLocked(b *browser, err error) {
 		failed = !started || !b.used && time.Since(b.startedAt) < infancy
 		if started {
 			p.metrics.crashes.Inc()
-			b.log.Error("browser crashed", "error", err)
+			b.log.Error("browser crashed", append([]any{"error", err}, b.crash.LogAttrs()...)...)
 		} else {
 			p.metrics.launchFailures.Inc()
 			b.log.Error("browser did not start", "error", err)

@@ -40,7 +40,7 @@ type Config struct {
 	RetireMemory   int64 // bytes of PSS in its process tree
 	RetireIdleCPU  int   // percent of a core, while it has no sessions
 
-	MaxBrowserMemory int64 // bytes above which a browser is killed, with its sessions; 0 means no limit
+	MaxBrowserMemory int64 // bytes above which a browser loses its heaviest session, or failing that is killed; 0 means no limit
 
 	// MemoryPressure is the percentage of the host's or the cgroup's memory at which
 	// the pool calls Pause, as a limiter has it. It resumes once there is room. 0 means never.

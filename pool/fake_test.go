@@ -26,6 +26,7 @@ type fakeSource struct {
 	chromes []*fakeChrome
 	fetches int
 	usage   map[int]chrome.Usage // by a Chrome's number
+	killed  []int                // by the pool
 	percent int64                // of the host's memory that is in use
 	// fault, if set, sees each command first and may swallow it by returning true.
 	fault func(c *fakeChrome, command fakeCommand) bool
@@ -55,10 +56,36 @@ func (s *fakeSource) protocol(context.Context) ([]byte, error) {
 func (s *fakeSource) dir() string  { return s.folder }
 func (s *fakeSource) close() error { return nil }
 
-func (s *fakeSource) measure([]int) (map[int]chrome.Usage, error) {
+func (s *fakeSource) Measure([]int) (map[int]chrome.Usage, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.usage, nil
+}
+
+func (s *fakeSource) Wakeups(int) int64 { return 0 }
+
+func (s *fakeSource) Stopped(pid int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, usage := range s.usage {
+		if slices.ContainsFunc(usage.Processes, func(p chrome.ProcessUsage) bool { return p.PID == pid && p.Stopped }) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *fakeSource) Kill(browser, pid int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	usage := s.usage[browser]
+	usage.Processes = slices.DeleteFunc(slices.Clone(usage.Processes), func(p chrome.ProcessUsage) bool {
+		if p.PID == pid {
+			usage.Memory -= p.Memory
+		}
+		return p.PID == pid
+	})
+	s.usage, s.killed = map[int]chrome.Usage{browser: usage}, append(s.killed, pid)
 }
 
 func (s *fakeSource) memory() (memory.Use, error) {
@@ -131,6 +158,7 @@ type fakeCommand struct {
 
 func (c *fakeChrome) transport() cdp.Transport { return c }
 func (c *fakeChrome) pid() int                 { return c.number }
+func (c *fakeChrome) expectPages()             {}
 func (c *fakeChrome) explain() error           { return errors.New("famous last words") }
 func (c *fakeChrome) die()                     { c.dieOnce.Do(func() { close(c.dead) }) }
 func (c *fakeChrome) Close() error             { c.die(); return nil }

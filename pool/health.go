@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/browserpool/browserpool/pool/internal/chrome"
 )
 
 const (
@@ -20,21 +23,27 @@ const (
 	watchInterval = 10 * time.Second
 	watchTimeout  = 30 * time.Second
 	probeTimeout  = 10 * time.Second
+	// A helper process that is stopped is looked at this often.
+	helperPoll = 100 * time.Millisecond
 )
 
 var errWedged = errors.New("the browser does not answer")
 
 // watch pings the browser, on a timer and on request, until it has ended for any reason.
 func (p *Pool) watch(b *browser) {
-	for {
+	for examined := time.Now(); ; {
 		select {
 		case <-b.ctx.Done():
 			return
 		case <-time.After(watchInterval):
 		case <-b.pingNow:
 		}
+		thorough := time.Since(examined) >= watchInterval && b.upstream == nil
+		if thorough {
+			examined = time.Now()
+		}
 		answered := make(chan bool, 1)
-		go func() { answered <- b.probeWithin(watchTimeout) }()
+		go func() { answered <- b.probeWithin(watchTimeout) && p.probeHelpers(b, thorough) }()
 		var ok bool
 		select {
 		case ok = <-answered:
@@ -46,6 +55,13 @@ func (p *Pool) watch(b *browser) {
 		if ok {
 			p.update(func() { b.judgeLocked(true) })
 		}
+	}
+}
+
+func (b *browser) requestPing() {
+	select {
+	case b.pingNow <- struct{}{}:
+	default:
 	}
 }
 
@@ -64,10 +80,7 @@ func (p *Pool) confirm(ctx context.Context, b *browser) error {
 	known, judged := b.wedged || time.Since(b.answeredAt) < recentAnswer, b.judged
 	p.mu.Unlock()
 	if !known {
-		select {
-		case b.pingNow <- struct{}{}:
-		default:
-		}
+		b.requestPing()
 		select {
 		case <-judged:
 		case <-b.ctx.Done():
@@ -114,6 +127,45 @@ func (b *browser) probeWithin(timeout time.Duration) bool {
 		b.cancel(fmt.Errorf("the browser gave no answer in %s", timeout))
 	} else if err != nil {
 		b.cancel(lostError{err})
+	}
+	return b.ctx.Err() == nil
+}
+
+// helpersLocked returns the processes, beside the main one, without which no page loads or paints.
+func (b *browser) helpersLocked() []chrome.ProcessUsage {
+	return slices.DeleteFunc(slices.Clone(b.usage.Processes), func(process chrome.ProcessUsage) bool {
+		return process.Role != chrome.Network && process.Role != chrome.GPU
+	})
+}
+
+// probeHelpers waits while a helper is stopped and, if thorough, until the network process has answered. It reports
+// whether the browser is still there. A GPU process that stays stopped is killed, and Chrome starts another; one that
+// hangs in any other way meets Chrome's own watchdog. The network process has the cookies, so the browser goes with it.
+func (p *Pool) probeHelpers(b *browser, thorough bool) bool {
+	began := time.Now()
+	ctx, cancel := context.WithTimeout(b.ctx, watchTimeout)
+	defer cancel()
+	p.mu.Lock()
+	helpers := b.helpersLocked()
+	p.mu.Unlock()
+	for _, helper := range helpers {
+		for ctx.Err() == nil && p.host.Stopped(helper.PID) {
+			if helper.Role == chrome.GPU && time.Since(began) >= probeTimeout {
+				b.log.Warn("the browser's GPU process is frozen; it is replaced", "pid", helper.PID)
+				p.host.Kill(b.link.pid(), helper.PID)
+				break
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(helperPoll):
+			}
+		}
+	}
+	if thorough {
+		_, _ = b.mux.Cookies(ctx) // even a refusal is an answer
+	}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		b.cancel(fmt.Errorf("the browser's network process gave no answer in %s", watchTimeout))
 	}
 	return b.ctx.Err() == nil
 }

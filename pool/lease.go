@@ -26,6 +26,14 @@ const (
 
 // A Request asks for a private browser.
 type Request struct {
+	// Tenant, if set, keeps the session apart from other tenants' where there is room, and from
+	// all others while that tenant's browsers keep dying. With Name, it identifies it in a [Crash].
+	Tenant, Name string
+	// MaxMemory, unless zero, is the number of bytes above which the session ends with [ErrMemoryLimit].
+	MaxMemory int64
+	// Charge, if set, is told in parts how much CPU the session has cost and how long it has lasted. It must not block.
+	Charge func(cpu, lasted time.Duration)
+
 	Mode  cdp.Mode // "" means cdp.Shared
 	Pages int      // pages reserved for the session; at least one is counted
 	// Profile is the lasting user-data-dir of a session whose Mode is cdp.Profile: an absolute path with no link in it.
@@ -46,19 +54,24 @@ type Request struct {
 
 // A Lease is one session's place in a browser.
 type Lease struct {
-	pool    *Pool
-	group   *group
-	pages   int
-	args    []string
-	dir     string
-	profile string
-	ctx     context.Context // the caller's, for as long as it waits
-	placed  chan error      // receives once, when the lease stops waiting
-	release sync.Once
+	pool         *Pool
+	group        *group
+	tenant, name string
+	maxMemory    int64
+	charge       func(cpu, lasted time.Duration)
+	pages        int
+	args         []string
+	dir          string
+	profile      string
+	ctx          context.Context // the caller's, for as long as it waits
+	placed       chan error      // receives once, when the lease stops waiting
+	release      sync.Once
 
 	// Set under the pool's mu, and fixed once Acquire returns.
 	browser *browser
 	session *cdp.Session
+
+	account account // under the pool's mu
 
 	forward   *egress.Server // nil if the session needs none; fixed before the session starts
 	leaveGate func()         // on a profile, where forward is the browser's
@@ -69,12 +82,15 @@ type Lease struct {
 // browser dies first, or doesn't answer, is tried on another. After an error nothing
 // is left, though a launch that has begun carries on for the next caller.
 func (p *Pool) Acquire(ctx context.Context, request Request) (*Lease, error) {
-	g, err := p.groupFor(request)
-	if err != nil {
-		return nil, err
-	}
 	for failures, again := 0, false; ; again = true {
-		l := &Lease{pool: p, group: g, pages: max(request.Pages, 1), args: slices.Clone(request.Args), ctx: ctx, placed: make(chan error, 1)}
+		g, err := p.groupFor(request)
+		if err != nil {
+			return nil, err
+		}
+		l := &Lease{
+			pool: p, group: g, tenant: request.Tenant, name: request.Name, maxMemory: request.MaxMemory, charge: request.Charge,
+			pages: max(request.Pages, 1), args: slices.Clone(request.Args), ctx: ctx, placed: make(chan error, 1),
+		}
 		if g.mode == cdp.Profile {
 			l.profile = request.Profile
 		} else if l.forward, err = p.openForwardProxy(ctx, request); err != nil {
@@ -116,7 +132,7 @@ func (p *Pool) groupFor(request Request) (*group, error) {
 		if len(request.Args) > 0 {
 			return nil, errors.New("a pooled browser takes no launch flags from a session; use mode=dedicated")
 		}
-		if request.Mode == cdp.Exclusive {
+		if request.Mode == cdp.Exclusive || p.isolates(request.Tenant) {
 			return &p.exclusive, nil
 		}
 		return &p.shared, nil
@@ -207,7 +223,8 @@ func (l *Lease) start(request Request) (retry bool, err error) {
 		}
 		b.saveCookies(l.ctx) // puts back any that Chrome lost while it was idle
 	}
-	p.update(func() { b.used = true })
+	b.link.expectPages()
+	p.update(func() { b.used, l.account.startedAt, l.account.chargedTo = true, time.Now(), time.Now() })
 
 	ctx, cancel := context.WithTimeout(l.ctx, sessionTimeout)
 	defer cancel()
@@ -245,6 +262,9 @@ func (l *Lease) Session() *cdp.Session { return l.session }
 // Browser is the id of the browser that hosts the session, as Status gives it.
 func (l *Lease) Browser() string { return l.browser.id }
 
+// Mode is the one that the session runs in: a shared one is exclusive while its tenant is isolated.
+func (l *Lease) Mode() cdp.Mode { return l.group.mode }
+
 // Dir is the session's own folder. It need not exist yet, and goes with Release.
 func (l *Lease) Dir() string { return l.dir }
 
@@ -254,11 +274,14 @@ func (l *Lease) Dir() string { return l.dir }
 func (l *Lease) Release() {
 	l.release.Do(func() {
 		b := l.browser
+		if l.group.mode == cdp.Dedicated {
+			l.pool.measure() // the last chance to learn what its browser has cost
+		}
 		l.dispose()
 		l.closeForwardProxy()
 		var spent bool
 		l.pool.update(func() {
-			delete(b.leases, l)
+			b.departLocked(l)
 			b.idleSince, l.group.lastUsed = time.Now(), time.Now()
 			spent = l.group.mode == cdp.Dedicated && b.used
 		})

@@ -35,7 +35,7 @@ func newMetrics(reg prometheus.Registerer) metrics {
 		memory:   factory.NewGauge(prometheus.GaugeOpts{Name: "browserpool_browser_memory_bytes", Help: "Memory (PSS) of this node's browsers."}),
 		pressure: factory.NewGauge(prometheus.GaugeOpts{Name: "browserpool_memory_pressure", Help: "1 while this node takes no sessions for lack of memory."}),
 	}
-	for _, why := range []retirement{bySessions, byAge, byMemory, byIdleCPU, byPressure, byOperator} {
+	for _, why := range []retirement{bySessions, byAge, byMemory, byIdleCPU, byPressure, byTenants, byOperator} {
 		m.retirements.WithLabelValues(string(why))
 	}
 	m.browsers.WithLabelValues(string(cdp.Shared))

@@ -10,10 +10,12 @@ import (
 	"github.com/docker/go-units"
 
 	"github.com/browserpool/browserpool/pool/internal/chrome"
+	"github.com/browserpool/browserpool/pool/internal/memory"
 )
 
 const (
-	measureInterval = 5 * time.Second
+	// Browsers are measured at the first of these intervals, and at the second while they have sessions.
+	measureInterval, busyInterval = 5 * time.Second, 500 * time.Millisecond
 	// idleWindow is the time over which an idle browser's CPU is averaged, so that
 	// clearing up after a session doesn't count as spinning.
 	idleWindow = 30 * time.Second
@@ -50,46 +52,72 @@ func (p *Pool) monitorLocked() {
 	if p.cfg.Capacity == 0 {
 		return
 	}
-	if len(p.upstreams) == 0 {
-		p.work.Go(func() { every(p.ctx, measureInterval, p.measure) })
-	}
+	p.work.Go(p.keepMeasuring)
 	if p.cfg.MemoryPressure > 0 {
 		p.work.Go(p.watchPressure)
 	}
 }
 
-func (p *Pool) measure() {
+// keepMeasuring looks at the browsers as often as their sessions and their memory call for.
+func (p *Pool) keepMeasuring() {
+	for pause := busyInterval; ; {
+		select {
+		case <-p.ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		p.mu.Lock()
+		due := time.Since(p.measuredAt) >= measureInterval || slices.ContainsFunc(p.startedLocked(), (*browser).isChangingLocked)
+		p.mu.Unlock()
+		if due {
+			pause = p.measure()
+		}
+	}
+}
+
+func (b *browser) isChangingLocked() bool {
+	return len(b.leases)+len(b.departed) > 0 || time.Since(b.startedAt) < measureInterval
+}
+
+// measure brings every account up to date and acts on it. It returns how long the next measurement may wait.
+func (p *Pool) measure() (pause time.Duration) {
+	p.measuring.Lock()
+	defer p.measuring.Unlock()
 	p.mu.Lock()
 	browsers := p.startedLocked()
 	p.mu.Unlock()
-	if len(browsers) == 0 {
-		return
-	}
-	pids := make([]int, len(browsers))
-	for i, b := range browsers {
-		pids[i] = b.link.pid()
-	}
-	usage, err := p.measureTrees(pids)
-	if err != nil {
-		p.log.Warn("cannot measure the browsers", "error", err)
-		return
+	var usage map[int]chrome.Usage
+	var hostMemory memory.Use
+	if len(browsers) > 0 && len(p.upstreams) == 0 {
+		pids := make([]int, len(browsers))
+		for i, b := range browsers {
+			pids[i] = b.link.pid()
+		}
+		var err error
+		if usage, err = p.host.Measure(pids); err != nil {
+			p.log.Warn("cannot measure the browsers", "error", err)
+			return measureInterval
+		}
+		hostMemory, _ = p.readMemory() // watchPressure tells of a failure
 	}
 	p.update(func() {
+		p.measuredAt = time.Now()
+		browsers = slices.DeleteFunc(browsers, (*browser).endingLocked)
 		for _, b := range browsers {
-			if !b.endingLocked() {
-				p.noteUsageLocked(b, usage[b.link.pid()])
-			}
+			p.noteUsageLocked(b, usage[b.link.pid()])
 		}
+		pause = p.limitMemoryLocked(browsers, hostMemory)
 	})
+	return pause
 }
 
 func (p *Pool) noteUsageLocked(b *browser, usage chrome.Usage) {
 	p.metrics.memory.Add(float64(usage.Memory - b.usage.Memory))
 	b.usage = usage
-	if ceiling := p.cfg.MaxBrowserMemory; ceiling > 0 && usage.Memory > ceiling {
-		p.metrics.memoryKills.Inc()
-		b.closeLocked(fmt.Errorf("the browser took %s, and --max-browser-memory is %s", size(usage.Memory), size(ceiling)))
-		return
+	b.enterLocked(usage)
+	p.surveyLocked(b)
+	if slices.ContainsFunc(b.helpersLocked(), func(helper chrome.ProcessUsage) bool { return helper.Stopped }) {
+		b.requestPing()
 	}
 	// The replacement of an unused browser would be no smaller.
 	if b.used && p.cfg.RetireMemory > 0 && usage.Memory > p.cfg.RetireMemory {

@@ -39,7 +39,7 @@ func (p *Pool) placeLocked(g *group, choose func(*Lease) (*browser, error)) {
 			continue
 		}
 		if b != nil {
-			l.browser, b.leases[l] = b, struct{}{}
+			l.browser, b.leases[l], b.tenant = b, struct{}{}, l.tenant
 			p.stock.begin()
 			b.served++
 		}
@@ -53,10 +53,10 @@ func (p *Pool) chooseSharedLocked(l *Lease) (*browser, error) {
 	if len(p.upstreams) == 0 {
 		p.tendRetiredLocked() // the session before this one may have been a browser's last
 	}
-	if b := p.withRoomLocked(l.pages); b != nil {
+	if b := p.withRoomLocked(l.tenant, l.pages); b != nil {
 		return b, nil
 	}
-	if p.mayLaunchLocked(g) {
+	if p.mayLaunchLocked(g) || p.makePlaceLocked(l.tenant) && p.mayLaunchLocked(g) {
 		return p.launchLocked(g, nil), nil
 	}
 	if g.backoff.err == nil && slices.ContainsFunc(g.browsers, (*browser).endingLocked) {
@@ -71,21 +71,25 @@ func (p *Pool) chooseSharedLocked(l *Lease) (*browser, error) {
 	if len(open) == 0 {
 		return nil, g.hopelessLocked()
 	}
-	emptiest := slices.MinFunc(open, func(a, b *browser) int { return cmp.Compare(a.pagesLocked(), b.pagesLocked()) })
-	if p.cfg.PagesPerBrowser == 0 || emptiest.fitsLocked(l.pages, p.cfg.PagesPerBrowser) {
-		return emptiest, nil
+	open = slices.DeleteFunc(open, func(b *browser) bool {
+		return p.cfg.PagesPerBrowser > 0 && !b.fitsLocked(l.pages, p.cfg.PagesPerBrowser)
+	})
+	if len(open) == 0 {
+		return nil, nil
 	}
-	return nil, nil
+	return slices.MinFunc(open, func(a, b *browser) int {
+		return cmp.Or(cmp.Compare(a.mixingLocked(l.tenant), b.mixingLocked(l.tenant)), cmp.Compare(a.pagesLocked(), b.pagesLocked()))
+	}), nil
 }
 
-// withRoomLocked returns the oldest shared browser with room, one that is serving
-// before one that is starting. Filling the oldest lets the others go idle and close.
-func (p *Pool) withRoomLocked(pages int) *browser {
+// withRoomLocked returns the oldest shared browser with room that the tenant would have to itself, one that
+// is serving before one that is starting. Filling the oldest lets the others go idle and close.
+func (p *Pool) withRoomLocked(tenant string, pages int) *browser {
 	sessionShare := p.cfg.share(p.cfg.Capacity)
 	pageShare := cmp.Or(p.cfg.PagesPerBrowser, p.cfg.share(p.cfg.MaxPages))
 	for _, wanted := range []state{serving, starting} {
 		for _, b := range p.shared.browsers {
-			if b.state == wanted && b.acceptsLocked() && len(b.leases) < sessionShare && b.fitsLocked(pages, pageShare) {
+			if b.state == wanted && b.acceptsLocked() && len(b.leases) < sessionShare && b.fitsLocked(pages, pageShare) && b.isOpenToLocked(tenant) {
 				return b
 			}
 		}
@@ -119,7 +123,7 @@ func (p *Pool) mayLaunchLocked(g *group) bool {
 	return !trying && p.reachedLocked(g.backoff.retryAt)
 }
 
-// placesLocked counts the browsers against the group's limit. A retired shared one leaves its place to its replacement.
+// placesLocked counts the browsers against the group's limit. A retired pooled one leaves its place to its replacement.
 func (g *group) placesLocked() int {
 	places := 0
 	for _, b := range g.browsers {

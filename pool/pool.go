@@ -37,26 +37,31 @@ type Pool struct {
 	stop    context.CancelCauseFunc
 	work    sync.WaitGroup // added to only under mu, and before ctx ends
 
-	upstreams    []*upstreamChrome // if there are any, nothing is launched
-	measureTrees func(pids []int) (map[int]chrome.Usage, error)
-	readMemory   func() (memory.Use, error)
+	upstreams  []*upstreamChrome // if there are any, nothing is launched
+	host       host
+	readMemory func() (memory.Use, error)
+
+	measuring sync.Mutex // held for a whole measurement, and taken before mu
 
 	firstLaunch chan struct{} // closed, under mu, once any launch has succeeded or a shared one has failed
 
-	mu        sync.Mutex
-	shared    group
-	exclusive group
-	dedicated group
-	profiles  group
-	reserved  map[string][]*Reservation // by profile, oldest first
-	launched  int                       // browsers so far, for their ids
-	leased    int                       // leases so far, for their folders
-	stock     stock
-	pressure  string // why memory is short; "" if it isn't
-	version   cdp.Version
-	protocol  *protocolFetch
-	timer     *time.Timer // calls reconcile
-	due       time.Time   // when timer fires; zero if it isn't set
+	mu         sync.Mutex
+	shared     group
+	exclusive  group
+	dedicated  group
+	profiles   group
+	reserved   map[string][]*Reservation // by profile, oldest first
+	launched   int                       // browsers so far, for their ids
+	leased     int                       // leases so far, for their folders
+	stock      stock
+	pressure   string // why memory is short; "" if it isn't
+	measuredAt time.Time
+	machine    machineReading
+	records    map[string]*crashRecord // by tenant
+	version    cdp.Version
+	protocol   *protocolFetch
+	timer      *time.Timer // calls reconcile
+	due        time.Time   // when timer fires; zero if it isn't set
 }
 
 // A group is the browsers of one mode, and the demand for them.
@@ -98,14 +103,15 @@ func newPool(cfg Config, src source, log *slog.Logger, reg prometheus.Registerer
 	cfg = cfg.withDefaults()
 	p := &Pool{
 		cfg: cfg, source: src, log: log, metrics: newMetrics(reg),
-		measureTrees: chrome.Measure,
-		readMemory:   func() (memory.Use, error) { return memory.Read("/") },
-		firstLaunch:  make(chan struct{}),
-		shared:       group{mode: cdp.Shared, limit: cfg.MaxBrowsers},
-		exclusive:    group{mode: cdp.Exclusive, limit: cfg.Capacity},
-		dedicated:    group{mode: cdp.Dedicated, limit: cfg.MaxDedicated},
-		profiles:     group{mode: cdp.Profile, limit: cfg.Capacity},
-		reserved:     map[string][]*Reservation{},
+		host:        new(chrome.Host),
+		readMemory:  func() (memory.Use, error) { return memory.Read("/") },
+		firstLaunch: make(chan struct{}),
+		shared:      group{mode: cdp.Shared, limit: cfg.MaxBrowsers},
+		exclusive:   group{mode: cdp.Exclusive, limit: cfg.Capacity},
+		dedicated:   group{mode: cdp.Dedicated, limit: cfg.MaxDedicated},
+		profiles:    group{mode: cdp.Profile, limit: cfg.Capacity},
+		records:     map[string]*crashRecord{},
+		reserved:    map[string][]*Reservation{},
 	}
 	p.ctx, p.stop = context.WithCancelCause(context.Background())
 	return p

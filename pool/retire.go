@@ -17,6 +17,7 @@ const (
 	byMemory   retirement = "memory"
 	byIdleCPU  retirement = "idle_cpu"
 	byPressure retirement = "memory_pressure"
+	byTenants  retirement = "tenants"
 	byOperator retirement = "operator"
 )
 

@@ -26,7 +26,7 @@ func withRig(t *testing.T, cfg Config, test func(t *testing.T, r rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		source := &fakeSource{folder: folder}
 		r := rig{newPool(cfg, source, slog.New(slog.DiscardHandler), nil), source, t}
-		r.measureTrees, r.readMemory = source.measure, source.memory
+		r.host, r.readMemory = source, source.memory
 		stop := run(t, r.Pool)
 		defer func() {
 			stop()

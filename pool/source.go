@@ -24,10 +24,20 @@ type source interface {
 type link interface {
 	transport() cdp.Transport
 	pid() int
+	// expectPages comes before the first session, after which explain must quote nothing that a page could have said.
+	expectPages()
 	// explain says why the transport failed, or gives nil if it can't tell. It may block briefly.
 	explain() error
 	// close frees all that the browser had, whether it answers or not.
 	close() error
+}
+
+// A host is the machine that runs the browsers, as [chrome.Host] sees it.
+type host interface {
+	Measure(browsers []int) (map[int]chrome.Usage, error)
+	Stopped(pid int) bool
+	Wakeups(pid int) int64
+	Kill(browser, pid int)
 }
 
 func openSource(cfg Config, upstreams []upstream.Address, log *slog.Logger) (source, error) {
@@ -81,6 +91,7 @@ type process struct{ *chrome.Process }
 
 func (p process) transport() cdp.Transport { return cdp.NewPipe(p.FromChrome, p.ToChrome) }
 func (p process) pid() int                 { return p.PID() }
+func (p process) expectPages()             { p.ExpectPages() }
 func (p process) close() error             { return p.Close() }
 
 // explain gives Chrome a moment to exit by itself, since the pipe closes first

@@ -76,7 +76,7 @@ func (p *Pool) Status() []BrowserStatus {
 
 // An Anomaly is something wrong that an operator should know of, though the node may still be ready.
 type Anomaly struct {
-	Name   string // "browser_wedged", "upstream_down" or "memory_pressure"
+	Name   string // "browser_wedged", "upstream_down", "tenant_isolated" or "memory_pressure"
 	Detail string // a sentence
 }
 
@@ -96,6 +96,7 @@ func (p *Pool) Anomalies() []Anomaly {
 			list = append(list, Anomaly{"upstream_down", u.backoff.err.Error()})
 		}
 	}
+	list = append(list, p.isolatedLocked()...)
 	if p.pressure != "" {
 		list = append(list, Anomaly{"memory_pressure", p.pressure})
 	}

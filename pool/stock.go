@@ -43,17 +43,18 @@ func (p *Pool) quietLocked() bool {
 	return p.stock.starting == 0 && p.reachedLocked(p.stock.lastStart.Add(quietTime))
 }
 
-// restockLocked adds one page to the browser that the next session would get.
+// restockLocked adds one page to a browser that a tenant's next session would get.
 func (p *Pool) restockLocked() {
 	if p.cfg.WarmPages == 0 || p.stock.refilling || !p.quietLocked() || !p.reachedLocked(p.stock.retryAt) {
 		return
 	}
-	b := p.withRoomLocked(1)
-	if b == nil || b.state != serving || b.mux.Stock() >= p.stock.wanted(p.cfg.WarmPages) {
-		return
+	for _, last := range p.shared.browsers {
+		if b := p.withRoomLocked(last.tenant, 1); b != nil && b.state == serving && b.mux.Stock() < p.stock.wanted(p.cfg.WarmPages) {
+			p.stock.refilling = true
+			p.work.Go(func() { p.restock(b) })
+			return
+		}
 	}
-	p.stock.refilling = true
-	p.work.Go(func() { p.restock(b) })
 }
 
 func (p *Pool) restock(b *browser) {

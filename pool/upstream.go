@@ -124,5 +124,6 @@ type socket struct{ conn cdp.Transport }
 
 func (s socket) transport() cdp.Transport { return s.conn }
 func (socket) pid() int                   { return 0 }
+func (socket) expectPages()               {}
 func (socket) explain() error             { return nil }
 func (socket) close() error               { return nil } // the multiplexer has closed the transport

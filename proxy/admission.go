@@ -283,7 +283,7 @@ func (s *Session) refusal(err error) error {
 	case errors.Is(cause, endLeaseLost), errors.Is(cause, endNodeLost):
 		return codeNotReady.errorf("%s", endingOf(cause).sentence)
 	case errors.Is(cause, endBrowserGone):
-		return codeBrowserUnavailable.errorf("%s", endBrowserGone.sentence)
+		return codeBrowserUnavailable.errorf("%s", endingOf(cause).sentence)
 	default:
 		return codeSessionEnded.errorf("%s", endingOf(cause).sentence)
 	}

@@ -126,7 +126,7 @@ func (c *localConn) send(ctx context.Context, command []byte) error {
 	defer c.sending.Store(false)
 	c.awaiting.Store(true)
 	c.touch()
-	c.record(&c.session.server.metrics.fromClient, command)
+	c.record(&c.hosted.fromClient, command)
 	return c.explain(ctx, c.browser.Send(ctx, command))
 }
 
@@ -141,7 +141,7 @@ func (c *localConn) receive(ctx context.Context) ([][]byte, error) {
 			c.awaiting.Store(true)
 		}
 	}
-	c.record(&c.session.server.metrics.toClient, messages...)
+	c.record(&c.hosted.toClient, messages...)
 	return messages, nil
 }
 
@@ -181,7 +181,7 @@ func (c *localConn) explain(ctx context.Context, err error) error {
 	case errors.Is(err, cdp.ErrClosed):
 		return cmp.Or(context.Cause(c.session.ctx), context.Cause(c.hosted.ctx), error(endClientLeft))
 	default:
-		return endingOf(err)
+		return c.hosted.endingOf(err)
 	}
 }
 
@@ -195,6 +195,7 @@ func (c *localConn) record(way *traffic, messages ...[]byte) {
 	}
 	way.messages.Add(float64(len(messages)))
 	way.bytes.Add(float64(size))
+	way.tenantBytes.Add(float64(size))
 }
 
 // outline describes a message for the log. Parameters, results and the text of

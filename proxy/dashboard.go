@@ -92,7 +92,7 @@ func serveDashboardPage(w http.ResponseWriter, r *http.Request) error {
 func (s *Server) localDashboardPart(query url.Values) dashboardPart {
 	tenant := query.Get(tenantParameter)
 	since, _ := strconv.ParseInt(query.Get(sinceParameter), 10, 64) // without a number, all of the history is sent
-	running := slices.DeleteFunc(s.localSessions(tenant), func(session sessionStatus) bool { return session.State == stateWaiting })
+	running := slices.DeleteFunc(s.describeSessions(tenant), func(session sessionStatus) bool { return session.State == stateWaiting })
 	return dashboardPart{s.localReport(), running, s.history.recentEndings(tenant), s.history.since(tenant, since)}
 }
 

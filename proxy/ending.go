@@ -8,6 +8,7 @@ import (
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/pool"
 )
 
 // An ending is why a session or a connection ended. Its text fits a close frame.
@@ -18,6 +19,15 @@ type ending struct {
 }
 
 func (e *ending) Error() string { return e.reason + ": " + e.sentence }
+
+// Is goes by the reason, since some endings have a sentence for the occasion.
+func (e *ending) Is(target error) bool {
+	other, ok := target.(*ending)
+	return ok && other.reason == e.reason
+}
+
+// saying returns the ending with another sentence.
+func (e *ending) saying(sentence string) *ending { return &ending{e.reason, e.closeCode, sentence} }
 
 var (
 	endClientLeft      = &ending{"client_left", websocket.CloseNormalClosure, "the client disconnected"}
@@ -35,7 +45,7 @@ var (
 	endMessageTooLarge = &ending{"message_too_large", websocket.CloseMessageTooBig, "a message passed the limit of 96 MiB in or 256 MiB out; move the data in parts"}
 	endProtocolError   = &ending{"protocol_error", websocket.CloseProtocolError, "the client sent a malformed frame; use a websocket library"}
 	endBrowserGone     = &ending{"browser_gone", websocket.CloseInternalServerErr, "Chrome crashed or was stopped; connect again"}
-	endMemoryLimit     = &ending{"memory_limit", websocket.ClosePolicyViolation, "the session took too much memory; close pages sooner, or raise the limit"}
+	endMemoryLimit     = &ending{"memory_limit", websocket.ClosePolicyViolation, pool.ErrMemoryLimit.Error()}
 	endInternal        = &ending{"internal_error", websocket.CloseInternalServerErr, "a fault in browserpool ended the session, and the node's log has it; connect again"}
 	endLeaseLost       = &ending{"lease_lost", websocket.CloseTryAgainLater, "this node lost touch with Redis and the session's place was taken; connect again"}
 	endShutdown        = &ending{"shutdown", websocket.CloseGoingAway, "this node is shutting down; connect again"}
@@ -66,9 +76,27 @@ func endingOf(err error) *ending {
 		return endSlowClient
 	case errors.Is(err, cdp.ErrMessageTooLarge):
 		return endMessageTooLarge
+	case errors.Is(err, pool.ErrMemoryLimit):
+		return endMemoryLimit.saying(err.Error())
 	case errors.Is(err, cdp.ErrInternal), errors.As(err, new(*contain.Panic)):
 		return endInternal
 	default:
 		return endBrowserGone
 	}
+}
+
+// endingOf names an error of the session's browser, and tells of a crash what its client may know.
+func (h *hosted) endingOf(err error) *ending {
+	if crash := h.crash(err); crash != nil {
+		return endBrowserGone.saying(crash.Brief(h.lease) + "; connect again")
+	}
+	return endingOf(err)
+}
+
+// crash returns nil unless err is the death of the session's browser.
+func (h *hosted) crash(err error) *pool.Crash {
+	if !errors.Is(err, cdp.ErrBrowserGone) && !errors.Is(err, endBrowserGone) {
+		return nil
+	}
+	return h.lease.Crash()
 }

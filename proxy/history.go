@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/browserpool/browserpool/pool"
 )
 
 const (
@@ -37,6 +39,8 @@ type pastSession struct {
 	Detail        string    `json:"detail"`
 	EndedAt       time.Time `json:"endedAt"`
 	LastedSeconds float64   `json:"lastedSeconds"`
+
+	adminsDetail string // names other tenants' sessions too
 }
 
 // history is a node's recent past, in memory and by tenant. Its zero value is ready.
@@ -95,7 +99,11 @@ func (h *history) recentEndings(tenant string) []pastSession {
 	if tenant != "" {
 		return newestEndings(h.endings[tenant])
 	}
-	return newestEndings(slices.Collect(maps.Values(h.endings))...)
+	all := newestEndings(slices.Collect(maps.Values(h.endings))...)
+	for i := range all {
+		all[i].Detail = all[i].adminsDetail
+	}
+	return all
 }
 
 func newestEndings(lists ...[]pastSession) []pastSession {
@@ -125,14 +133,17 @@ func sumSamples(nodes ...[]sample) []sample {
 
 func lastOf[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }
 
-func (s *Server) noteEnding(t terms, node string, why *ending, lasted time.Duration) {
+func (s *Server) noteEnding(t terms, node string, why *ending, crash *pool.Crash, lasted time.Duration) {
 	h := &s.history
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.endings == nil {
 		h.endings = map[string][]pastSession{}
 	}
-	past := pastSession{t.Name, t.Tenant, node, why.reason, why.sentence, time.Now().UTC(), seconds(lasted)}
+	past := pastSession{t.Name, t.Tenant, node, why.reason, why.sentence, time.Now().UTC(), seconds(lasted), why.sentence}
+	if crash != nil {
+		past.Detail, past.adminsDetail = crash.Describe(t.Tenant), crash.Describe("")
+	}
 	h.endings[t.Tenant] = lastOf(append(h.endings[t.Tenant], past), endingsShown)
 }
 

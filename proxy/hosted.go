@@ -32,6 +32,8 @@ type hosted struct {
 	localhost        localhost
 	turns            turns
 
+	fromClient, toClient traffic
+
 	// first is opened as part of the start, so that a Chrome that fails then is
 	// replaced unseen. The holder's first connection takes it.
 	first      atomic.Pointer[cdp.Conn]
@@ -55,6 +57,7 @@ func (s *Session) host(grant *limiter.Grant, waited time.Duration) error {
 		arrived: granted.Add(-waited), disposed: make(chan struct{}),
 		conns: map[*localConn]struct{}{}, holder: s, keepAlive: s.options.KeepAlive,
 	}
+	h.fromClient, h.toClient = s.server.metrics.trafficOf(s.options.Tenant)
 	profile, err := h.enterProfile(s.ctx)
 	if err != nil {
 		return err
@@ -79,7 +82,7 @@ func (s *Session) host(grant *limiter.Grant, waited time.Duration) error {
 	h.bind(s)
 	s.server.sessions.addHosted(h)
 	s.server.metrics.ready.Observe(h.started.Sub(granted).Seconds())
-	s.log.Info("session started", "client", s.options.client, "mode", s.options.Mode, "browser", lease.Browser(), "waited", rounded(waited))
+	s.log.Info("session started", "client", s.options.client, "mode", lease.Mode(), "browser", lease.Browser(), "waited", rounded(waited))
 	go h.run()
 	return nil
 }
@@ -91,13 +94,17 @@ func (h *hosted) takeBrowser(s *Session, profile string) (lease *pool.Lease, fir
 	ctx, cancel := context.WithTimeout(s.ctx, browserTimeout)
 	defer cancel()
 	lease, err = s.server.pool.Acquire(ctx, pool.Request{
-		Mode:    s.options.Mode,
-		Profile: profile,
-		Args:    s.options.ChromeArgs,
-		Egress:  s.options.egress,
-		Proxy:   s.options.Proxy,
-		Local:   h.localhost.route(h),
-		Pages:   s.options.Pages,
+		Tenant:    s.options.Tenant,
+		Name:      s.options.Name,
+		MaxMemory: s.options.maxMemory,
+		Charge:    s.server.metrics.chargeTo(s.options.Tenant),
+		Mode:      s.options.Mode,
+		Profile:   profile,
+		Args:      s.options.ChromeArgs,
+		Egress:    s.options.egress,
+		Proxy:     s.options.Proxy,
+		Local:     h.localhost.route(h),
+		Pages:     s.options.Pages,
 		Session: cdp.SessionConfig{
 			Pages:                   pageTokens{s, h.grant},
 			NoInitialPage:           s.options.NoInitialPage || s.options.page != "",
@@ -145,31 +152,44 @@ func (h *hosted) bind(s *Session) {
 // run returns the tokens after the browser, so that the next client's pages do
 // not open while this one's still are.
 func (h *hosted) run() {
-	h.end(h.watch())
-	reason, lasted := endingOf(context.Cause(h.ctx)).reason, time.Since(h.started)
-	h.server.metrics.endings.WithLabelValues(reason, h.options.Tenant).Inc()
-	h.server.metrics.length.WithLabelValues(h.options.Tenant).Observe(lasted.Seconds())
-	h.server.noteEnding(h.options, h.server.cfg.Node, endingOf(context.Cause(h.ctx)), lasted)
-	h.log.Info("session ended", "reason", reason, "lasted", rounded(lasted))
-	h.leaveJar()
-	h.folder().Close()
-	h.lease.Release()
-	h.leaveProfile()
-	h.grant.Release()
+	for _, step := range []func(){
+		func() { h.end(h.watch()) },
+		h.noteEnding,
+		h.leaveJar,
+		func() { h.folder().Close() },
+		h.lease.Release,
+		h.leaveProfile,
+		h.grant.Release,
+	} {
+		_ = h.guard().Do(step) // a fault in one must not keep the next from giving something back
+	}
 	h.server.sessions.removeHosted(h)
 	close(h.disposed)
 }
 
+func (h *hosted) noteEnding() {
+	why, lasted := endingOf(context.Cause(h.ctx)), time.Since(h.started)
+	crash := h.crash(why)
+	h.server.metrics.endings.WithLabelValues(why.reason, h.options.Tenant).Inc()
+	h.server.metrics.length.WithLabelValues(h.options.Tenant).Observe(lasted.Seconds())
+	h.server.noteEnding(h.options, h.server.cfg.Node, why, crash, lasted)
+	attrs := []any{"reason", why.reason, "lasted", rounded(lasted)}
+	if crash != nil {
+		attrs = append(append(attrs, "browser", h.lease.Browser()), crash.LogAttrs()...)
+	}
+	h.log.Info("session ended", attrs...)
+}
+
 // watch blocks until there is a reason to end the session.
 func (h *hosted) watch() *ending {
-	browser, idleTimeout := h.lease.Session(), h.server.cfg.IdleTimeout
+	browser, idleTimeout := h.lease.Session(), h.options.idleTimeout
 	timeUp, maybeIdle := after(h.options.Timeout), after(idleTimeout)
 	for {
 		select {
 		case <-h.ctx.Done():
 			return endingOf(context.Cause(h.ctx))
 		case <-browser.Done():
-			return endingOf(browser.Err())
+			return h.endingOf(browser.Err())
 		case <-h.grant.Lost():
 			return endLeaseLost
 		case <-timeUp:

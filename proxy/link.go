@@ -112,7 +112,11 @@ func endingOfPeer(err error) *ending {
 		return endNodeLost
 	}
 	for _, known := range endings {
-		if known.reason == reason {
+		switch {
+		case known.reason != reason:
+		case known == endBrowserGone, known == endMemoryLimit:
+			return known.saying(sentence)
+		default:
 			return known
 		}
 	}

@@ -2,15 +2,24 @@ package proxy
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
+
+	"github.com/browserpool/browserpool/cdp"
 )
 
 const (
 	stateWaiting = "waiting"
 	stateRunning = "running"
 	stateKept    = "kept"
+
+	// pageTimeout is how long a listing waits for Chrome to tell its pages' titles.
+	pageTimeout = 500 * time.Millisecond
+	// A listing gives this many characters of a URL, which may be a whole document, and of a title.
+	maxListedURL, maxListedTitle = 2000, 300
 )
 
 type sessionStatus struct {
@@ -34,6 +43,8 @@ type sessionStatus struct {
 	CPUSeconds       *float64  `json:"cpuSeconds,omitempty"`
 	URL              string    `json:"url,omitempty"`
 	Title            string    `json:"title,omitempty"`
+
+	browser *cdp.Session // if this node hosts it
 }
 
 func (s *Server) statusOf(t terms, state string, arrived time.Time) sessionStatus {
@@ -44,6 +55,10 @@ func (h *hosted) status() sessionStatus {
 	status := h.server.statusOf(h.options, stateKept, h.arrived)
 	status.Browser, status.StartedAt = h.lease.Browser(), h.started.UTC()
 	status.Pages, status.IdleSeconds = h.lease.Session().Pages(), seconds(h.idleFor())
+	status.Mode, status.browser = string(h.lease.Mode()), h.lease.Session()
+	if memory, cpu, known := h.lease.Usage(); known {
+		status.MemoryBytes, status.CPUSeconds = &memory, new(seconds(cpu))
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	status.Connections, status.KeepAliveSeconds, status.KeptUntil = len(h.conns), seconds(h.keepAlive), h.keptUntil.UTC()
@@ -71,8 +86,26 @@ func (s *Server) localSessions(tenant string) []sessionStatus {
 	return list
 }
 
+// describeSessions is localSessions with each one's current page, for which it asks Chrome.
+func (s *Server) describeSessions(tenant string) []sessionStatus {
+	ctx, cancel := context.WithTimeout(context.Background(), pageTimeout)
+	defer cancel()
+	list := s.localSessions(tenant)
+	var asking sync.WaitGroup
+	for i := range list {
+		if status := &list[i]; status.browser != nil {
+			asking.Go(s.guard().Func(func() {
+				url, title := status.browser.CurrentPage(ctx)
+				status.URL, status.Title = fmt.Sprintf("%.*s", maxListedURL, url), fmt.Sprintf("%.*s", maxListedTitle, title)
+			}))
+		}
+	}
+	asking.Wait()
+	return list
+}
+
 func (s *Server) serveLocalSessions(w http.ResponseWriter, r *http.Request) error {
-	writeJSON(w, http.StatusOK, s.localSessions(r.URL.Query().Get(tenantParameter)))
+	writeJSON(w, http.StatusOK, s.describeSessions(r.URL.Query().Get(tenantParameter)))
 	return nil
 }
 
@@ -90,7 +123,7 @@ func (s *Server) listSessions(w http.ResponseWriter, r *http.Request, caller str
 	fleet, err := s.limiter.Status(ctx) // with an error, it has the nodes last seen
 	// This node's own are added below, since it may be missing from the nodes last seen.
 	parts, failures := askFleet(ctx, s, fleet.Nodes, http.MethodGet, forTenant("/sessions", tenant), func() []sessionStatus { return nil })
-	list := append(s.localSessions(tenant), slices.Concat(parts...)...)
+	list := append(s.describeSessions(tenant), slices.Concat(parts...)...)
 	slices.SortFunc(list, func(a, b sessionStatus) int { return a.ArrivedAt.Compare(b.ArrivedAt) })
 	partial := err != nil
 	for _, failure := range failures {

@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 )
@@ -21,12 +23,29 @@ type metrics struct {
 	disconnects             *prometheus.CounterVec
 	relayFailures           prometheus.Counter
 	fromClient, toClient    traffic
+	cpu, lasted, bytes      *prometheus.CounterVec // by tenant
 }
 
 // traffic counts the messages that go one way.
 type traffic struct {
 	direction       string
 	messages, bytes prometheus.Counter
+	tenantBytes     prometheus.Counter // nil until trafficOf
+}
+
+func (m *metrics) trafficOf(tenant string) (fromClient, toClient traffic) {
+	fromClient, toClient = m.fromClient, m.toClient
+	fromClient.tenantBytes = m.bytes.WithLabelValues(fromClient.direction, tenant)
+	toClient.tenantBytes = m.bytes.WithLabelValues(toClient.direction, tenant)
+	return fromClient, toClient
+}
+
+// chargeTo returns a [pool.Request.Charge].
+func (m *metrics) chargeTo(tenant string) func(cpu, lasted time.Duration) {
+	return func(cpu, lasted time.Duration) {
+		m.cpu.WithLabelValues(tenant).Add(cpu.Seconds())
+		m.lasted.WithLabelValues(tenant).Add(lasted.Seconds())
+	}
 }
 
 func newMetrics(reg prometheus.Registerer) *metrics {
@@ -40,7 +59,7 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 	messages := counter("browserpool_messages_total", "CDP messages relayed.", "direction")
 	bytes := counter("browserpool_message_bytes_total", "Bytes of CDP messages relayed.", "direction")
 	way := func(direction string) traffic {
-		return traffic{direction, messages.WithLabelValues(direction), bytes.WithLabelValues(direction)}
+		return traffic{direction: direction, messages: messages.WithLabelValues(direction), bytes: bytes.WithLabelValues(direction)}
 	}
 	return &metrics{
 		wait: histogram("browserpool_queue_wait_seconds", "Time from a client's arrival to its grant.", byTenant,
@@ -54,6 +73,9 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 		left:          counter("browserpool_waiters_left_total", "Clients that left before they were served.", "reason", "tenant"),
 		disconnects:   counter("browserpool_session_disconnects_total", "Clients that left a session that was kept alive.", "reason", "tenant"),
 		relayFailures: counter("browserpool_relay_failures_total", "Attempts to start or resume a session on another node that failed and were made again.").WithLabelValues(),
+		cpu:           counter("browserpool_tenant_cpu_seconds_total", "CPU that this node's browsers have spent on a tenant's sessions.", "tenant"),
+		lasted:        counter("browserpool_tenant_session_seconds_total", "Time that a tenant's sessions have run on this node, those still running included.", "tenant"),
+		bytes:         counter("browserpool_tenant_message_bytes_total", "Bytes of CDP messages of a tenant's sessions on this node.", "direction", "tenant"),
 		fromClient:    way("from_client"),
 		toClient:      way("to_client"),
 	}
@@ -64,6 +86,8 @@ func (m *metrics) addTenants(tenants *roster) {
 	for tenant := range tenants.byName {
 		m.wait.WithLabelValues(tenant)
 		m.length.WithLabelValues(tenant)
+		m.trafficOf(tenant)
+		m.chargeTo(tenant)(0, 0)
 		for _, ending := range endings {
 			m.endings.WithLabelValues(ending.reason, tenant)
 		}
@@ -86,6 +110,7 @@ func (m *metrics) addTenants(tenants *roster) {
 var (
 	tenantSessions = prometheus.NewDesc("browserpool_tenant_sessions", "A tenant's sessions on this node.", []string{"tenant", "state"}, nil)
 	tenantPages    = prometheus.NewDesc("browserpool_tenant_pages", "A tenant's open pages on this node.", []string{"tenant"}, nil)
+	tenantMemory   = prometheus.NewDesc("browserpool_tenant_memory_bytes", "Memory that a tenant's sessions hold on this node.", []string{"tenant"}, nil)
 )
 
 // tenantGauges counts the registry's sessions at each scrape.
@@ -94,19 +119,24 @@ type tenantGauges struct{ server *Server }
 func (tenantGauges) Describe(out chan<- *prometheus.Desc) {
 	out <- tenantSessions
 	out <- tenantPages
+	out <- tenantMemory
 }
 
 func (g tenantGauges) Collect(out chan<- prometheus.Metric) {
 	type key struct{ tenant, state string }
-	sessions, pages := map[key]float64{}, map[string]float64{}
+	sessions, pages, memory := map[key]float64{}, map[string]float64{}, map[string]float64{}
 	for _, status := range g.server.localSessions("") {
 		sessions[key{status.Tenant, status.State}]++
 		pages[status.Tenant] += float64(status.Pages)
+		if status.MemoryBytes != nil {
+			memory[status.Tenant] += float64(*status.MemoryBytes)
+		}
 	}
 	for tenant := range g.server.access.roster.Load().byName {
 		for _, state := range []string{stateWaiting, stateRunning, stateKept} {
 			out <- prometheus.MustNewConstMetric(tenantSessions, prometheus.GaugeValue, sessions[key{tenant, state}], tenant, state)
 		}
 		out <- prometheus.MustNewConstMetric(tenantPages, prometheus.GaugeValue, pages[tenant], tenant)
+		out <- prometheus.MustNewConstMetric(tenantMemory, prometheus.GaugeValue, memory[tenant], tenant)
 	}
 }

@@ -74,7 +74,7 @@ func (r *remote) leave(s *Session, why *ending) {
 	if why == endNodeLost && !s.options.watching {
 		// The hosting node counts every other ending.
 		s.server.metrics.endings.WithLabelValues(why.reason, s.options.Tenant).Inc()
-		s.server.noteEnding(s.options, r.node.name, why, time.Since(s.arrived))
+		s.server.noteEnding(s.options, r.node.name, why, nil, time.Since(s.arrived))
 	}
 	s.log.Info("relay ended", "reason", why.reason, "node", r.node.name)
 }

@@ -50,7 +50,9 @@ var baseFlags = []string{
 	"--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
 
 	// Pages' console output is logged at level 0, and must stay out of the last words.
-	"--log-level=1",
+	// The headless shell heeds the level only if logging is asked for.
+	"--enable-logging=stderr",
+	"--log-level=2",
 }
 
 // unseenFlags are the base flags that a browser with windows goes without.

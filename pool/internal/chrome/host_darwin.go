@@ -36,6 +36,3 @@ func listProcesses() ([]processEntry, error) {
 	}
 	return table, nil
 }
-
-// memoryOf gives 0: macOS tells a process's memory only through its C library.
-func memoryOf(int) int64 { return 0 }

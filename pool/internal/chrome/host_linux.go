@@ -4,7 +4,6 @@ import (
 	"os"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -30,9 +29,6 @@ func hostFlags() []string {
 	return nil
 }
 
-// clockTick is the unit of the times in /proc, on every architecture that Go supports.
-const clockTick = 10 * time.Millisecond
-
 func listProcesses() ([]processEntry, error) {
 	all, err := procfs.AllProcs()
 	if err != nil {
@@ -48,22 +44,7 @@ func listProcesses() ([]processEntry, error) {
 		table = append(table, processEntry{
 			pid: stat.PID, parent: stat.PPID, group: stat.PGRP,
 			zombie: stat.State == "Z", name: stat.Comm, commandLine: strings.Join(args, " "),
-			cpu: time.Duration(int(stat.UTime+stat.STime)+stat.CUTime+stat.CSTime) * clockTick,
 		})
 	}
 	return table, nil
-}
-
-// memoryOf gives 0 for a process that has gone.
-func memoryOf(pid int) int64 {
-	proc, err := procfs.NewProc(pid)
-	if err != nil {
-		return 0
-	}
-	if maps, err := proc.ProcSMapsRollup(); err == nil {
-		return int64(maps.Pss)
-	}
-	// A sandboxed process may hide its maps. Most of the rest is Chrome's program, which all share.
-	status, _ := proc.NewStatus()
-	return int64(status.RssAnon + status.RssShmem)
 }

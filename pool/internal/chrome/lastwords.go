@@ -1,6 +1,7 @@
 package chrome
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -45,4 +46,16 @@ func (w *lastWords) explain() string {
 		words += " (allow unprivileged user namespaces on this host, or pass --no-sandbox)"
 	}
 	return ", saying: " + words
+}
+
+// failedCheck matches the start of the line with which Chrome gives up, as far as the place in its source.
+var failedCheck = regexp.MustCompile(`(?m)^\[[0-9:/.]+:FATAL:([\w/.-]{1,200}\.(?:cc|c|h|mm|rs)[:(][0-9]{1,6}\)?)\]`)
+
+// locate is explain for a Chrome that has shown pages. Any message may quote one, so it gives only where Chrome gave up.
+func (w *lastWords) locate() string {
+	checks := failedCheck.FindAllSubmatch(w.tail, -1)
+	if checks == nil {
+		return ""
+	}
+	return ", after a failed check at " + string(checks[len(checks)-1][1])
 }

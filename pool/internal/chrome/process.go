@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -26,9 +27,12 @@ type Process struct {
 	stderr *os.File
 	close  func() error
 
+	hadPages atomic.Bool
+
 	// The waiter's, until it closes exited.
 	exited  chan struct{}
-	exitErr error
+	status  string
+	words   lastWords
 	treeErr error
 }
 
@@ -108,19 +112,17 @@ func (p *Process) run(started chan<- error) {
 	}
 	defer close(p.exited)
 
-	var words lastWords
 	var reading sync.WaitGroup
-	reading.Go(func() { _, _ = io.Copy(&words, p.stderr) })
+	reading.Go(func() { _, _ = io.Copy(&p.words, p.stderr) })
 
-	status := "exit status 0"
+	p.status = "exit status 0"
 	if err := p.cmd.Wait(); err != nil {
-		status = err.Error()
+		p.status = err.Error()
 	}
 	p.treeErr = endProcesses(p.dir, p.PID())
 	// The deadline is for a descendant that left the tree with the pipe in hand.
 	_ = p.stderr.SetReadDeadline(time.Now().Add(time.Second))
 	reading.Wait()
-	p.exitErr = fmt.Errorf("the browser exited (%s)%s", status, words.explain())
 }
 
 // PID is the id of the browser process, and of the process group that holds its children.
@@ -130,11 +132,18 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 func (p *Process) Exited() <-chan struct{} { return p.exited }
 
 // Wait blocks until Exited is closed, and tells how Chrome ended, with its last
-// words. The result is never nil.
+// words unless it has had pages. The result is never nil.
 func (p *Process) Wait() error {
 	<-p.exited
-	return p.exitErr
+	words := p.words.explain
+	if p.hadPages.Load() {
+		words = p.words.locate
+	}
+	return fmt.Errorf("the browser exited (%s)%s", p.status, words())
 }
+
+// ExpectPages must be called before Chrome is given a page, whose content its last words could quote.
+func (p *Process) ExpectPages() { p.hadPages.Store(true) }
 
 // Kill ends the whole tree, even a stopped one, without waiting.
 func (p *Process) Kill() { _ = p.cmd.Process.Kill() }

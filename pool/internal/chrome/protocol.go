@@ -58,7 +58,7 @@ func (p *Process) debuggingPort(ctx context.Context) (string, error) {
 		select {
 		case <-poll:
 		case <-p.exited:
-			return "", p.exitErr
+			return "", p.Wait()
 		case <-ctx.Done():
 			return "", fmt.Errorf("wait for the browser's debugging port: %w", ctx.Err())
 		}

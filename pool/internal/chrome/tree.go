@@ -26,7 +26,6 @@ const (
 type processEntry struct {
 	pid, parent, group int
 	zombie             bool
-	cpu                time.Duration // its own, and that of the children it has collected
 	name               string
 	commandLine        string // arguments joined by spaces, as Chrome's children rewrite theirs
 }

@@ -1,7 +1,6 @@
 package chrome
 
 import (
-	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -9,45 +8,35 @@ import (
 
 // Usage is what a process tree takes. It is zero on macOS.
 type Usage struct {
-	Memory int64         // bytes, with each shared page divided among those who share it (PSS)
-	CPU    time.Duration // since the launch
+	Memory    int64         // bytes, with each shared page divided among those who share it (PSS)
+	CPU       time.Duration // since the launch, with that of the processes that have ended
+	Processes []ProcessUsage
 }
 
-// Measure returns the usage of the trees of these browser processes.
-func Measure(pids []int) (map[int]Usage, error) {
-	table, err := listProcesses()
-	if err != nil {
-		return nil, err
-	}
-	usage := make(map[int]Usage, len(pids))
-	for _, pid := range pids {
-		usage[pid] = Usage{}
-	}
-	for _, e := range table {
-		if sum, wanted := usage[e.group]; wanted {
-			usage[e.group] = Usage{Memory: sum.Memory + memoryOf(e.pid), CPU: sum.CPU + e.cpu}
-		}
-	}
-	return usage, nil
+// A Role is what a process does for its Chrome.
+type Role string
+
+// The roles that matter to the pool. Any other process has none.
+const (
+	Main     Role = "main"
+	Renderer Role = "renderer"
+	GPU      Role = "GPU"
+	Network  Role = "network"
+)
+
+// ProcessUsage is what one process takes.
+type ProcessUsage struct {
+	PID     int
+	Role    Role
+	Memory  int64
+	CPU     time.Duration
+	Faults  int64 // pages of memory that it has begun to use, since its start
+	Stopped bool
 }
 
-// A Reaper does the duty of PID 1, which inherits every orphan.
-type Reaper struct{ seen map[int]bool }
-
-// Reap collects the children that were already dead at the last call. A child
-// that this process started is collected well before that, by whoever waits for it.
-func (r *Reaper) Reap() error {
-	table, err := listProcesses()
-	dead := map[int]bool{}
-	for _, e := range table {
-		switch {
-		case !e.zombie || e.parent != os.Getpid():
-		case r.seen[e.pid]:
-			_, _ = unix.Wait4(e.pid, nil, unix.WNOHANG, nil)
-		default:
-			dead[e.pid] = true
-		}
+// Kill ends one process of a browser's tree, unless its id has passed to a stranger.
+func (*Host) Kill(browser, pid int) {
+	if group, err := unix.Getpgid(pid); err == nil && group == browser {
+		_ = unix.Kill(pid, unix.SIGKILL) // it may have just gone
 	}
-	r.seen = dead
-	return err
 }
