@@ -45,7 +45,7 @@ func (s *Service) callScript(ctx context.Context, options proxy.Options, argumen
 	// The parser checks every field but session.
 	fields := map[string]json.RawMessage{"name": json.RawMessage(`"mcp_script"`)}
 	var session string
-	if json.Unmarshal(arguments, &fields) != nil || fields == nil || fields["session"] != nil && json.Unmarshal(fields["session"], &session) != nil {
+	if json.Unmarshal(arguments, &fields) != nil || fields["session"] != nil && json.Unmarshal(fields["session"], &session) != nil {
 		return nil, script.Invalid.Errorf(`the arguments must be an object with "steps", in which "session" is a string if it is given`)
 	}
 	delete(fields, "session")
