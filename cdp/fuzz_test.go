@@ -108,7 +108,7 @@ func FuzzOwnResult(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		encoded, err := encodeOwn(struct{ V jsontext.Value }{text})
-		if valid := len(text) == 0 || jsontext.Value(text).IsValid(tolerant); valid != (err == nil) || valid && !encoded.IsValid(tolerant) {
+		if valid := text == nil || jsontext.Value(text).IsValid(tolerant); valid != (err == nil) || valid && !encoded.IsValid(tolerant) {
 			t.Errorf("%q became %q, %v", text, encoded, err)
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,14 +15,19 @@ import (
 	"github.com/browserpool/browserpool/internal/testenv"
 )
 
-// startPair returns a node that hosts two sessions, and one that must relay to it.
-func startPair(t *testing.T, host, gateway Config) (*node, *node) {
+func startStore(t *testing.T) *redis.Client {
 	options, err := redis.ParseURL(testenv.StartRedis(t).URL())
 	if err != nil {
 		t.Fatal(err)
 	}
 	store := redis.NewClient(options)
 	t.Cleanup(func() { store.Close() })
+	return store
+}
+
+// startPair returns a node that hosts two sessions, and one that must relay to it.
+func startPair(t *testing.T, host, gateway Config) (*node, *node) {
+	store := startStore(t)
 	return startFleetNode(t, host, "host", 2, store), startFleetNode(t, gateway, "gateway", 0, store)
 }
 
@@ -74,6 +80,30 @@ func TestAPanicEndsOneSessionAndGivesBackItsTokens(t *testing.T) {
 	if logs := host.logs() + gateway.logs(); strings.Count(logs, "panic contained") != panics+1 || strings.Contains(logs, "page's secret") {
 		t.Errorf("want %d records of panics, without their values:\n%s", panics+1, logs)
 	}
+	neighbour.send(getVersion)
+	neighbour.expectReply("product")
+}
+
+// faultyRedis panics in each script once it is armed.
+type faultyRedis struct {
+	redis.UniversalClient
+	armed atomic.Bool
+}
+
+func (r *faultyRedis) EvalSha(ctx context.Context, sha string, keys []string, args ...any) *redis.Cmd {
+	if r.armed.Load() {
+		panic("fault")
+	}
+	return r.UniversalClient.EvalSha(ctx, sha, keys, args...)
+}
+
+func TestAPanicInAJarEndsOnlyItsSessions(t *testing.T) {
+	store := &faultyRedis{UniversalClient: startStore(t)}
+	n := startFleetNode(t, Config{Redis: store, RedisPrefix: "test", DataDir: t.TempDir()}, "host", 2, nil)
+	neighbour, member := n.dial("/"), n.dial("/?cookies=shop")
+	store.armed.Store(true)
+	member.expectEnding(endInternal)
+	n.await("/status", `"pages":{"active":1`)
 	neighbour.send(getVersion)
 	neighbour.expectReply("product")
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/profile"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
@@ -94,7 +95,7 @@ func (s *Server) openProfiles() {
 func (s *Server) syncProfiles(ctx context.Context) {
 	for failing := false; ctx.Err() == nil; pause(ctx, profile.SyncInterval) {
 		round, cancel := context.WithTimeout(ctx, statusTimeout)
-		err := s.profiles.directory.Sync(round)
+		err := contain.Run(s.log, func() error { return s.profiles.directory.Sync(round) })
 		cancel()
 		if err != nil && !failing && ctx.Err() == nil {
 			s.log.Warn("cannot share the list of profiles", "error", err)

@@ -21,6 +21,8 @@ import (
 	"time"
 
 	"github.com/armon/go-socks5"
+
+	"github.com/browserpool/browserpool/internal/contain"
 )
 
 // Every name here resolves to loopback, and every address is that of a test's own mock.
@@ -184,6 +186,22 @@ func TestUnreachableIsNotRefusedAndDeniedNamesAreNotLookedUp(t *testing.T) {
 	if len(s.failures) != maxFailures || s.Failure(parse(t, "http://denied.test/")) != nil {
 		t.Errorf("%d failures are kept, or the oldest is", len(s.failures))
 	}
+}
+
+func TestAPanicCostsOnlyItsConnection(t *testing.T) {
+	s := start(t, Rules{Deny: []string{"denied.test"}}, "", resolverFunc(func(host string) []netip.Addr {
+		if host == "faulty.test" {
+			panic("fault")
+		}
+		return []netip.Addr{localhost}
+	}))
+	for _, address := range []string{"http://faulty.test/", "https://faulty.test/"} {
+		before := contain.Count()
+		if got := get(t, s, address); !strings.HasPrefix(got, "error: ") || contain.Count() != before+1 {
+			t.Errorf("%s: got %q and %d panics", address, got, contain.Count()-before)
+		}
+	}
+	wantServed(t, s, "http://good.test:"+plainSite(t).port+"/")
 }
 
 // startHTTPUpstream returns the address of a proxy for which every host is loopback.

@@ -33,7 +33,9 @@ export default async function (maxDepth) {
         i++; // a whole surrogate pair
       } else if (code < 32 || code === 34 || code === 92 || code >> 11 === 0x1b) {
         out += text.slice(from, i);
-        out += short[code] ?? `\\u${hex[code >> 12]}${hex[(code >> 8) & 15]}${hex[(code >> 4) & 15]}${hex[code & 15]}`;
+        out +=
+          short[code] ??
+          `\\u${hex[code >> 12]}${hex[(code >> 8) & 15]}${hex[(code >> 4) & 15]}${hex[code & 15]}`;
         from = i + 1;
       }
     }
@@ -48,8 +50,12 @@ export default async function (maxDepth) {
   function unwrap(value, key) {
     if (value === null || (typeof value !== "object" && typeof value !== "function")) return value;
     const toJSON = value.toJSON;
-    if (typeof toJSON === "function" && toJSON !== plain.toJSON && toJSON !== list.toJSON) value = value.toJSON(key);
-    const boxed = value instanceof (0).constructor || value instanceof "".constructor || value instanceof true.constructor;
+    if (typeof toJSON === "function" && toJSON !== plain.toJSON && toJSON !== list.toJSON)
+      value = value.toJSON(key);
+    const boxed =
+      value instanceof (0).constructor ||
+      value instanceof "".constructor ||
+      value instanceof true.constructor;
     return boxed ? value.valueOf() : value;
   }
 

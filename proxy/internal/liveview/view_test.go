@@ -1,0 +1,74 @@
+package liveview
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/gorilla/websocket"
+
+	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/proxy/internal/buffered"
+)
+
+// scriptedConn calls send for each command, and says what next returns.
+type scriptedConn struct {
+	send func()
+	next func() string
+}
+
+func (c scriptedConn) Send(context.Context, []byte) error { c.send(); return nil }
+
+func (c scriptedConn) Receive(context.Context) ([][]byte, error) {
+	return [][]byte{[]byte(c.next())}, nil
+}
+
+var errCutOff = errors.New("cut off")
+
+// show returns why a view of conn ended, whose viewer never reads.
+func show(t *testing.T, conn Conn, budget *buffered.Budget) error {
+	log, ended := slog.New(slog.DiscardHandler), make(chan error)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		view, err := Accept(w, r, log)
+		if err == nil {
+			ctx, cancel := context.WithCancelCause(t.Context())
+			defer cancel(nil)
+			err = view.Run(ctx, NewWatcher(t.Context(), conn, log), budget.Open(func() { cancel(errCutOff) }))
+			defer view.Close("", "")
+		}
+		ended <- err
+	}))
+	defer server.Close()
+	viewer, response, err := websocket.DefaultDialer.Dial("ws://"+server.Listener.Addr().String(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	defer viewer.Close()
+	return <-ended
+}
+
+func TestAPanicEndsTheView(t *testing.T) {
+	for name, conn := range map[string]scriptedConn{
+		"sending":   {func() { panic("fault") }, func() string { return "{}" }},
+		"receiving": {func() {}, func() string { panic("fault") }},
+	} {
+		if err := show(t, conn, buffered.New(0)); !errors.As(err, new(*contain.Panic)) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestPicturesThatWaitCountAgainstTheNodesBound(t *testing.T) {
+	const picture = 1 << 20
+	frame := fmt.Sprintf(`{"method":"Page.screencastFrame","params":{"data":%q}}`, strings.Repeat("a", picture))
+	// One fits. A second waits while the first is being written.
+	if err := show(t, scriptedConn{func() {}, func() string { return frame }}, buffered.New(picture*3/2)); !errors.Is(err, errCutOff) {
+		t.Errorf("got %v", err)
+	}
+}
