@@ -14,6 +14,7 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/results"
 	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/capture/internal/tasks"
+	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/proxy"
 )
 
@@ -132,7 +133,7 @@ func (a *attempt) work(ctx context.Context) (Output, error) {
 	done := make(chan result, 1)
 	go func(input Input) {
 		var r result
-		r.err = fault.Contain(a.cfg.Log, func() (err error) { r.output, err = a.cfg.Work(ctx, input); return err })
+		r.err = contain.Run(a.cfg.Log, func() (err error) { r.output, err = a.cfg.Work(ctx, input); return err })
 		done <- r
 	}(Input{a.slot.Ref, request, a.url, a.alone})
 	select {

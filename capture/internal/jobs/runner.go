@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/capture/internal/store"
+	"github.com/browserpool/browserpool/internal/contain"
 )
 
 const (
@@ -38,9 +38,7 @@ func (j *Jobs) Run(ctx context.Context, draining <-chan struct{}) {
 		begun, next, err := j.step(ctx)
 		if begun != nil {
 			j.held.Store(begun.slot.Token, true)
-			workers.Go(func() {
-				_ = fault.Contain(j.cfg.Log, func() error { begun.run(ctx); return nil }) // after a panic, the slot lapses
-			})
+			workers.Go(contain.Guard{Log: j.cfg.Log}.Func(func() { begun.run(ctx) })) // after a panic, the slot lapses
 		}
 		return next, err
 	})

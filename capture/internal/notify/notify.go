@@ -10,9 +10,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/capture/internal/tasks"
+	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/pool"
 )
 
@@ -112,7 +112,7 @@ type final struct{ error }
 
 func deliver[T any](s *Sender, queue tasks.Queue[parcel[T]], send func(ctx context.Context, id string, message T) error) tasks.Handler[parcel[T]] {
 	return func(ctx context.Context, p parcel[T]) (func(*store.Tx) error, error) {
-		err := fault.Contain(s.cfg.Log, func() error { return send(ctx, p.ID, p.Message) })
+		err := contain.Run(s.cfg.Log, func() error { return send(ctx, p.ID, p.Message) })
 		if err != nil && ctx.Err() != nil {
 			return nil, err
 		}

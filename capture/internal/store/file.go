@@ -32,10 +32,11 @@ var (
 
 // InFile returns a store in a file, which is made at the first write. One process at a time can hold
 // the file. Any other gets [ErrUnavailable] without waiting, and takes over when the holder has gone.
-func InFile(path string, log *slog.Logger) *Store { return newStore(&file{path: path}, log) }
+func InFile(path string, log *slog.Logger) *Store { return newStore(&file{path: path, log: log}, log) }
 
 type file struct {
 	path   string
+	log    *slog.Logger
 	damage atomic.Pointer[error] // once set, the file is left alone
 
 	mu     sync.Mutex
@@ -57,7 +58,7 @@ func (f *file) use(create bool, do func(*bbolt.DB) error) error {
 		}
 		return do(db)
 	})
-	if _, panicked := errors.AsType[*contain.Panic](err); panicked { // its text may quote a record
+	if contain.Report(f.log, err) {
 		err = fmt.Errorf("%s is damaged; stop the node, and restore the file or remove it", filepath.Base(f.path))
 		f.damage.Store(&err)
 	}

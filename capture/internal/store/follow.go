@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/internal/contain"
 )
 
 const (
@@ -33,7 +33,7 @@ func (s *Store) Follow(ctx context.Context, prefixes []string, step func() (time
 		var due <-chan time.Time
 		wake := changed
 		var next time.Time
-		switch err := fault.Contain(s.log, func() (err error) { next, err = step(); return err }); {
+		switch err := contain.Run(s.log, func() (err error) { next, err = step(); return err }); {
 		case err != nil:
 			due, wake = time.After(failurePause), nil
 			if ctx.Err() == nil && !errors.Is(err, ErrUnavailable) { // Run reports that, once

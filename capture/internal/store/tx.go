@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/internal/contain"
 )
 
 const maxConflictPause = 20 * time.Millisecond
@@ -28,7 +28,7 @@ type Tx struct {
 func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
 	for pause := time.Millisecond; ; pause = min(2*pause, maxConflictPause) {
 		tx := &Tx{ctx: ctx, store: s, change: change{read: map[string][]byte{}, written: map[string][]byte{}}}
-		err := fault.Contain(s.log, func() error { return fn(tx) })
+		err := contain.Run(s.log, func() error { return fn(tx) })
 		if tx.err != nil {
 			return tx.err
 		}

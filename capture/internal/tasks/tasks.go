@@ -12,8 +12,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/capture/internal/store"
+	"github.com/browserpool/browserpool/internal/contain"
 )
 
 const (
@@ -114,7 +114,7 @@ func (h *held[T]) do(ctx context.Context, handle Handler[T]) {
 	done := make(chan struct{})
 	go func(payload T) {
 		defer close(done)
-		err = fault.Contain(h.Log, func() (err error) { effect, err = handle(ctx, payload); return err })
+		err = contain.Run(h.Log, func() (err error) { effect, err = handle(ctx, payload); return err })
 	}(h.task.Payload)
 	h.renewUntil(ctx, done)
 

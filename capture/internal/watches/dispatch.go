@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/capture/internal/jobs"
 	"github.com/browserpool/browserpool/capture/internal/store"
+	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/pool"
 )
 
@@ -53,7 +53,7 @@ func (w *Watches) tick(ctx context.Context, now time.Time) (next time.Time, err 
 				break
 			}
 			pages += len(r.URLs)
-			if err := fault.Contain(w.cfg.Log, func() error { return w.takeTurn(tx, &r, now) }); err != nil {
+			if err := contain.Run(w.cfg.Log, func() error { return w.takeTurn(tx, &r, now) }); err != nil {
 				w.cfg.Log.Error("cannot read a watch's schedule or pages", "watch", r.ID, "error", err)
 				tx.Delete(r.dueKey())
 				r.NextRunAt = now.Add(unreadablePause)
