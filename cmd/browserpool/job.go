@@ -171,7 +171,7 @@ func fetchJob(node collect.Node, id, dir string) error {
 			err = node.Save(dir, page.Result, i, len(job.Pages), page.URL)
 		}
 		if page := job.Pages[i]; page.State == "failed" {
-			fmt.Fprintln(os.Stderr, collect.Plain(cmp.Or(page.URL, job.Format)+": "+page.Error.Message))
+			fmt.Fprintln(os.Stderr, operator.Plain(cmp.Or(page.URL, job.Format)+": "+page.Error.Message))
 		}
 	}
 	if err == nil && job.Progress.Done < job.Progress.Total {

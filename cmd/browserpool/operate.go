@@ -80,7 +80,7 @@ func (c *sessionsCommand) Run() error {
 		return err
 	}
 	if c.JSON {
-		_, err = os.Stdout.Write(answer)
+		_, err = os.Stdout.Write(operator.PlainJSON(answer))
 		return err
 	}
 	return operator.WriteSessions(os.Stdout, os.Stderr, answer)

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/browserpool/browserpool/cmd/internal/collect"
+	"github.com/browserpool/browserpool/cmd/internal/operator"
 	"github.com/browserpool/browserpool/cmd/internal/userfile"
 )
 
@@ -224,7 +225,7 @@ func printRun(node collect.Node, run collect.Run) error {
 		if err := node.Copy(&diff, page.Diff); err != nil {
 			return err
 		}
-		fmt.Print(collect.Plain("\n" + page.URL + "\n" + diff.String()))
+		fmt.Print(operator.Plain("\n" + page.URL + "\n" + diff.String()))
 	}
 	return nil
 }

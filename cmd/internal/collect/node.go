@@ -16,7 +16,6 @@ import (
 	"regexp"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
@@ -172,14 +171,4 @@ func (n Node) Save(dir, route string, index, total int, address string) error {
 	}
 	fmt.Println(path)
 	return nil
-}
-
-// Plain keeps a page's text from steering the terminal.
-func Plain(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r != '\n' && unicode.IsControl(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"github.com/browserpool/browserpool/cmd/internal/operator"
 )
 
 // Job is a job as a node describes it.
@@ -66,7 +68,7 @@ func writeTable[T any](w io.Writer, head string, items []T, cells func(T) []any)
 			if t, ok := cell.(time.Time); ok {
 				cell = moment(t)
 			}
-			row = append(row, cmp.Or(Plain(strings.Join(strings.Fields(fmt.Sprint(cell)), " ")), "-"))
+			row = append(row, cmp.Or(operator.PlainLine(fmt.Sprint(cell)), "-"))
 		}
 		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}

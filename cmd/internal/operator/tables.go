@@ -11,6 +11,12 @@ import (
 	"github.com/docker/go-units"
 )
 
+// The most characters that a table shows of a page's URL and title.
+const (
+	urlWidth   = 60
+	titleWidth = 40
+)
+
 type usage struct{ Active, Limit int }
 
 func (u usage) String() string { return fmt.Sprintf("%d of %d", u.Active, u.Limit) }
@@ -55,11 +61,7 @@ func WriteStatus(w io.Writer, answer []byte) error {
 		fmt.Fprintln(table, "\nBROWSER\tMODE\tSTATE\tHEALTH\tSESSIONS\tPAGES\tMEMORY\tAGE")
 	}
 	for _, b := range status.Browsers {
-		memory := "-"
-		if b.MemoryBytes > 0 {
-			memory = units.BytesSize(float64(b.MemoryBytes))
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\t%s\n", b.ID, b.Mode, b.State, b.Health, b.Sessions, b.Pages, memory, seconds(float64(b.AgeSeconds)))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\t%s\n", b.ID, b.Mode, b.State, b.Health, b.Sessions, b.Pages, memory(b.MemoryBytes), seconds(float64(b.AgeSeconds)))
 	}
 	return table.Flush()
 }
@@ -73,6 +75,9 @@ func WriteSessions(w, warnings io.Writer, answer []byte) error {
 			Pages                                   int
 			ArrivedAt                               time.Time
 			IdleSeconds                             float64
+			MemoryBytes                             int64
+			CPUSeconds                              *float64
+			URL, Title                              string
 		}
 	}
 	if err := json.Unmarshal(answer, &list); err != nil {
@@ -82,12 +87,26 @@ func WriteSessions(w, warnings io.Writer, answer []byte) error {
 		fmt.Fprintln(warnings, "Redis or a node did not answer, so sessions may be missing.")
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tTENANT\tSTATE\tMODE\tPAGES\tAGE\tIDLE\tNODE\tCLIENT")
+	fmt.Fprintln(table, "NAME\tTENANT\tSTATE\tMODE\tPAGES\tAGE\tIDLE\tNODE\tCLIENT\tMEMORY\tCPU\tURL\tTITLE")
 	for _, s := range list.Sessions {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\t%s\t%s\t%s\n", s.Name, s.Tenant, s.State, s.Mode, s.Pages,
-			seconds(time.Since(s.ArrivedAt).Seconds()), seconds(s.IdleSeconds), s.Node, cmp.Or(s.Client, "-"))
+		cpu := "-"
+		if s.CPUSeconds != nil {
+			cpu = fmt.Sprintf("%.1fs", *s.CPUSeconds)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", s.Name, s.Tenant, s.State, s.Mode, s.Pages,
+			seconds(time.Since(s.ArrivedAt).Seconds()), seconds(s.IdleSeconds), s.Node, cmp.Or(s.Client, "-"),
+			memory(s.MemoryBytes), cpu, pageText(s.URL, urlWidth), pageText(s.Title, titleWidth))
 	}
 	return table.Flush()
+}
+
+func pageText(text string, width int) string { return cmp.Or(shorten(PlainLine(text), width), "-") }
+
+func memory(bytes int64) string {
+	if bytes <= 0 {
+		return "-"
+	}
+	return units.BytesSize(float64(bytes))
 }
 
 func seconds(n float64) time.Duration { return time.Duration(max(n, 0)) * time.Second }
