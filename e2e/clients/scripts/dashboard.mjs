@@ -95,6 +95,22 @@ await page.waitForResponse(/dashboard\/state/);
 for (const key of ["Enter", "Tab", "Enter"]) await page.keyboard.press(key);
 assert.equal(await waiters[1], "refused");
 
+// Each session has what it uses, and its page's title and address as text, with nothing that moves other text.
+const usage = region("Running").getByRole("row", { name: /^login/ });
+await usage.getByText(/^\d+ MiB$/).waitFor();
+await usage.getByText(/^\d+\.\d s$/).waitFor();
+await usage.getByText(markup, { exact: true }).waitFor();
+const [nightly] = await admins.pages();
+await nightly.goto(`${site}/?${"a".repeat(500)}`);
+await nightly.evaluate(() => {
+  document.title = "txt.\u202eexe";
+});
+await region("Running").getByText("txt.\ufffdexe", { exact: true }).waitFor();
+await region("Running")
+  .getByText(/\?a+…$/)
+  .waitFor();
+assert.equal(await page.locator("main :is(img, b)").count(), 0);
+
 // The live view shows the page, and its title and address as text.
 await link("login").click();
 const canvas = page.locator("canvas");
@@ -105,6 +121,7 @@ const colour = () =>
   });
 await eventually(colour, "blue");
 await button(markup).waitFor();
+await page.locator(".facts").getByText(markup, { exact: true }).waitFor();
 assert.match(await page.locator(".address").textContent(), /^data:text\/html,<body /);
 assert.equal(await page.locator("main :is(img, b, input)").count(), 0);
 

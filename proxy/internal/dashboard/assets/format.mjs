@@ -67,3 +67,22 @@ export function plural(count, noun) {
 export function sentence(text) {
   return text.charAt(0).toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
 }
+
+/**
+ * A page's own text, on one line, cut short, and with no character that would move the text around it.
+ * @param {string} [text]
+ */
+export function plain(text = "") {
+  const characters = [
+    ...text
+      .replace(/\s+/g, " ")
+      .trim()
+      .replace(/[\p{Cc}\p{Bidi_Control}]/gu, "\ufffd"),
+  ];
+  return characters.length > 200 ? `${characters.slice(0, 199).join("")}…` : characters.join("");
+}
+
+/** @param {number} seconds */
+export function cpuTime(seconds) {
+  return seconds < 60 ? `${seconds.toFixed(1)} s` : duration(seconds);
+}

@@ -2,14 +2,14 @@
 import { endSession } from "./actions.mjs";
 import { path } from "./api.mjs";
 import { h } from "./dom.mjs";
-import { between, duration, number, sentence } from "./format.mjs";
+import { between, bytes, cpuTime, duration, number, plain, sentence } from "./format.mjs";
 import { card, empty, pill, rowButton, table } from "./widgets.mjs";
 
 /** @import { Session, SessionKey, State } from "./types.mjs" */
 /** @typedef {{rows: number, filter?: string}} Extent */
 
 const ordinaryEndings = ["client_left", "browser_closed", "page_closed", "deleted", "keep_alive_expired"];
-const failedEndings = ["browser_gone", "node_lost", "lease_lost", "protocol_error"];
+const failedEndings = ["browser_gone", "node_lost", "lease_lost", "protocol_error", "internal_error"];
 
 /** @param {SessionKey} session */
 const keyOf = ({ tenant, name }) => `${tenant}/${name}`;
@@ -30,19 +30,34 @@ export function sessionsCard(state, extent) {
   );
   return listCard("Running", state.sessions, extent, none, (rows) =>
     table(rows, keyOf, [
-      {
-        title: "Session",
-        cell: ({ tenant, name }) =>
-          h("a.name", { href: path`#/sessions/${tenant}/${name}`, title: name }, name),
-      },
+      { title: "Session", cell: sessionCell, style: "wide" },
       state.admin && { title: "Tenant", cell: (row) => row.tenant, style: "optional" },
       { title: "State", cell: statePill },
-      { title: "Node", cell: (row) => row.node, style: "optional" },
+      { title: "Mode", cell: (row) => row.mode, style: "optional.extra" },
+      { title: "Node", cell: (row) => row.node, style: "optional.extra" },
       { title: "Pages", cell: (row) => row.pages, style: "number.optional" },
-      { title: "Age", cell: (row) => between(row.startedAt, state.now), style: "number" },
-      { title: "Idle", cell: (row) => duration(Math.floor(row.idleSeconds)), style: "number.optional" },
+      { title: "Memory", cell: (row) => bytes(row.memoryBytes ?? 0), style: "number" },
+      {
+        title: "CPU",
+        cell: ({ cpuSeconds }) => (cpuSeconds === undefined ? "–" : cpuTime(cpuSeconds)),
+        style: "number.optional",
+      },
+      { title: "Age", cell: (row) => between(row.startedAt, state.now), style: "number.optional" },
+      { title: "Idle", cell: (row) => duration(Math.floor(row.idleSeconds)), style: "number.optional.extra" },
       { title: "Actions", cell: (row) => rowButton("End", row.name, () => endSession(row)), style: "action" },
     ]),
+  );
+}
+
+/** @param {Session} session */
+function sessionCell({ tenant, name, title, url }) {
+  const texts = [plain(title), plain(url)].filter(Boolean);
+  return h(
+    "div",
+    {},
+    h("a.name", { href: path`#/sessions/${tenant}/${name}`, title: name }, name),
+    texts.length > 0 &&
+      h("p.showing", { title: texts.join("\n") }, ...texts.map((text) => h("bdi", {}, text))),
   );
 }
 
@@ -73,14 +88,19 @@ export function queueCard(state, extent) {
 export function endingsCard(state, extent) {
   const none = empty("No session has ended yet", "Each one that does is listed here with the reason.");
   return listCard("Recent endings", state.endings, extent, none, (rows) =>
-    table(rows, (row) => `${keyOf(row)}/${row.endedAt}`, [
-      { title: "Session", cell: ({ name }) => h("span.name", { title: name }, name) },
-      state.admin && { title: "Tenant", cell: (row) => row.tenant, style: "optional" },
-      { title: "Reason", cell: ({ reason }) => pill(reason, toneOf(reason)) },
-      { title: "Cause", cell: (row) => sentence(row.detail), style: "prose" },
-      { title: "Lasted", cell: (row) => duration(row.lastedSeconds), style: "number.optional" },
-      { title: "Ended", cell: (row) => `${between(row.endedAt, state.now)} ago`, style: "number" },
-    ]),
+    table(
+      rows,
+      (row) => `${keyOf(row)}/${row.endedAt}`,
+      [
+        { title: "Session", cell: ({ name }) => h("span.name", { title: name }, name) },
+        state.admin && { title: "Tenant", cell: (row) => row.tenant, style: "optional" },
+        { title: "Reason", cell: ({ reason }) => pill(reason, toneOf(reason)) },
+        { title: "Cause", cell: (row) => sentence(row.detail), style: "prose.extra" },
+        { title: "Lasted", cell: (row) => duration(row.lastedSeconds), style: "number.optional" },
+        { title: "Ended", cell: (row) => `${between(row.endedAt, state.now)} ago`, style: "number" },
+      ],
+      ({ reason, detail }) => toneOf(reason) !== "plain" && sentence(detail),
+    ),
   );
 }
 
@@ -91,7 +111,7 @@ function toneOf(reason) {
 }
 
 /**
- * @template {SessionKey & {node?: string, reason?: string}} Row
+ * @template {SessionKey & {node?: string, reason?: string, title?: string, url?: string}} Row
  * @param {string} title
  * @param {Row[]} all
  * @param {Extent} extent
@@ -101,7 +121,7 @@ function toneOf(reason) {
 function listCard(title, all, { rows, filter }, none, draw) {
   const wanted = filter?.trim().toLowerCase() ?? "";
   const found = all.filter((row) =>
-    [row.name, row.tenant, row.node, row.reason].join(" ").toLowerCase().includes(wanted),
+    [row.name, row.tenant, row.node, row.reason, row.title, row.url].join(" ").toLowerCase().includes(wanted),
   );
   const more =
     filter === undefined

@@ -1,7 +1,7 @@
 // A session's pages as a small browser window. It needs only a socket (proxy/internal/liveview), and nothing of the
 // dashboard round it.
 import { h, patch } from "./dom.mjs";
-import { sentence } from "./format.mjs";
+import { plain, sentence } from "./format.mjs";
 import { Screen } from "./screen.mjs";
 
 /** @typedef {{targetId: string, title: string, url: string}} OpenPage */
@@ -150,7 +150,7 @@ export class LiveView {
       title: url,
       onclick,
     };
-    return h("button", attributes, title || url || "New page");
+    return h("button", attributes, plain(title || url) || "New page");
   }
 
   /**

@@ -20,6 +20,10 @@
  * @property {string} startedAt
  * @property {number} idleSeconds
  * @property {string} [keptUntil]
+ * @property {number} [memoryBytes]
+ * @property {number} [cpuSeconds]
+ * @property {string} [url]
+ * @property {string} [title]
  */
 
 /**

@@ -72,7 +72,8 @@ export function meter({ active, limit }) {
 }
 
 /**
- * A column's style is "number", "action", "wide" or "optional", which a narrow card leaves out, or several joined by dots.
+ * A column's style is "number", "action", "wide", "optional", which a narrow card leaves out, "extra", which
+ * only a wide one shows, or several joined by dots.
  * @template Row
  * @typedef {{title: string, cell: (row: Row) => Child, style?: string}} Column
  */
@@ -82,17 +83,19 @@ export function meter({ active, limit }) {
  * @param {Row[]} rows
  * @param {(row: Row) => string} key
  * @param {(Column<Row> | false)[]} columns
+ * @param {(row: Row) => string | false} [aside] what goes under a row in a card that is too narrow for its "extra" columns
  */
-export function table(rows, key, columns) {
+export function table(rows, key, columns, aside) {
   const shown = columns.filter((column) => column !== false);
   const head = shown.map(({ title, style = "" }) => h(`th.${style}`, { scope: "col" }, h("span", {}, title)));
-  const body = rows.map((row) =>
-    h(
-      "tr",
-      { "data-key": key(row) },
-      ...shown.map(({ cell, style = "" }) => h(`td.${style}`, {}, cell(row))),
-    ),
-  );
+  const body = rows.flatMap((row) => {
+    const cells = shown.map(({ cell, style = "" }) => h(`td.${style}`, {}, cell(row)));
+    const text = aside?.(row);
+    return [
+      h("tr", { "data-key": key(row) }, ...cells),
+      !!text && h("tr.aside", { "data-key": `${key(row)} aside` }, h("td", { colspan: shown.length }, text)),
+    ];
+  });
   const element = h("table", {}, h("thead", {}, h("tr", {}, ...head)), h("tbody", {}, ...body));
   return h("div.scroll", { "data-key": "table" }, element);
 }

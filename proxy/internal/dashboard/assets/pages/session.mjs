@@ -1,7 +1,7 @@
 import { endSession } from "../actions.mjs";
 import { openLiveSocket } from "../api.mjs";
 import { h } from "../dom.mjs";
-import { between, duration } from "../format.mjs";
+import { between, bytes, cpuTime, duration, plain } from "../format.mjs";
 import { statePill } from "../lists.mjs";
 import { LiveView } from "../live.mjs";
 import { facts, heading } from "../widgets.mjs";
@@ -46,5 +46,15 @@ function factsOf(session, now) {
     Age: between(session.startedAt, now),
     Idle: session.keptUntil ? undefined : duration(Math.floor(session.idleSeconds)),
     "Kept for": session.keptUntil && between(now, session.keptUntil),
+    Memory: session.memoryBytes && bytes(session.memoryBytes),
+    CPU: session.cpuSeconds !== undefined && cpuTime(session.cpuSeconds),
+    Title: pageFact(session.title),
+    URL: pageFact(session.url),
   });
+}
+
+/** @param {string} [text] */
+function pageFact(text) {
+  const shown = plain(text);
+  return shown && h("span.line", { title: shown }, shown);
 }
