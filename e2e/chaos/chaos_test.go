@@ -1,7 +1,7 @@
 //go:build chaos
 
-// Package chaos runs a fleet under load while its clients, Chromes, nodes and
-// Redis are killed and stopped. docs/chaos.md has the method.
+// Package chaos runs a fleet under load while its clients, Chromes, nodes and Redis are
+// killed and stopped, and careless clients make their mistakes. docs/chaos.md has the method.
 package chaos
 
 import (
@@ -19,8 +19,10 @@ import (
 )
 
 var (
-	seed     = flag.Uint64("seed", 1, "chooses the clients' plans and the order of the faults")
-	sessions = flag.Int("sessions", 5000, "how many sessions to serve")
+	seed          = flag.Uint64("seed", 1, "chooses the clients' plans and the order of the faults")
+	sessions      = flag.Int("sessions", 5000, "how many innocent sessions to serve")
+	carelessEvery = flag.Int("careless-every", 100, "how many of those there are to each careless client; 0 is for none")
+	binary        = flag.String("binary", "", "a browserpool to run in place of this checkout's")
 )
 
 const (
@@ -29,6 +31,8 @@ const (
 	maxSessions = 12
 	maxPages    = 14
 	clientCount = 2 * maxSessions
+
+	browserMemoryMiB = 768 // A Chrome that has all the pages stays well under this.
 
 	lease       = 3 * time.Second
 	idleTimeout = 4 * time.Second
@@ -49,7 +53,12 @@ func TestChaos(t *testing.T) {
 	// A run that cannot finish stops in time to say what it has seen, and to end its processes.
 	ctx, cancel := context.WithTimeout(t.Context(), 2*harness.Patience+time.Duration(*sessions)*150*time.Millisecond)
 	began, done := time.Now(), make(chan struct{})
-	defer func() { cancel(); clients.holding.Store(false); <-done }()
+	defer func() {
+		cancel()
+		clients.holding.Store(false)
+		<-done
+		clients.reportLosses(began)
+	}()
 	go func() {
 		defer close(done)
 		clients.run(ctx, rand.New(rand.NewPCG(*seed, 0)))
@@ -93,7 +102,13 @@ func TestChaos(t *testing.T) {
 	}
 	took := time.Since(began)
 
-	held := measure(clients.visits, fleet.lapses())
+	everyone := slices.Clone(clients.visits)
+	for _, e := range clients.effects {
+		if e.visit != nil {
+			everyone = append(everyone, e.visit)
+		}
+	}
+	held := measure(everyone, fleet.lapses())
 	fmt.Printf("\nseed                 %d\n", *seed)
 	fmt.Printf("sessions             %d in %v, which opened %d pages\n", len(clients.visits), took.Round(time.Second), held.pagesOpened)
 	fmt.Printf("faults               %v\n", dealt)
@@ -116,7 +131,7 @@ func TestChaos(t *testing.T) {
 	fleet.expectNoTokenLeaked()
 	fmt.Println("tokens leaked        0")
 	fleet.expectNothingLeftOnHost()
-	fmt.Print("processes leaked     0\nfolders leaked       0\n\n")
+	fmt.Print("processes leaked     0\nfolders leaked       0\n")
 }
 
 func upTo(random *rand.Rand, longest time.Duration) time.Duration {
@@ -130,6 +145,13 @@ func (t tally) add(mu *sync.Mutex, name string) {
 	mu.Lock()
 	defer mu.Unlock()
 	t[name]++
+}
+
+func (t tally) total() (sum int) {
+	for _, n := range t {
+		sum += n
+	}
+	return sum
 }
 
 func (t tally) String() (text string) {

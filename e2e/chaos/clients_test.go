@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,8 +25,11 @@ import (
 
 // How a try or a session can end, besides the server's own reasons.
 const (
-	finished = "finished"
-	hung     = "hung"
+	finished     = "finished"
+	hung         = "hung"
+	socketBroken = "socket broken"
+	noPageToken  = "no page token"
+	leftQueue    = "left the queue"
 )
 
 // proofInterval is the longest that a working session goes without a command.
@@ -38,6 +42,7 @@ type plan struct {
 	patience       time.Duration // if set, its first try leaves the queue after this long
 	stay           time.Duration
 	exit           exit
+	mistake        *mistake // nil for an innocent
 }
 
 type exit int
@@ -83,9 +88,12 @@ type clients struct {
 	holding atomic.Bool   // no session leaves while this is set
 	working atomic.Int32  // sessions that Chrome has answered, and that have not left
 	filled  chan struct{} // closed once the first sessions have filled the fleet
+	heavy   sync.Mutex    // held during a heavy mistake
 
 	mu                sync.Mutex
-	visits            []*visit
+	visits            []*visit // the innocents'
+	mishaps           []mishap // likewise
+	effects           []effect
 	refusals, endings tally
 }
 
@@ -97,10 +105,16 @@ func (c *clients) run(ctx context.Context, random *rand.Rand) {
 	for range clientCount {
 		all.Go(func() {
 			for p := range plans {
-				c.serve(ctx, p)
+				if p.mistake != nil {
+					c.serveCareless(ctx, p)
+				} else {
+					c.serve(ctx, p)
+				}
 			}
 		})
 	}
+	careless := rand.New(rand.NewPCG(*seed, 3))
+	var deck []int
 	for number := 0; number < *sessions && ctx.Err() == nil && !c.t.Failed(); number++ {
 		p := newPlan(random, number)
 		if number < maxSessions {
@@ -116,6 +130,13 @@ func (c *clients) run(ctx context.Context, random *rand.Rand) {
 			}
 		}
 		plans <- p
+		if *carelessEvery > 0 && number >= maxSessions && number%*carelessEvery == 0 {
+			if len(deck) == 0 {
+				deck = careless.Perm(len(mistakes))
+			}
+			plans <- plan{number: number, node: careless.IntN(nodeCount), reserve: 2, mistake: &mistakes[deck[0]]}
+			deck = deck[1:]
+		}
 	}
 	close(plans)
 	all.Wait()
@@ -141,24 +162,41 @@ func (c *clients) serve(ctx context.Context, p plan) {
 	}
 	defer v.socket.Close()
 	err := c.work(v, p)
-	if err == nil {
+	worked := err == nil
+	if worked {
 		err = v.leave(p.exit)
 	}
-	ending := finished
-	if closed, ok := errors.AsType[*websocket.CloseError](err); ok && closed.Code != websocket.CloseAbnormalClosure {
-		ending, _, _ = strings.Cut(closed.Text, ":")
-	} else if _, ok := errors.AsType[*harness.Error](err); ok {
-		ending = "CDP error"
-	} else if timedOut(err) {
-		ending = hung
+	ending := endingOf(err)
+	if v.ended = time.Now(); ending == hung {
 		c.t.Errorf("session %s hung: %v", v.name, err)
-	} else if err != nil {
-		ending = "socket broken"
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.endings[ending]++
 	c.visits = append(c.visits, v)
+	if asked := worked && p.exit == goSilent && ending == "idle_timeout"; err != nil && !asked {
+		c.mishaps = append(c.mishaps, mishap{v.name, ending, err.Error(), v.ended, true, v.entry})
+	}
+}
+
+func endingOf(err error) string {
+	closed, hasFrame := errors.AsType[*websocket.CloseError](err)
+	reply, refused := errors.AsType[*harness.Error](err)
+	switch {
+	case err == nil:
+		return finished
+	case hasFrame && closed.Code != websocket.CloseAbnormalClosure:
+		reason, _, _ := strings.Cut(closed.Text, ":")
+		return reason
+	case refused && strings.Contains(reply.Message, "Redis"):
+		return noPageToken
+	case refused:
+		return "CDP error"
+	case timedOut(err):
+		return hung
+	default:
+		return socketBroken
+	}
 }
 
 // passingRefusals are those that a fault can cause: a session ended before its client was served, Chrome failed, or the node is not ready.
@@ -173,7 +211,11 @@ func (c *clients) connect(ctx context.Context, p plan) *visit {
 			dialer.HandshakeTimeout = p.patience
 		}
 		name := fmt.Sprintf("s%d-%d", p.number, try)
-		address := c.fleet.node((p.node+try)%nodeCount).URL("initialPage=false", "session="+name, fmt.Sprint("pages=", p.reserve))
+		if p.mistake != nil {
+			name = "careless-" + name
+		}
+		entry := c.fleet.node((p.node + try) % nodeCount)
+		address := entry.URL("initialPage=false", "session="+name, fmt.Sprint("pages=", p.reserve))
 		socket, response, err := dialer.DialContext(ctx, address, http.Header{"User-Agent": {"browserpool-chaos"}})
 		var refusal struct {
 			Error struct{ Code, Message string }
@@ -186,17 +228,17 @@ func (c *clients) connect(ctx context.Context, p plan) *visit {
 		switch {
 		case err == nil:
 			now := time.Now()
-			return &visit{name: name, reserve: p.reserve, arrived: arrived, session: span{now, now}, socket: socket}
+			return &visit{name: name, reserve: p.reserve, arrived: arrived, session: span{now, now}, entry: entry, socket: socket}
 		case response != nil && !slices.Contains(passingRefusals, response.StatusCode):
 			c.t.Errorf("session %s was refused with %s: %+v", name, response.Status, refusal.Error)
 			return nil
 		case response != nil:
 		case timedOut(err) && impatient:
-			reason = "left the queue"
+			reason = leftQueue
 		case timedOut(err):
 			reason = "no answer"
 		default:
-			reason = "socket broken"
+			reason = socketBroken
 		}
 		if time.Since(arrived) >= harness.Patience {
 			c.refusals.add(&c.mu, hung)
@@ -204,6 +246,11 @@ func (c *clients) connect(ctx context.Context, p plan) *visit {
 			return nil
 		}
 		c.refusals.add(&c.mu, reason)
+		if p.mistake == nil && reason != leftQueue && ctx.Err() == nil {
+			c.mu.Lock()
+			c.mishaps = append(c.mishaps, mishap{name: name, reason: reason, detail: cmp.Or(refusal.Error.Message, err.Error()), at: time.Now()})
+			c.mu.Unlock()
+		}
 		time.Sleep(50 * time.Millisecond)
 	}
 	return nil
@@ -221,6 +268,8 @@ type visit struct {
 	arrived time.Time
 	session span
 	pages   []span
+	ended   time.Time
+	entry   *harness.Node
 
 	socket *websocket.Conn
 	lastID int64
@@ -230,7 +279,7 @@ func (c *clients) work(v *visit, p plan) error {
 	var pages []string
 	for range p.pages {
 		var page struct{ TargetID string }
-		err := v.call("Target.createTarget", harness.Params{"url": c.site}, &page)
+		err := v.call("", "Target.createTarget", harness.Params{"url": c.site}, &page)
 		if reply, ok := errors.AsType[*harness.Error](err); ok && strings.Contains(reply.Message, "--max-pages") {
 			break
 		} else if err != nil {
@@ -257,12 +306,12 @@ func (c *clients) work(v *visit, p plan) error {
 // prove has Chrome answer for the session and for each page. What answers a command still existed when it was sent.
 func (v *visit) prove(pages []string) error {
 	sent := time.Now()
-	if err := v.call("Storage.getCookies", harness.Params{}, new(struct{})); err != nil {
+	if err := v.call("", "Storage.getCookies", harness.Params{}, new(struct{})); err != nil {
 		return err
 	}
 	v.session.to = sent
 	for i, page := range pages {
-		if err := v.call("Target.getTargetInfo", harness.Params{"targetId": page}, new(struct{})); err != nil {
+		if err := v.call("", "Target.getTargetInfo", harness.Params{"targetId": page}, new(struct{})); err != nil {
 			return err
 		}
 		v.pages[i].to = sent
@@ -270,7 +319,21 @@ func (v *visit) prove(pages []string) error {
 	return nil
 }
 
-func (v *visit) call(method string, params harness.Params, result any) error {
+func (v *visit) call(session, method string, params harness.Params, result any) error {
+	if err := v.send(session, method, params); err != nil {
+		return err
+	}
+	switch reply, err := v.read(func(m harness.Message) bool { return m.ID == v.lastID }); {
+	case err != nil:
+		return fmt.Errorf("%s: %w", method, err)
+	case reply.Error != nil:
+		return fmt.Errorf("%s: %w", method, reply.Error)
+	default:
+		return json.Unmarshal(reply.Result, result)
+	}
+}
+
+func (v *visit) send(session, method string, params harness.Params) error {
 	v.lastID++
 	encoded, err := json.Marshal(params)
 	if err != nil {
@@ -279,28 +342,32 @@ func (v *visit) call(method string, params harness.Params, result any) error {
 	if err := v.socket.NetConn().SetDeadline(time.Now().Add(harness.Patience)); err != nil {
 		return err
 	}
-	if err := v.socket.WriteJSON(harness.Message{ID: v.lastID, Method: method, Params: encoded}); err != nil {
-		return err
-	}
+	return v.why(v.socket.WriteJSON(harness.Message{ID: v.lastID, SessionID: session, Method: method, Params: encoded}))
+}
+
+// read skips messages until one is wanted.
+func (v *visit) read(wanted func(harness.Message) bool) (harness.Message, error) {
 	for {
 		var message harness.Message
-		switch err := v.socket.ReadJSON(&message); {
-		case err != nil:
-			return fmt.Errorf("%s: %w", method, err)
-		case message.ID != v.lastID:
-		case message.Error != nil:
-			return message.Error
-		default:
-			return json.Unmarshal(message.Result, result)
+		if err := v.socket.ReadJSON(&message); err != nil || wanted(message) {
+			return message, err
 		}
 	}
+}
+
+// why looks behind a write that failed, since the server may have left its reason in a close frame.
+func (v *visit) why(err error) error {
+	if err != nil {
+		_, err = v.read(func(harness.Message) bool { return false })
+	}
+	return err
 }
 
 // leave prepares the way in which the socket's Close will end the session.
 func (v *visit) leave(how exit) error {
 	switch how {
 	case closeFrame:
-		return v.socket.WriteMessage(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.CloseNormalClosure, ""))
+		return v.why(v.socket.WriteMessage(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.CloseNormalClosure, "")))
 	case dropRST:
 		return v.socket.NetConn().(*net.TCPConn).SetLinger(0)
 	case goSilent:

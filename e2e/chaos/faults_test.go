@@ -25,8 +25,8 @@ var faults = []struct {
 	name    string
 	inflict func(*fleet, *rand.Rand) bool
 }{
-	{"Chrome killed", func(f *fleet, r *rand.Rand) bool { return f.signalChrome(r, syscall.SIGKILL) != 0 }},
-	{abandonedChrome, func(f *fleet, r *rand.Rand) bool { return f.signalChrome(r, syscall.SIGSTOP) != 0 }},
+	{"Chrome killed", func(f *fleet, r *rand.Rand) bool { return f.endChrome(r, syscall.SIGKILL) }},
+	{abandonedChrome, func(f *fleet, r *rand.Rand) bool { return f.endChrome(r, syscall.SIGSTOP) }},
 	{"Chrome stopped briefly", (*fleet).pauseChrome},
 	{"node killed", func(f *fleet, r *rand.Rand) bool { return f.replaceNode(r, syscall.SIGKILL) }},
 	{"node drained", func(f *fleet, r *rand.Rand) bool { return f.replaceNode(r, syscall.SIGTERM) }},
@@ -36,8 +36,8 @@ var faults = []struct {
 	{"Redis stopped", (*fleet).pauseRedis},
 }
 
-// signalChrome signals a browser's main process alone, leaving its children to the node. It returns its id, or 0.
-func (f *fleet) signalChrome(random *rand.Rand, signal syscall.Signal) int {
+// pickChrome returns the id of a browser's main process, or 0. A fault signals that alone, and leaves its children to the node.
+func (f *fleet) pickChrome(random *rand.Rand) (int, place) {
 	first, choice := random.IntN(nodeCount), random.Int()
 	for i := range nodeCount {
 		node := f.nodes[(first+i)%nodeCount]
@@ -46,40 +46,63 @@ func (f *fleet) signalChrome(random *rand.Rand, signal syscall.Signal) int {
 		if len(browsers) == 0 {
 			continue
 		}
-		if pid := browsers[choice%len(browsers)].PID; f.watch(node)[pid] != "" && syscall.Kill(pid, signal) == nil {
-			return pid
+		if browser := browsers[choice%len(browsers)]; f.watch(node)[browser.PID] != "" {
+			return browser.PID, place{node, browser.ID}
 		}
 	}
-	return 0
+	return 0, place{}
 }
 
+// endChrome kills a Chrome, or stops it for its node to kill. The incident lasts as long as the process.
+func (f *fleet) endChrome(random *rand.Rand, signal syscall.Signal) bool {
+	pid, where := f.pickChrome(random)
+	if pid == 0 {
+		return false
+	}
+	end := f.begin(where, chromeEndings, chromeRefusals)
+	sent := syscall.Kill(pid, signal) == nil
+	go func() {
+		defer end()
+		for syscall.Kill(pid, 0) == nil && f.t.Context().Err() == nil {
+			time.Sleep(50 * time.Millisecond)
+		}
+	}()
+	return sent
+}
+
+// pauseChrome is no incident: it must cost no session.
 func (f *fleet) pauseChrome(random *rand.Rand) bool {
-	pid := f.signalChrome(random, syscall.SIGSTOP)
+	pid, _ := f.pickChrome(random)
+	if pid == 0 || syscall.Kill(pid, syscall.SIGSTOP) != nil {
+		return false
+	}
 	time.Sleep(upTo(random, 2*time.Second))
 	for _, node := range f.nodes {
 		if f.watch(node)[pid] != "" {
 			_ = syscall.Kill(pid, syscall.SIGCONT) // Its node may have killed it since it was listed.
 		}
 	}
-	return pid != 0
+	return true
 }
 
 func (f *fleet) replaceNode(random *rand.Rand, signal syscall.Signal) bool {
-	place := random.IntN(nodeCount)
-	node := f.nodes[place]
+	index := random.IntN(nodeCount)
+	node := f.nodes[index]
 	browsers := f.watch(node)
+	defer f.begin(place{node: node}, goneEndings, nodeRefusals)()
 	node.Signal(signal)
 	if code := node.Wait(); signal == syscall.SIGTERM && code != 0 {
 		f.t.Errorf("a drained node exited with code %d", code)
 	}
 	time.Sleep(upTo(random, lease))
-	f.start(place)
+	f.start(index)
 	browsers.WaitGone(f.t)
 	return true
 }
 
 func (f *fleet) pauseNode(random *rand.Rand, length time.Duration) bool {
 	node := f.nodes[random.IntN(nodeCount)]
+	defer f.begin(place{node: node}, pauseEndings, nodeRefusals)()
 	stopped := time.Now()
 	node.Signal(syscall.SIGSTOP)
 	time.Sleep(length)
@@ -93,6 +116,7 @@ func (f *fleet) pauseNode(random *rand.Rand, length time.Duration) bool {
 }
 
 func (f *fleet) killRedis(random *rand.Rand) bool {
+	defer f.begin(place{}, redisEndings, redisRefusals)()
 	f.redis.Stop()
 	time.Sleep(upTo(random, lease+lease/2))
 	f.redis.Restart()
@@ -110,6 +134,7 @@ func (f *fleet) pauseRedis(random *rand.Rand) bool {
 			f.t.Fatalf("send %v to Redis: %v", signal, err)
 		}
 	}
+	defer f.begin(place{}, redisEndings, redisRefusals)()
 	signal(syscall.SIGSTOP)
 	time.Sleep(upTo(random, lease+lease/2))
 	signal(syscall.SIGCONT)

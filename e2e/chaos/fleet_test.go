@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -19,7 +21,7 @@ import (
 	"github.com/browserpool/browserpool/internal/testenv"
 )
 
-// A fleet is Redis and the nodes. All but node belong to the test's goroutine.
+// A fleet is Redis and the nodes. All but node and the incidents belong to the test's goroutine.
 type fleet struct {
 	t                *testing.T
 	redis            *testenv.Redis
@@ -27,9 +29,11 @@ type fleet struct {
 	dataDir, tempDir string // shared by the nodes
 	lapsed           map[*harness.Node][]span
 	processes        harness.ProcessTree // all that were seen under any node
+	started          []*harness.Node
 
-	mu    sync.Mutex
-	nodes [nodeCount]*harness.Node
+	mu        sync.Mutex
+	inflicted []*incident
+	nodes     [nodeCount]*harness.Node
 }
 
 func startFleet(t *testing.T) *fleet {
@@ -52,22 +56,26 @@ func startFleet(t *testing.T) *fleet {
 	return f
 }
 
-// start puts a new node in a place, and waits until the whole fleet is ready.
-func (f *fleet) start(place int) {
-	node := harness.StartNode(f.t, "--redis="+f.redis.URL(), "--data-dir="+f.dataDir, "--lease="+lease.String(),
+// start puts a new node at an index, and waits until the whole fleet is ready.
+func (f *fleet) start(index int) {
+	command := harness.ServeCommand(f.t, "--redis="+f.redis.URL(), "--data-dir="+f.dataDir, "--lease="+lease.String(),
 		fmt.Sprint("--capacity=", capacity), fmt.Sprint("--max-sessions=", maxSessions), fmt.Sprint("--max-pages=", maxPages),
 		"--idle-timeout="+idleTimeout.String(), "--new-page-timeout=1s", "--drain-timeout=2s",
-		"--max-browsers=2", "--warm-pages=0", "--idle-browser-ttl=10s", "--idle-pool-ttl=10s")
+		"--max-browsers=2", "--warm-pages=0", "--idle-browser-ttl=10s", "--idle-pool-ttl=10s",
+		fmt.Sprint("--max-browser-memory=", browserMemoryMiB, "MiB"))
+	command.Path = cmp.Or(*binary, command.Path)
+	node := harness.StartNodeBy(f.t, command)
+	f.started = append(f.started, node)
 	f.mu.Lock()
-	f.nodes[place] = node
+	f.nodes[index] = node
 	f.mu.Unlock()
 	f.waitReady()
 }
 
-func (f *fleet) node(place int) *harness.Node {
+func (f *fleet) node(index int) *harness.Node {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.nodes[place]
+	return f.nodes[index]
 }
 
 // waitReady returns once each node has had a fresh answer from Redis, and is ready.
@@ -82,6 +90,9 @@ func (f *fleet) waitReady() {
 
 func (f *fleet) waitOK(node *harness.Node, path string) {
 	harness.Eventually(f.t, func() error {
+		if node.Exited() {
+			f.t.Fatalf("the node at %s has exited, and not for a fault of the run", node.Addr)
+		}
 		if response := harness.Do(f.t, node.Request(http.MethodGet, path, nil)); response.Status != http.StatusOK {
 			return fmt.Errorf("%s of %s: %d %s", path, node.Addr, response.Status, response.Body)
 		}
@@ -94,6 +105,39 @@ func (f *fleet) watch(node *harness.Node) harness.ProcessTree {
 	tree := harness.ProcessesUnder(f.t, node.PID())
 	maps.Copy(f.processes, tree)
 	return tree
+}
+
+// begin notes a fault that is about to be inflicted. It lasts until end is called, from any goroutine.
+func (f *fleet) begin(where place, endings, refusals []string) (end func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	i := &incident{span{time.Now(), time.Now().Add(time.Hour)}, where, endings, refusals}
+	f.inflicted = append(f.inflicted, i)
+	return func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		i.to = time.Now()
+	}
+}
+
+func (f *fleet) incidents() (all []incident) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, i := range f.inflicted {
+		all = append(all, *i)
+	}
+	return all
+}
+
+// hosts gives the place of each session, by its name.
+func (f *fleet) hosts() map[string]place {
+	hosts := map[string]place{}
+	for _, node := range f.started {
+		for _, record := range node.Logs("session started") {
+			hosts[record.Text("session")] = place{node, record.Text("browser")}
+		}
+	}
+	return hosts
 }
 
 // lapses gives, by session, the times at which its host had lost its lease and did not know.
