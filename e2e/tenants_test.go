@@ -185,11 +185,14 @@ func TestATenantHasItsOwnTimeoutsAndLaunchFlags(t *testing.T) {
 	site := harness.StartSite(t)
 	node, _ := startWithTenants(t, `
 - {name: brief, token: brief-s3cret, session-timeout: 2s}
+- {name: idle, token: idle-s3cret, idle-timeout: 2s}
 - {name: lab, token: lab-s3cret, allow-chrome-arg: [--js-flags=--expose-gc]}
 `, "--allow-chrome-arg=--user-agent")
 
 	lab := harness.Connect(t, asTenant(node, "lab").URL("mode=dedicated", "chromeArg=--js-flags=--expose-gc", "chromeArg=--user-agent=Flag/1"))
+	idle := harness.Connect(t, asTenant(node, "idle").URL())
 	expectCloseReason(t, harness.Connect(t, asTenant(node, "brief").URL("timeout=1h")), "session_timeout")
+	expectCloseReason(t, idle, "idle_timeout")
 	if got := lab.NewPage(site.URL).Eval("navigator.userAgent + ' ' + typeof gc"); got != "Flag/1 function" {
 		t.Errorf("with launch flags: %s", got)
 	}

@@ -1,6 +1,8 @@
 package limiter
 
 import (
+	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -179,4 +181,23 @@ func TestTenantsKeepToTheirPartsOfTheQueueWhileRedisIsAway(t *testing.T) {
 	a.ask(ofShop).refusedFor(ErrQueueFull, "--max-queue")
 	a.link.cut.Store(false)
 	within.granted()
+}
+
+func TestWaitersBehindAReservationAddNothingToAnExchange(t *testing.T) {
+	server := testenv.StartRedis(t)
+	n, admin := startNode(t, connect(t, server), Config{Capacity: 1, Reserved: oneShop}), connect(t, server)
+	for i := range 50 {
+		n.ask(Ticket{Tenant: "ci", Profile: strconv.Itoa(i)})
+	}
+	if err := admin.ConfigResetStat(t.Context()).Err(); err != nil {
+		t.Fatal(err)
+	}
+	n.expect(0, 0, 50)
+	stats := admin.InfoMap(t.Context(), "commandstats")
+	var exchanges, reads int
+	_, _ = fmt.Sscanf(stats.Item("Commandstats", "cmdstat_evalsha"), "calls=%d", &exchanges)
+	_, _ = fmt.Sscanf(stats.Item("Commandstats", "cmdstat_hget"), "calls=%d", &reads)
+	if exchanges == 0 || reads == 0 || reads > 10*exchanges {
+		t.Errorf("%d exchanges made %d reads", exchanges, reads)
+	}
 }
