@@ -69,7 +69,7 @@ func (s *Session) LastCommands() []SentCommand {
 func (s *Session) CurrentPage(ctx context.Context) (url, title string) {
 	m := s.mux
 	var info proto.Info
-	_ = m.await(ctx, func(finish func(error)) {
+	_ = m.awaitFor(ctx, s, func(finish func(error)) {
 		t := s.currentPage()
 		if t != nil {
 			info = t.info.Info
@@ -86,7 +86,7 @@ func (s *Session) CurrentPage(ctx context.Context) (url, title string) {
 			finish(nil)
 		})
 	})
-	m.locked(func() { url, title = info.URL, info.Title })
+	s.locked(func() { url, title = info.URL, info.Title })
 	return url, title
 }
 
@@ -116,4 +116,4 @@ func (s *Session) LastPageCrash() time.Time {
 }
 
 // Stop ends the session for its clients, with why as its Err. It doesn't block, and Close must still follow.
-func (s *Session) Stop(why error) { s.mux.locked(func() { s.stop(why) }) }
+func (s *Session) Stop(why error) { s.locked(func() { s.stop(why) }) }

@@ -38,7 +38,7 @@ func (s *Session) Renderers(ctx context.Context, alive func(pid int) bool, liste
 	isKnown := func(t *target, g *gauge) bool { return g.pid != 0 && g.url == t.info.URL && alive(g.pid) }
 	patience, cancel := context.WithTimeout(ctx, measurePatience)
 	defer cancel()
-	_ = m.await(patience, func(finish func(error)) { // those that don't answer are dealt with below
+	_ = m.awaitFor(patience, s, func(finish func(error)) { // those that don't answer are dealt with below
 		var answered group
 		for t, g := range s.gauges() {
 			if !g.asking && !isKnown(t, g) {
@@ -49,7 +49,7 @@ func (s *Session) Renderers(ctx context.Context, alive func(pid int) bool, liste
 	})
 
 	silent := map[*target]*gauge{}
-	m.locked(func() {
+	s.locked(func() {
 		for t, g := range s.gauges() {
 			if !isKnown(t, g) {
 				silent[t] = g
@@ -58,13 +58,13 @@ func (s *Session) Renderers(ctx context.Context, alive func(pid int) bool, liste
 	})
 	for t, g := range silent {
 		var url string
-		m.locked(func() { url = t.info.URL })
-		if pid := listen(func() error { return m.knock(ctx, t, g) }); pid != 0 {
-			m.locked(func() { g.pid, g.url = pid, url })
+		s.locked(func() { url = t.info.URL })
+		if pid := listen(func() error { return s.knock(ctx, t, g) }); pid != 0 {
+			s.locked(func() { g.pid, g.url = pid, url })
 		}
 	}
 
-	m.locked(func() {
+	s.locked(func() {
 		for _, g := range s.gauges() {
 			if !alive(g.pid) {
 				incomplete = true
@@ -127,10 +127,11 @@ func (m *Mux) askForProcess(t *target, g *gauge, then func(reply)) {
 
 // knock makes one round trip to a target's process that interrupts any script and changes nothing.
 // It goes by the client's attachment if there is one: an attachment that was made after the script began gets no answer.
-func (m *Mux) knock(ctx context.Context, t *target, g *gauge) error {
+func (s *Session) knock(ctx context.Context, t *target, g *gauge) error {
+	m := s.mux
 	ctx, cancel := context.WithTimeout(ctx, measurePatience)
 	defer cancel()
-	return m.await(ctx, func(finish func(error)) {
+	return m.awaitFor(ctx, s, func(finish func(error)) {
 		on := cmp.Or(t.keeper, g.session)
 		if len(t.clients) > 0 {
 			on = t.clients[0]

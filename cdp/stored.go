@@ -41,7 +41,7 @@ func (s *Session) StoredBytes(ctx context.Context) int64 {
 	ctx, cancel := context.WithTimeout(ctx, countPatience)
 	defer cancel()
 	m, a := s.mux, &s.activity
-	_ = m.await(ctx, func(finish func(error)) { // a late answer is there for the next call
+	_ = m.awaitFor(ctx, s, func(finish func(error)) { // a late answer is there for the next call
 		var counted group
 		inContext := map[*browserContext]*targetSession{}
 		for t, g := range s.gauges() {
@@ -63,7 +63,7 @@ func (s *Session) StoredBytes(ctx context.Context) int64 {
 		counted.finally(func() { finish(nil) })
 	})
 	var total int64
-	m.locked(func() {
+	s.locked(func() {
 		for _, bytes := range a.stored {
 			total += bytes
 		}

@@ -89,7 +89,7 @@ func (p *Pool) withRoomLocked(tenant string, pages int) *browser {
 	pageShare := cmp.Or(p.cfg.PagesPerBrowser, p.cfg.share(p.cfg.MaxPages))
 	for _, wanted := range []state{serving, starting} {
 		for _, b := range p.shared.browsers {
-			if b.state == wanted && b.acceptsLocked() && len(b.leases) < sessionShare && b.fitsLocked(pages, pageShare) && b.isOpenToLocked(tenant) {
+			if b.state == wanted && b.acceptsLocked() && len(b.leases) < sessionShare && b.fitsLocked(pages, pageShare) && b.mixingLocked(tenant) == byItself {
 				return b
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/contain"
 )
 
 const (
@@ -45,7 +46,7 @@ func (p *Pool) surveyLocked(b *browser) {
 		}
 		if a.recount = a.recount || recount; !a.surveying && (urgent || time.Since(a.startedAt) >= surveyAge) {
 			a.surveying = true
-			p.work.Go(l.survey)
+			p.work.Go(contain.Guard{Log: b.log, End: func() { l.session.Stop(cdp.ErrInternal) }}.Func(l.survey))
 		}
 	}
 }

@@ -15,33 +15,34 @@ const (
 	crashWindow      = 10 * time.Minute
 )
 
-// mixingLocked ranks how a tenant's session would mix with others in the browser: 0 for not at all, 1 where the
-// tenant is among others already, 2 where others are among themselves, and 3 where one has had it to itself.
-func (b *browser) mixingLocked(tenant string) int {
+// A mixing is what a tenant's session would come to in a browser, from the best to the worst.
+type mixing int
+
+const (
+	byItself    mixing = iota
+	inAnothers         // the browser is empty, but is another tenant's, and this one has its own
+	amongOthers        // as the tenant is there already
+	joinsOthers        // who share it already
+	intrudes           // on one that has it to itself
+)
+
+func (b *browser) mixingLocked(tenant string) mixing {
 	present := map[string]bool{}
 	for l := range b.leases {
 		present[l.tenant] = true
 	}
+	hasOne := func(other *browser) bool { return other.tenant == tenant && other.served > 0 && other.acceptsLocked() }
 	switch {
+	case len(present) == 0 && b.tenant != tenant && b.served > 0 && slices.ContainsFunc(b.group.browsers, hasOne):
+		return inAnothers
 	case len(present) == 0, len(present) == 1 && present[tenant]:
-		return 0
+		return byItself
 	case present[tenant]:
-		return 1
+		return amongOthers
 	case len(present) > 1:
-		return 2
+		return joinsOthers
 	}
-	return 3
-}
-
-// isOpenToLocked reports whether the tenant would be alone in the browser. An empty one stays with
-// the tenant that had it last for as long as the asker has another, so that the two don't trade places.
-func (b *browser) isOpenToLocked(tenant string) bool {
-	if len(b.leases) > 0 {
-		return b.mixingLocked(tenant) == 0
-	}
-	return b.tenant == tenant || b.served == 0 || !slices.ContainsFunc(b.group.browsers, func(other *browser) bool {
-		return other.tenant == tenant && other.served > 0 && other.acceptsLocked()
-	})
+	return intrudes
 }
 
 // makePlaceLocked finds a place among the shared browsers for a tenant that has none to itself. If another
@@ -53,7 +54,7 @@ func (p *Pool) makePlaceLocked(tenant string) bool {
 	}
 	held := map[string][]*browser{}
 	for _, b := range g.acceptingLocked() {
-		if len(b.leases) == 0 || b.mixingLocked(tenant) == 0 {
+		if b.mixingLocked(tenant) <= inAnothers {
 			return false
 		}
 		for l := range b.leases {
@@ -64,7 +65,7 @@ func (p *Pool) makePlaceLocked(tenant string) bool {
 	}
 	var spare []*browser
 	for owner, browsers := range held {
-		if own := slices.DeleteFunc(browsers, func(b *browser) bool { return b.mixingLocked(owner) > 0 }); len(own) > 1 {
+		if own := slices.DeleteFunc(browsers, func(b *browser) bool { return b.mixingLocked(owner) != byItself }); len(own) > 1 {
 			spare = append(spare, own...)
 		}
 	}

@@ -62,9 +62,18 @@ func (s *Session) host(grant *limiter.Grant, waited time.Duration) error {
 	if err != nil {
 		return err
 	}
+	running := false
+	defer func() { // also after a panic
+		if running {
+			return
+		}
+		if h.lease != nil {
+			h.lease.Release()
+		}
+		h.leaveProfile()
+	}()
 	lease, first, err := h.takeBrowser(s, profile)
 	if err != nil {
-		h.leaveProfile()
 		return err
 	}
 	h.lease = lease
@@ -72,8 +81,6 @@ func (s *Session) host(grant *limiter.Grant, waited time.Duration) error {
 		first, err = h.openPageInJar(s)
 	}
 	if err != nil {
-		lease.Release()
-		h.leaveProfile()
 		return err
 	}
 	h.started = time.Now()
@@ -83,6 +90,7 @@ func (s *Session) host(grant *limiter.Grant, waited time.Duration) error {
 	s.server.sessions.addHosted(h)
 	s.server.metrics.ready.Observe(h.started.Sub(granted).Seconds())
 	s.log.Info("session started", "client", s.options.client, "mode", lease.Mode(), "browser", lease.Browser(), "waited", rounded(waited))
+	running = true
 	go h.run()
 	return nil
 }
@@ -256,7 +264,15 @@ func (h *hosted) takeOver(s *Session) bool {
 }
 
 func (h *hosted) leave(s *Session, why *ending) {
+	h.letGo(s, why)
+	if h.ctx.Err() != nil {
+		<-h.disposed
+	}
+}
+
+func (h *hosted) letGo(s *Session, why *ending) {
 	h.mu.Lock()
+	defer h.mu.Unlock()
 	switch {
 	case h.holder != s:
 	case h.keepAlive == 0 || !h.used || !why.isDisconnect() || h.ctx.Err() != nil:
@@ -264,11 +280,7 @@ func (h *hosted) leave(s *Session, why *ending) {
 	default:
 		h.noteDisconnect(why)
 		h.holder, h.keptUntil = nil, time.Now().Add(h.keepAlive)
-		h.expiry = time.AfterFunc(h.keepAlive, h.expire)
-	}
-	h.mu.Unlock()
-	if h.ctx.Err() != nil {
-		<-h.disposed
+		h.expiry = time.AfterFunc(h.keepAlive, h.guard().Func(h.expire))
 	}
 }
 

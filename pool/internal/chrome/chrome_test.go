@@ -227,6 +227,18 @@ func TestSweepRemovesADeadNodeAndSparesALiveOne(t *testing.T) {
 	}
 }
 
+func TestLastWordsQuoteNothingOnceThereHaveBeenPages(t *testing.T) {
+	p := launch(t, open(t, script(t, `#!/bin/sh
+echo '[0101/1.2:INFO:CONSOLE:1] "secret", source: https://example.com/?secret' >&2
+echo '[1:1:0101/1.2:FATAL:printing/units.cc:12] Check failed: secret' >&2
+exit 5
+`), t.TempDir()))
+	p.ExpectPages()
+	if got, want := p.Wait().Error(), "the browser exited (exit status 5), after a failed check at printing/units.cc:12"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestExitIsExplainedByChromesLastWords(t *testing.T) {
 	for _, c := range []struct{ name, body, want, unwanted string }{
 		{"a missing library", `echo "[1:1:ERROR:dbus/bus.cc:1] no bus" >&2; echo "libnss3.so: not found" >&2; exit 127`, "(exit status 127), saying: libnss3.so: not found", "bus"},
