@@ -63,7 +63,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Chromes keep crashing on {{ $labels.instance }}.
-          description: Check memory first. Lower --capacity if it is short.
+          description: The log's "browser crashed" records name the sessions and their last commands.
 
       - alert: BrowserpoolMemoryPressure
         expr: avg_over_time(browserpool_memory_pressure[10m]) > 0.5
