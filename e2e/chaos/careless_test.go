@@ -58,8 +58,9 @@ var mistakes = []mistake{
 	{name: "huge screenshots", heavy: true, make: func(p *carelessPage) {
 		p.call("Emulation.setDeviceMetricsOverride", harness.Params{"width": 1920, "height": 1080, "deviceScaleFactor": 2, "mobile": false})
 		p.call("Runtime.evaluate", harness.Params{"expression": "document.body.style.height = '100000px'"})
+		p.commit()
 		for range 3 {
-			p.blunder("Page.captureScreenshot", harness.Params{
+			p.try("Page.captureScreenshot", harness.Params{
 				"captureBeyondViewport": true, "clip": harness.Params{"x": 0, "y": 0, "width": 1920, "height": 100_000, "scale": 1},
 			})
 		}
@@ -190,6 +191,15 @@ func (p *carelessPage) open() {
 
 func (p *carelessPage) call(method string, params harness.Params) {
 	p.do(func() error { return p.visit.call(p.session, method, params, new(struct{})) })
+}
+
+// try is call for a command that may be refused.
+func (p *carelessPage) try(method string, params harness.Params) {
+	p.send(method, params)
+	p.do(func() error {
+		_, err := p.visit.read(func(m harness.Message) bool { return m.ID == p.visit.lastID })
+		return err
+	})
 }
 
 func (p *carelessPage) send(method string, params harness.Params) {

@@ -28,7 +28,6 @@ const (
 	finished     = "finished"
 	hung         = "hung"
 	socketBroken = "socket broken"
-	noPageToken  = "no page token"
 	leftQueue    = "left the queue"
 )
 
@@ -162,6 +161,11 @@ func (c *clients) serve(ctx context.Context, p plan) {
 	}
 	defer v.socket.Close()
 	err := c.work(v, p)
+	if _, refused := errors.AsType[*harness.Error](err); refused {
+		// A command may fail just ahead of its session's ending, which is then the cause.
+		time.Sleep(proofInterval)
+		err = cmp.Or(v.prove(nil), err)
+	}
 	worked := err == nil
 	if worked {
 		err = v.leave(p.exit)
@@ -181,15 +185,13 @@ func (c *clients) serve(ctx context.Context, p plan) {
 
 func endingOf(err error) string {
 	closed, hasFrame := errors.AsType[*websocket.CloseError](err)
-	reply, refused := errors.AsType[*harness.Error](err)
+	_, refused := errors.AsType[*harness.Error](err)
 	switch {
 	case err == nil:
 		return finished
 	case hasFrame && closed.Code != websocket.CloseAbnormalClosure:
 		reason, _, _ := strings.Cut(closed.Text, ":")
 		return reason
-	case refused && strings.Contains(reply.Message, "Redis"):
-		return noPageToken
 	case refused:
 		return "CDP error"
 	case timedOut(err):

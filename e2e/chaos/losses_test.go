@@ -20,7 +20,7 @@ var (
 	chromeEndings = []string{"browser_gone"}
 	goneEndings   = []string{socketBroken, "node_lost", "shutdown"}
 	pauseEndings  = []string{socketBroken, "node_lost", "lease_lost", "idle_timeout"}
-	redisEndings  = []string{"lease_lost", "node_lost", noPageToken}
+	redisEndings  = []string{"lease_lost", "node_lost"}
 
 	chromeRefusals = []string{"browser_unavailable"}
 	nodeRefusals   = []string{socketBroken, "draining", "not_ready", "node_unreachable"}
