@@ -15,6 +15,9 @@ import (
 // echo is how long after a fault has passed it may still end a session or turn a client away.
 const echo = 2 * time.Second
 
+// isolation is what a node logs as it stops sharing a tenant's Chromes. The run's own kills can bring that about.
+const isolation = "tenant isolated; each of its sessions gets a Chrome to itself"
+
 // What each kind of fault can do to a session, and to a client that has not been admitted yet.
 var (
 	chromeEndings = []string{"browser_gone"}
@@ -81,6 +84,8 @@ func (c *clients) reportLosses(began time.Time) {
 		}
 	}
 	fmt.Printf("innocents lost       %d in %d sessions  %v\n", len(lost), len(c.visits), reasons)
+	isolating := slices.DeleteFunc(slices.Clone(c.fleet.started), func(node *harness.Node) bool { return len(node.Logs(isolation)) == 0 })
+	fmt.Printf("nodes that isolated  %d of %d\n", len(isolating), len(c.fleet.started))
 
 	outcomes, made, inChrome, inCompany := map[string]tally{}, tally{}, 0, 0
 	for _, e := range c.effects {
