@@ -213,10 +213,12 @@ func setAutoAttach(cmd *command) error {
 		// Puppeteer resumes the tab without waiting for this reply, which the page's attachment precedes.
 		ts.takesPage = on && wait
 		ts.target.attaching++
-		cmd.ask(ts, func(r reply) {
-			ts.target.attaching--
-			m.unpark(ts.target)
-			cmd.relay(r)
+		cmd.afterDialogs(ts.withDialogs(), func() { // it may detach from the page
+			cmd.ask(ts, func(r reply) {
+				ts.target.attaching--
+				m.unpark(ts.target)
+				cmd.relay(r)
+			})
 		})
 	default:
 		cmd.forward(ts)

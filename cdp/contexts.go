@@ -148,16 +148,17 @@ func (m *Mux) dispose(c *browserContext, then func(reply)) {
 			then(r)
 		}
 	}
-	if c.share {
-		m.leaveCommons(c, func() { disposed(reply{}) })
-		return
-	}
-	if c.real {
-		disposed(reply{})
-		return
-	}
-	params := proto.DisposeBrowserContextParams{BrowserContextID: protocdp.BrowserContextID(c.id)}
-	m.call(m.root, proto.CommandDisposeBrowserContext, params, disposed)
+	m.beforeDetaching(c.withDialogs(), func() {
+		switch {
+		case c.share:
+			m.leaveCommons(c, func() { disposed(reply{}) })
+		case c.real:
+			disposed(reply{})
+		default:
+			params := proto.DisposeBrowserContextParams{BrowserContextID: protocdp.BrowserContextID(c.id)}
+			m.call(m.root, proto.CommandDisposeBrowserContext, params, disposed)
+		}
+	})
 }
 
 // scopeContext returns the context that a command names, or the session's

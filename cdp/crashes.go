@@ -7,8 +7,7 @@ import "github.com/go-json-experiment/json/jsontext"
 // every session in it.
 
 const (
-	maxWindowSide = 16384   // pixels
-	maxSurface    = 1 << 29 // pixels; a screen 1920 wide may be 279,000 high
+	maxWindowSide = 16384 // pixels
 	maxTaps       = 1000
 )
 
@@ -68,35 +67,13 @@ func setCookies(cmd *command) error {
 	return nil
 }
 
-// extent is the size that a command's params, or their bounds or clip, ask for.
-type extent struct {
-	Width       float64 `json:"width"`
-	Height      float64 `json:"height"`
-	Scale       float64 `json:"scale"`
-	DeviceScale float64 `json:"deviceScaleFactor"`
-	Bounds      *extent `json:"bounds"`
-	Clip        *extent `json:"clip"`
-}
-
 func checkWindowSize(cmd *command) error {
-	size, err := allParams[extent](cmd)
-	for _, e := range []*extent{&size, size.Bounds} {
-		if e != nil && max(e.Width, e.Height) > maxWindowSide {
-			return errorf(codeInvalidParams, "a window may be at most %d pixels wide and high", maxWindowSide)
-		}
-	}
-	return err
-}
-
-func checkSurface(cmd *command) error {
-	size, err := allParams[extent](cmd)
-	for _, e := range []*extent{&size, size.Clip} {
-		if e == nil {
-			continue
-		}
-		if scale := max(e.Scale, 1) * max(e.DeviceScale, 1); e.Width*scale*e.Height*scale > maxSurface {
-			return errorf(codeInvalidParams, "a viewport or screenshot may have at most %d pixels in a shared browser; connect with ?mode=dedicated for more", maxSurface)
-		}
+	size, err := allParams[struct {
+		area
+		Bounds area `json:"bounds"`
+	}](cmd)
+	if max(size.Width, size.Height, size.Bounds.Width, size.Bounds.Height) > maxWindowSide {
+		return errorf(codeInvalidParams, "a window may be at most %d pixels wide and high", maxWindowSide)
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package cdp
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -89,10 +90,14 @@ var policy = []row{
 	always("DOM.getFileInfo", scope(notBrowser, needsHostFiles)),
 	always("Input.dispatchDragEvent", scope(notBrowser, dispatchDragEvent)),
 	always("Emulation.setDisplayFeaturesOverride", scope(notBrowser, checked(checkDisplayFeatures, nil))),
-	always("Input.synthesizeTapGesture", scope(notBrowser, checked(checkTaps, nil))),
+	{"Input.synthesizeTapGesture", scope(notBrowser, checked(checkTaps, onLiveRenderer)), scope(notBrowser, checked(checkTaps, nil))},
+	{"Input.synthesizePinchGesture Input.synthesizeScrollGesture Page.printToPDF", scope(notBrowser, onLiveRenderer), pass},
+	{"Page.close", scope(notBrowser, closeOwnPage), pass},
+	{"Page.disable", scope(notBrowser, disablePage), pass},
 	always("Network.setCookies", scope(notBrowser, setCookies)),
-	{"Emulation.setDeviceMetricsOverride Emulation.setVisibleSize Page.captureScreenshot Page.setDeviceMetricsOverride",
-		scope(notBrowser, checked(checkSurface, nil)), pass},
+	{"Emulation.clearDeviceMetricsOverride Emulation.setDeviceMetricsOverride Emulation.setVisibleSize " +
+		"Page.clearDeviceMetricsOverride Page.setDeviceMetricsOverride", scope(notBrowser, setScreen), pass},
+	{"Page.captureScreenshot", scope(notBrowser, captureScreenshot), pass},
 	always("Input.imeSetComposition", scope(notBrowser, checked(checkComposition, nil))),
 	always(methodResume, scope(notBrowser, runIfWaitingForDebugger)),
 	always(methodUserAgent+" "+methodNetworkUserAgent+" "+methodTimezone+" "+methodLocale, scope(notBrowser, overrideSetup)),
@@ -103,7 +108,8 @@ var policy = []row{
 
 	// Target, Browser and Storage are decided command by command.
 	always("Target.createTarget", scope(notWorkers, checked(checkWindowSize, createTarget))),
-	always("Target.activateTarget Target.closeTarget", scope(notWorkers, onOwnTarget)),
+	always("Target.activateTarget", scope(notWorkers, onOwnTarget)),
+	{"Target.closeTarget", scope(notWorkers, closeTarget), scope(notWorkers, onOwnTarget)},
 	always("Target.attachToTarget", scope(notWorkers, attachToTarget)),
 	always("Target.attachToBrowserTarget", scope(onlyBrowser, attachForClient)),
 	always("Target.autoAttachRelated", scope(onlyBrowser, autoAttachRelated)),
@@ -185,8 +191,16 @@ func ruleFor(method string, mode Mode) rule {
 	return r.shared
 }
 
-// apply carries out the rule. After an error, the command still needs its reply.
+// apply carries out the rule when it is the command's turn. After an error, the command still needs its reply.
 func (r rule) apply(cmd *command) error {
+	if cmd.from.line.blocked() {
+		cmd.from.line.join(cmd, r)
+		return nil
+	}
+	return r.carryOut(cmd)
+}
+
+func (r rule) carryOut(cmd *command) error {
 	kind := cmd.from.target.kind
 	switch {
 	case r.reach == notBrowser && kind == kindBrowser:
@@ -200,7 +214,13 @@ func (r rule) apply(cmd *command) error {
 		return errorf(codeMethodNotFound, "'%.200s' %s", cmd.method, r.why)
 	case r.verdict == refused:
 		return fmt.Errorf("'%.200s' is refused: it %s", cmd.method, r.why)
-	case r.handler != nil:
+	}
+	if cmd.conn.mux.mode != Dedicated {
+		if err := cmp.Or(checkState(cmd), checkValues(cmd)); err != nil {
+			return err
+		}
+	}
+	if r.handler != nil {
 		return r.handler(cmd)
 	}
 	cmd.forward(cmd.from)

@@ -60,6 +60,11 @@ type target struct {
 	attaching int              // auto-attachments that Chrome is yet to report
 	parked    []*targetSession // attachments of ours that keep it paused for a client
 	keeper    *targetSession   // our attachment that holds the session's setup
+
+	crashed  bool             // a page or an iframe that has no renderer
+	watched  bool             // we have an attachment that will hear of its next one
+	dialogs  []*targetSession // attachments that have been told of a dialog, and not of its end
+	protocol *protocol        // of the root's browser, unless the built-in one holds
 }
 
 // targetInfo keeps the members that cdproto doesn't know yet.
@@ -183,7 +188,9 @@ func (m *Mux) crashed(event proto.EventTargetCrashed) {
 	if t.context.spare == t {
 		t.context.spare = nil
 		m.closePage(t)
+		return
 	}
+	m.died(t)
 }
 
 func (m *Mux) destroyed(event proto.EventTargetDestroyed) {

@@ -30,6 +30,8 @@ type targetSession struct {
 	takesPage  bool            // of a tab: it auto-attaches to its page, and wants it paused
 	phantom    *phantomSession // until it has an attachment in Chrome behind it
 	downloads  map[string]struct{}
+	line       line
+	screens    []*screen // the last that Chrome took, and those that it is yet to answer for
 }
 
 type attachedEvent struct {
@@ -166,6 +168,10 @@ func (m *Mux) detach(ts *targetSession) {
 		return
 	}
 	m.resumeAll(ts)
+	if held := ts.withDialogs(); len(held) > 0 && m.mode != Dedicated {
+		m.detachAfterDialogs(ts, held)
+		return
+	}
 	m.call(ts.parent, proto.CommandDetachFromTarget, proto.DetachFromTargetParams{SessionID: proto.SessionID(ts.id)}, nil)
 	m.forget(ts)
 }
@@ -201,7 +207,7 @@ func (m *Mux) forget(ts *targetSession) {
 		delete(ts.parent.children, ts)
 	}
 	t := ts.target
-	t.parked = remove(t.parked, ts)
+	t.parked, t.dialogs = remove(t.parked, ts), remove(t.dialogs, ts)
 	if t.keeper == ts {
 		t.keeper = nil
 	}
@@ -294,6 +300,8 @@ func detachFromTarget(cmd *command) error {
 	// The attachment is forgotten when Chrome says so, after the replies that are on their way.
 	m := cmd.conn.mux
 	m.resumeAll(child)
-	m.call(child.parent, cmd.method, proto.DetachFromTargetParams{SessionID: proto.SessionID(child.id)}, cmd.relay)
+	cmd.afterDialogs(child.withDialogs(), func() {
+		m.call(child.parent, cmd.method, proto.DetachFromTargetParams{SessionID: proto.SessionID(child.id)}, cmd.relay)
+	})
 	return nil
 }

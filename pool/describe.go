@@ -3,6 +3,7 @@ package pool
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
@@ -36,13 +37,35 @@ func (p *Pool) Version(ctx context.Context) (cdp.Version, error) {
 // noteVersionLocked records the outcome of a launch: the zero Version for a failure.
 func (p *Pool) noteVersionLocked(version cdp.Version) {
 	if version != (cdp.Version{}) {
+		if p.version != (cdp.Version{}) && p.version.Product != version.Product {
+			p.protocol = nil // Chrome has been upgraded
+		}
 		p.version = version
+	}
+	if version.NeedsDescription() {
+		p.describeLocked(slices.MaxFunc(p.startedLocked(), func(a, b *browser) int { return a.startedAt.Compare(b.startedAt) }))
 	}
 	select {
 	case <-p.firstLaunch:
 	default:
 		close(p.firstLaunch)
 	}
+}
+
+// describeLocked has a browser's commands checked against its own protocol, as soon as that has been fetched.
+func (p *Pool) describeLocked(b *browser) {
+	if b.group.mode == cdp.Dedicated || p.ctx.Err() != nil {
+		return
+	}
+	p.work.Go(func() {
+		description, err := p.Protocol(b.ctx)
+		if err == nil {
+			err = b.mux.Describe(description)
+		}
+		if err != nil && b.ctx.Err() == nil {
+			b.log.Warn("commands are checked against another version's protocol", "error", err)
+		}
+	})
 }
 
 // A protocolFetch is shared by all who ask for the protocol. Its results are set under the pool's mu.

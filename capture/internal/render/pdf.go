@@ -121,10 +121,13 @@ func (p *PDF) Validate() error {
 	if _, known := papers[strings.ToLower(o.Format)]; !known && o.Format != "" {
 		return fault.BadRequest.Errorf(`field "options.format": %.64q is not known; use %s`, o.Format, strings.Join(slices.Sorted(maps.Keys(papers)), ", "))
 	}
-	if width, height := o.paper(); o.Margin.Left+o.Margin.Right >= width || o.Margin.Top+o.Margin.Bottom >= height {
+	switch width, height := o.paper(); {
+	case min(width, height) < 1:
+		return fault.BadRequest.Errorf(`fields "options.width" and "options.height" must each be at least one pixel`)
+	case min(width-o.Margin.Left-o.Margin.Right, height-o.Margin.Top-o.Margin.Bottom) < 1:
 		return fault.BadRequest.Errorf(`field "options.margin" leaves no room on the paper; make it smaller`)
 	}
-	return p.Load.Validate()
+	return cmp.Or(p.Load.Validate(), checkDensity(p.screen()))
 }
 
 func (p *PDF) capture(ctx context.Context, tab *Tab, out *output) error {

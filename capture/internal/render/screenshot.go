@@ -17,6 +17,9 @@ import (
 const (
 	maxScrolls  = 100
 	scrollPause = 100 * time.Millisecond
+
+	maxClipReach = 10_000_000 // CSS pixels
+	minDensity   = 0.001
 )
 
 var (
@@ -52,16 +55,25 @@ func (o ScreenshotOptions) format() string { return cmp.Or(o.Type, "png") }
 // Validate refuses what can be refused without a browser, beyond what the schema does.
 func (s *Screenshot) Validate() error {
 	o, screen := s.Options, s.screen()
-	switch err := s.Load.Validate(); {
+	switch err := cmp.Or(s.Load.Validate(), checkDensity(screen)); {
 	case err != nil:
 		return err
 	case o.Quality != nil && o.format() == "png":
 		return fault.BadRequest.Errorf(`field "options.quality" is not for png; set "options.type" to jpeg or webp`)
 	case o.Clip != nil && (o.FullPage || s.Selector != ""):
 		return fault.BadRequest.Errorf(`field "options.clip" cannot go with "options.fullPage" or "selector"; choose one`)
+	case o.Clip != nil && max(o.Clip.X+o.Clip.Width, o.Clip.Y+o.Clip.Height) > maxClipReach:
+		return fault.BadRequest.Errorf(`field "options.clip" must lie within %d pixels of the page's corner`, maxClipReach)
 	case o.Clip == nil && s.Selector == "" && screen != nil:
 		scale := cmp.Or(screen.Scale, 1)
 		return engine.CheckImage(o.format(), float64(screen.Width)*scale, float64(screen.Height)*scale)
+	}
+	return nil
+}
+
+func checkDensity(screen *Viewport) error {
+	if screen != nil && screen.Scale > 0 && screen.Scale < minDensity {
+		return fault.BadRequest.Errorf(`field "viewport.deviceScaleFactor" must be at least %v`, minDensity)
 	}
 	return nil
 }

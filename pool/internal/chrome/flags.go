@@ -36,6 +36,9 @@ var baseFlags = []string{
 	"--password-store=basic",
 	"--use-mock-keychain",
 
+	// One page can end the GPU process, and Chrome would exit at the third time.
+	"--disable-gpu-process-crash-limit",
+
 	// Pages look as they do in a Chrome that Puppeteer or Playwright launched.
 	"--allow-pre-commit-input",
 	"--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4", // a mouse, for @media (hover)
