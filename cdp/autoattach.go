@@ -212,8 +212,8 @@ func setAutoAttach(cmd *command) error {
 	case kindTab:
 		// Puppeteer resumes the tab without waiting for this reply, which the page's attachment precedes.
 		ts.takesPage = on && wait
-		ts.target.attaching++
-		cmd.afterDialogs(ts.withDialogs(), func() { // it may detach from the page
+		return cmd.detaching(ts, func() { // from the page, perhaps
+			ts.target.attaching++
 			cmd.ask(ts, func(r reply) {
 				ts.target.attaching--
 				m.unpark(ts.target)

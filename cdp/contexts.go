@@ -148,7 +148,7 @@ func (m *Mux) dispose(c *browserContext, then func(reply)) {
 			then(r)
 		}
 	}
-	m.beforeDetaching(c.withDialogs(), func() {
+	m.beRidOfDialogs(c.dialogHolders(), func() {
 		switch {
 		case c.share:
 			m.leaveCommons(c, func() { disposed(reply{}) })

@@ -8,104 +8,234 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Chrome (156) dies if an attachment that has been told of a dialog ends, or disables Page, while
-// the page is between two documents. The headless shell even forgets to close a dialog when its
-// page moves on. So everything that ends such an attachment goes through afterDialog.
+// An unanswered dialog kills Chrome (156) in two ways. An attachment that has been told of it must not
+// end, or disable Page, while the page is between two documents. And the headless shell keeps a dialog
+// whose frame has gone, an orphan, and dies when that is answered or its attachment ends, unless the
+// page is closed first. So everything that answers a dialog or ends an attachment comes through here.
 
 const (
+	methodAnswerDialog = "Page.handleJavaScriptDialog"
+
 	dialogRetry = 10 * time.Millisecond
-	// After this many tries the next document's renderer is taken to be stuck, perhaps behind the dialog itself.
-	dialogTriesBeforeKill = 200
+	// After this many tries a renderer is taken to be stuck, perhaps behind the dialog itself.
+	dialogPatience = 200
 )
 
-// afterDialog calls then once the attachments to t for which ends is true can safely end.
-// The dialog is dismissed, unless another attachment is left to answer it.
-func (m *Mux) afterDialog(t *target, ends func(*targetSession) bool, then func()) {
-	var try func(tries int)
-	try = func(tries int) {
-		i := slices.IndexFunc(t.dialogs, ends)
-		if i < 0 || m.gone {
-			then()
-			return
-		}
-		// Chrome refuses both of these between documents.
-		ts, method, params := t.dialogs[i], "Page.handleJavaScriptDialog", `{"accept":false}`
-		if slices.ContainsFunc(t.dialogs, func(other *targetSession) bool { return other.conn != nil && !ends(other) }) {
-			method, params = "Page.getNavigationHistory", `{}`
-		}
-		if tries == dialogTriesBeforeKill {
-			m.call(ts, "Page.crash", nil, nil)
-		}
-		m.call(ts, method, jsontext.Value(params), func(r reply) {
-			if r.Error == nil || r.Error.Code == codeInvalidParams { // there was no dialog after all
-				then()
-				return
-			}
-			time.AfterFunc(dialogRetry, func() { m.locked(func() { try(tries + 1) }) })
-		})
-	}
-	try(1)
+// dialog is a page's latest.
+type dialog struct {
+	holders  []*targetSession // attachments that have been told of it, and not of its end
+	frame    proto.ID
+	orphaned bool
 }
 
-// withDialogs lists ts and the attachments under it that have been told of a dialog.
-func (ts *targetSession) withDialogs() (found []*targetSession) {
-	if slices.Contains(ts.target.dialogs, ts) {
+var errOrphan = errorf(codeServer, "a dialog was still open when its frame went away, and Chrome would crash on this; close the page")
+
+func (ts *targetSession) dialogOpened(e envelope) {
+	opened, _ := eventParams[struct { // an older Chrome names no frame, and has no orphans
+		Frame proto.ID `json:"frameId"`
+	}](e)
+	d := &ts.target.dialog
+	*d = dialog{holders: append(remove(d.holders, ts), ts), frame: opened.Frame}
+}
+
+// frameChanged takes news that a frame has a new document, or has gone.
+func (ts *targetSession) frameChanged(e envelope) {
+	t := ts.target
+	if len(t.dialog.holders) == 0 {
+		return
+	}
+	changed, _ := eventParams[struct { // with neither id, it is about no frame of interest
+		Detached  proto.ID `json:"frameId"`
+		Navigated struct {
+			ID proto.ID `json:"id"`
+		} `json:"frame"`
+	}](e)
+	if id := changed.Detached + changed.Navigated.ID; id == t.dialog.frame || id == t.info.TargetID {
+		t.dialog.orphan()
+	}
+}
+
+func (d *dialog) orphan() { d.orphaned = d.frame != "" }
+
+// dialogPage returns the page that holds an iframe's dialog, or else t.
+func (t *target) dialogPage() *target {
+	if t.info.Type == typeIframe && t.context != nil {
+		for page := range t.context.targets {
+			if len(page.dialog.holders) > 0 && page.dialog.frame == t.info.TargetID {
+				return page
+			}
+		}
+	}
+	return t
+}
+
+// A dialogWait gets a page ready for some of the attachments that hold its dialog to end.
+type dialogWait struct {
+	mux     *Mux
+	page    *target
+	ending  []*targetSession
+	dismiss bool // unless another client is left to answer
+	close   bool // the page, if the dialog is an orphan
+	then    func(orphaned bool)
+
+	tries, closes int
+}
+
+// ends goes by id, since detachAfterDialogs puts one record in place of another.
+func (w *dialogWait) ends(ts *targetSession) bool {
+	return slices.ContainsFunc(w.ending, func(ending *targetSession) bool { return ending.id == ts.id })
+}
+
+func (w *dialogWait) try() {
+	m, d := w.mux, &w.page.dialog
+	i := slices.IndexFunc(d.holders, w.ends)
+	if i < 0 || m.gone {
+		w.then(false)
+		return
+	}
+	ts := d.holders[i]
+	if w.tries++; w.tries == dialogPatience {
+		m.call(ts, "Page.crash", nil, nil)
+	}
+	// Chrome refuses this between documents.
+	m.call(ts, "Page.getNavigationHistory", nil, func(r reply) {
+		othersRemain := slices.ContainsFunc(d.holders, func(other *targetSession) bool { return other.conn != nil && !w.ends(other) })
+		switch {
+		case r.Error != nil:
+			if r.Error.Code == codeSessionNotFound {
+				d.holders = remove(d.holders, ts)
+			}
+			w.retry()
+		case !slices.Contains(d.holders, ts):
+			w.try()
+		case d.orphaned && w.close:
+			if w.closes%dialogPatience == 0 { // Chrome drops the request if the page changes process
+				m.closePage(w.page)
+			}
+			w.closes++
+			w.retry()
+		case d.orphaned, !w.dismiss, othersRemain:
+			w.then(d.orphaned)
+		default:
+			m.call(ts, methodAnswerDialog, jsontext.Value(`{"accept":false}`), func(r reply) {
+				if r.Error != nil && r.Error.Code != codeInvalidParams { // which means that there was none after all
+					w.retry()
+					return
+				}
+				w.then(false)
+			})
+		}
+	})
+}
+
+func (w *dialogWait) retry() { time.AfterFunc(dialogRetry, func() { w.mux.locked(w.try) }) }
+
+// forDialogs waits as how says on each page for which some of holders hold a dialog.
+func (m *Mux) forDialogs(holders []*targetSession, how dialogWait, then func(orphaned bool)) {
+	var ready group
+	var pages []*target
+	anyOrphaned := false
+	holders = slices.Clone(holders)
+	for _, ts := range holders {
+		if slices.Contains(pages, ts.target) {
+			continue
+		}
+		pages = append(pages, ts.target)
+		w, done := how, ready.add()
+		w.mux, w.page, w.ending = m, ts.target, holders
+		w.then = func(orphaned bool) {
+			anyOrphaned = anyOrphaned || orphaned
+			done(reply{})
+		}
+		w.try()
+	}
+	ready.finally(func() { then(anyOrphaned) })
+}
+
+// beRidOfDialogs calls then once holders can safely end, whatever that takes.
+func (m *Mux) beRidOfDialogs(holders []*targetSession, then func()) {
+	m.forDialogs(holders, dialogWait{dismiss: true, close: true}, func(bool) { then() })
+}
+
+// dialogHolders lists those among ts and the attachments under it.
+func (ts *targetSession) dialogHolders() (found []*targetSession) {
+	if slices.Contains(ts.target.dialog.holders, ts) {
 		found = append(found, ts)
 	}
 	for child := range ts.children {
-		found = append(found, child.withDialogs()...)
+		found = append(found, child.dialogHolders()...)
 	}
 	return found
 }
 
-// beforeDetaching calls then once attachments can safely end.
-func (m *Mux) beforeDetaching(attachments []*targetSession, then func()) {
-	var ready group
-	for _, ts := range attachments {
-		done := ready.add()
-		m.afterDialog(ts.target, func(other *targetSession) bool {
-			return slices.ContainsFunc(attachments, func(ending *targetSession) bool { return ending.id == other.id })
-		}, func() { done(reply{}) })
+func (c *browserContext) dialogHolders() (found []*targetSession) {
+	for t := range c.targets {
+		found = append(found, t.dialog.holders...)
 	}
-	ready.finally(then)
+	return found
 }
 
-// detachAfterDialogs ends ts for its client at once. Each attachment with a dialog stays as one of ours until Chrome can be told.
-func (m *Mux) detachAfterDialogs(ts *targetSession, held []*targetSession) {
+// detachAfterDialogs ends ts for its client at once. Each holder stays as an attachment of ours until Chrome can be told.
+func (m *Mux) detachAfterDialogs(ts *targetSession, holders []*targetSession) {
 	m.forget(ts)
-	for i, old := range held {
-		held[i] = &targetSession{id: old.id, target: old.target}
-		old.target.dialogs = append(old.target.dialogs, held[i])
-		m.register(held[i], ts.parent)
+	for i, old := range holders {
+		holders[i] = &targetSession{id: old.id, target: old.target}
+		old.target.dialog.holders = append(old.target.dialog.holders, holders[i])
+		m.register(holders[i], ts.parent)
 	}
-	m.beforeDetaching(held, func() {
+	m.beRidOfDialogs(holders, func() {
 		m.call(ts.parent, proto.CommandDetachFromTarget, proto.DetachFromTargetParams{SessionID: proto.SessionID(ts.id)}, nil)
-		for _, kept := range held {
+		for _, kept := range holders {
 			m.forget(kept)
 		}
 	})
 }
 
-// afterDialogs delays a command that ends attachments with dialogs, if there are any, and then calls carryOn.
-func (c *command) afterDialogs(attachments []*targetSession, carryOn func()) {
-	if len(attachments) == 0 {
-		carryOn()
-		return
+// afterDialogs delays a command if there are holders, and then has carryOn see to it.
+func (c *command) afterDialogs(holders []*targetSession, how dialogWait, carryOn func(orphaned bool) error) error {
+	if len(holders) == 0 || c.conn.mux.mode == Dedicated {
+		return carryOn(false)
 	}
 	d := c.delay()
-	c.conn.mux.beforeDetaching(slices.Clone(attachments), func() {
-		d.end(func() error { carryOn(); return nil })
+	c.conn.mux.forDialogs(holders, how, func(orphaned bool) { d.end(func() error { return carryOn(orphaned) }) })
+	return nil
+}
+
+// detaching is afterDialogs for a command that ends ts, or what is under it, and leaves the page open.
+func (c *command) detaching(ts *targetSession, carryOn func()) error {
+	return c.afterDialogs(ts.dialogHolders(), dialogWait{dismiss: true}, func(orphaned bool) error {
+		if orphaned {
+			return errOrphan
+		}
+		carryOn()
+		return nil
 	})
 }
 
 func disablePage(cmd *command) error {
-	cmd.afterDialogs(cmd.from.withDialogs(), func() { cmd.forward(cmd.from) })
-	return nil
+	ts := cmd.from
+	return cmd.detaching(ts, func() {
+		ts.target.dialog.holders = remove(ts.target.dialog.holders, ts)
+		cmd.forward(ts)
+	})
 }
 
-func closeOwnPage(cmd *command) error {
-	cmd.afterDialogs(cmd.from.target.dialogs, func() { cmd.forward(cmd.from) })
-	return nil
+func answerDialog(cmd *command) error {
+	return cmd.afterDialogs(cmd.from.dialogHolders(), dialogWait{}, func(orphaned bool) error {
+		if orphaned {
+			return errorf(codeInvalidParams, "No dialog is showing")
+		}
+		return forward(cmd)
+	})
+}
+
+// leaving is for a command that takes a page or an iframe away from its document. It dismisses any dialog first, as full Chrome does.
+func leaving(handler func(*command) error) func(*command) error {
+	return func(cmd *command) error { return cmd.leave(cmd.from.target, handler) }
+}
+
+func (c *command) leave(t *target, handler func(*command) error) error {
+	return c.afterDialogs(t.dialogPage().dialog.holders, dialogWait{dismiss: true}, func(bool) error { return handler(c) })
 }
 
 func closeTarget(cmd *command) error {
@@ -116,14 +246,5 @@ func closeTarget(cmd *command) error {
 	if t.page != nil {
 		t = t.page
 	}
-	cmd.afterDialogs(t.dialogs, func() { cmd.forward(cmd.from) })
-	return nil
-}
-
-// withDialogs lists the attachments to a context's pages that have been told of a dialog.
-func (c *browserContext) withDialogs() (found []*targetSession) {
-	for t := range c.targets {
-		found = append(found, t.dialogs...)
-	}
-	return found
+	return cmd.leave(t, forward)
 }

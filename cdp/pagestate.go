@@ -3,6 +3,7 @@ package cdp
 import (
 	"slices"
 	"strings"
+	"time"
 )
 
 // heard sees each event on a target session before it is routed.
@@ -11,10 +12,13 @@ func (ts *targetSession) heard(e envelope) {
 	switch string(e.method) {
 	case "Inspector.targetReloadedAfterCrash":
 		t.crashed = false
+		t.dialog.orphan()
 	case "Page.javascriptDialogOpening":
-		t.dialogs = append(remove(t.dialogs, ts), ts)
+		ts.dialogOpened(e)
 	case "Page.javascriptDialogClosed":
-		t.dialogs = remove(t.dialogs, ts)
+		t.dialog.holders = remove(t.dialog.holders, ts)
+	case "Page.frameNavigated", "Page.frameDetached":
+		ts.frameChanged(e)
 	}
 }
 
@@ -25,6 +29,9 @@ func (m *Mux) died(t *target) {
 		return
 	}
 	t.crashed = true
+	if d := &t.dialogPage().dialog; d.frame != t.info.TargetID || t.info.Type == typeIframe {
+		d.orphan() // only a page's main frame outlasts its renderer
+	}
 	if !t.watched {
 		m.keepVigil(t)
 	}
@@ -78,11 +85,29 @@ func checkState(cmd *command) error {
 // onLiveRenderer is for the commands that Chrome (156) dies of when there is no renderer. We hear of a
 // death only after Chrome does, so they go out on the heels of an answer from the renderer itself.
 func onLiveRenderer(cmd *command) error {
-	cmd.askFirst(methodProbe, 0, func(r reply) error {
-		if r.Error != nil && r.Error.Code != codeMethodNotFound {
+	var patience time.Duration
+	if cmd.from.target.kind == kindWorker {
+		patience = workerPatience
+	}
+	cmd.askFirst(methodProbe, patience, func(r reply) error {
+		switch {
+		case r.Error == nil && r.Result == nil:
+			return errorf(codeServer, "the worker has stopped or doesn't answer; send %s to a page", cmd.method)
+		case r.Error != nil && r.Error.Code != codeMethodNotFound: // which is a worker's answer
 			return r.Error
 		}
 		return nil
 	})
 	return nil
+}
+
+// workerPatience bounds the wait for a worker, since a command for one that has stopped is kept until it starts again.
+const workerPatience = 5 * time.Second
+
+// inStorage is for the commands that find their context's storage through the target's process, which a worker may have lost.
+func inStorage(cmd *command) error {
+	if cmd.from.target.kind == kindWorker {
+		return onLiveRenderer(cmd)
+	}
+	return forward(cmd)
 }

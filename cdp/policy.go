@@ -84,7 +84,7 @@ var policy = []row{
 	always("Extensions", wayRound),
 
 	// Exceptions within the domains above.
-	always("Page.navigate", scope(notBrowser, navigate)),
+	always("Page.navigate", scope(notBrowser, leaving(navigate))),
 	always("Page.setDownloadBehavior", scope(notBrowser, setPageDownloadBehavior)),
 	always("DOM.setFileInputFiles", scope(notBrowser, setFileInputFiles)),
 	always("DOM.getFileInfo", scope(notBrowser, needsHostFiles)),
@@ -92,7 +92,8 @@ var policy = []row{
 	always("Emulation.setDisplayFeaturesOverride", scope(notBrowser, checked(checkDisplayFeatures, nil))),
 	{"Input.synthesizeTapGesture", scope(notBrowser, checked(checkTaps, onLiveRenderer)), scope(notBrowser, checked(checkTaps, nil))},
 	{"Input.synthesizePinchGesture Input.synthesizeScrollGesture Page.printToPDF", scope(notBrowser, onLiveRenderer), pass},
-	{"Page.close", scope(notBrowser, closeOwnPage), pass},
+	{"Page.close Page.navigateToHistoryEntry Page.reload", scope(notBrowser, leaving(forward)), pass},
+	{methodAnswerDialog, scope(notBrowser, answerDialog), pass},
 	{"Page.disable", scope(notBrowser, disablePage), pass},
 	always("Network.setCookies", scope(notBrowser, setCookies)),
 	{"Emulation.clearDeviceMetricsOverride Emulation.setDeviceMetricsOverride Emulation.setVisibleSize " +
@@ -109,7 +110,7 @@ var policy = []row{
 	// Target, Browser and Storage are decided command by command.
 	always("Target.createTarget", scope(notWorkers, checked(checkWindowSize, createTarget))),
 	always("Target.activateTarget", scope(notWorkers, onOwnTarget)),
-	{"Target.closeTarget", scope(notWorkers, closeTarget), scope(notWorkers, onOwnTarget)},
+	always("Target.closeTarget", scope(notWorkers, closeTarget)),
 	always("Target.attachToTarget", scope(notWorkers, attachToTarget)),
 	always("Target.attachToBrowserTarget", scope(onlyBrowser, attachForClient)),
 	always("Target.autoAttachRelated", scope(onlyBrowser, autoAttachRelated)),
@@ -140,7 +141,8 @@ var policy = []row{
 		"Storage.getStorageKeyForFrame Storage.getUsageAndQuota Storage.setStorageBucketTracking " +
 		"Storage.trackCacheStorageForOrigin Storage.trackCacheStorageForStorageKey Storage.trackIndexedDBForOrigin " +
 		"Storage.trackIndexedDBForStorageKey Storage.untrackCacheStorageForOrigin Storage.untrackCacheStorageForStorageKey " +
-		"Storage.untrackIndexedDBForOrigin Storage.untrackIndexedDBForStorageKey", passOnPages, pass},
+		"Storage.untrackIndexedDBForOrigin Storage.untrackIndexedDBForStorageKey",
+		rule{verdict: passed, reach: notBrowser, handler: inStorage}, pass},
 	{"Storage.overrideQuotaForOrigin", scope(notBrowser, overrideQuota), pass},
 	{"Storage.clearPrivateVerificationTokens Storage.clearTrustTokens Storage.deletePrivateVerificationToken " +
 		"Storage.getPrivateVerificationTokens Storage.getPrivateVerificationTokensIssuerConfigs Storage.getTrustTokens " +

@@ -1,5 +1,10 @@
 package cdp
 
+func forward(cmd *command) error {
+	cmd.forward(cmd.from)
+	return nil
+}
+
 // inContext confines a command to one of the caller's contexts. Without an id it
 // would act on Chrome's real default context.
 func inContext(cmd *command) error {
@@ -80,8 +85,7 @@ func overrideQuota(cmd *command) error {
 	if size > maxQuotaBytes {
 		return errorf(codeInvalidParams, "quotaSize may be at most %d in a shared browser; connect with ?mode=dedicated for more", maxQuotaBytes)
 	}
-	cmd.forward(cmd.from)
-	return nil
+	return inStorage(cmd)
 }
 
 func closeBrowser(cmd *command) error {

@@ -61,10 +61,10 @@ type target struct {
 	parked    []*targetSession // attachments of ours that keep it paused for a client
 	keeper    *targetSession   // our attachment that holds the session's setup
 
-	crashed  bool             // a page or an iframe that has no renderer
-	watched  bool             // we have an attachment that will hear of its next one
-	dialogs  []*targetSession // attachments that have been told of a dialog, and not of its end
-	protocol *protocol        // of the root's browser, unless the built-in one holds
+	crashed  bool // a page or an iframe that has no renderer
+	watched  bool // we have an attachment that will hear of its next one
+	dialog   dialog
+	protocol *protocol // of the root's browser, unless the built-in one holds
 }
 
 // targetInfo keeps the members that cdproto doesn't know yet.
@@ -203,6 +203,9 @@ func (m *Mux) destroyed(event proto.EventTargetDestroyed) {
 
 func (m *Mux) removeTarget(t *target) {
 	c := t.context
+	if page := t.dialogPage(); page != t {
+		page.dialog.orphan()
+	}
 	delete(m.targets, t.info.TargetID)
 	delete(c.targets, t)
 	for _, seen := range t.copies {

@@ -168,8 +168,8 @@ func (m *Mux) detach(ts *targetSession) {
 		return
 	}
 	m.resumeAll(ts)
-	if held := ts.withDialogs(); len(held) > 0 && m.mode != Dedicated {
-		m.detachAfterDialogs(ts, held)
+	if holders := ts.dialogHolders(); len(holders) > 0 && m.mode != Dedicated {
+		m.detachAfterDialogs(ts, holders)
 		return
 	}
 	m.call(ts.parent, proto.CommandDetachFromTarget, proto.DetachFromTargetParams{SessionID: proto.SessionID(ts.id)}, nil)
@@ -207,7 +207,7 @@ func (m *Mux) forget(ts *targetSession) {
 		delete(ts.parent.children, ts)
 	}
 	t := ts.target
-	t.parked, t.dialogs = remove(t.parked, ts), remove(t.dialogs, ts)
+	t.parked, t.dialog.holders = remove(t.parked, ts), remove(t.dialog.holders, ts)
 	if t.keeper == ts {
 		t.keeper = nil
 	}
@@ -300,8 +300,7 @@ func detachFromTarget(cmd *command) error {
 	// The attachment is forgotten when Chrome says so, after the replies that are on their way.
 	m := cmd.conn.mux
 	m.resumeAll(child)
-	cmd.afterDialogs(child.withDialogs(), func() {
+	return cmd.detaching(child, func() {
 		m.call(child.parent, cmd.method, proto.DetachFromTargetParams{SessionID: proto.SessionID(child.id)}, cmd.relay)
 	})
-	return nil
 }
