@@ -13,7 +13,7 @@ SLOW := chaos,chromedpsuite,dist
 # The older chromedp needs its own versions of cdproto, and so its own module.
 LEGACY := e2e/clients/chromedp-legacy
 
-.PHONY: build run test test-unit test-e2e test-chromedp chaos lint dist check-deploy
+.PHONY: build run test test-unit test-e2e test-chromedp chaos sweep lint dist check-deploy
 
 build:
 	go build -o bin/ ./cmd/...
@@ -49,6 +49,13 @@ SESSIONS ?= 5000
 chaos:
 	@deploy/setup.sh test
 	go test -count=1 -timeout 0 -tags chaos -v ./e2e/chaos -seed $(SEED) -sessions $(SESSIONS)
+
+# Commands with bad values to pages in awkward states, as docs/protocol.md describes: make sweep SEED=7 COMMANDS=5000
+# COMMANDS is for each of the two Chromes.
+COMMANDS ?= 100000
+sweep:
+	@deploy/setup.sh test
+	go test -C e2e/guards -count=1 -timeout 0 -run NoCommandInAnyState -sweep-seed $(SEED) -sweep-commands $(COMMANDS) $(ARGS)
 
 lint:
 	@deploy/setup.sh lint

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 )
@@ -37,6 +38,10 @@ func startSite(t *testing.T) *harness.Site {
 		w.Header().Set("Content-Type", "text/javascript")
 		fmt.Fprint(w, "self.onconnect = self.onmessage = () => {}")
 	})
+	site.HandleFunc("/guards/never", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	site.HandleFunc("/guards/hop", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `<script>setTimeout(() => location.hostname = location.hostname === 'localhost' ? '127.0.0.1' : 'localhost', 20)</script>`)
+	})
 	return site
 }
 
@@ -48,6 +53,8 @@ type client struct {
 	page       *harness.Page
 	sessions   map[string]string // by kind
 	targets    map[string]string
+	ids        params // by parameter name, once readIDs has run
+	posted     int
 }
 
 type targetInfo struct{ TargetID, Type, URL, BrowserContextID string }
@@ -90,7 +97,7 @@ func (c *client) open(kind string) {
 		return
 	case "iframe":
 		c.page.Eval(fmt.Sprintf(`new Promise(onload => document.body.append(Object.assign(document.createElement('iframe'), {src: %q, onload}))).then(() => 0)`,
-			strings.Replace(c.url(), "127.0.0.1", "localhost", 1)))
+			otherSite(c.url())))
 	case "worker":
 		c.Must(c.page.SessionID, "Target.setAutoAttach",
 			params{"autoAttach": true, "waitForDebuggerOnStart": false, "flatten": true, "filter": []params{{"type": "worker"}}}, nil)
@@ -112,6 +119,32 @@ func (c *client) open(kind string) {
 	})
 	c.Must("", "Target.attachToTarget", params{"targetId": c.targets[kind], "flatten": true}, &attached)
 	c.sessions[kind] = attached.SessionID
+}
+
+// within is Call for a command that may rightly never be answered.
+func (c *client) within(wait time.Duration, session, method string, p params) (answered bool, err error) {
+	select {
+	case err := <-c.start(session, method, p):
+		return true, err
+	case <-time.After(wait):
+		return false, nil
+	}
+}
+
+func (c *client) start(session, method string, p params) <-chan error {
+	done := make(chan error, 1)
+	go func() { done <- c.Call(session, method, p, nil) }()
+	return done
+}
+
+// post sends a command in its turn, and leaves the reply among Events("").
+func (c *client) post(session, method string, p any) {
+	c.posted++
+	message, err := json.Marshal(params{"id": 1_000_000 + c.posted, "sessionId": session, "method": method, "params": p})
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	_ = c.Send(message) // An earlier command may have ended the session.
 }
 
 func (c *client) context() string {

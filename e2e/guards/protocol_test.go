@@ -18,20 +18,45 @@ import (
 type domain struct {
 	Domain   string
 	Types    []schema
-	Commands []struct {
-		Name       string
-		Parameters []schema
-	}
+	Commands []command
 }
+
+type command struct {
+	Name       string   `json:"name"`
+	Parameters []schema `json:"parameters"`
+	domain     string
+}
+
+func (c command) method() string { return c.domain + "." + c.Name }
 
 // schema describes a type, a parameter or a property.
 type schema struct {
-	ID, Name, Type string
-	Ref            string `json:"$ref"`
-	Optional       bool
-	Enum           []string
-	Items          *schema
-	Properties     []schema
+	ID         string   `json:"id,omitempty"`
+	Name       string   `json:"name,omitempty"`
+	Type       string   `json:"type,omitempty"`
+	Ref        string   `json:"$ref,omitempty"`
+	Optional   bool     `json:"optional,omitempty"`
+	Enum       []string `json:"enum,omitempty"`
+	Items      *schema  `json:"items,omitempty"`
+	Properties []schema `json:"properties,omitempty"`
+}
+
+func typesOf(domains []domain) map[string]schema {
+	types := map[string]schema{}
+	for _, d := range domains {
+		for _, definition := range d.Types {
+			types[d.Domain+"."+definition.ID] = definition
+		}
+	}
+	return types
+}
+
+// resolve follows a reference made in a domain, and returns the type with its own domain.
+func resolve(types map[string]schema, domain, ref string) (string, schema) {
+	if other, local, ok := strings.Cut(ref, "."); ok {
+		domain, ref = other, local
+	}
+	return domain, types[domain+"."+ref]
 }
 
 // readProtocol asks a Chrome of its own, since a node's Chrome has no debugging port.
@@ -62,6 +87,11 @@ func readProtocol(t *testing.T, chrome string) []domain {
 	}
 	if !slices.ContainsFunc(protocol.Domains, func(d domain) bool { return d.Domain == "Target" && len(d.Commands) > 0 }) {
 		t.Fatal("the protocol lists no Target commands")
+	}
+	for _, d := range protocol.Domains {
+		for i := range d.Commands {
+			d.Commands[i].domain = d.Domain
+		}
 	}
 	return protocol.Domains
 }

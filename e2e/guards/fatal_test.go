@@ -1,0 +1,164 @@
+package guards
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/browserpool/browserpool/e2e/internal/harness"
+)
+
+// Each of these ends Chrome 156, or its GPU process, if nothing stops it.
+func TestWhatIsKnownToKillChromeCostsOnlyItsSender(t *testing.T) {
+	t.Parallel()
+	harness.EachChrome(t, func(t *testing.T, chrome string) {
+		n := neighbours{node: startShared(t, chrome), site: startSite(t)}
+		n.b = newClient(t, n.node.URL(), n.site, "bravo")
+		for name, try := range map[string]func(*testing.T){
+			"values": n.tryValues, "captures": n.tryCaptures, "crashed page": n.tryCrashedPage, "dialogs": n.tryDialogs, "helpers": n.tryHelpers,
+		} {
+			t.Run(name, try)
+			n.node.WaitCounts(harness.Counts{Sessions: 1, Pages: 1})
+			n.b.page.ExpectTitle("guards")
+		}
+	})
+}
+
+func viewport(width, height int, density float64) params {
+	return params{"width": width, "height": height, "deviceScaleFactor": density, "mobile": false}
+}
+
+func clip(width, height, scale float64) params {
+	return params{"clip": params{"x": 0, "y": 0, "width": width, "height": height, "scale": scale}}
+}
+
+func (c *client) expectRefusal(method string, p params, words string) {
+	c.t.Helper()
+	expectError(c.t, fmt.Sprint(method, p), c.Call(c.page.SessionID, method, p, nil), words)
+}
+
+func (n neighbours) tryValues(t *testing.T) {
+	a, flat := newClient(t, n.node.URL(), n.site, "alpha"), viewport(500, 500, 1)
+	flat["devicePosture"] = params{"type": "flat"}
+	a.expectRefusal("Emulation.setDeviceMetricsOverride", flat, `devicePosture.type must be one of continuous, folded, not "flat"`)
+	a.expectRefusal("Storage.overrideQuotaForOrigin", params{"origin": a.site, "quotaSize": -1}, "quotaSize must be from 0")
+	a.expectRefusal("Page.printToPDF", params{"paperWidth": 1e-9}, "paperWidth must be 0 or from 0.01")
+	a.expectRefusal("Page.captureScreenshot", clip(-1, 1, 1), "clip.width must be")
+	a.expectRefusal("Page.captureScreenshot", clip(1, 1, 0), "clip.scale must be")
+
+	// What is at a bound, or has a meaning below zero, gets through.
+	a.Must(a.page.SessionID, "Page.printToPDF", params{"paperWidth": 0.01, "marginLeft": 0, "marginRight": 0}, nil)
+	a.Must(a.page.SessionID, "Network.emulateNetworkConditions", params{"offline": false, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1}, nil)
+	a.Must(a.page.SessionID, "Input.dispatchMouseEvent", params{"type": "mouseMoved", "x": -5, "y": 1e-14}, nil)
+}
+
+func (n neighbours) tryCaptures(t *testing.T) {
+	a := newClient(t, n.node.URL(), n.site, "alpha")
+	a.page.Eval("document.body.style = 'margin: 0; padding-top: 1px; height: 99999px'; 0")
+	a.Must(a.page.SessionID, "Emulation.setDeviceMetricsOverride", viewport(1920, 200, 2), nil)
+	a.expectRefusal("Page.captureScreenshot", params{"captureBeyondViewport": true}, "3840 by 200000 pixels")
+	a.expectRefusal("Page.captureScreenshot", clip(1920, 100_000, 1), "3840 by 200000 pixels")
+	a.expectRefusal("Page.captureScreenshot", clip(1_000_000, 1, 1), "on a side")
+
+	// A viewport that Chrome turns down leaves the last one in force.
+	a.expectRefusal("Emulation.setDeviceMetricsOverride", params{"width": 1, "height": 1}, "Invalid parameters")
+	a.expectRefusal("Page.captureScreenshot", clip(1920, 100_000, 1), "3840 by 200000 pixels")
+
+	a.Must(a.page.SessionID, "Emulation.setDeviceMetricsOverride", viewport(0, 0, 100), nil)
+	a.expectRefusal("Page.captureScreenshot", nil, "the picture would be")
+	a.Must(a.page.SessionID, "Emulation.clearDeviceMetricsOverride", nil, nil)
+	a.page.Eval("document.body.style.height = '1000px'")
+	a.Must(a.page.SessionID, "Page.captureScreenshot", params{"captureBeyondViewport": true}, nil)
+}
+
+func (n neighbours) tryCrashedPage(t *testing.T) {
+	a := newClient(t, n.node.URL(), n.site, "alpha")
+	point := params{"x": 1, "y": 1, "scaleFactor": 2}
+	for _, method := range []string{"Page.printToPDF", "Input.synthesizeScrollGesture", "Input.synthesizeTapGesture", "Input.synthesizePinchGesture"} {
+		a.post(a.page.SessionID, "Page.crash", nil)
+		a.expectRefusal(method, point, "Target crashed") // sent before anyone has heard of the crash
+		a.expectRefusal(method, point, "Target crashed")
+		a.expectRefusal("Runtime.evaluate", params{"expression": "0"}, "Target crashed")
+		if err := a.page.Navigate(a.url()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	a.Must(a.page.SessionID, "Page.printToPDF", nil, nil)
+
+	// A shared worker goes with its page's process.
+	owner := newClient(t, n.node.URL(), n.site, "owner", "shared_worker")
+	owner.crash(owner.page.SessionID)
+	owner.ask(owner.sessions["shared_worker"], "Storage.deleteStorageBucket", params{"bucket": params{"storageKey": a.site + "/"}})
+
+	// A page may come back while its client is not attached.
+	a.page.Eval("window.popup = open(" + fmt.Sprintf("%q", otherSite(a.url())) + "); 0")
+	popup := *a.page
+	harness.Eventually(t, func() error {
+		for _, target := range a.list("") {
+			if target.Type == "page" && target.URL == otherSite(a.url()) {
+				popup.TargetID = target.TargetID
+				a.Must("", "Target.attachToTarget", params{"targetId": popup.TargetID, "flatten": true}, &popup)
+				return popup.Navigate(target.URL)
+			}
+		}
+		return fmt.Errorf("no popup among %v", a.list(""))
+	})
+	a.post(popup.SessionID, "Page.crash", nil)
+	expectError(t, "printing the popup", a.Call(popup.SessionID, "Page.printToPDF", nil, nil), "Target crashed")
+	a.Must("", "Target.detachFromTarget", params{"sessionId": popup.SessionID}, nil)
+	a.page.Eval("popup.location = location.href; new Promise(function look(done) { try { done(popup.document.title) } catch { setTimeout(look, 10, done) } })")
+	a.Must("", "Target.attachToTarget", params{"targetId": popup.TargetID, "flatten": true}, &popup)
+	popup.Eval("0")
+}
+
+func (n neighbours) tryDialogs(t *testing.T) {
+	for i, exit := range slices.Concat(exits[:1], exits) {
+		a, kind := newClient(t, n.node.URL(), n.site, "alpha"), []string{"page", "iframe"}[i%2]
+		a.prepare(round{kind: kind, exit: exit})
+		if i == 0 {
+			a.openDialog(a.page.SessionID)
+			a.Must(a.page.SessionID, "Page.navigate", params{"url": otherSite(a.url())}, nil)
+		} else {
+			a.overtakeDialog(a.sessions[kind])
+		}
+		exit.take(a)
+		a.Close()
+		n.node.WaitCounts(harness.Counts{Sessions: 1, Pages: 1})
+	}
+
+	// A dialog stays for as long as someone is left to answer it.
+	a := newClient(t, n.node.URL(), n.site, "alpha")
+	onlooker := *a.page
+	a.Must("", "Target.attachToTarget", params{"targetId": a.page.TargetID, "flatten": true}, &onlooker)
+	a.Must(onlooker.SessionID, "Page.enable", nil, nil)
+	a.openDialog(a.page.SessionID)
+	a.Must("", "Target.detachFromTarget", params{"sessionId": onlooker.SessionID}, nil)
+	if !strings.HasSuffix(t.Name(), "shell/dialogs") { // which dismisses it itself
+		a.Must(a.page.SessionID, "Page.handleJavaScriptDialog", params{"accept": true}, nil)
+	}
+}
+
+func (n neighbours) tryHelpers(t *testing.T) {
+	killed := map[int]bool{}
+	for helper, deaths := range map[string]int{"--type=gpu-process": 4, "network.mojom.NetworkService": 2} {
+		for range deaths {
+			harness.Eventually(t, func() error {
+				for pid, command := range harness.ProcessesUnder(t, n.node.PID()) {
+					if strings.Contains(command, helper) && !killed[pid] {
+						killed[pid] = true
+						return syscall.Kill(pid, syscall.SIGKILL)
+					}
+				}
+				return fmt.Errorf("the node's Chrome has no %s", helper)
+			})
+			harness.Eventually(t, func() error {
+				if err := n.b.page.Navigate(n.b.url()); err != nil {
+					return err
+				}
+				return n.b.Call(n.b.page.SessionID, "Page.captureScreenshot", nil, nil)
+			})
+		}
+	}
+}
