@@ -7,7 +7,8 @@ import "github.com/go-json-experiment/json/jsontext"
 // every session in it.
 
 const (
-	maxWindowSide = 16384 // pixels
+	maxWindowSide = 16384     // pixels
+	maxReadBytes  = 128 << 20 // as base64, it still fits in a message
 	maxTaps       = 1000
 )
 
@@ -56,6 +57,18 @@ func checkTaps(cmd *command) error {
 		err = errorf(codeInvalidParams, "tapCount may be at most %d", maxTaps)
 	}
 	return err
+}
+
+// readStream asks for less than the client would take, if that is a lot: Chrome allocates it all at once.
+func readStream(cmd *command) error {
+	size, err := param[float64](cmd, "size")
+	if err != nil {
+		return err
+	}
+	if size > maxReadBytes {
+		cmd.set("size", maxReadBytes)
+	}
+	return forward(cmd)
 }
 
 // setCookies keeps the command from workers, where a bad cookie is fatal.

@@ -18,7 +18,8 @@ const (
 
 	dialogRetry = 10 * time.Millisecond
 	// After this many tries a renderer is taken to be stuck, perhaps behind the dialog itself.
-	dialogPatience = 200
+	dialogPatience = 500
+	closeEvery     = 150 // tries; sooner would put off the moment at which Chrome stops waiting for the page
 )
 
 // dialog is a page's latest.
@@ -109,7 +110,7 @@ func (w *dialogWait) try() {
 		case !slices.Contains(d.holders, ts):
 			w.try()
 		case d.orphaned && w.close:
-			if w.closes%dialogPatience == 0 { // Chrome drops the request if the page changes process
+			if w.closes%closeEvery == 0 { // Chrome drops the request if the page changes process
 				m.closePage(w.page)
 			}
 			w.closes++

@@ -104,10 +104,16 @@ func onLiveRenderer(cmd *command) error {
 // workerPatience bounds the wait for a worker, since a command for one that has stopped is kept until it starts again.
 const workerPatience = 5 * time.Second
 
-// inStorage is for the commands that find their context's storage through the target's process, which a worker may have lost.
-func inStorage(cmd *command) error {
-	if cmd.from.target.kind == kindWorker {
-		return onLiveRenderer(cmd)
+// safeWhenStopped are the Network commands that a worker without a process may be sent: those that clients send when they attach.
+var safeWhenStopped = strings.Fields(`enable disable setAttachDebugStack setBlockedURLs setBypassServiceWorker setCacheDisabled setExtraHTTPHeaders
+	emulateNetworkConditions emulateNetworkConditionsByRule overrideNetworkState`)
+
+// forwardIfRunning minds that on a worker, which may stop at any time, Network and Storage find their context through its process.
+func forwardIfRunning(cmd *command) error {
+	if cmd.from.target.kind == kindWorker && cmd.conn.mux.mode != Dedicated {
+		if domain, name, _ := strings.Cut(cmd.method, "."); domain == "Storage" || domain == "Network" && !slices.Contains(safeWhenStopped, name) {
+			return onLiveRenderer(cmd)
+		}
 	}
 	return forward(cmd)
 }

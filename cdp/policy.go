@@ -86,6 +86,7 @@ var policy = []row{
 	// Exceptions within the domains above.
 	always("Page.navigate", scope(notBrowser, leaving(navigate))),
 	always("Page.setDownloadBehavior", scope(notBrowser, setPageDownloadBehavior)),
+	{"IO.read", scope(everywhere, readStream), pass},
 	always("DOM.setFileInputFiles", scope(notBrowser, setFileInputFiles)),
 	always("DOM.getFileInfo", scope(notBrowser, needsHostFiles)),
 	always("Input.dispatchDragEvent", scope(notBrowser, dispatchDragEvent)),
@@ -141,8 +142,7 @@ var policy = []row{
 		"Storage.getStorageKeyForFrame Storage.getUsageAndQuota Storage.setStorageBucketTracking " +
 		"Storage.trackCacheStorageForOrigin Storage.trackCacheStorageForStorageKey Storage.trackIndexedDBForOrigin " +
 		"Storage.trackIndexedDBForStorageKey Storage.untrackCacheStorageForOrigin Storage.untrackCacheStorageForStorageKey " +
-		"Storage.untrackIndexedDBForOrigin Storage.untrackIndexedDBForStorageKey",
-		rule{verdict: passed, reach: notBrowser, handler: inStorage}, pass},
+		"Storage.untrackIndexedDBForOrigin Storage.untrackIndexedDBForStorageKey", passOnPages, pass},
 	{"Storage.overrideQuotaForOrigin", scope(notBrowser, overrideQuota), pass},
 	{"Storage.clearPrivateVerificationTokens Storage.clearTrustTokens Storage.deletePrivateVerificationToken " +
 		"Storage.getPrivateVerificationTokens Storage.getPrivateVerificationTokensIssuerConfigs Storage.getTrustTokens " +
@@ -225,6 +225,5 @@ func (r rule) carryOut(cmd *command) error {
 	if r.handler != nil {
 		return r.handler(cmd)
 	}
-	cmd.forward(cmd.from)
-	return nil
+	return forwardIfRunning(cmd)
 }

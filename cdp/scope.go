@@ -85,7 +85,7 @@ func overrideQuota(cmd *command) error {
 	if size > maxQuotaBytes {
 		return errorf(codeInvalidParams, "quotaSize may be at most %d in a shared browser; connect with ?mode=dedicated for more", maxQuotaBytes)
 	}
-	return inStorage(cmd)
+	return forwardIfRunning(cmd)
 }
 
 func closeBrowser(cmd *command) error {

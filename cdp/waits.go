@@ -38,8 +38,9 @@ func (l *line) join(cmd *command, r rule) {
 	l.behind = append(l.behind, queued{cmd, r})
 }
 
-// delay holds up an opened command and those after it, until end is called.
+// delay holds up a command and those after it, until end is called.
 func (c *command) delay() *delay {
+	c.params = slices.Clone(c.params)
 	d, ts := &delay{cmd: c}, c.from
 	// A page that has kept one command waiting will keep the next too.
 	d.overdue = len(ts.line.delayed) > 0

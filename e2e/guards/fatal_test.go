@@ -49,6 +49,8 @@ func (n neighbours) tryValues(t *testing.T) {
 	a.expectRefusal("Page.captureScreenshot", clip(1, 1, 0), "clip.scale must be")
 
 	// What is at a bound, or has a meaning below zero, gets through.
+	a.readIDs()
+	a.Must(a.page.SessionID, "IO.read", params{"handle": a.ids["handle"], "size": 1<<31 - 1}, nil)
 	a.Must(a.page.SessionID, "Page.printToPDF", params{"paperWidth": 0.01, "marginLeft": 0, "marginRight": 0}, nil)
 	a.Must(a.page.SessionID, "Network.emulateNetworkConditions", params{"offline": false, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1}, nil)
 	a.Must(a.page.SessionID, "Input.dispatchMouseEvent", params{"type": "mouseMoved", "x": -5, "y": 1e-14}, nil)
@@ -128,8 +130,17 @@ func (n neighbours) tryDialogs(t *testing.T) {
 		n.node.WaitCounts(harness.Counts{Sessions: 1, Pages: 1})
 	}
 
-	// A dialog stays for as long as someone is left to answer it.
+	// One that opens as its document loads is not taken for the last document's.
 	a := newClient(t, n.node.URL(), n.site, "alpha")
+	a.Must(a.page.SessionID, "Page.enable", nil, nil)
+	for i, site := range []string{otherSite(a.site), a.site, a.site} {
+		a.Must(a.page.SessionID, "Page.navigate", params{"url": site + "/guards/alert"}, nil)
+		a.awaitEvent("Page.javascriptDialogOpening", i)
+		a.Must(a.page.SessionID, "Page.handleJavaScriptDialog", params{"accept": true}, nil)
+	}
+
+	// A dialog stays for as long as someone is left to answer it.
+	a = newClient(t, n.node.URL(), n.site, "alpha")
 	onlooker := *a.page
 	a.Must("", "Target.attachToTarget", params{"targetId": a.page.TargetID, "flatten": true}, &onlooker)
 	a.Must(onlooker.SessionID, "Page.enable", nil, nil)

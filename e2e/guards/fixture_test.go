@@ -38,6 +38,7 @@ func startSite(t *testing.T) *harness.Site {
 		w.Header().Set("Content-Type", "text/javascript")
 		fmt.Fprint(w, "self.onconnect = self.onmessage = () => {}")
 	})
+	site.HandleFunc("/guards/alert", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `<script>alert()</script>`) })
 	site.HandleFunc("/guards/never", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	site.HandleFunc("/guards/hop", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `<script>setTimeout(() => location.hostname = location.hostname === 'localhost' ? '127.0.0.1' : 'localhost', 20)</script>`)
@@ -145,6 +146,18 @@ func (c *client) post(session, method string, p any) {
 		c.t.Fatal(err)
 	}
 	_ = c.Send(message) // An earlier command may have ended the session.
+}
+
+// awaitEvent returns an event by its place among those of its method.
+func (c *client) awaitEvent(method string, index int) harness.Message {
+	c.t.Helper()
+	harness.Eventually(c.t, func() error {
+		if got := len(c.Events(method)); got <= index {
+			return fmt.Errorf("%s has come only %d times", method, got)
+		}
+		return nil
+	})
+	return c.Events(method)[index]
 }
 
 func (c *client) context() string {

@@ -1,11 +1,8 @@
 package guards
 
 import (
-	"errors"
 	"strings"
 	"time"
-
-	"github.com/browserpool/browserpool/e2e/internal/harness"
 )
 
 // A state is something awkward for a page to be doing when a command reaches it, or when it is disposed of.
@@ -101,15 +98,7 @@ func (c *client) overtakeDialog(frame string) {
 		c.Must(frame, "Fetch.enable", params{"patterns": []params{{"urlPattern": "*overtake"}}}, nil)
 	}
 	c.Must(frame, "Runtime.evaluate", params{"expression": "fetch('?overtake').catch(() => alert()); 0", "userGesture": true}, nil)
-	paused := func(i int) any {
-		harness.Eventually(c.t, func() error {
-			if len(c.Events("Fetch.requestPaused")) <= i {
-				return errors.New("the request has not been made")
-			}
-			return nil
-		})
-		return decode[params](c.t, c.Events("Fetch.requestPaused")[i])["requestId"]
-	}
+	paused := func(i int) any { return decode[params](c.t, c.awaitEvent("Fetch.requestPaused", i))["requestId"] }
 	alert := paused(0)
 	navigated := c.start(c.page.SessionID, "Page.navigate", params{"url": otherSite(c.url()) + "-overtake"})
 	navigation := paused(1)

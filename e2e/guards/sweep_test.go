@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -48,14 +49,14 @@ const batch = 25 // the usual pace
 // sweep plays one round after another, beside a witness that must keep its page.
 type sweep struct {
 	generator
-	t        *testing.T
-	node     *harness.Node
-	address  string
-	fixture  *harness.Site
-	witness  *client
-	commands map[string][]command // by kind
-	match    *regexp.Regexp
-	stale    params
+	t               *testing.T
+	node            *harness.Node
+	chrome, address string
+	fixture         *harness.Site
+	witness         *client
+	commands        map[string][]command // by kind
+	match           *regexp.Regexp
+	stale           params
 
 	culprits                     map[string]bool // left out of later rounds, so that one run finds several
 	rounds, sent, accepted, lost int
@@ -80,10 +81,7 @@ func TestNoCommandInAnyStateEndsANeighbour(t *testing.T) {
 
 func newSweep(t *testing.T, chrome string) *sweep {
 	s := &sweep{t: t, fixture: startSite(t), commands: map[string][]command{}, match: regexp.MustCompile(*sweepMatch), culprits: map[string]bool{}}
-	s.node = startShared(t, chrome, "--session-timeout=0", "--idle-timeout=0")
-	if s.address = s.node.URL(); *sweepProfile {
-		s.address = s.node.URL("profile=sweep")
-	}
+	s.chrome = chrome
 	s.callWitness()
 	gone := newClient(t, s.node.URL(), s.fixture, "gone")
 	gone.readIDs()
@@ -294,7 +292,17 @@ func (s *sweep) filler(c *client) *strings.Replacer {
 }
 
 // callWitness connects the neighbour, which keeps a request open to notice the end of the network process.
+// It takes a new node, since one that has seen crashes gives their tenant Chromes of its own.
 func (s *sweep) callWitness() {
+	if s.node != nil {
+		s.witness.Close()
+		s.node.Signal(os.Interrupt)
+		s.node.Wait()
+	}
+	s.node = startShared(s.t, s.chrome, "--idle-timeout=0")
+	if s.address = s.node.URL(); *sweepProfile {
+		s.address = s.node.URL("profile=sweep")
+	}
 	s.witness = newClient(s.t, s.address, s.fixture, "witness")
 	s.witness.page.Eval("fetch('never').catch(() => window.cut = true); 0")
 }
@@ -302,17 +310,16 @@ func (s *sweep) callWitness() {
 // harm reports what the witness has lost, and then replaces it.
 func (s *sweep) harm() error {
 	cut, err := s.witness.page.TryEval("window.cut")
-	if crashes := s.node.Logs("browser crashed"); err != nil && len(crashes) > 0 {
-		words := crashes[len(crashes)-1].Text("error")
-		err = fmt.Errorf("%.90s ... %s", words, words[max(0, len(words)-250):])
-	}
 	if err == nil && cut != "true" {
 		return nil
 	}
-	s.witness.Close()
+	node := s.node
 	s.callWitness()
 	if err == nil {
 		return errors.New("a neighbour lost a request")
+	}
+	for _, crash := range node.Logs("browser crashed") {
+		err = errors.New(crash.Text("error"))
 	}
 	return fmt.Errorf("a neighbour lost its page: %w", err)
 }

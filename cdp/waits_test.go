@@ -1,0 +1,67 @@
+package cdp
+
+import (
+	"bytes"
+	"log/slog"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// slowRenderer keeps probes from a fake Chrome until they are let through.
+type slowRenderer struct {
+	*fakeChrome
+	probes chan []byte
+}
+
+func (s slowRenderer) Write(messages [][]byte) error {
+	for _, message := range messages {
+		if bytes.Contains(message, []byte(methodProbe)) {
+			s.probes <- message
+		} else if err := s.fakeChrome.Write([][]byte{message}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func TestCommandsBehindADelayedOneKeepTheirOrderButNotForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		chrome := slowRenderer{newFakeChrome(), make(chan []byte, 8)}
+		m := NewMux(chrome, Shared, slog.New(slog.DiscardHandler))
+		var running sync.WaitGroup
+		running.Go(func() { _ = m.Run(t.Context()) })
+		t.Cleanup(running.Wait)
+		if _, err := m.Start(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		c := connect(t, m, newTokens(1))
+		target, page := c.openPage("http://a.test")
+		expect := func(when string, want ...int) []received {
+			t.Helper()
+			synctest.Wait()
+			got := c.take()
+			if !slices.EqualFunc(got, want, func(r received, id int) bool { return r.ID == id }) {
+				t.Fatalf("%s came %v, want replies to %v", when, got, want)
+			}
+			return got
+		}
+
+		first, second := c.send(page, "Page.printToPDF", nil), c.send(page, "Page.bringToFront", nil)
+		expect("before the renderer answered")
+		if err := chrome.fakeChrome.Write([][]byte{<-chrome.probes}); err != nil {
+			t.Fatal(err)
+		}
+		expect("after it", first, second)
+
+		first, second = c.send(page, "Page.printToPDF", nil), c.send(page, "Page.bringToFront", nil)
+		time.Sleep(orderPatience)
+		expect("while it was silent", second)
+		chrome.event("", "Target.targetCrashed", object{"targetId": target})
+		if got := expect("when it died", first)[0]; got.Error == nil || got.Error.Message != errCrashed.Message {
+			t.Errorf("the delayed command got %s", got.raw)
+		}
+	})
+}
