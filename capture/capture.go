@@ -28,6 +28,7 @@ const defaultTimeout = 2 * time.Minute
 type Config struct {
 	// Egress is where pages may connect, within their tenant's own policy. Nil means public
 	// addresses, or any for a caller on this machine. Link-local ones are refused in any case.
+	// A tenant's [proxy.Tenant.CaptureEgress] takes its place.
 	Egress *pool.Egress
 	// Loopback says that the server listens on loopback alone, and has no public address.
 	Loopback bool
@@ -74,17 +75,26 @@ func (s *Service) options(r *http.Request, tenant string, own ...string) (proxy.
 	if len(options.Localhost) > 0 {
 		return options, fault.BadOption.Errorf(`option "localhost" needs a client that stays connected; leave it out`)
 	}
-	options.Tenant, options.Egress = tenant, s.egress(r)
+	options.Tenant, options.Egress = tenant, s.egress(r, tenant)
 	return options, s.server.Check(options)
 }
 
 // egress returns what the pages of r's work are held to.
-func (s *Service) egress(r *http.Request) pool.Egress {
+func (s *Service) egress(r *http.Request, tenant string) pool.Egress {
+	return s.egressUnder(s.chosenEgress(tenant), r)
+}
+
+func (s *Service) egressUnder(chosen *pool.Egress, r *http.Request) pool.Egress {
 	policy := pool.Egress{PublicOnly: !s.cfg.Loopback || s.server.NeedsToken() || !isLocal(r)}
-	if s.cfg.Egress != nil {
-		policy = *s.cfg.Egress
+	if chosen != nil {
+		policy = *chosen
 	}
 	return policy.NeverLinkLocal()
+}
+
+// chosenEgress returns the policy that the operator has set for a tenant, or else for the server, or else nil.
+func (s *Service) chosenEgress(tenant string) *pool.Egress {
+	return cmp.Or(s.server.CaptureEgressOf(tenant), s.cfg.Egress)
 }
 
 // isLocal reports whether r is plainly from someone at this machine, and not passed on for a stranger.

@@ -33,8 +33,7 @@ func TestOnlyPlainlyLocalRequestsReachPrivateAddresses(t *testing.T) {
 
 func TestLinkLocalIsDeniedWhateverTheOperatorAllows(t *testing.T) {
 	for _, allowed := range []*pool.Egress{nil, {}, {PublicOnly: true, Allow: []string{"169.254.0.0/16"}}} {
-		s := Service{cfg: Config{Egress: allowed}}
-		if policy := s.egress(httptest.NewRequest(http.MethodPost, "/content", nil)); !slices.Contains(policy.Deny, "169.254.0.0/16") {
+		if policy := new(Service).egressUnder(allowed, httptest.NewRequest(http.MethodPost, "/content", nil)); !slices.Contains(policy.Deny, "169.254.0.0/16") {
 			t.Errorf("%v gives %v", allowed, policy)
 		}
 	}

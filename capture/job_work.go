@@ -156,7 +156,7 @@ func parseRender(format string, f fields, address string) (render.Request, error
 // options returns those of a session for work that was accepted earlier.
 func (j *Jobs) options(tenant string, query url.Values, accepted pool.Egress) (proxy.Options, error) {
 	options, err := proxy.ParseOptions(query)
-	options.Tenant, options.Egress = tenant, j.egressNow(accepted)
+	options.Tenant, options.Egress = tenant, j.egressNow(tenant, accepted)
 	return options, err
 }
 

@@ -142,8 +142,8 @@ func (j *Jobs) hasTenant(name string) bool {
 }
 
 // egressNow holds work that was accepted earlier to a policy that the operator has tightened since.
-func (j *Jobs) egressNow(accepted pool.Egress) pool.Egress {
-	if policy := j.service.cfg.Egress; policy != nil {
+func (j *Jobs) egressNow(tenant string, accepted pool.Egress) pool.Egress {
+	if policy := j.service.chosenEgress(tenant); policy != nil {
 		return accepted.And(*policy)
 	}
 	return accepted
@@ -153,7 +153,7 @@ func (j *Jobs) webhookEgress(tenant string) (pool.Egress, error) {
 	if !j.hasTenant(tenant) {
 		return pool.Egress{}, errors.New("its tenant has been removed")
 	}
-	return j.egressNow(j.service.server.EgressOf(tenant)), nil
+	return j.egressNow(tenant, j.service.server.EgressOf(tenant)), nil
 }
 
 func (j *Jobs) route(route api.Route, handler proxy.HandlerFunc) {

@@ -106,7 +106,7 @@ func (j *Jobs) createWatch(w http.ResponseWriter, r *http.Request, tenant string
 	if err != nil {
 		return err
 	}
-	watch, err := j.watches.Create(r.Context(), tenant, j.service.egress(r), d)
+	watch, err := j.watches.Create(r.Context(), tenant, j.service.egress(r, tenant), d)
 	if err == nil {
 		w.Header().Set("Location", "watches/"+watch.ID)
 	}
@@ -118,7 +118,7 @@ func (j *Jobs) editWatch(w http.ResponseWriter, r *http.Request, tenant string) 
 	if err != nil {
 		return err
 	}
-	watch, err := j.watches.Edit(r.Context(), tenant, r.PathValue("id"), j.service.egress(r), func(d watches.Definition) (watches.Definition, error) {
+	watch, err := j.watches.Edit(r.Context(), tenant, r.PathValue("id"), j.service.egress(r, tenant), func(d watches.Definition) (watches.Definition, error) {
 		if changes["url"] != nil {
 			d.URLs = nil
 		}

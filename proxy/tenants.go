@@ -35,6 +35,8 @@ type Tenant struct {
 	AllowedChromeArgs []string
 	// Egress, unless nil, takes the place of [Config.Egress].
 	Egress *pool.Egress
+	// CaptureEgress, unless nil, takes the place of the server's policy for renders, scripts, jobs and watches.
+	CaptureEgress *pool.Egress
 	// IdleTimeout, SessionTimeout and MaxSessionMemory, unless nil, take the place of those of [Config].
 	IdleTimeout, SessionTimeout *time.Duration
 	MaxSessionMemory            *int64

@@ -107,6 +107,12 @@ func (s *Server) EgressOf(name string) pool.Egress {
 	return ownOr(tenant.Egress, s.cfg.Egress)
 }
 
+// CaptureEgressOf returns a tenant's [Tenant.CaptureEgress], which the caller must not change.
+func (s *Server) CaptureEgressOf(name string) *pool.Egress {
+	tenant, _ := s.tenant(name)
+	return tenant.CaptureEgress
+}
+
 func (o Options) checkChromeArgs(allowed []string) error {
 	switch {
 	case len(o.ChromeArgs) > 0 && o.Mode != cdp.Dedicated:

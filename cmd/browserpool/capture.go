@@ -40,18 +40,22 @@ func (c *captureFlags) configure(*proxy.Config) error {
 
 // captureEgress returns nil if the operator has not chosen.
 func (c *captureFlags) captureEgress() (*pool.Egress, error) {
+	return parseCaptureEgress("--capture-egress", c.CaptureEgress)
+}
+
+func parseCaptureEgress(setting string, entries []string) (*pool.Egress, error) {
 	switch {
-	case len(c.CaptureEgress) == 0:
+	case len(entries) == 0:
 		return nil, nil
-	case !slices.ContainsFunc(c.CaptureEgress, func(entry string) bool { return word(entry) == "any" }):
-		hosts := slices.DeleteFunc(slices.Clone(c.CaptureEgress), func(entry string) bool { return word(entry) == "public" })
+	case !slices.ContainsFunc(entries, func(entry string) bool { return word(entry) == "any" }):
+		hosts := slices.DeleteFunc(slices.Clone(entries), func(entry string) bool { return word(entry) == "public" })
 		policy := &pool.Egress{PublicOnly: true, Allow: hosts}
 		if err := policy.Check(); err != nil {
-			return nil, errors.New(strings.Replace(err.Error(), "egress-allow", "--capture-egress", 1))
+			return nil, errors.New(strings.Replace(err.Error(), "egress-allow", setting, 1))
 		}
 		return policy, nil
-	case len(c.CaptureEgress) > 1:
-		return nil, errors.New("--capture-egress: any allows every host; give it alone, or list only the hosts")
+	case len(entries) > 1:
+		return nil, errors.New(setting + ": any allows every host; give it alone, or list only the hosts")
 	default:
 		return &pool.Egress{}, nil
 	}

@@ -37,6 +37,7 @@ type tenantKeys struct {
 	MaxSessionMemory string
 
 	egressFlags
+	CaptureEgress []string
 }
 
 var (
@@ -136,11 +137,15 @@ func (k tenantKeys) tenant(servers pool.Egress) (proxy.Tenant, error) {
 		}
 		t.MaxSessionMemory = &limit
 	}
-	if slices.ContainsFunc(slices.Concat(k.EgressAllow, k.EgressDeny), func(host string) bool { return strings.HasPrefix(host, "token:") }) {
+	if slices.ContainsFunc(slices.Concat(k.EgressAllow, k.EgressDeny, k.CaptureEgress), func(host string) bool { return strings.HasPrefix(host, "token:") }) {
 		return t, errors.New("a token has run into its list of hosts; put token in line with name, with a space after the colon")
 	}
 	egress, err := k.over(servers)
+	if err != nil {
+		return t, err
+	}
 	t.Egress = &egress
+	t.CaptureEgress, err = parseCaptureEgress("capture-egress", k.CaptureEgress)
 	return t, err
 }
 

@@ -34,7 +34,7 @@ tenants:
     egress: any
     egress-deny: d.test
   -
-  - {name: ops, token: x+y=, role: Admin, egress-allow: [e.test]}
+  - {name: ops, token: x+y=, role: Admin, egress-allow: [e.test], capture-egress: f.test}
 `
 	want := []proxy.Tenant{
 		{Name: "default", Token: "root", Admin: true},
@@ -44,7 +44,10 @@ tenants:
 			AllowedChromeArgs: []string{"--lang", "--window-size=1,2"},
 			Egress:            &pool.Egress{Deny: []string{"c.test", "d.test"}},
 		},
-		{Name: "ops", Token: "x+y=", Admin: true, Egress: &pool.Egress{PublicOnly: true, Allow: []string{"a.test", "b.test", "e.test"}, Deny: []string{"c.test"}}},
+		{
+			Name: "ops", Token: "x+y=", Admin: true, Egress: &pool.Egress{PublicOnly: true, Allow: []string{"a.test", "b.test", "e.test"}, Deny: []string{"c.test"}},
+			CaptureEgress: &pool.Egress{PublicOnly: true, Allow: []string{"f.test"}},
+		},
 	}
 	for _, file := range []string{clean, "\uFEFF" + strings.ReplaceAll(clean, "\n", " \r\n")} {
 		command, err := read(t, file, nil)
@@ -88,6 +91,7 @@ func TestABadTenantIsPlacedAndNeverQuoted(t *testing.T) {
 		first + "  allow-chrome-arg: --js-flags":             "a program or a file",
 		first + "  max-sessions: 1\n  reserved-sessions: 2":  "more than its max-sessions",
 		first + "  max-pages: 1\n  reserved-sessions: 2":     "more than its max-pages",
+		first + "  capture-egress: [any, a.test]":            "capture-egress: any allows every host",
 		first + "  role: hunter2":                            "client or admin",
 		first + "  modes: [hunter2]":                         "shared, exclusive, dedicated and profile",
 		first + "  modes: shared\n  default-mode: dedicated": "not among its modes",

@@ -311,7 +311,7 @@ func (p *Page) Failure(ctx context.Context) error {
 	case err != nil:
 		return err
 	case c.Refused:
-		return fault.Refused.Errorf("%s; the operator can allow a private address with --capture-egress, but never a link-local one", c.Message)
+		return fault.Refused.Errorf("%s; the operator can allow a private address with --capture-egress or the tenant's capture-egress, but never a link-local one", c.Message)
 	case c.Message != "" && (d.failure != "" || d.response.Status == http.StatusBadGateway):
 		return fault.Unreachable.Errorf("%.300s cannot be reached (%s); check the URL", host, c.Message)
 	case d.failure == "":

@@ -30,7 +30,7 @@ const (
 	maxHeaderBytes = 64 << 10
 	// secretPrefix marks a secret in base64, as the Standard Webhooks libraries take it.
 	secretPrefix = "whsec_"
-	egressCure   = "use a public address, or allow this one with --capture-egress"
+	egressCure   = "use a public address, or allow this one with --capture-egress or the tenant's capture-egress"
 )
 
 var standardPorts = map[string]string{"http": "80", "https": "443"}
