@@ -98,6 +98,9 @@ func reply(w http.ResponseWriter, status int, body any, err error) error {
 
 func (j *Jobs) submitJob(w http.ResponseWriter, r *http.Request, tenant string) error {
 	options, err := j.service.options(r, tenant)
+	if err == nil {
+		err = j.service.server.CheckStored(options)
+	}
 	if err != nil {
 		return err
 	}

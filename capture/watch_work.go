@@ -68,7 +68,7 @@ func (j *Jobs) checkWatch(tenant string, egress pool.Egress, d watches.Definitio
 	if err != nil {
 		return err
 	}
-	return j.service.server.Check(options)
+	return j.service.server.CheckStored(options)
 }
 
 // look takes a page's text and its archive from one load.

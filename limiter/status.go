@@ -25,6 +25,7 @@ type NodeStatus struct {
 	Sessions, Capacity int
 	Paused             bool
 	Home               string // see [Limiter.SetHome]
+	Earlier            bool   // it is of a release that knows no [Ticket.NewKind]
 }
 
 // Anomaly is something that an operator should look into. Name is stable; Detail is a sentence.
@@ -132,7 +133,7 @@ func (l *Limiter) observeLocked(t *totals) {
 	var other *nodeRecord
 	for _, name := range slices.Sorted(maps.Keys(t.Nodes)) {
 		n := t.Nodes[name]
-		v.status.Nodes = append(v.status.Nodes, NodeStatus{n.Name, n.Address, n.Sessions, n.Capacity, n.Paused, n.Home})
+		v.status.Nodes = append(v.status.Nodes, NodeStatus{n.Name, n.Address, n.Sessions, n.Capacity, n.Paused, n.Home, n.Revision == 0})
 		if n.MaxSessions != l.cfg.MaxSessions || n.MaxPages != l.cfg.MaxPages || n.MaxQueue != l.cfg.MaxQueue {
 			other = &n
 		}

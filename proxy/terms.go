@@ -2,12 +2,14 @@ package proxy
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
 )
 
@@ -99,6 +101,22 @@ func (s *Server) termsFor(o Options) (terms, error) {
 func (s *Server) Check(options Options) error {
 	_, err := s.termsFor(options)
 	return err
+}
+
+// CheckStored is Check for work that is stored, for any node of the fleet to take up later. It asks Redis
+// about exclusive work, which a node of an earlier release would fail or run shared.
+func (s *Server) CheckStored(options Options) error {
+	t, err := s.termsFor(options)
+	if err != nil || t.Options.Mode != cdp.Exclusive {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), statusTimeout)
+	defer cancel()
+	fleet, _ := s.limiter.Status(ctx) // with an error, it has the nodes last seen
+	if slices.ContainsFunc(fleet.Nodes, func(n limiter.NodeStatus) bool { return n.Earlier }) {
+		return codeBadOption.errorf("a job or watch cannot have mode=exclusive yet, since a node of a release without that mode may take it up; use another mode, or upgrade every node")
+	}
+	return nil
 }
 
 // EgressOf returns the policy that a tenant's pages are held to: its own, or else the server's.

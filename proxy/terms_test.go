@@ -57,3 +57,18 @@ func TestAloneStaysSharedWhereNoNodeCanHostItOtherwise(t *testing.T) {
 	gateway.must(<-opened)
 	host.await("/sessions", `"state":"running","mode":"shared"`)
 }
+
+func TestExclusiveWorkIsNotStoredWhileAnEarlierNodeCouldTakeItUp(t *testing.T) {
+	store := redis.NewClient(&redis.Options{Addr: testenv.StartRedis(t).Addr})
+	t.Cleanup(func() { store.Close() })
+	n := startFleetNode(t, Config{DefaultMode: cdp.Exclusive}, "gateway", 0, store)
+	n.must(n.CheckStored(Options{}))
+
+	const earlier = `{"name":"old","run":"old","address":"","capacity":0,"maxSessions":0,"maxPages":0,"maxQueue":1,"lease":1e13,"paused":false,
+		"sessions":0,"seq":1,"events":0,"kinds":{},"lastArrival":"0","shunned":0,"renewed":0}`
+	n.must(store.HSet(t.Context(), "{browserpool}:nodes", "old", earlier).Err())
+	if err := n.CheckStored(Options{}); codeOf(err) != "bad_option" {
+		t.Errorf("got %v", err)
+	}
+	n.must(n.CheckStored(Options{Mode: cdp.Shared, Alone: true}))
+}
