@@ -39,8 +39,8 @@ var (
 	endPageClosed      = &ending{"page_closed", websocket.CloseNormalClosure, "the connection's page was closed"}
 	endDeleted         = &ending{"deleted", websocket.CloseNormalClosure, "the session was ended by a DELETE request"}
 	endTenantRemoved   = &ending{"tenant_removed", websocket.ClosePolicyViolation, "the session's tenant was removed; ask the operator for an access token"}
-	endIdle            = &ending{"idle_timeout", websocket.ClosePolicyViolation, "the client sent no command for too long; send one sooner or raise --idle-timeout"}
-	endTimeout         = &ending{"session_timeout", websocket.ClosePolicyViolation, "the session's time is up; raise the timeout option or --session-timeout"}
+	endIdle            = &ending{"idle_timeout", websocket.ClosePolicyViolation, "the client sent no command for too long; send one sooner, or raise --idle-timeout or the tenant's own"}
+	endTimeout         = &ending{"session_timeout", websocket.ClosePolicyViolation, "the session's time is up; raise the timeout option, and --session-timeout or the tenant's own"}
 	endSlowClient      = &ending{"slow_client", websocket.ClosePolicyViolation, "the client fell too far behind; read messages as they arrive"}
 	endMessageTooLarge = &ending{"message_too_large", websocket.CloseMessageTooBig, "a message passed the limit of 96 MiB in or 256 MiB out; move the data in parts"}
 	endProtocolError   = &ending{"protocol_error", websocket.CloseProtocolError, "the client sent a malformed frame; use a websocket library"}
