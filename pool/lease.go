@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,6 +23,8 @@ const (
 	maxAttempts    = 3 // browsers that one session is tried on
 	sessionTimeout = 30 * time.Second
 	disposeTimeout = 10 * time.Second
+
+	folderPrefix = "session-"
 )
 
 // A Request asks for a private browser.
@@ -153,7 +156,7 @@ func (l *Lease) place(again bool) error {
 	p, g := l.pool, l.group
 	p.update(func() {
 		p.leased++
-		l.dir = filepath.Join(p.source.dir(), "session-"+strconv.Itoa(p.leased))
+		l.dir = filepath.Join(p.source.dir(), folderPrefix+strconv.Itoa(p.leased))
 		if again {
 			g.waiting = slices.Insert(g.waiting, 0, l)
 		} else {
@@ -327,4 +330,23 @@ func (l *Lease) openPagesLocked() int {
 		return 0
 	}
 	return l.session.Pages()
+}
+
+// sweepFolders removes those of sessions that have been released. Chrome makes one again
+// for a download that was only beginning when its context was disposed of.
+func (p *Pool) sweepFolders() {
+	entries, _ := os.ReadDir(p.source.dir()) // what is missed now is found next time
+	held := map[string]bool{}
+	p.mu.Lock()
+	for _, b := range p.startedLocked() {
+		for l := range b.leases {
+			held[filepath.Base(l.dir)] = true
+		}
+	}
+	p.mu.Unlock()
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), folderPrefix) && !held[entry.Name()] {
+			_ = os.RemoveAll(filepath.Join(p.source.dir(), entry.Name()))
+		}
+	}
 }

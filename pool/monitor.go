@@ -53,6 +53,7 @@ func (p *Pool) monitorLocked() {
 		return
 	}
 	p.work.Go(p.keepMeasuring)
+	p.work.Go(func() { every(p.ctx, measureInterval, p.sweepFolders) })
 	if p.cfg.MemoryPressure > 0 {
 		p.work.Go(p.watchPressure)
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"log/slog"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -406,6 +408,22 @@ func TestStoppingEndsSessionsLaunchesAndWaiters(t *testing.T) {
 		r.wantOpen()
 		if r.Ready() == nil {
 			t.Error("ready after stopping")
+		}
+	})
+}
+
+func TestFolderThatComesBackAfterItsSessionIsRemoved(t *testing.T) {
+	withRig(t, Config{}, func(t *testing.T, r rig) {
+		stays, left := r.acquire(shared(1), "b1"), r.acquire(shared(1), "b1")
+		left.Release()
+		for _, l := range []*Lease{stays, left} {
+			if err := os.MkdirAll(filepath.Join(l.Dir(), "downloads"), 0o700); err != nil {
+				t.Fatal(err)
+			}
+		}
+		pass(measureInterval)
+		if folders, _ := filepath.Glob(filepath.Join(r.folder, "*")); !slices.Equal(folders, []string{stays.Dir()}) {
+			t.Errorf("the folders are %v, want only %s", folders, stays.Dir())
 		}
 	})
 }
