@@ -284,6 +284,10 @@ func (s *Session) refusal(err error) error {
 		return codeNotReady.errorf("%s", endingOf(cause).sentence)
 	case errors.Is(cause, endBrowserGone):
 		return codeBrowserUnavailable.errorf("%s", endingOf(cause).sentence)
+	case errors.Is(cause, endMemoryLimit):
+		return codeMemoryLimit.errorf("%s", endingOf(cause).sentence)
+	case errors.Is(cause, endInternal):
+		return codeInternal.errorf("%s", endInternal.sentence)
 	default:
 		return codeSessionEnded.errorf("%s", endingOf(cause).sentence)
 	}

@@ -50,6 +50,7 @@ var (
 	codeMethodNotAllowed   = newCode("method_not_allowed", http.StatusMethodNotAllowed)
 	codeNameInUse          = newCode("name_in_use", http.StatusConflict)
 	codeSessionEnded       = newCode("session_ended", http.StatusGone)
+	codeMemoryLimit        = newCode("memory_limit", http.StatusUnprocessableEntity)
 	codeQueueFull          = newCode("queue_full", http.StatusTooManyRequests)
 	codeInternal           = newCode("internal", http.StatusInternalServerError)
 	codeBrowserUnavailable = newCode("browser_unavailable", http.StatusBadGateway)

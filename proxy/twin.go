@@ -8,6 +8,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/socket"
 )
 
@@ -73,7 +74,7 @@ func (s *Server) receive(ctx context.Context, request transfer) (*Session, error
 		if err != nil {
 			return codeNotReady.errorf("node %s could not claim the grant (%v)", s.cfg.Node, err)
 		}
-		if err = session.host(grant, request.Waited); err != nil {
+		if err = contain.Run(session.log, func() error { return session.host(grant, request.Waited) }); err != nil {
 			grant.Release()
 			// This waits for Redis to hear of that. Until then the name is taken, and the client would lose its place.
 			told, cancel := context.WithTimeout(session.ctx, statusTimeout)

@@ -34,7 +34,7 @@ type browserFlags struct {
 	RetireAge        time.Duration `default:"1h" help:"Replace a Chrome at this age; 0 for never."`
 	RetireMemory     string        `default:"2GiB" help:"Replace a Chrome whose processes take more than this; 0 for never."`
 	RetireIdleCPU    int           `default:"50" help:"Replace a Chrome that burns this percentage of a core with no session; 0 for never."`
-	MaxBrowserMemory string        `default:"8GiB" help:"Near this size, end a Chrome's heaviest session, and kill the Chrome only if that didn't help; 0 for no limit."`
+	MaxBrowserMemory string        `default:"8GiB" help:"Above this size, end a Chrome's heaviest session, and kill the Chrome only if that didn't help; 0 for no limit."`
 	MaxSessionMemory string        `default:"0" help:"End a session whose pages take more than this; 0 for no limit."`
 	MemoryPressure   int           `default:"90" help:"Admit no session to this node while this percentage of its memory is in use; 0 for never."`
 
