@@ -33,6 +33,14 @@ func testPageValues(f fleet, c caller) {
 		boxed: [Object(1), Object("a"), Object(false)], map: new Map([[1, 2]]), bytes: new Uint8Array(1), get g() { return true }, ["__proto__"]: {toJSON: (key) => key}})`
 	want := eval("JSON.stringify(" + varied + ")").at("data.result")
 	eval(varied).expect("data.result", want)
+	for _, unusual := range []string{
+		`[JSON.rawJSON("12345678901234567890"), {rawJSON: "1"}]`,
+		`[Object.create(Number.prototype), new (class extends String { toString() { return "b" } })("a")]`,
+		`((f) => [new f.Number(1), new f.String("ab"), new f.Boolean(true), new f.Object()])(document.body.appendChild(document.createElement("iframe")).contentWindow)`,
+		`(BigInt.prototype.toJSON = function () { return this.toString() }, {id: 2n ** 70n})`,
+	} {
+		eval(unusual).expect("data.result", eval("JSON.stringify("+unusual+")").at("data.result"))
+	}
 
 	c.must(`{"action":"goto","url":"SITE/tampered"}`)
 	for expression, want := range map[string]string{

@@ -2,7 +2,7 @@
  * Calls a function, awaits a promise, and writes what comes of it as JSON.stringify would in an untouched page.
  *
  * It runs among the page's globals, and pages replace JSON.stringify and give every array a toJSON.
- * So it is syntax but for three built-in functions, which it tries first.
+ * So ordinary values need only syntax and three built-in functions, which it tries first.
  * @this {unknown}
  * @param {number} maxDepth
  * @returns {Promise<string>}
@@ -48,15 +48,28 @@ export default async function (maxDepth) {
    * @returns {unknown} what stands for value in JSON
    */
   function unwrap(value, key) {
-    if (value === null || (typeof value !== "object" && typeof value !== "function")) return value;
+    const type = typeof value;
+    if (value === null || (type !== "object" && type !== "function" && type !== "bigint")) return value;
     const toJSON = value.toJSON;
     if (typeof toJSON === "function" && toJSON !== plain.toJSON && toJSON !== list.toJSON)
       value = value.toJSON(key);
-    const boxed =
-      value instanceof (0).constructor ||
-      value instanceof "".constructor ||
-      value instanceof true.constructor;
-    return boxed ? value.valueOf() : value;
+    if (typeof value !== "object" || !value?.valueOf || value.valueOf === plain.valueOf) return value;
+    if (boxes(value, 0)) return +value;
+    if (boxes(value, "")) return `${value}`;
+    return boxes(value, true) || boxes(value, 0n) ? value.valueOf() : value;
+  }
+
+  /**
+   * Unlike instanceof, it knows a box from another frame, and is not misled by a prototype.
+   * @param {object} value
+   * @param {any} primitive one of the type in question
+   */
+  function boxes(value, primitive) {
+    try {
+      return typeof primitive.valueOf.call(value) === typeof primitive;
+    } catch {
+      return false;
+    }
   }
 
   /**
@@ -69,6 +82,8 @@ export default async function (maxDepth) {
     if (typeof value === "number") return value - value === 0 ? `${value}` : "null";
     if (value === null || typeof value === "boolean" || typeof value === "bigint") return `${value}`;
     if (typeof value !== "object") return undefined;
+    if (typeof value.rawJSON === "string" && /** @type {any} */ (JSON)?.isRawJSON?.(value))
+      return value.rawJSON;
     if (depth === maxDepth) throw `the result is nested more than ${maxDepth} deep; return a simpler one`;
     for (let i = 0; i < depth; i++) {
       if (above[i] === value) throw "the result is circular; return a simpler one";
