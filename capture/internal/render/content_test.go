@@ -29,6 +29,14 @@ func TestSpansReachAsFarAsInABrowser(t *testing.T) {
 	}
 }
 
+func TestALongTableMayHaveARowThatSpansAllTheWay(t *testing.T) {
+	page := markup{HTML: "<table>" + strings.Repeat("<tr><td>a<td>b<td>c", 2500) + "<tr><td colspan=999>total</table>"}
+	_, body, err := (&Content{Format: "markdown"}).convert(t.Context(), page)
+	if end := "| a | b | c |\n| total |  |  |"; err != nil || !strings.HasSuffix(string(body), end) {
+		t.Errorf("got %v and %d bytes: %.100s", err, len(body), body)
+	}
+}
+
 func FuzzConvert(f *testing.F) {
 	for _, seed := range []string{
 		`<title>A - b</title><article><h1>A</h1><p>Some <b>text</b>, <a href="/x">a<br>link</a>.<img src=a srcset="b 2x"></p><noscript><img src=c></noscript></article>`,

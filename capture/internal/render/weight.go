@@ -45,7 +45,7 @@ func weigh(n *html.Node) (bytes, lines int64) {
 	case "ul", "ol":
 		bytes += int64(8+min(len(*attribute(n, "start")), 20)) * lines
 	case "table":
-		bytes += weighGrid(n)
+		bytes += weighTable(n)
 	case "tr", "td", "th":
 		if n.Namespace != "" { // in SVG these can nest, and the converter would take each for a part of the table
 			n.Data, n.DataAtom = "span", 0
@@ -54,7 +54,7 @@ func weigh(n *html.Node) (bytes, lines int64) {
 	return bytes, lines + 2
 }
 
-func weighGrid(table *html.Node) int64 {
+func weighTable(table *html.Node) int64 {
 	var rows []*html.Node
 	for n := range table.Descendants() {
 		if n.Type != html.ElementNode {
@@ -67,13 +67,24 @@ func weighGrid(table *html.Node) int64 {
 			rows = append(rows, n)
 		}
 	}
+	weight, columns := weighGrid(rows, maxColumnSpan)
+	if weight > maxWeight {
+		// Pages write colspan=999 for "all the way", and a browser gives no room to columns in which no cell starts.
+		weight, _ = weighGrid(rows, int(min(columns, maxColumnSpan)))
+	}
+	return weight
+}
+
+// weighGrid cuts cells down to mostAcross columns. No cell starts beyond the number of columns that it returns.
+func weighGrid(rows []*html.Node, mostAcross int) (weight, columns int64) {
 	ending := make([]int64, len(rows)+1) // the columns whose spans stop short of each row
 	var width, widest, spanned int64
 	for y, row := range rows {
 		width -= ending[y]
 		for cell := range row.Descendants() {
 			if cell.Type == html.ElementNode && (cell.Data == "td" || cell.Data == "th") {
-				across, down := clampSpan(cell, "colspan", maxColumnSpan), clampSpan(cell, "rowspan", len(rows)-y)
+				across, down := clampSpan(cell, "colspan", mostAcross), clampSpan(cell, "rowspan", len(rows)-y)
+				columns = max(columns, width+1)
 				width += int64(across)
 				ending[y+down] += int64(across)
 				spanned += int64(across)*int64(down) - 1
@@ -82,10 +93,10 @@ func weighGrid(table *html.Node) int64 {
 		widest = max(widest, width)
 	}
 	if widest > maxWeight || spanned > maxWeight {
-		return maxWeight + 1
+		return maxWeight + 1, columns
 	}
 	// Each spanned place is inserted by moving the rest of its row.
-	return int64(len(rows))*widest*cellWeight + spanned*widest/cellWeight
+	return int64(len(rows))*widest*cellWeight + spanned*widest/cellWeight, columns
 }
 
 func clampSpan(cell *html.Node, name string, most int) int {
