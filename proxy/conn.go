@@ -18,6 +18,7 @@ type Conn struct {
 	session *Session
 	channel channel
 	waiting *buffered.Account // what has arrived for it, until the Receive after the one that returned it
+	unbind  func() bool
 
 	takenCount, takenBytes int // by the last Receive
 }
@@ -47,7 +48,8 @@ func (s *Session) connect(ctx context.Context) (*Conn, error) {
 		waiting.Close()
 		return nil, err
 	}
-	return &Conn{session: s, channel: channel, waiting: waiting}, nil
+	// A caller may close only the session.
+	return &Conn{session: s, channel: channel, waiting: waiting, unbind: context.AfterFunc(s.ctx, waiting.Close)}, nil
 }
 
 // Send passes one command to the browser, and does not keep it. A bad command is
@@ -69,6 +71,7 @@ func (c *Conn) Receive(ctx context.Context) ([][]byte, error) {
 // Close ends the connection, not its session. It never blocks, and a second call is harmless.
 func (c *Conn) Close() {
 	c.channel.close()
+	c.unbind()
 	c.waiting.Close()
 }
 

@@ -148,3 +148,18 @@ func TestTheNodeClosesWhoeverIsFurthestBehind(t *testing.T) {
 	}
 	host.await("/metrics", `browserpool_session_endings_total{reason="slow_client",tenant="default"} 2`)
 }
+
+func TestAnEndedSessionsConnectionsHoldNoBufferedBytes(t *testing.T) {
+	host, gateway := startPair(t, Config{}, Config{})
+	for _, n := range []*node{host, gateway} {
+		session, err := n.Open(t.Context(), Options{})
+		n.must(err)
+		conn, err := session.Connect(t.Context())
+		n.must(err)
+		n.must(conn.Send(t.Context(), []byte(getVersion)))
+		_, err = conn.Receive(t.Context())
+		n.must(err)
+		session.Close()
+		n.await("/metrics", "browserpool_buffered_bytes 0\n")
+	}
+}
