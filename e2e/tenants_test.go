@@ -131,10 +131,16 @@ func TestTenantsReloadAndABadFileChangesNothing(t *testing.T) {
 		expectTokens(map[string]int{"a": 200, "b": 200, "c": 401})
 	}
 
-	write(adminTenant + "- {name: a, token: new-s3cret}\n- {name: c, token: c-s3cret}\nmax-queue: 5\n")
+	const needRestart = "settings other than token and tenants have changed; they need a restart"
+	const tenants = adminTenant + "- {name: a, token: new-s3cret}\n- {name: c, token: c-s3cret}\n"
+	write(tenants)
 	node.Signal(syscall.SIGHUP)
-	node.WaitLog("tenants reloaded")
-	node.WaitLog("settings other than token and tenants have changed; they need a restart")
+	if node.WaitLog("tenants reloaded"); len(node.Logs(needRestart)) > 0 {
+		t.Error("a change to tenants alone asked for a restart")
+	}
+	write(tenants + "max-queue: 5\n")
+	node.Signal(syscall.SIGHUP)
+	node.WaitLog(needRestart)
 	expectTokens(map[string]int{"a": 401, "new": 200, "b": 401, "c": 200})
 	kept.ExpectTitle(harness.SiteTitle)
 	if err := removed.WaitClosed(); !strings.Contains(err.Error(), "tenant_removed") {

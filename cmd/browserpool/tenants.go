@@ -196,6 +196,7 @@ func (c *serveCommand) reload(n *node) error {
 		return err
 	}
 	n.limiter.Reserve(next.reserved())
+	cli.Serve.lasting = c.lasting // not a setting
 	if !reflect.DeepEqual(next, cli.Serve) {
 		n.log.Warn("settings other than token and tenants have changed; they need a restart")
 	}
