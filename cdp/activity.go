@@ -3,6 +3,7 @@ package cdp
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	proto "github.com/chromedp/cdproto/target"
@@ -17,6 +18,7 @@ type activity struct {
 	sent      int
 	page      *target // the last that a command was sent to
 	crashedAt time.Time
+	debugged  bool // a client has used a domain that would show it our scripts, or pause in them
 
 	gauges map[*target]*gauge
 	stored map[site]int64 // bytes, at the last count
@@ -39,6 +41,10 @@ func (a *activity) note(cmd *command) {
 	a.sent++
 	if t := cmd.from.target; t.info.Type == typePage {
 		a.page = t
+	}
+	switch domain, _, _ := strings.Cut(cmd.method, "."); domain {
+	case "Debugger", "Profiler", "HeapProfiler":
+		a.debugged = true
 	}
 }
 

@@ -14,6 +14,9 @@ const (
 	maxOrigins = 256
 	// countPatience leaves time for the garbage collection that counting blobs begins with.
 	countPatience = 2 * time.Second
+	// maxSearchedHeap is the largest heap that is searched for Blobs. The search stops the
+	// page, and V8 (Chrome 156) takes up to four times the heap's size for it.
+	maxSearchedHeap = 32 << 20
 )
 
 // A site is an origin in one context.
@@ -36,7 +39,8 @@ func (a *activity) noteOrigin(t *target) {
 
 // StoredBytes returns what Chrome's main process holds for the session, as far as Chrome tells: the IndexedDB, caches
 // and files of the sites that [Session.Renderers] has seen it at, and the Blobs that its pages refer to.
-// For the Blobs each page collects its garbage, so call it sparingly. A page that is too busy to answer counts for none.
+// For the Blobs each page collects its garbage, so call it sparingly. A page counts for none if it is too busy
+// to answer, or if counting would be noticed: its heap is large, or a client has debugged or profiled the session.
 func (s *Session) StoredBytes(ctx context.Context) int64 {
 	ctx, cancel := context.WithTimeout(ctx, countPatience)
 	defer cancel()
@@ -50,7 +54,7 @@ func (s *Session) StoredBytes(ctx context.Context) int64 {
 			}
 			inContext[t.context] = g.session
 			if !g.asking && !g.counting {
-				m.countBlobs(g, counted.add())
+				m.countBlobs(g, a, counted.add())
 			}
 		}
 		for site := range a.stored {
@@ -96,7 +100,7 @@ const sumBlobs = `function () {
 }`
 
 // countBlobs runs its scripts with throwOnSideEffect, under which V8 stops any that the page could notice.
-func (m *Mux) countBlobs(g *gauge, then func(reply)) {
+func (m *Mux) countBlobs(g *gauge, a *activity, then func(reply)) {
 	type object struct {
 		ID    string  `json:"objectId"`
 		Value float64 `json:"value"`
@@ -117,6 +121,10 @@ func (m *Mux) countBlobs(g *gauge, then func(reply)) {
 		then(reply{})
 	}
 	step := func(method string, p params, next func(object)) {
+		if a.debugged {
+			done(0)
+			return
+		}
 		p.Group = "blobs"
 		m.call(on, method, p, func(r reply) {
 			answer, err := result[struct {
@@ -131,12 +139,25 @@ func (m *Mux) countBlobs(g *gauge, then func(reply)) {
 			next(cmp.Or(answer.Objects, answer.Result))
 		})
 	}
-	g.counting = true
-	step("Runtime.evaluate", params{Expression: "Blob.prototype", Unobserved: true, Silent: true}, func(prototype object) {
-		step("Runtime.queryObjects", params{Prototype: prototype.ID}, func(blobs object) {
-			step("Runtime.callFunctionOn", params{Object: blobs.ID, Function: sumBlobs, Unobserved: true, Silent: true}, func(sum object) {
-				done(int64(min(max(sum.Value, 0), 1<<50)))
+	search := func() {
+		step("Runtime.evaluate", params{Expression: "Blob.prototype", Unobserved: true, Silent: true}, func(prototype object) {
+			step("Runtime.queryObjects", params{Prototype: prototype.ID}, func(blobs object) {
+				step("Runtime.callFunctionOn", params{Object: blobs.ID, Function: sumBlobs, Unobserved: true, Silent: true}, func(sum object) {
+					done(int64(min(max(sum.Value, 0), 1<<50)))
+				})
 			})
 		})
+	}
+	g.counting = true
+	m.call(on, "Runtime.getHeapUsage", nil, func(r reply) {
+		heap, err := result[struct {
+			Script float64 `json:"usedSize"`
+			Blink  float64 `json:"embedderHeapUsedSize"`
+		}](r)
+		if err != nil || heap.Script+heap.Blink > maxSearchedHeap {
+			done(0)
+			return
+		}
+		search()
 	})
 }

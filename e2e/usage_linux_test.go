@@ -38,7 +38,7 @@ func TestEachSessionsUseIsShownAndNoneNotices(t *testing.T) {
 		site := harness.StartSite(t)
 		node := harness.StartNode(t, "--chrome="+chrome, "--max-browsers=1")
 		conns, pages := map[string]*harness.Conn{}, map[string]*harness.Page{}
-		for _, name := range []string{"quiet", "buffers", "blobs", "records", "spinner", "heavy-spinner"} {
+		for _, name := range []string{"quiet", "buffers", "blobs", "records", "spinner", "heavy-spinner", "debugged"} {
 			conns[name] = harness.Connect(t, node.URL("session="+name))
 			pages[name] = conns[name].NewPage(site.URL + "/?of=" + name)
 			if spin, ok := map[string]int{"spinner": 0, "heavy-spinner": 160}[name]; ok {
@@ -52,6 +52,10 @@ func TestEachSessionsUseIsShownAndNoneNotices(t *testing.T) {
 		conn.Must(quiet.SessionID, "Network.emulateNetworkConditions", harness.Params{"offline": true, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1}, nil)
 		quiet.Eval(`document.title = "Renamed"; self.noticed = 0; self.blob = new Blob(["x"]);
 			Object.defineProperty(Blob.prototype, "size", {get() { noticed++; console.log("size"); return 1e12 }}); 0`)
+		conns["debugged"].Must(pages["debugged"].SessionID, "Debugger.enable", nil, nil)
+		conns["debugged"].Must(pages["debugged"].SessionID, "Debugger.pause", nil, nil) // at the next statement
+		ownScripts := len(conns["debugged"].Events("Debugger.scriptParsed"))
+		waitForUse(t, node, func(use map[string]sessionUse) bool { return use["debugged"].MemoryBytes > 0 })
 		pages["buffers"].Eval(fmt.Sprintf(holdBuffers, 160))
 		pages["blobs"].Eval(fmt.Sprintf(holdBlobs, 160))
 		pages["records"].Eval(fmt.Sprintf(holdRecords, 160))
@@ -74,6 +78,9 @@ func TestEachSessionsUseIsShownAndNoneNotices(t *testing.T) {
 			if events := conn.Events(method); len(events) > map[string]int{"Target.attachedToTarget": 1}[method] {
 				t.Errorf("the client heard %s %d times", method, len(events))
 			}
+		}
+		if parsed, paused := conns["debugged"].Events("Debugger.scriptParsed")[ownScripts:], conns["debugged"].Events("Debugger.paused"); len(parsed)+len(paused) > 0 {
+			t.Errorf("a debugger heard of %d scripts, and paused %d times", len(parsed), len(paused))
 		}
 		for name, least := range map[string]float64{
 			"browserpool_tenant_cpu_seconds_total": 0.6, "browserpool_tenant_session_seconds_total": 6,
@@ -110,7 +117,7 @@ func yieldingRenderers(t testing.TB, node *harness.Node) (count int) {
 
 func TestALeakEndsOnlyTheSessionThatHasIt(t *testing.T) {
 	t.Parallel()
-	for limit, want := range map[string]string{"--max-browser-memory=700MiB": "--max-browser-memory", "--max-session-memory=250MiB": "max-session-memory of 250MiB"} {
+	for limit, want := range map[string]string{"--max-browser-memory=550MiB": "--max-browser-memory", "--max-session-memory=160MiB": "max-session-memory of 160MiB"} {
 		t.Run(limit, func(t *testing.T) {
 			t.Parallel()
 			site := harness.StartSite(t)
