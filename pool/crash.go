@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -52,7 +51,7 @@ func (p *Pool) noteSilenceLocked(b *browser) {
 	if !errors.As(cause, new(lostError)) {
 		c.killed = cause.Error()
 	}
-	for _, l := range slices.Concat(slices.Collect(maps.Keys(b.leases)), b.departed) {
+	for _, l := range b.recentLocked() {
 		if l.session == nil || !l.account.leftAt.IsZero() && time.Since(l.account.leftAt) > lastMoments {
 			continue
 		}

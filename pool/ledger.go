@@ -13,6 +13,7 @@ import (
 // A renderer belongs to the session whose pages it runs. The other processes work for all sessions: their CPU
 // is charged by time, and of their memory only what Chrome can name, such as Blobs, is in a session's figure.
 type ledger struct {
+	at        time.Time // of the last measurement
 	renderers map[int]*renderer
 	charged   time.Duration // of the browser's CPU
 	common    int64         // the memory of all but the renderers
@@ -29,6 +30,7 @@ type renderer struct {
 	owners []*Lease // none while unknown; several only on a profile
 	// suspected is its likely part in the growth of the common memory. It is an estimate, and serves only to find the heaviest.
 	suspected float64
+	habit     float64 // the bytes of fresh memory that it takes in a second while the common memory is not growing
 	killed    bool
 }
 
@@ -42,6 +44,7 @@ type account struct {
 	known     bool          // its renderers have been found
 	surveying bool
 	recount   bool // stored may be out of date
+	reclaimed bool // it has been a relief
 }
 
 // Usage returns the memory that the session holds and the CPU that its renderers have used.
@@ -56,7 +59,7 @@ func (l *Lease) Usage() (memory int64, cpu time.Duration, known bool) {
 func (b *browser) enterLocked(usage chrome.Usage) {
 	book := &b.ledger
 	renderers, own := map[int]*renderer{}, map[*Lease]time.Duration{}
-	faults, allFaults, common := map[*renderer]int64{}, int64(0), usage.Memory
+	faults, common := map[*renderer]int64{}, usage.Memory
 	for _, process := range usage.Processes {
 		if process.Role == chrome.Main {
 			book.main, book.mainBefore = process.Memory, book.main
@@ -77,19 +80,12 @@ func (b *browser) enterLocked(usage chrome.Usage) {
 			l.account.cpu += used
 		}
 		faults[r] = max(process.Faults-r.Faults, 0)
-		allFaults, common = allFaults+faults[r], common-process.Memory
+		common -= process.Memory
 		r.ProcessUsage, renderers[process.PID] = process, r
 	}
 
-	// Data that a page hands to another process, as a Blob, a texture or an upload, passes through fresh pages of its renderer.
-	for r, faults := range faults {
-		if grown := common - book.common; grown < 0 {
-			r.suspected = max(r.suspected+float64(grown)*r.suspected/float64(max(book.common-book.mainLeast, -grown)), 0)
-		} else if book.common > 0 && allFaults > 0 {
-			r.suspected += float64(grown) * float64(faults) / float64(allFaults)
-		}
-	}
-	book.renderers, book.common = renderers, common
+	book.suspect(faults, common-book.common)
+	book.renderers, book.common, book.at = renderers, common, time.Now()
 
 	// A process that is collected during a measurement is missed by it, so the sum can fall for a moment.
 	spent := max(usage.CPU-book.charged, 0)
@@ -102,7 +98,7 @@ func (b *browser) chargeLocked(spent time.Duration, own map[*Lease]time.Duration
 	now := time.Now()
 	lasted := map[*Lease]time.Duration{}
 	var allLasted time.Duration
-	for _, l := range slices.Concat(slices.Collect(maps.Keys(b.leases)), b.departed) {
+	for _, l := range b.recentLocked() {
 		a, until := &l.account, now
 		if !a.leftAt.IsZero() {
 			until = a.leftAt
@@ -116,6 +112,11 @@ func (b *browser) chargeLocked(spent time.Duration, own map[*Lease]time.Duration
 		l.charge(own[l]+time.Duration(float64(max(spent, 0))*float64(lasted)/float64(allLasted)), lasted)
 	}
 	b.departed = slices.DeleteFunc(b.departed, func(l *Lease) bool { return now.Sub(l.account.leftAt) > lastMoments })
+}
+
+// recentLocked returns the browser's sessions, with those that left it a moment ago.
+func (b *browser) recentLocked() []*Lease {
+	return slices.Concat(slices.Collect(maps.Keys(b.leases)), b.departed)
 }
 
 // departLocked takes a session out of the browser. Its renderers stay its own until they have gone, except on a profile.
@@ -153,14 +154,17 @@ func (b *browser) partsLocked(l *Lease) (memory, suspected int64) {
 // storedLocked is the session's storage, scaled down if all sessions' together are more than the
 // main process has grown by. Blobs may share their bytes, and Chrome may have moved some to disk.
 func (b *browser) storedLocked(l *Lease) int64 {
-	var all int64
-	for other := range b.leases {
-		all += other.account.stored
-	}
-	if grown := b.ledger.main - b.ledger.mainLeast; all > grown {
+	if all, grown := b.allStoredLocked(), b.ledger.main-b.ledger.mainLeast; all > grown {
 		return int64(float64(l.account.stored) * float64(grown) / float64(all))
 	}
 	return l.account.stored
+}
+
+func (b *browser) allStoredLocked() (all int64) {
+	for l := range b.leases {
+		all += l.account.stored
+	}
+	return all
 }
 
 // memoryLocked is what the session is known to hold.
@@ -172,5 +176,5 @@ func (b *browser) memoryLocked(l *Lease) int64 {
 // weightLocked is the best guess at what the session's end would free.
 func (b *browser) weightLocked(l *Lease) int64 {
 	memory, suspected := b.partsLocked(l)
-	return memory + max(b.storedLocked(l), suspected)
+	return memory + b.storedLocked(l) + b.uncountedLocked(float64(suspected))
 }

@@ -30,7 +30,7 @@ var errTooLarge = errors.New("--max-browser-memory")
 // A relief is memory that is on its way back, because its holder has been ended.
 type relief struct {
 	lease *Lease // nil for a renderer whose owner was not known
-	why   error
+	why   error  // nil for a session that had ended already
 	at    time.Time
 	// The holder's part of the browser's common memory, and the whole of that, at the time.
 	common, allCommon int64
@@ -48,7 +48,7 @@ type holder struct {
 // browser or the machine does. It returns how long it can safely wait to be called again.
 func (p *Pool) limitMemoryLocked(browsers []*browser, machine memory.Use) time.Duration {
 	headroom := int64(fastestLeak)
-	var total, returning int64
+	var total int64
 	var all []holder
 	for _, b := range browsers {
 		b.settleLocked()
@@ -63,7 +63,7 @@ func (p *Pool) limitMemoryLocked(browsers []*browser, machine memory.Use) time.D
 				headroom = min(headroom, ceiling-b.usage.Memory)
 			}
 		}
-		total, returning, all = total+b.usage.Memory, returning+b.returningLocked(), append(all, b.holdersLocked()...)
+		total, all = total+b.usage.Memory, append(all, b.holdersLocked()...)
 	}
 
 	// What is being filled now would be full before it could be freed.
@@ -75,8 +75,14 @@ func (p *Pool) limitMemoryLocked(browsers []*browser, machine memory.Use) time.D
 		if last.Limit != machine.Limit {
 			filling = 0
 		}
-		if h := heaviest(all); machine.Used+int64(filling)-returning >= full && total >= machine.Limit/100*leastPercent && h.weight > 0 {
-			p.relieveLocked(h, "the most on a node whose memory ran out")
+		if excess := machine.Used + int64(filling) - full; excess >= 0 && total >= machine.Limit/100*leastPercent {
+			for _, b := range browsers {
+				p.hastenLocked(b)
+				excess -= b.returningLocked()
+			}
+			if h := heaviest(all); excess >= 0 && h.weight > 0 {
+				p.relieveLocked(h, "the most on a node whose memory ran out")
+			}
 		}
 	}
 	return min(max(time.Duration(float64(headroom)/fastestLeak*float64(time.Second)), quickInterval), busyInterval)
@@ -94,7 +100,7 @@ func (p *Pool) limitBrowserLocked(b *browser, ceiling int64) {
 		book.relieved = false
 		return
 	}
-	if b.usage.Memory-b.returningLocked() <= ceiling {
+	if p.hastenLocked(b); b.usage.Memory-b.returningLocked() <= ceiling {
 		return
 	}
 	holders, unexplained := b.holdersLocked(), b.usage.Memory-b.returningLocked()
@@ -127,7 +133,7 @@ func (b *browser) holdersLocked() (holders []holder) {
 	}
 	for _, r := range b.ledger.renderers {
 		if len(r.owners) == 0 && !r.killed {
-			holders = append(holders, holder{browser: b, renderer: r, weight: r.Memory + int64(r.suspected)})
+			holders = append(holders, holder{browser: b, renderer: r, weight: r.Memory + b.uncountedLocked(r.suspected)})
 		}
 	}
 	return holders
@@ -142,17 +148,37 @@ func heaviest(holders []holder) (most holder) {
 	return most
 }
 
-// relieveLocked ends a holder. Its renderers are killed, since they would go on growing until the session is released.
+// hastenLocked reclaims what is held by sessions that have ended for other reasons, so that none that runs pays for it.
+func (p *Pool) hastenLocked(b *browser) {
+	for _, l := range b.recentLocked() {
+		if l.session != nil && !l.isRunningLocked() && !l.account.reclaimed {
+			if weight := b.weightLocked(l); weight > 0 {
+				p.reclaimLocked(holder{browser: b, lease: l, weight: weight}, nil)
+			}
+		}
+	}
+}
+
+// relieveLocked ends a holder.
 func (p *Pool) relieveLocked(h holder, because string) {
-	b := h.browser
 	why := fmt.Errorf("%w: %s, %s", ErrMemoryLimit, size(h.weight), because)
+	if h.lease != nil {
+		h.browser.stopLocked(h.lease, why)
+	} else {
+		h.browser.log.Warn("renderer killed for its memory", "pid", h.renderer.PID, "error", why)
+	}
+	p.reclaimLocked(h, why)
+}
+
+// reclaimLocked expects a holder's memory back. Its renderers are killed, since they would go on growing until the session is released.
+func (p *Pool) reclaimLocked(h holder, why error) {
+	b := h.browser
 	var inRenderers int64
 	if h.lease != nil {
 		inRenderers, _ = b.partsLocked(h.lease)
-		b.stopLocked(h.lease, why)
+		h.lease.account.reclaimed = true
 	} else {
 		inRenderers = h.renderer.Memory
-		b.log.Warn("renderer killed for its memory", "pid", h.renderer.PID, "error", why)
 	}
 	b.ledger.reliefs = append(b.ledger.reliefs, relief{h.lease, why, time.Now(), h.weight - inRenderers, b.ledger.common})
 	for _, r := range b.ledger.renderers {
@@ -185,6 +211,7 @@ func (b *browser) settleLocked() {
 		}
 		if len(bereft) == 1 {
 			r.lease = bereft[0]
+			r.lease.account.reclaimed = true
 			b.stopLocked(r.lease, r.why)
 		}
 	}

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"errors"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -59,6 +60,57 @@ func TestOnlyAsManySessionsEndAsItTakes(t *testing.T) {
 			t.Errorf("the processes %v were killed", r.killed)
 		}
 		r.wantOpen(1)
+	})
+}
+
+func TestNobodyPaysForASessionThatIsLeaving(t *testing.T) {
+	for name, cfg := range map[string]Config{"browser": {MaxBrowserMemory: 50}, "machine": {}} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, cfg, func(t *testing.T, r rig) {
+				leases := r.settle(shared(1), holding(1, 5, 5))
+				left := errors.New("the client left")
+				leases[1].Session().Stop(left)
+				r.setUsage(1, holding(1, 5, 60))
+				r.setPercent(map[string]int64{"machine": fullPercent}[name])
+				pass(busyInterval)
+				r.setPercent(0)
+				r.wantEnds(leases, nil, left)
+				if !slices.Equal(r.killed, []int{102}) {
+					t.Errorf("the processes %v were killed", r.killed)
+				}
+			})
+		})
+	}
+}
+
+func TestABusySessionIsNotSuspectedOfAnothersStorage(t *testing.T) {
+	withRig(t, Config{MaxBrowserMemory: 1000}, func(_ *testing.T, r rig) {
+		leases := r.settle(shared(1), holding(100, 550, 50))
+		usage := holding(700, 550, 50)
+		usage.Processes[1].Faults, usage.Processes[2].Faults = 99, 1
+		r.update(func() { leases[1].account.stored = 600 })
+		r.setUsage(1, usage)
+		pass(busyInterval)
+		r.setUsage(1, holding(100, 550))
+		r.wantEnds(leases, nil, ErrMemoryLimit)
+	})
+}
+
+func TestAPageThatAlwaysTakesFreshMemoryIsNotSuspectedOfALeak(t *testing.T) {
+	const megabyte, churn = 1 << 20, 4000
+	withRig(t, Config{MaxBrowserMemory: 1000 * megabyte}, func(_ *testing.T, r rig) {
+		leases := r.settle(shared(1), holding(100*megabyte, 150*megabyte, 50*megabyte))
+		for step := range int64(900) {
+			leaked := max(step-500, 0) * 2 * megabyte
+			usage := holding(100*megabyte+leaked, 150*megabyte, 50*megabyte)
+			usage.Processes[1].Faults, usage.Processes[2].Faults = step*churn, leaked/int64(os.Getpagesize())
+			r.setUsage(1, usage)
+			if pass(10 * time.Millisecond); leases[1].Session().Err() != nil {
+				break
+			}
+		}
+		r.setUsage(1, holding(100*megabyte, 150*megabyte))
+		r.wantEnds(leases, nil, ErrMemoryLimit)
 	})
 }
 
