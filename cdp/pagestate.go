@@ -61,7 +61,7 @@ const methodProbe = "Performance.getMetrics"
 // enable and disable: those that bring it back or close it, don't need it, or that clients send when they attach.
 var safeWhenCrashed = strings.Fields(`Browser Fetch IO Log Network Security ServiceWorker Storage Target
 	Page.navigate Page.reload Page.getNavigationHistory Page.navigateToHistoryEntry Page.stopLoading Page.close Page.crash
-	Page.handleJavaScriptDialog Page.bringToFront Page.setDownloadBehavior Page.stopScreencast Page.screencastFrameAck Page.stopScreenRecording
+	Page.handleJavaScriptDialog Page.bringToFront Page.setDownloadBehavior Page.stopScreencast Page.screencastFrameAck
 	Page.getFrameTree Page.getResourceTree Page.createIsolatedWorld Page.setLifecycleEventsEnabled Page.setBypassCSP Page.setFontFamilies
 	Page.addScriptToEvaluateOnNewDocument Page.removeScriptToEvaluateOnNewDocument Page.setInterceptFileChooserDialog
 	Runtime.runIfWaitingForDebugger Runtime.addBinding Runtime.removeBinding

@@ -51,6 +51,7 @@ var (
 	passOnPages = rule{verdict: passed, reach: notBrowser}
 	unshared    = rule{verdict: refused, why: "acts on the whole browser, which is shared; connect with ?mode=dedicated to use it"}
 	wayRound    = rule{verdict: refused, why: "would get round the checks on commands"}
+	fragile     = rule{verdict: refused, why: "can crash the browser, which is shared; connect with ?mode=dedicated to use it"}
 	touchesHost = rule{verdict: refused, why: "reaches the server's files, devices or network"}
 )
 
@@ -94,6 +95,7 @@ var policy = []row{
 	{"Input.synthesizeTapGesture", scope(notBrowser, checked(checkTaps, onLiveRenderer)), scope(notBrowser, checked(checkTaps, nil))},
 	{"Input.synthesizePinchGesture Input.synthesizeScrollGesture Page.printToPDF", scope(notBrowser, onLiveRenderer), pass},
 	{"Page.close Page.navigateToHistoryEntry Page.reload", scope(notBrowser, leaving(forward)), pass},
+	{"Page.startScreenRecording", fragile, pass}, // if it is stopped too soon
 	{methodAnswerDialog, scope(notBrowser, answerDialog), pass},
 	{"Page.disable", scope(notBrowser, disablePage), pass},
 	always("Network.setCookies", scope(notBrowser, setCookies)),

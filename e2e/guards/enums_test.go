@@ -37,7 +37,7 @@ func TestEveryEnumIsCheckedAsChromeDescribesIt(t *testing.T) {
 					for _, s := range strangers(types, d.Domain, schema{Properties: command.Parameters}, nil) {
 						want := fmt.Sprintf("%s must be one of %s, not", s.path[1:], strings.Join(s.enum, ", "))
 						if err := c.Call(c.page.SessionID, command.method(), s.value.(params), nil); err == nil || !strings.Contains(err.Error(), want) {
-							return fmt.Errorf("%s %v: got %v, want %q; run go generate ./cdp", command.method(), s.value, err, want)
+							return fmt.Errorf("%s %v: got %s, want %q; run go generate ./cdp", command.method(), s.value, fmt.Sprint(err), want)
 						}
 						checked++
 					}

@@ -63,6 +63,7 @@ func (n neighbours) tryCaptures(t *testing.T) {
 	a.expectRefusal("Page.captureScreenshot", params{"captureBeyondViewport": true}, "3840 by 200000 pixels")
 	a.expectRefusal("Page.captureScreenshot", clip(1920, 100_000, 1), "3840 by 200000 pixels")
 	a.expectRefusal("Page.captureScreenshot", clip(1_000_000, 1, 1), "on a side")
+	a.expectRefusal("Page.startScreenRecording", nil, "can crash the browser")
 
 	// A viewport that Chrome turns down leaves the last one in force.
 	a.expectRefusal("Emulation.setDeviceMetricsOverride", params{"width": 1, "height": 1}, "Invalid parameters")
