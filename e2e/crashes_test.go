@@ -142,3 +142,24 @@ func TestACrashNamesItsCauseAndATenantThatKeepsCrashingIsIsolated(t *testing.T) 
 		return use["one"].Mode == "exclusive" && use["two"].Mode == "exclusive" && use["one"].Browser != use["two"].Browser && use["other"].Mode == "shared"
 	})
 }
+
+func TestAFailedRenderLogsNothingOfItsPage(t *testing.T) {
+	t.Parallel()
+	site := harness.StartSite(t)
+	site.HandleFunc("/cut", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	node := harness.StartNode(t, "--log-level=debug", "--capture-egress=any")
+	render := func(body string) *http.Request {
+		return node.Request(http.MethodPost, "/content", strings.NewReader(body))
+	}
+	expectAnswer(t, render(`{"url":"`+site.URL+`/cut"}`), http.StatusBadGateway, "cannot be reached")
+	expectAnswer(t, render(`{"html":"a","waitForSelector":{"selector":"#confidential","timeout":100}}`), http.StatusGatewayTimeout, "#confidential")
+	harness.Eventually(t, func() error {
+		if refusals := node.Logs("request refused"); len(refusals) != 2 {
+			return fmt.Errorf("the log has the refusals %v", refusals)
+		}
+		return nil
+	})
+	if log := node.Stderr(); strings.Contains(log, "confidential") || strings.Contains(log, "cannot be reached") {
+		t.Errorf("the log quotes a page:\n%s", log)
+	}
+}

@@ -184,17 +184,13 @@ func TestAFrozenHelperWedgesItsBrowser(t *testing.T) {
 // BenchmarkLoadBesideSpinningPages reports how many times longer a page takes to load beside eight that spin.
 func BenchmarkLoadBesideSpinningPages(b *testing.B) {
 	site := harness.StartSite(b)
-	site.HandleFunc("/report", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, `<table id=t></table><script>
-			for (let i = 0; i < 3000; i++) t.insertRow().innerHTML = "<td>" + i + "<td><a href=#" + i + ">" + Math.sqrt(i).toFixed(6) + "</a><td><input>";
-			document.title = t.offsetHeight</script>`)
-	})
+	report := serveReport(site)
 	node := harness.StartNode(b, "--max-browsers=1")
 	load := func() (sum time.Duration) {
 		for range 10 {
 			time.Sleep(300 * time.Millisecond) // for the last one's disposal
 			began, conn := time.Now(), harness.Connect(b, node.URL())
-			conn.NewPage(site.URL + "/report")
+			conn.NewPage(report)
 			sum += time.Since(began)
 			conn.Close()
 		}

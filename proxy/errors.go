@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"regexp"
+	"slices"
 )
 
 // retryAfter is the Retry-After, in seconds, of every 429 and 503.
@@ -75,6 +76,9 @@ func (c code) errorf(format string, args ...any) *Error {
 	return &Error{Status: c.status, Code: c.name, Message: fmt.Sprintf(format, args...)}
 }
 
+// aboutPages are the codes of renders and scripts whose sentences may quote a page, such as where it redirected to.
+var aboutPages = []string{"site_unreachable", "timeout"}
+
 // Refuse counts and logs err, and returns what the caller may be told of it. That is done for every
 // error that a [HandlerFunc] returns, so call it only on a route that has its own shape for errors.
 func (s *Server) Refuse(r *http.Request, err error) *Error {
@@ -97,7 +101,7 @@ func (s *Server) Refuse(r *http.Request, err error) *Error {
 		s.history.add(tenant, sample{Rejected: 1})
 	}
 	attrs := []any{"reason", refusal.Code, "route", r.Pattern, "tenant", tenant, "client", s.address.client(r)}
-	if level > slog.LevelInfo {
+	if level > slog.LevelInfo && !slices.Contains(aboutPages, refusal.Code) {
 		// The other sentences may quote the request, and a misplaced access token with it.
 		attrs = append(attrs, "error", err.Error())
 	}
