@@ -48,6 +48,8 @@ func (m *Mux) keepVigil(t *target) {
 		if err != nil { // the target has gone
 			return
 		}
+		// Chrome reports a recovery only where it has reported the crash, which this makes it do.
+		m.call(ts, "Inspector.enable", nil, nil)
 		// It may have got one before we attached, unheard.
 		m.call(ts, methodProbe, nil, func(r reply) { t.crashed = t.crashed && r.Error != nil })
 	})
