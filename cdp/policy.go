@@ -94,7 +94,7 @@ var policy = []row{
 	always("Emulation.setDisplayFeaturesOverride", scope(notBrowser, checked(checkDisplayFeatures, nil))),
 	{"Input.synthesizeTapGesture", scope(notBrowser, checked(checkTaps, onLiveRenderer)), scope(notBrowser, checked(checkTaps, nil))},
 	{"Input.synthesizePinchGesture Input.synthesizeScrollGesture Page.printToPDF", scope(notBrowser, onLiveRenderer), pass},
-	{"Page.close Page.navigateToHistoryEntry Page.reload", scope(notBrowser, leaving(forward)), pass},
+	{"Page.close Page.crash Page.navigateToHistoryEntry Page.reload", scope(notBrowser, leaving(forward)), pass},
 	{"Page.startScreenRecording", fragile, pass}, // if it is stopped too soon
 	{methodAnswerDialog, scope(notBrowser, answerDialog), pass},
 	{"Page.disable", scope(notBrowser, disablePage), pass},
