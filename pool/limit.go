@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -181,13 +182,25 @@ func (p *Pool) reclaimLocked(h holder, why error) {
 		inRenderers = h.renderer.Memory
 	}
 	b.ledger.reliefs = append(b.ledger.reliefs, relief{h.lease, why, time.Now(), h.weight - inRenderers, b.ledger.common})
+	var doomed []int
 	for _, r := range b.ledger.renderers {
 		// On a profile, a session that has yet to be surveyed may have pages in it too.
 		if r == h.renderer || h.lease != nil && slices.Contains(r.owners, h.lease) && (b.profile == nil || len(b.leases) == 1) {
-			r.killed = true
-			p.host.Kill(b.link.pid(), r.PID)
+			r.killed, doomed = true, append(doomed, r.PID)
 		}
 	}
+	if p.ctx.Err() != nil {
+		return
+	}
+	p.work.Go(func() {
+		// Chrome can die of a command or a dialog that finds its renderer gone, so it first reads what the session left behind.
+		ctx, cancel := context.WithTimeout(b.ctx, quickInterval)
+		defer cancel()
+		_ = b.mux.Ping(ctx) // the memory can't wait for a Chrome that is slow
+		for _, pid := range doomed {
+			p.host.Kill(b.link.pid(), pid)
+		}
+	})
 }
 
 func (b *browser) stopLocked(l *Lease, why error) {
