@@ -164,6 +164,7 @@ func (t *target) awaited() bool {
 }
 
 func runIfWaitingForDebugger(cmd *command) error {
+	cmd.from.halted = false
 	ts := cmd.from
 	if ts.phantom != nil {
 		return doNothing(cmd)

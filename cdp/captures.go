@@ -13,6 +13,8 @@ const (
 
 	// layoutPatience is how long a screenshot waits to learn its page's size, which a page doesn't tell during a navigation.
 	layoutPatience = 5 * time.Second
+	// dialogGrace is how long it waits for a dialog to be answered. The commands behind it must still be waiting then.
+	dialogGrace = orderPatience * 3 / 4
 )
 
 // area is a rectangle that is drawn at a scale. A zero scale is 1.
@@ -89,21 +91,51 @@ func captureScreenshot(cmd *command) error {
 	if err != nil {
 		return err
 	}
+	// Chrome (156) dies if the renderer does while the picture is copied. So no command
+	// may follow it there, and the page must not be one on which the copy would wait.
+	if slices.ContainsFunc(cmd.from.target.clients, func(ts *targetSession) bool { return ts.halted }) {
+		return errorf(codeServer, "the page is waiting for a debugger; send %s before a screenshot", methodResume)
+	}
+	cmd.goesAlone()
 	ts := cmd.from
+	underDialog := len(ts.target.dialogPage().dialog.holders) > 0
 	density := ts.density()
 	switch {
 	case shot.Clip != nil && shot.Clip.Scale == 0:
 		return errorf(codeInvalidParams, "clip.scale must be above 0; 1 is the page's own size")
 	case shot.Clip != nil:
 		err = shot.Clip.check(density)
+	case underDialog: // measured below
 	case shot.WholePage || density > 1 && slices.ContainsFunc(ts.screens, func(s *screen) bool { return s.Width == 0 || s.Height == 0 }):
 		cmd.askFirst("Page.getLayoutMetrics", layoutPatience, func(r reply) error { return checkLayout(r, shot.WholePage, density) })
 		return nil
 	}
-	if err == nil {
+	switch {
+	case err != nil:
+	case underDialog:
+		cmd.askFirst("Page.getLayoutMetrics", dialogGrace, func(r reply) error {
+			if r.Error == nil && r.Result == nil {
+				return errorf(codeServer, "the page has a dialog open and can't be drawn; answer it before a screenshot")
+			} else if shot.Clip != nil {
+				return nil
+			}
+			return checkLayout(r, shot.WholePage, density)
+		})
+	default:
 		cmd.forward(ts)
 	}
 	return err
+}
+
+// waitForDebugger is kept apart from screenshots, since the renderer of a halted page is apt to die.
+func waitForDebugger(cmd *command) error {
+	for _, ts := range cmd.from.target.clients {
+		if slices.ContainsFunc(ts.line.delayed, func(d *delay) bool { return d.cmd.method == "Page.captureScreenshot" }) {
+			return errorf(codeServer, "a screenshot of the page is under way; wait for it before %s", cmd.method)
+		}
+	}
+	cmd.from.halted = true
+	return forward(cmd)
 }
 
 // checkLayout leaves it to Chrome to answer for a page that can't be measured.

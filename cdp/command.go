@@ -19,6 +19,8 @@ type command struct {
 	members map[string]jsontext.Value
 	// uploadErr is why the files that it names can't be given to Chrome.
 	uploadErr error
+	// replied, if set, runs once the reply is on its way.
+	replied func()
 }
 
 // open decodes the params into members.
@@ -106,4 +108,7 @@ func (c *command) finish(message []byte) {
 	c.conn.inFlight--
 	c.conn.inFlightBytes -= c.size
 	c.conn.push(message)
+	if c.replied != nil {
+		c.replied()
+	}
 }

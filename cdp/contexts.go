@@ -148,7 +148,7 @@ func (m *Mux) dispose(c *browserContext, then func(reply)) {
 			then(r)
 		}
 	}
-	m.beRidOfDialogs(c.dialogHolders(), func() {
+	closeAll := func() {
 		switch {
 		case c.share:
 			m.leaveCommons(c, func() { disposed(reply{}) })
@@ -158,7 +158,8 @@ func (m *Mux) dispose(c *browserContext, then func(reply)) {
 			params := proto.DisposeBrowserContextParams{BrowserContextID: protocdp.BrowserContextID(c.id)}
 			m.call(m.root, proto.CommandDisposeBrowserContext, params, disposed)
 		}
-	})
+	}
+	c.owner.whenSettled(func() { m.beRidOfDialogs(c.dialogHolders(), closeAll) })
 }
 
 // scopeContext returns the context that a command names, or the session's

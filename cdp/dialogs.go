@@ -9,9 +9,10 @@ import (
 )
 
 // An unanswered dialog kills Chrome (156) in two ways. An attachment that has been told of it must not
-// end, or disable Page, while the page is between two documents. And the headless shell keeps a dialog
-// whose frame has gone, an orphan, and dies when that is answered or its attachment ends, unless the
-// page is closed first. So everything that answers a dialog or ends an attachment comes through here.
+// end, or disable Page, while the page is between two documents. And a dialog can outlast its frame, as an
+// orphan, whose end is fatal if any attachment has Page enabled. The headless shell ends one when it is answered
+// or its attachment ends, unless the page is closed first; full Chromium, at any navigation or close.
+// So everything that answers a dialog or ends an attachment comes through here.
 
 const (
 	methodAnswerDialog = "Page.handleJavaScriptDialog"
@@ -26,6 +27,7 @@ const (
 type dialog struct {
 	holders  []*targetSession // attachments that have been told of it, and not of its end
 	frame    proto.ID
+	native   bool // the browser has a window for it, as full Chromium does
 	orphaned bool
 }
 
@@ -33,15 +35,15 @@ var errOrphan = errorf(codeServer, "a dialog was still open when its frame went 
 
 func (ts *targetSession) dialogOpened(e envelope) {
 	opened, _ := eventParams[struct { // an older Chrome names no frame, and has no orphans
-		Frame proto.ID `json:"frameId"`
+		Frame  proto.ID `json:"frameId"`
+		Native bool     `json:"hasBrowserHandler"`
 	}](e)
 	d := &ts.target.dialog
-	*d = dialog{holders: append(remove(d.holders, ts), ts), frame: opened.Frame}
+	*d = dialog{holders: append(remove(d.holders, ts), ts), frame: opened.Frame, native: opened.Native}
 }
 
 // frameChanged takes news that a frame has a new document, or has gone.
-func (ts *targetSession) frameChanged(e envelope) {
-	t := ts.target
+func (m *Mux) frameChanged(t *target, e envelope) {
 	if len(t.dialog.holders) == 0 {
 		return
 	}
@@ -52,11 +54,27 @@ func (ts *targetSession) frameChanged(e envelope) {
 		} `json:"frame"`
 	}](e)
 	if id := changed.Detached + changed.Navigated.ID; id == t.dialog.frame || id == t.info.TargetID {
-		t.dialog.orphan()
+		m.orphanDialog(t)
 	}
 }
 
-func (d *dialog) orphan() { d.orphaned = d.frame != "" }
+// orphanDialog notes that the frame of a page's dialog has gone.
+func (m *Mux) orphanDialog(page *target) {
+	d := &page.dialog
+	if d.orphaned || d.frame == "" {
+		return
+	}
+	if d.orphaned = true; page.doomed() && m.mode != Dedicated {
+		m.beRidOfDialogs(d.holders, func() {})
+	}
+}
+
+// doomed reports whether a page has an orphan that too many things would end, so that it has to be closed at once.
+// Full Chromium ends a main frame's dialog in time, but not an iframe's.
+func (t *target) doomed() bool {
+	d := &t.dialog
+	return d.orphaned && d.native && len(d.holders) > 0 && d.frame != t.info.TargetID
+}
 
 // dialogPage returns the page that holds an iframe's dialog, or else t.
 func (t *target) dialogPage() *target {
@@ -109,9 +127,9 @@ func (w *dialogWait) try() {
 			w.retry()
 		case !slices.Contains(d.holders, ts):
 			w.try()
-		case d.orphaned && w.close:
+		case d.orphaned && w.close, w.page.doomed():
 			if w.closes%closeEvery == 0 { // Chrome drops the request if the page changes process
-				m.closePage(w.page)
+				m.closeOrphansPage(w.page)
 			}
 			w.closes++
 			w.retry()
@@ -127,6 +145,15 @@ func (w *dialogWait) try() {
 			})
 		}
 	})
+}
+
+func (m *Mux) closeOrphansPage(page *target) {
+	if page.doomed() {
+		for _, ts := range slices.Concat(page.dialog.holders, page.clients) {
+			m.call(ts, "Page.disable", nil, nil)
+		}
+	}
+	m.closePage(page)
 }
 
 func (w *dialogWait) retry() { time.AfterFunc(dialogRetry, func() { w.mux.locked(w.try) }) }
@@ -185,7 +212,7 @@ func (m *Mux) detachAfterDialogs(ts *targetSession, holders []*targetSession) {
 		m.register(holders[i], ts.parent)
 	}
 	m.beRidOfDialogs(holders, func() {
-		m.call(ts.parent, proto.CommandDetachFromTarget, proto.DetachFromTargetParams{SessionID: proto.SessionID(ts.id)}, nil)
+		m.sendDetach(ts)
 		for _, kept := range holders {
 			m.forget(kept)
 		}
@@ -204,12 +231,14 @@ func (c *command) afterDialogs(holders []*targetSession, how dialogWait, carryOn
 
 // detaching is afterDialogs for a command that ends ts, or what is under it, and leaves the page open.
 func (c *command) detaching(ts *targetSession, carryOn func()) error {
-	return c.afterDialogs(ts.dialogHolders(), dialogWait{dismiss: true}, func(orphaned bool) error {
-		if orphaned {
-			return errOrphan
-		}
-		carryOn()
-		return nil
+	return c.afterRecordings(func() error {
+		return c.afterDialogs(ts.dialogHolders(), dialogWait{dismiss: true}, func(orphaned bool) error {
+			if orphaned {
+				return errOrphan
+			}
+			carryOn()
+			return nil
+		})
 	})
 }
 
@@ -236,7 +265,9 @@ func leaving(handler func(*command) error) func(*command) error {
 }
 
 func (c *command) leave(t *target, handler func(*command) error) error {
-	return c.afterDialogs(t.dialogPage().dialog.holders, dialogWait{dismiss: true}, func(bool) error { return handler(c) })
+	return c.afterRecordings(func() error {
+		return c.afterDialogs(t.dialogPage().dialog.holders, dialogWait{dismiss: true}, func(bool) error { return handler(c) })
+	})
 }
 
 func closeTarget(cmd *command) error {

@@ -189,7 +189,7 @@ func (m *Mux) route(e envelope) error {
 	if m.acting = on.target.owner(); on.conn != nil {
 		m.acting = on.conn.session
 	}
-	on.heard(e)
+	m.heard(on, e)
 	switch string(e.method) {
 	case proto.AttachedToTarget.Method:
 		p, err := eventParams[attachedEvent](e)

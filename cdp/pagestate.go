@@ -7,18 +7,18 @@ import (
 )
 
 // heard sees each event on a target session before it is routed.
-func (ts *targetSession) heard(e envelope) {
+func (m *Mux) heard(ts *targetSession, e envelope) {
 	t := ts.target
 	switch string(e.method) {
 	case "Inspector.targetReloadedAfterCrash":
 		t.crashed = false
-		t.dialog.orphan()
+		m.orphanDialog(t)
 	case "Page.javascriptDialogOpening":
 		ts.dialogOpened(e)
 	case "Page.javascriptDialogClosed":
 		t.dialog.holders = remove(t.dialog.holders, ts)
 	case "Page.frameNavigated", "Page.frameDetached":
-		ts.frameChanged(e)
+		m.frameChanged(t, e)
 	}
 }
 
@@ -29,8 +29,8 @@ func (m *Mux) died(t *target) {
 		return
 	}
 	t.crashed = true
-	if d := &t.dialogPage().dialog; d.frame != t.info.TargetID || t.info.Type == typeIframe {
-		d.orphan() // only a page's main frame outlasts its renderer
+	if page := t.dialogPage(); page.dialog.frame != t.info.TargetID || t.info.Type == typeIframe {
+		m.orphanDialog(page) // only a page's main frame outlasts its renderer
 	}
 	if !t.watched {
 		m.keepVigil(t)
@@ -74,6 +74,9 @@ var safeWhenCrashed = strings.Fields(`Browser Fetch IO Log Network Security Serv
 var errCrashed = errorf(codeServer, "Target crashed: the page has lost its renderer; reload it, navigate it or close it")
 
 func checkState(cmd *command) error {
+	if cmd.from.target.doomed() && cmd.method == "Page.enable" {
+		return errOrphan
+	}
 	if !cmd.from.target.crashed {
 		return nil
 	}

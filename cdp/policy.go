@@ -51,7 +51,6 @@ var (
 	passOnPages = rule{verdict: passed, reach: notBrowser}
 	unshared    = rule{verdict: refused, why: "acts on the whole browser, which is shared; connect with ?mode=dedicated to use it"}
 	wayRound    = rule{verdict: refused, why: "would get round the checks on commands"}
-	fragile     = rule{verdict: refused, why: "can crash the browser, which is shared; connect with ?mode=dedicated to use it"}
 	touchesHost = rule{verdict: refused, why: "reaches the server's files, devices or network"}
 )
 
@@ -95,12 +94,14 @@ var policy = []row{
 	{"Input.synthesizeTapGesture", scope(notBrowser, checked(checkTaps, onLiveRenderer)), scope(notBrowser, checked(checkTaps, nil))},
 	{"Input.synthesizePinchGesture Input.synthesizeScrollGesture Page.printToPDF", scope(notBrowser, onLiveRenderer), pass},
 	{"Page.close Page.crash Page.navigateToHistoryEntry Page.reload", scope(notBrowser, leaving(forward)), pass},
-	{"Page.startScreenRecording", fragile, pass}, // if it is stopped too soon
+	{"Page.startScreenRecording", scope(notBrowser, startRecording), pass},
+	{"Page.stopScreenRecording", scope(notBrowser, stopRecording), pass},
 	{methodAnswerDialog, scope(notBrowser, answerDialog), pass},
 	{"Page.disable", scope(notBrowser, disablePage), pass},
 	always("Network.setCookies", scope(notBrowser, setCookies)),
 	{"Emulation.clearDeviceMetricsOverride Emulation.setDeviceMetricsOverride Emulation.setVisibleSize " +
 		"Page.clearDeviceMetricsOverride Page.setDeviceMetricsOverride", scope(notBrowser, setScreen), pass},
+	{"Page.waitForDebugger", scope(notBrowser, waitForDebugger), pass},
 	{"Page.captureScreenshot", scope(notBrowser, captureScreenshot), pass},
 	always("Input.imeSetComposition", scope(notBrowser, checked(checkComposition, nil))),
 	always(methodResume, scope(notBrowser, runIfWaitingForDebugger)),
@@ -197,7 +198,7 @@ func ruleFor(method string, mode Mode) rule {
 
 // apply carries out the rule when it is the command's turn. After an error, the command still needs its reply.
 func (r rule) apply(cmd *command) error {
-	if cmd.from.line.blocked() {
+	if cmd.from.line.blocked() && !slices.Contains(neverWait, cmd.method) {
 		cmd.from.line.join(cmd, r)
 		return nil
 	}

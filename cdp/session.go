@@ -65,6 +65,7 @@ type Session struct {
 	hasQuota        bool // it has sent downloads to its folder
 	cookies         cookieWatch
 	activity        activity
+	recordings      newRecordings
 	downloadSetting *downloadSetting // on a profile
 	disposing       bool
 	disposal        group

@@ -106,6 +106,8 @@ func readProtocol(description []byte) (*protocol, error) {
 	if len(p.shapes) == 0 {
 		return nil, errors.New("it describes no command")
 	}
+	// Chrome hands the one to the other, so it takes allowAndName, which its description leaves out.
+	p.shapes["Page.setDownloadBehavior"] = p.shapes["Browser.setDownloadBehavior"]
 	return p, nil
 }
 

@@ -204,7 +204,7 @@ func (m *Mux) destroyed(event proto.EventTargetDestroyed) {
 func (m *Mux) removeTarget(t *target) {
 	c := t.context
 	if page := t.dialogPage(); page != t {
-		page.dialog.orphan()
+		m.orphanDialog(page)
 	}
 	delete(m.targets, t.info.TargetID)
 	delete(c.targets, t)

@@ -31,6 +31,7 @@ type targetSession struct {
 	phantom    *phantomSession // until it has an attachment in Chrome behind it
 	downloads  map[string]struct{}
 	line       line
+	halted     bool      // by its client's Page.waitForDebugger
 	screens    []*screen // the last that Chrome took, and those that it is yet to answer for
 }
 
@@ -172,8 +173,18 @@ func (m *Mux) detach(ts *targetSession) {
 		m.detachAfterDialogs(ts, holders)
 		return
 	}
-	m.call(ts.parent, proto.CommandDetachFromTarget, proto.DetachFromTargetParams{SessionID: proto.SessionID(ts.id)}, nil)
+	m.sendDetach(ts)
 	m.forget(ts)
+}
+
+func (m *Mux) sendDetach(ts *targetSession) {
+	var s *Session
+	if ts.conn != nil {
+		s = ts.conn.session
+	}
+	s.whenSettled(func() {
+		m.call(ts.parent, proto.CommandDetachFromTarget, proto.DetachFromTargetParams{SessionID: proto.SessionID(ts.id)}, nil)
+	})
 }
 
 func (m *Mux) resumeAll(ts *targetSession) {

@@ -9,6 +9,9 @@ import (
 // for ever: one of them may be what it needs, such as the answer to a dialog.
 const orderPatience = time.Second
 
+// neverWait are the answers to dialogs and paused requests. They owe nothing to the commands before them, which may be waiting for them.
+var neverWait = []string{methodAnswerDialog, "Fetch.continueRequest", "Fetch.continueResponse", "Fetch.continueWithAuth", "Fetch.failRequest", "Fetch.fulfillRequest"}
+
 // line keeps a target session's commands in order while one of them waits for something.
 type line struct {
 	delayed []*delay
@@ -52,6 +55,12 @@ func (c *command) delay() *delay {
 		})
 	})
 	return d
+}
+
+// goesAlone holds up the commands after this one until it has its reply.
+func (c *command) goesAlone() {
+	d := c.delay()
+	c.replied = func() { d.end(func() error { return nil }) }
 }
 
 // end runs carryOn, which sees to the command unless it returns an error. A second call does nothing.

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// slowRenderer keeps probes from a fake Chrome until they are let through.
+// slowRenderer keeps probes and screenshots from a fake Chrome until they are let through.
 type slowRenderer struct {
 	*fakeChrome
 	probes chan []byte
@@ -18,7 +18,7 @@ type slowRenderer struct {
 
 func (s slowRenderer) Write(messages [][]byte) error {
 	for _, message := range messages {
-		if bytes.Contains(message, []byte(methodProbe)) {
+		if bytes.Contains(message, []byte(methodProbe)) || bytes.Contains(message, []byte("Page.captureScreenshot")) {
 			s.probes <- message
 		} else if err := s.fakeChrome.Write([][]byte{message}); err != nil {
 			return err
@@ -55,6 +55,18 @@ func TestCommandsBehindADelayedOneKeepTheirOrderButNotForEver(t *testing.T) {
 			t.Fatal(err)
 		}
 		expect("after it", first, second)
+
+		first, second = c.send(page, "Page.startScreenRecording", nil), c.send(page, "Page.stopScreenRecording", nil)
+		expect("while a recording was new", first)
+		time.Sleep(recorderSettling)
+		expect("when it had settled", second)
+
+		first, second = c.send(page, "Page.captureScreenshot", nil), c.send(page, "Page.bringToFront", nil)
+		expect("during a screenshot, of the answer to a request and what came before,", c.send(page, "Fetch.continueRequest", nil))
+		if err := chrome.fakeChrome.Write([][]byte{<-chrome.probes}); err != nil {
+			t.Fatal(err)
+		}
+		expect("after the screenshot", first, second)
 
 		first, second = c.send(page, "Page.printToPDF", nil), c.send(page, "Page.bringToFront", nil)
 		time.Sleep(orderPatience)

@@ -35,6 +35,9 @@ func TestEveryEnumIsCheckedAsChromeDescribesIt(t *testing.T) {
 						continue
 					}
 					for _, s := range strangers(types, d.Domain, schema{Properties: command.Parameters}, nil) {
+						if command.method() == "Page.setDownloadBehavior" {
+							s.enum = slices.Insert(slices.Clone(s.enum), 2, "allowAndName") // as Browser's has
+						}
 						want := fmt.Sprintf("%s must be one of %s, not", s.path[1:], strings.Join(s.enum, ", "))
 						if err := c.Call(c.page.SessionID, command.method(), s.value.(params), nil); err == nil || !strings.Contains(err.Error(), want) {
 							return fmt.Errorf("%s %v: got %s, want %q; run go generate ./cdp", command.method(), s.value, fmt.Sprint(err), want)
@@ -51,6 +54,7 @@ func TestEveryEnumIsCheckedAsChromeDescribesIt(t *testing.T) {
 
 		// Stock clients rely on Chrome's own answers to these.
 		c.Must(c.page.SessionID, "Network.setCookie", params{"name": "a", "value": "b", "url": c.site, "sameSite": "no_restriction", "priority": "medium"}, nil)
+		c.Must(c.page.SessionID, "Page.setDownloadBehavior", params{"behavior": "allowAndName", "downloadPath": "saved"}, nil)
 		expectError(t, "a new permission", c.Call("", "Browser.grantPermissions", params{"permissions": []string{"novel"}}, nil), "Unknown permission type")
 	})
 }

@@ -18,6 +18,7 @@ func TestWhatIsKnownToKillChromeCostsOnlyItsSender(t *testing.T) {
 		n.b = newClient(t, n.node.URL(), n.site, "bravo")
 		for name, try := range map[string]func(*testing.T){
 			"values": n.tryValues, "captures": n.tryCaptures, "crashed page": n.tryCrashedPage, "dialogs": n.tryDialogs, "helpers": n.tryHelpers,
+			"recordings": n.tryRecordings,
 		} {
 			t.Run(name, try)
 			n.node.WaitCounts(harness.Counts{Sessions: 1, Pages: 1})
@@ -63,7 +64,6 @@ func (n neighbours) tryCaptures(t *testing.T) {
 	a.expectRefusal("Page.captureScreenshot", params{"captureBeyondViewport": true}, "3840 by 200000 pixels")
 	a.expectRefusal("Page.captureScreenshot", clip(1920, 100_000, 1), "3840 by 200000 pixels")
 	a.expectRefusal("Page.captureScreenshot", clip(1_000_000, 1, 1), "on a side")
-	a.expectRefusal("Page.startScreenRecording", nil, "can crash the browser")
 
 	// A viewport that Chrome turns down leaves the last one in force.
 	a.expectRefusal("Emulation.setDeviceMetricsOverride", params{"width": 1, "height": 1}, "Invalid parameters")
@@ -74,6 +74,36 @@ func (n neighbours) tryCaptures(t *testing.T) {
 	a.Must(a.page.SessionID, "Emulation.clearDeviceMetricsOverride", nil, nil)
 	a.page.Eval("document.body.style.height = '1000px'")
 	a.Must(a.page.SessionID, "Page.captureScreenshot", params{"captureBeyondViewport": true}, nil)
+
+	a.post(a.page.SessionID, "Page.waitForDebugger", nil)
+	a.expectRefusal("Page.captureScreenshot", nil, "waiting for a debugger")
+	a.Must(a.page.SessionID, "Runtime.runIfWaitingForDebugger", nil, nil)
+	a.Must(a.page.SessionID, "Page.captureScreenshot", nil, nil)
+
+	a.openDialog(a.page.SessionID)
+	a.expectRefusal("Page.captureScreenshot", clip(200, 200, 1), "has a dialog open")
+	a.Must(a.page.SessionID, "Page.handleJavaScriptDialog", params{"accept": true}, nil)
+
+	a.post(a.page.SessionID, "Runtime.evaluate", params{"expression": "for (;;);"})
+	a.post(a.page.SessionID, "Page.captureScreenshot", params{"captureBeyondViewport": true})
+	a.expectRefusal("Page.waitForDebugger", nil, "a screenshot of the page is under way")
+}
+
+func (n neighbours) tryRecordings(t *testing.T) {
+	for _, exit := range exits {
+		a := newClient(t, n.node.URL(), n.site, "alpha")
+		a.prepare(round{kind: "page", exit: exit})
+		var recorded struct{ Stream, Data string }
+		a.post(a.page.SessionID, "Page.startScreenRecording", nil)
+		a.Must(a.page.SessionID, "Page.stopScreenRecording", nil, &recorded)
+		if a.Must(a.page.SessionID, "IO.read", params{"handle": recorded.Stream}, &recorded); recorded.Data == "" {
+			t.Error("the recording is empty")
+		}
+		a.post(a.page.SessionID, "Page.startScreenRecording", nil)
+		exit.take(a)
+		a.Close()
+		n.node.WaitCounts(harness.Counts{Sessions: 1, Pages: 1})
+	}
 }
 
 func (n neighbours) tryCrashedPage(t *testing.T) {
@@ -96,23 +126,12 @@ func (n neighbours) tryCrashedPage(t *testing.T) {
 	owner.ask(owner.sessions["shared_worker"], "Storage.deleteStorageBucket", params{"bucket": params{"storageKey": a.site + "/"}})
 
 	// A page may come back while its client is not attached.
-	a.page.Eval("window.popup = open(" + fmt.Sprintf("%q", otherSite(a.url())) + "); 0")
-	popup := *a.page
-	harness.Eventually(t, func() error {
-		for _, target := range a.list("") {
-			if target.Type == "page" && target.URL == otherSite(a.url()) {
-				popup.TargetID = target.TargetID
-				a.Must("", "Target.attachToTarget", params{"targetId": popup.TargetID, "flatten": true}, &popup)
-				return popup.Navigate(target.URL)
-			}
-		}
-		return fmt.Errorf("no popup among %v", a.list(""))
-	})
+	popup := a.openPopup(otherSite(a.url()))
 	a.post(popup.SessionID, "Page.crash", nil)
 	expectError(t, "printing the popup", a.Call(popup.SessionID, "Page.printToPDF", nil, nil), "Target crashed")
 	a.Must("", "Target.detachFromTarget", params{"sessionId": popup.SessionID}, nil)
 	a.page.Eval("popup.location = location.href; new Promise(function look(done) { try { done(popup.document.title) } catch { setTimeout(look, 10, done) } })")
-	a.Must("", "Target.attachToTarget", params{"targetId": popup.TargetID, "flatten": true}, &popup)
+	a.Must("", "Target.attachToTarget", params{"targetId": popup.TargetID, "flatten": true}, popup)
 	popup.Eval("0")
 }
 
@@ -127,6 +146,21 @@ func (n neighbours) tryDialogs(t *testing.T) {
 			a.overtakeDialog(a.sessions[kind])
 		}
 		exit.take(a)
+		a.Close()
+		n.node.WaitCounts(harness.Counts{Sessions: 1, Pages: 1})
+	}
+
+	// An iframe may lose its renderer, or be removed, under its dialog. A popup shares the renderer, and has no dialog to be dismissed first.
+	for _, crash := range []bool{true, false} {
+		a := newClient(t, n.node.URL(), n.site, "alpha", "iframe")
+		popup := a.openPopup(otherSite(a.url()) + "-popup")
+		if a.openDialog(a.sessions["iframe"]); crash {
+			a.crash(popup.SessionID)
+		} else {
+			a.page.Eval("document.querySelector('iframe').remove()")
+			a.WaitEvent("Target.detachedFromTarget")
+		}
+		a.ask(a.page.SessionID, "Page.reload", nil)
 		a.Close()
 		n.node.WaitCounts(harness.Counts{Sessions: 1, Pages: 1})
 	}

@@ -122,6 +122,25 @@ func (c *client) open(kind string) {
 	c.sessions[kind] = attached.SessionID
 }
 
+// openPopup has the page open an address, as window.popup, and returns when that has loaded.
+func (c *client) openPopup(address string) *harness.Page {
+	c.t.Helper()
+	c.page.Eval(fmt.Sprintf("window.popup = open(%q, '', 'popup'); 0", address))
+	popup := *c.page
+	harness.Eventually(c.t, func() error {
+		for _, target := range c.list("") {
+			if target.Type == "page" && target.URL == address {
+				popup.TargetID = target.TargetID
+				return nil
+			}
+		}
+		return fmt.Errorf("no popup among %v", c.list(""))
+	})
+	c.Must("", "Target.attachToTarget", params{"targetId": popup.TargetID, "flatten": true}, &popup)
+	popup.ExpectTitle("guards")
+	return &popup
+}
+
 // within is Call for a command that may rightly never be answered.
 func (c *client) within(wait time.Duration, session, method string, p params) (answered bool, err error) {
 	select {
