@@ -93,7 +93,7 @@ func TestTwentyRecyclesLeaveNoProcessWithTheNodeAsPID1(t *testing.T) {
 	}
 }
 
-func TestGrowingChromeIsRetiredAndThenKilledAtTheCeiling(t *testing.T) {
+func TestGrowingChromeIsRetiredAndThenLosesItsSessionAtTheCeiling(t *testing.T) {
 	t.Parallel()
 	node := harness.StartNode(t, "--retire-memory=1MiB", "--max-browser-memory=700MiB", "--warm-pages=0")
 	conn := harness.Connect(t, node.URL())
@@ -105,9 +105,9 @@ func TestGrowingChromeIsRetiredAndThenKilledAtTheCeiling(t *testing.T) {
 
 	// The memory is a renderer's, so only a measure of the whole tree can see it.
 	page.Eval(`setTimeout(() => { window.ballast = new Uint8Array(720 << 20).fill(1) })`)
-	t.Log(conn.WaitClosed())
-	if got := node.Metric("browserpool_browser_memory_kills_total"); got != 1 {
-		t.Errorf("%v browsers were killed, want 1", got)
+	expectCloseReason(t, conn, "memory_limit")
+	if got := node.Metric("browserpool_browser_memory_kills_total"); got != 0 {
+		t.Errorf("%v browsers were killed, want none", got)
 	}
 }
 

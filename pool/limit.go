@@ -21,6 +21,8 @@ const (
 
 	// settleTime is how long memory may take to come back after its session has gone, or its renderer has been killed.
 	settleTime = time.Second
+	// obituaryTime is how long Chrome may take to report a killed renderer. On a busy machine a large one dies slowly.
+	obituaryTime = 30 * time.Second
 )
 
 // ErrMemoryLimit is wrapped by the Err of a session that the pool has ended for its memory.
@@ -115,7 +117,7 @@ func (p *Pool) limitBrowserLocked(b *browser, ceiling int64) {
 		if h.weight < unexplained {
 			p.retireLocked(b, byMemory) // or it would go on ending sessions to stay under
 		}
-	case len(book.reliefs) == 0:
+	case !slices.ContainsFunc(book.reliefs, func(r relief) bool { return r.lease != nil || time.Since(r.at) < 2*settleTime }):
 		p.metrics.memoryKills.Inc()
 		b.closeLocked(fmt.Errorf("it took %s, and %w is %s", size(b.usage.Memory), errTooLarge, size(ceiling)))
 	}
@@ -231,7 +233,7 @@ func (b *browser) settleLocked() {
 	b.ledger.reliefs = slices.DeleteFunc(b.ledger.reliefs, func(r relief) bool {
 		switch {
 		case r.lease == nil:
-			return time.Since(r.at) > 2*settleTime
+			return time.Since(r.at) > obituaryTime
 		case r.lease.account.leftAt.IsZero():
 			return time.Since(r.at) > disposeTimeout
 		}

@@ -114,6 +114,24 @@ func TestAPageThatAlwaysTakesFreshMemoryIsNotSuspectedOfALeak(t *testing.T) {
 	})
 }
 
+func TestRendererOfNoKnownSessionNamesItsOwnerByDying(t *testing.T) {
+	withRig(t, Config{MaxBrowserMemory: 1000}, func(t *testing.T, r rig) {
+		leases := append(r.settle(shared(1), holding(100, 50)), r.acquire(shared(1), "b1"))
+		if _, err := leases[1].Session().ConnectPage(t.Context(), ""); err != nil {
+			t.Fatal(err)
+		}
+		r.setUsage(1, holding(100, 50, 900))
+		r.wantEnds(leases, nil, nil) // Chrome is slow to notice
+		c := r.all()[0]
+		r.fakeSource.mu.Lock()
+		for id := range c.pages {
+			c.send("", `"method":"Target.targetCrashed","params":{"targetId":"`+id+`"}`)
+		}
+		r.fakeSource.mu.Unlock()
+		r.wantEnds(leases, nil, ErrMemoryLimit)
+	})
+}
+
 func TestBrowserIsKilledIfEndingASessionDidNotHelp(t *testing.T) {
 	withRig(t, Config{MaxBrowserMemory: 1000}, func(t *testing.T, r rig) {
 		leases := r.settle(shared(1), holding(100, 50, 60, 40))
