@@ -155,11 +155,24 @@ func (m *Mux) dispose(c *browserContext, then func(reply)) {
 		case c.real:
 			disposed(reply{})
 		default:
+			m.leaveWorkers(c)
 			params := proto.DisposeBrowserContextParams{BrowserContextID: protocdp.BrowserContextID(c.id)}
 			m.call(m.root, proto.CommandDisposeBrowserContext, params, disposed)
 		}
 	}
 	c.owner.whenSettled(func() { m.beRidOfDialogs(c.dialogHolders(), closeAll) })
+}
+
+// leaveWorkers ends clients' attachments to a context's shared and service workers. Chrome (156) keeps
+// those beyond the context, and dies when one that was tracking storage is used or ended.
+func (m *Mux) leaveWorkers(c *browserContext) {
+	for t := range c.targets {
+		if t.info.Type == "shared_worker" || t.info.Type == "service_worker" {
+			for _, ts := range slices.Clone(t.clients) {
+				m.detach(ts)
+			}
+		}
+	}
 }
 
 // scopeContext returns the context that a command names, or the session's

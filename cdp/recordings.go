@@ -15,6 +15,12 @@ type newRecordings struct {
 }
 
 func startRecording(cmd *command) error {
+	// Full Chromium (156) dies of about one in fifteen of these, even once they have settled.
+	if audio, err := param[bool](cmd, "audio"); err != nil {
+		return err
+	} else if audio {
+		return errorf(codeInvalidParams, "a recording with audio can crash the browser, which is shared; leave audio out, or connect with ?mode=dedicated")
+	}
 	m, fresh := cmd.conn.mux, &cmd.conn.session.recordings
 	fresh.count++
 	cmd.replied = func() {

@@ -18,7 +18,7 @@ func TestWhatIsKnownToKillChromeCostsOnlyItsSender(t *testing.T) {
 		n.b = newClient(t, n.node.URL(), n.site, "bravo")
 		for name, try := range map[string]func(*testing.T){
 			"values": n.tryValues, "captures": n.tryCaptures, "crashed page": n.tryCrashedPage, "dialogs": n.tryDialogs, "helpers": n.tryHelpers,
-			"recordings": n.tryRecordings,
+			"recordings": n.tryRecordings, "workers": n.tryWorkers,
 		} {
 			t.Run(name, try)
 			n.node.WaitCounts(harness.Counts{Sessions: 1, Pages: 1})
@@ -93,6 +93,7 @@ func (n neighbours) tryRecordings(t *testing.T) {
 	for _, exit := range exits {
 		a := newClient(t, n.node.URL(), n.site, "alpha")
 		a.prepare(round{kind: "page", exit: exit})
+		a.expectRefusal("Page.startScreenRecording", params{"audio": true}, "mode=dedicated")
 		var recorded struct{ Stream, Data string }
 		a.post(a.page.SessionID, "Page.startScreenRecording", nil)
 		a.Must(a.page.SessionID, "Page.stopScreenRecording", nil, &recorded)
@@ -101,6 +102,20 @@ func (n neighbours) tryRecordings(t *testing.T) {
 		}
 		a.post(a.page.SessionID, "Page.startScreenRecording", nil)
 		exit.take(a)
+		a.Close()
+		n.node.WaitCounts(harness.Counts{Sessions: 1, Pages: 1})
+	}
+}
+
+func (n neighbours) tryWorkers(t *testing.T) {
+	disposal := exits[slices.IndexFunc(exits, func(e exit) bool { return e.name == exitByDisposal })]
+	for _, kind := range []string{"shared_worker", "service_worker"} {
+		a := newClient(t, n.node.URL(), n.site, "alpha")
+		a.prepare(round{kind: kind, exit: disposal})
+		for _, method := range []string{"Storage.trackIndexedDBForStorageKey", "Storage.trackCacheStorageForStorageKey"} {
+			a.Must(a.sessions[kind], method, params{"storageKey": a.site + "/"}, nil)
+		}
+		disposal.take(a)
 		a.Close()
 		n.node.WaitCounts(harness.Counts{Sessions: 1, Pages: 1})
 	}
