@@ -22,6 +22,8 @@ type browserContext struct {
 	newTab   *target    // a tab whose page Chrome is about to announce
 	expected []*newPage // pages asked of Chrome, in order
 	spare    *target    // a blank page that the client hasn't been shown
+
+	namesDownloads bool // it has had the download behaviour "allow"
 }
 
 // contextOptions are the parts of Target.createBrowserContext that a client may choose.
@@ -160,7 +162,9 @@ func (m *Mux) dispose(c *browserContext, then func(reply)) {
 			m.call(m.root, proto.CommandDisposeBrowserContext, params, disposed)
 		}
 	}
-	c.owner.whenSettled(func() { m.beRidOfDialogs(c.dialogHolders(), closeAll) })
+	m.whenNamed(c, func() {
+		c.owner.whenSettled(func() { m.beRidOfDialogs(c.dialogHolders(), closeAll) })
+	})
 }
 
 // leaveWorkers ends clients' attachments to a context's shared and service workers. Chrome (156) keeps

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"path/filepath"
+	"slices"
 
 	proto "github.com/chromedp/cdproto/target"
 )
@@ -34,6 +35,7 @@ type DownloadQuota interface {
 type downloadWatch struct {
 	listening bool
 	byGUID    map[string]*download
+	naming    map[string]*naming
 	// The download of which a page last told its client.
 	newGUID  string
 	newOwner *Session
@@ -71,6 +73,9 @@ func confineDownloads(cmd *command, in *browserContext) error {
 	if err != nil {
 		return err
 	}
+	if in != nil && !slices.Contains(s.contexts, in) { // Its page is still there, but its disposal has begun.
+		return errNoContext(in.id)
+	}
 	path, own := s.inFolder(asked)
 	switch {
 	case behavior != "allow" && behavior != "allowAndName":
@@ -88,6 +93,10 @@ func confineDownloads(cmd *command, in *browserContext) error {
 	}
 	if in != nil && in.share {
 		return s.noteDownloadSetting(cmd)
+	}
+	if in != nil && behavior == "allow" && s.mux.mode != Dedicated {
+		in.namesDownloads = true
+		s.mux.listenToDownloads(in)
 	}
 	cmd.forward(cmd.from)
 	return nil
@@ -122,11 +131,13 @@ func (c *browserContext) parameter() string {
 
 // watchDownloads holds the session's downloads to its quota from now on.
 func (s *Session) watchDownloads(in *browserContext) {
-	m := s.mux
-	if s.config.Downloads == nil || in == nil {
-		return
+	if s.config.Downloads != nil && in != nil {
+		s.hasQuota = true
+		s.mux.listenToDownloads(in)
 	}
-	s.hasQuota = true
+}
+
+func (m *Mux) listenToDownloads(in *browserContext) {
 	if !m.downloads.listening {
 		// One subscription covers every context. Chrome takes it only together with a behaviour, which the client's command then replaces.
 		m.downloads.listening = true
@@ -164,10 +175,15 @@ func (m *Mux) heardOnRoot(e envelope) error {
 
 func (m *Mux) downloadBegan(event downloadEvent) {
 	maps.DeleteFunc(m.downloads.byGUID, func(_ string, d *download) bool { return d.owner != nil && d.owner.disposing })
-	m.downloads.byGUID[event.GUID] = &download{owner: m.ownerOfDownload(event), name: event.SuggestedFilename}
+	owner := m.ownerOfDownload(event)
+	m.downloads.byGUID[event.GUID] = &download{owner: owner, name: event.SuggestedFilename}
+	m.namingBegan(event.GUID, owner)
 }
 
 func (m *Mux) downloadProgressed(event downloadEvent) {
+	if event.State == downloadCompleted {
+		m.namingEnded(event.GUID)
+	}
 	d := m.downloads.byGUID[event.GUID]
 	size := int64(max(event.TotalBytes, event.ReceivedBytes))
 	if d != nil {

@@ -81,6 +81,13 @@ func (c *clients) reportLosses(began time.Time) {
 	for i, m := range lost {
 		if reasons[m.reason]++; i < 20 {
 			c.t.Errorf("%6.1fs  the innocent session %s, on browser %q, was lost: %s: %s", m.at.Sub(began).Seconds(), m.name, hosts[m.name].browser, m.reason, m.detail)
+			if host := hosts[m.name]; host.node != nil {
+				for _, crash := range host.node.Logs("browser crashed") {
+					if crash.Text("browser") == host.browser {
+						c.t.Logf("its browser crashed: %s; the last commands were %s", crash.Text("error"), crash.Text("lastCommands"))
+					}
+				}
+			}
 		}
 	}
 	fmt.Printf("innocents lost       %d in %d sessions  %v\n", len(lost), len(c.visits), reasons)

@@ -18,7 +18,7 @@ func TestWhatIsKnownToKillChromeCostsOnlyItsSender(t *testing.T) {
 		n.b = newClient(t, n.node.URL(), n.site, "bravo")
 		for name, try := range map[string]func(*testing.T){
 			"values": n.tryValues, "captures": n.tryCaptures, "crashed page": n.tryCrashedPage, "dialogs": n.tryDialogs, "helpers": n.tryHelpers,
-			"recordings": n.tryRecordings, "workers": n.tryWorkers,
+			"recordings": n.tryRecordings, "workers": n.tryWorkers, "downloads": n.tryDownloads,
 		} {
 			t.Run(name, try)
 			n.node.WaitCounts(harness.Counts{Sessions: 1, Pages: 1})
@@ -101,6 +101,20 @@ func (n neighbours) tryRecordings(t *testing.T) {
 			t.Error("the recording is empty")
 		}
 		a.post(a.page.SessionID, "Page.startScreenRecording", nil)
+		exit.take(a)
+		a.Close()
+		n.node.WaitCounts(harness.Counts{Sessions: 1, Pages: 1})
+	}
+}
+
+// A deep folder takes Chrome a while to make, and it does that as it names the first file.
+func (n neighbours) tryDownloads(t *testing.T) {
+	for _, exit := range []exit{exits[0], exits[len(exits)-1]} {
+		a := newClient(t, n.node.URL(), n.site, "alpha")
+		a.prepare(round{kind: "page", exit: exit})
+		a.Must(a.page.SessionID, "Page.enable", nil, nil)
+		a.download(a.page.SessionID, strings.Repeat("a/", 350))
+		a.WaitEvent("Page.downloadProgress")
 		exit.take(a)
 		a.Close()
 		n.node.WaitCounts(harness.Counts{Sessions: 1, Pages: 1})

@@ -59,6 +59,7 @@ var states = []state{
 		c.page.Eval("onpagehide = () => { for (const end = Date.now() + 200; Date.now() < end;); }; 0")
 		c.post("", "Target.closeTarget", params{"targetId": c.page.TargetID})
 	}},
+	{name: "downloading", enter: func(c *client, frame, _ string) { c.download(frame, "downloads") }},
 	{name: "paused", enter: func(c *client, frame, target string) {
 		if c.Call(target, "Debugger.enable", nil, nil) != nil {
 			target = frame
@@ -79,6 +80,14 @@ func (c *client) crash(frame string) {
 	c.t.Helper()
 	c.post(frame, "Page.crash", nil)
 	c.WaitEvent("Inspector.targetCrashed")
+}
+
+// download has a frame begin a stream of downloads.
+func (c *client) download(frame, folder string) {
+	c.t.Helper()
+	c.Must(c.page.SessionID, "Page.setDownloadBehavior", params{"behavior": "allow", "downloadPath": folder}, nil)
+	c.Must(frame, "Runtime.evaluate", params{"userGesture": true, "expression": `for (let i = 0; i < 9; i++)
+		Object.assign(document.createElement("a"), {href: URL.createObjectURL(new Blob(["text"])), download: i}).click()`}, nil)
 }
 
 func (c *client) openDialog(frame string) {
