@@ -10,14 +10,12 @@ import (
 	"strings"
 
 	"github.com/browserpool/browserpool/capture/internal/api"
-	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/capture/internal/jobs"
 	"github.com/browserpool/browserpool/capture/internal/notify"
 	"github.com/browserpool/browserpool/capture/internal/results"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy"
 )
-
-var noResult = fault.New("no_result", http.StatusConflict)
 
 // acceptedJob is the answer to POST /jobs.
 type acceptedJob struct {
@@ -165,7 +163,7 @@ func (j *Jobs) showJob(w http.ResponseWriter, r *http.Request, tenant string) er
 func pageIndex(r *http.Request, pages int) (int, error) {
 	index, err := strconv.Atoi(cmp.Or(r.PathValue("index"), "0"))
 	if err != nil || index < 0 || index >= pages {
-		return 0, jobs.NotFound.Errorf("there is no page %.20q; there are %d, counted from 0", r.PathValue("index"), pages)
+		return 0, fault.NotFound.Errorf("there is no page %.20q; there are %d, counted from 0", r.PathValue("index"), pages)
 	}
 	return index, nil
 }
@@ -187,9 +185,9 @@ func (j *Jobs) serveJobResult(w http.ResponseWriter, r *http.Request, tenant str
 	case pages[0].Result != nil:
 		return j.serveStored(w, r, *pages[0].Result, fmt.Sprintf("%s-%d", job.ID, index), pages[0].Status)
 	case pages[0].State == jobs.Failed && pages[0].Error != nil:
-		return noResult.Errorf("that page failed: %s", pages[0].Error.Message)
+		return fault.NoResult.Errorf("that page failed: %s", pages[0].Error.Message)
 	default:
-		return noResult.Errorf("that page is %s, and has no result; GET /jobs/%s says when one is done", pages[0].State, job.ID)
+		return fault.NoResult.Errorf("that page is %s, and has no result; GET /jobs/%s says when one is done", pages[0].State, job.ID)
 	}
 }
 

@@ -7,17 +7,16 @@ import (
 	"encoding/json"
 	"io"
 	"maps"
-	"net/http"
 	"net/url"
 	"strings"
 
 	"github.com/browserpool/browserpool/capture/internal/api"
-	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/capture/internal/jobs"
 	"github.com/browserpool/browserpool/capture/internal/notify"
 	"github.com/browserpool/browserpool/capture/internal/render"
 	"github.com/browserpool/browserpool/capture/internal/script"
 	"github.com/browserpool/browserpool/capture/internal/store"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/pool"
 	"github.com/browserpool/browserpool/proxy"
 )
@@ -30,8 +29,6 @@ const (
 
 	formatScript = "script"
 )
-
-var scriptFailed = fault.New("script_failed", http.StatusUnprocessableEntity)
 
 // jobFields are those of a job's body that are not its format's own.
 type jobFields struct {
@@ -224,7 +221,7 @@ func (j *Jobs) runScript(ctx context.Context, options proxy.Options, document fi
 	}
 	output.Type = "application/json"
 	if output.Content, err = json.Marshal(report); err == nil && !report.Success {
-		err = scriptFailed.Errorf("%.1000s", report.Error)
+		err = fault.ScriptFailed.Errorf("%.1000s", report.Error)
 	}
 	return output, err
 }

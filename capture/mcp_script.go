@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/browserpool/browserpool/capture/internal/script"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy"
 )
 
@@ -46,7 +47,7 @@ func (s *Service) callScript(ctx context.Context, options proxy.Options, argumen
 	fields := map[string]json.RawMessage{"name": json.RawMessage(`"mcp_script"`)}
 	var session string
 	if json.Unmarshal(arguments, &fields) != nil || fields["session"] != nil && json.Unmarshal(fields["session"], &session) != nil {
-		return nil, script.Invalid.Errorf(`the arguments must be an object with "steps", in which "session" is a string if it is given`)
+		return nil, fault.BadScript.Errorf(`the arguments must be an object with "steps", in which "session" is a string if it is given`)
 	}
 	delete(fields, "session")
 	if session != "" {
@@ -57,7 +58,7 @@ func (s *Service) callScript(ctx context.Context, options proxy.Options, argumen
 		case options.Name == "":
 			options.Name, options.KeepAlive = named.Name, named.KeepAlive
 		case options.Name != session:
-			return nil, script.Invalid.Errorf(`this client is set up to use one session; leave out "session"`)
+			return nil, fault.BadScript.Errorf(`this client is set up to use one session; leave out "session"`)
 		}
 	}
 	text, err := json.Marshal(fields)

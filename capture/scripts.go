@@ -9,6 +9,7 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/api"
 	"github.com/browserpool/browserpool/capture/internal/driver"
 	"github.com/browserpool/browserpool/capture/internal/script"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy"
 )
 
@@ -70,7 +71,7 @@ func (s *Service) runScript(ctx context.Context, options proxy.Options, text []b
 		return script.Reply{}, nil, err
 	}
 	if parsed.Lone() && parsed.NeedsBrowser() && options.Name == "" {
-		return script.Reply{}, nil, script.Invalid.Errorf(`a single action would get a browser that ends with it; send all the steps together as {"action":"run_script","steps":[...]}, or add ?session=NAME to keep one between requests`)
+		return script.Reply{}, nil, fault.BadScript.Errorf(`a single action would get a browser that ends with it; send all the steps together as {"action":"run_script","steps":[...]}, or add ?session=NAME to keep one between requests`)
 	}
 	options.Timeout = min(cmp.Or(options.Timeout, s.engine.Timeout), s.engine.Timeout)
 	report, err := script.Run(ctx, s.server, options, parsed)

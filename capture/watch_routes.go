@@ -7,11 +7,11 @@ import (
 	"net/http"
 
 	"github.com/browserpool/browserpool/capture/internal/api"
-	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/capture/internal/jobs"
 	"github.com/browserpool/browserpool/capture/internal/notify"
 	"github.com/browserpool/browserpool/capture/internal/results"
 	"github.com/browserpool/browserpool/capture/internal/watches"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy"
 )
 
@@ -182,7 +182,7 @@ func (j *Jobs) serveRunFile(kind string, file func(watches.Page) *results.Ref) p
 		}
 		page := run.Pages[index]
 		if file(page) == nil {
-			return jobs.NotFound.Errorf("that page's outcome was %q, and it has no %s; the run lists those that it has", page.Outcome, kind)
+			return fault.NotFound.Errorf("that page's outcome was %q, and it has no %s; the run lists those that it has", page.Outcome, kind)
 		}
 		return j.serveStored(w, r, *file(page), fmt.Sprintf("%s-%d-%s", run.EndedAt.Format("20060102-150405"), index, kind), page.Status)
 	}

@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/capture/internal/jobs"
 	"github.com/browserpool/browserpool/capture/internal/notify"
 	"github.com/browserpool/browserpool/capture/internal/render"
 	"github.com/browserpool/browserpool/capture/internal/watches"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/pool"
 )
 
@@ -20,8 +20,6 @@ const (
 	// maxWatchedText bounds the work of a diff.
 	maxWatchedText = 8 << 20
 )
-
-var errorStatus = fault.New("error_status", http.StatusBadGateway)
 
 // archiveRequest returns the format and the fields of what a watch archives. With no archive, they still say how to load the page.
 func archiveRequest(d watches.Definition) (string, fields) {
@@ -96,7 +94,7 @@ func (j *Jobs) look(ctx context.Context, input jobs.Input) (output jobs.Output, 
 	err = render.Visit(ctx, j.service.engine, options, &load, func(ctx context.Context, tab *render.Tab) error {
 		text, err := tab.Text(ctx, d.Include, d.Ignore)
 		if status = tab.Response().Status; status >= http.StatusBadRequest {
-			return errorStatus.Errorf("the site answered %d %s", status, http.StatusText(status))
+			return fault.ErrorStatus.Errorf("the site answered %d %s", status, http.StatusText(status))
 		}
 		if err == nil && len(text) > maxWatchedText {
 			err = fault.TooLarge.Errorf(`the page has over %d MiB of text; watch a part of it with "include"`, maxWatchedText>>20)

@@ -75,26 +75,3 @@ func TestManualListsExactlyTheMetrics(t *testing.T) {
 		t.Errorf("the code has\n%q\nbut docs/metrics.md has\n%q", slices.Sorted(maps.Keys(exported)), slices.Sorted(maps.Keys(listed)))
 	}
 }
-
-func TestManualListsTheCodesOfCaptures(t *testing.T) {
-	t.Parallel()
-	var manual string
-	for _, page := range []string{"api", "render", "scripts"} {
-		manual += manualFile(t, "docs/"+page+".md")
-	}
-	codes := 0
-	err := fs.WalkDir(os.DirFS(harness.Path(".")), "capture", func(path string, _ fs.DirEntry, err error) error {
-		if filepath.Ext(path) != ".go" {
-			return err
-		}
-		for _, code := range regexp.MustCompile(`New\("([a-z_]+)", http\.Status`).FindAllStringSubmatch(manualFile(t, path), -1) {
-			if codes++; !strings.Contains(manual, "`"+code[1]+"`") {
-				t.Errorf("the manual does not have %s, which is in %s", code[1], path)
-			}
-		}
-		return err
-	})
-	if err != nil || codes == 0 {
-		t.Fatalf("found %d codes: %v", codes, err)
-	}
-}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 // access decides who a request is from, and keeps web pages out.
@@ -37,13 +39,13 @@ func newAccess(cfg Config) *access {
 // check returns the tenant of r, whose caller knows the server as public.
 func (a *access) check(r *http.Request, public url.URL) (string, error) {
 	if origin := r.Header.Get("Origin"); origin != "" && !a.allowsOrigin(origin, r, public) {
-		return "", codeForbiddenOrigin.errorf("pages from %.100q may not use this server; send no Origin header, or list it in --allow-origin", origin)
+		return "", fault.ForbiddenOrigin.Errorf("pages from %.100q may not use this server; send no Origin header, or list it in --allow-origin", origin)
 	}
 	if len(a.roster.Load().keys) == 0 {
 		// A page can point its own name at this machine, and its requests are
 		// then of the same origin. Only Host gives it away.
 		if !a.allowsHost(r.Host) {
-			return "", codeForbiddenHost.errorf("a server with no access token does not answer to the Host %.100q; use its IP address, or set --token or --allow-host", hostName(r.Host))
+			return "", fault.ForbiddenHost.Errorf("a server with no access token does not answer to the Host %.100q; use its IP address, or set --token or --allow-host", hostName(r.Host))
 		}
 		return DefaultTenant, nil
 	}
@@ -51,9 +53,9 @@ func (a *access) check(r *http.Request, public url.URL) (string, error) {
 		return tenant, nil
 	}
 	if len(presentedTokens(r)) == 0 {
-		return "", codeUnauthorized.errorf("an access token is needed; add ?token=TOKEN to the URL or send Authorization: Bearer TOKEN")
+		return "", fault.Unauthorized.Errorf("an access token is needed; add ?token=TOKEN to the URL or send Authorization: Bearer TOKEN")
 	}
-	return "", codeUnauthorized.errorf("the access token is wrong; check it, and percent-encode it in a URL")
+	return "", fault.Unauthorized.Errorf("the access token is wrong; check it, and percent-encode it in a URL")
 }
 
 // caller returns the tenant that r would be served as, or "".

@@ -7,6 +7,8 @@ import (
 	"net/http/pprof"
 	"slices"
 	"strings"
+
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 // The first segment of a route's path decides which address serves it when there is an admin
@@ -47,9 +49,9 @@ func (s *Server) checkAddress(r *http.Request) error {
 	case s.cfg.Admin == nil || slices.Contains(sharedPaths, first) || forOperators == onAdmin(r):
 		return nil
 	case forOperators:
-		return codeNotFound.errorf("%.100q is not served here; use the address in --admin-listen", r.URL.Path)
+		return fault.NotFound.Errorf("%.100q is not served here; use the address in --admin-listen", r.URL.Path)
 	default:
-		return codeNotFound.errorf("there is nothing at %.100q on the admin address; try /dashboard or /status, and connect clients to the address in --listen", r.URL.Path)
+		return fault.NotFound.Errorf("there is nothing at %.100q on the admin address; try /dashboard or /status, and connect clients to the address in --listen", r.URL.Path)
 	}
 }
 

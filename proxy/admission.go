@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/limiter"
 )
 
@@ -23,7 +24,7 @@ const (
 	namePause = 100 * time.Millisecond
 )
 
-var errNoExclusiveHost = codeBadOption.errorf("no node can host mode=exclusive, since each pools Chromes that run elsewhere (--upstream) " +
+var errNoExclusiveHost = fault.BadOption.Errorf("no node can host mode=exclusive, since each pools Chromes that run elsewhere (--upstream) " +
 	"or is of a release without that mode; use another mode, or add a node that can")
 
 // Open waits in the queue for a turn, and returns a session with a private
@@ -83,7 +84,7 @@ func (s *Session) admit(first func(*Session) error) error {
 			grant.Release() // a grant that was claimed is the hosting node's, and stays
 		}
 	}()
-	var fault error // of the last node that could not be reached
+	var failure error // of the last node that could not be reached
 	launches := 0
 	for {
 		var err error
@@ -93,7 +94,7 @@ func (s *Session) admit(first func(*Session) error) error {
 		case resuming:
 			err = s.join(peerNode{taken.Node, taken.Address})
 		case err != nil:
-			return s.queueRefusal(ctx, err, fault)
+			return s.queueRefusal(ctx, err, failure)
 		default:
 			err = s.use(grant)
 		}
@@ -110,23 +111,23 @@ func (s *Session) admit(first func(*Session) error) error {
 		}
 		switch {
 		case notNow:
-		case !refused || refusal.Code == codeNotReady.name:
+		case !refused || refusal.Code == fault.NotReady.Name:
 			s.server.metrics.relayFailures.Inc()
-			if fault == nil || fault.Error() != err.Error() {
+			if failure == nil || failure.Error() != err.Error() {
 				s.log.Warn("relay failed; the client waits again", "error", err)
 			}
-			fault = err
-		case refusal.Code == codeBrowserUnavailable.name && !resuming:
+			failure = err
+		case refusal.Code == fault.NoBrowser.Name && !resuming:
 			if launches++; launches == maxLaunches {
 				return err
 			}
-		case refusal.Code != codeDraining.name && refusal.Code != codeNotFound.name:
+		case refusal.Code != fault.Draining.Name && refusal.Code != fault.NotFound.Name:
 			return err
 		}
 		if resuming || notNow {
 			select {
 			case <-ctx.Done():
-				return s.queueRefusal(ctx, ctx.Err(), fault)
+				return s.queueRefusal(ctx, ctx.Err(), failure)
 			case <-time.After(namePause):
 			}
 		}
@@ -204,7 +205,7 @@ func (s *Session) joinHere() error {
 		<-h.disposed
 		return noSession(s.options.key())
 	case <-time.After(nameGrace):
-		return codeNameInUse.errorf("a session named %q exists; choose another name, or end it with DELETE /sessions/%[1]s. Only a session opened with keepAlive can be resumed, and only at browser level", s.Name())
+		return fault.NameInUse.Errorf("a session named %q exists; choose another name, or end it with DELETE /sessions/%[1]s. Only a session opened with keepAlive can be resumed, and only at browser level", s.Name())
 	}
 }
 
@@ -216,7 +217,7 @@ func (s *Session) settle(first func(*Session) error) error {
 	case err == nil:
 		r.follow(s)
 	default:
-		r.link.goodbye(endClientLeft)
+		r.link.goodbye(fault.EndClientLeft)
 		r.link.close()
 		s.place = nil
 	}
@@ -224,33 +225,33 @@ func (s *Session) settle(first func(*Session) error) error {
 }
 
 // queueRefusal explains a wait that ended with err.
-func (s *Session) queueRefusal(ctx context.Context, err, fault error) error {
+func (s *Session) queueRefusal(ctx context.Context, err, failure error) error {
 	server := s.server
 	switch {
 	case errors.As(err, new(*Error)):
 		return err
 	case errors.Is(err, limiter.ErrQueueFull):
-		return codeQueueFull.errorf("%v", err)
+		return fault.QueueFull.Errorf("%v", err)
 	case errors.Is(err, limiter.ErrTooManyPages):
-		return codeTooManyPages.errorf("%v", err)
+		return fault.TooManyPages.Errorf("%v", err)
 	case errors.Is(err, limiter.ErrNoHost):
 		return errNoExclusiveHost
 	case server.turnAway.Err() != nil, errors.Is(err, limiter.ErrClosed):
 		return errDraining
 	case ctx.Err() == nil:
-		return codeNotReady.errorf("the queue is not available (%v); retry later", err)
+		return fault.NotReady.Errorf("the queue is not available (%v); retry later", err)
 	}
 	if err := server.limiter.Ready(); err != nil {
-		return codeQueueTimeout.errorf("nobody could be admitted within %s (%v); retry later", server.cfg.QueueTimeout, err)
+		return fault.QueueTimeout.Errorf("nobody could be admitted within %s (%v); retry later", server.cfg.QueueTimeout, err)
 	}
-	if fault != nil {
-		return codeQueueTimeout.errorf("no session could be started within %s (%v); retry later, or check that node's --advertise", server.cfg.QueueTimeout, fault)
+	if failure != nil {
+		return fault.QueueTimeout.Errorf("no session could be started within %s (%v); retry later, or check that node's --advertise", server.cfg.QueueTimeout, failure)
 	}
 	if s.options.Profile != "" {
-		return codeQueueTimeout.errorf("the profile %q did not come free within %s; see in GET /profiles/%[1]s whether it is reserved, or raise a limit of its node (%[3]s)",
+		return fault.QueueTimeout.Errorf("the profile %q did not come free within %s; see in GET /profiles/%[1]s whether it is reserved, or raise a limit of its node (%[3]s)",
 			s.options.Profile, server.cfg.QueueTimeout, s.limits())
 	}
-	return codeQueueTimeout.errorf("no session came free within %s; retry later, or raise --queue-timeout or a limit (%s)", server.cfg.QueueTimeout, s.limits())
+	return fault.QueueTimeout.Errorf("no session came free within %s; retry later, or raise --queue-timeout or a limit (%s)", server.cfg.QueueTimeout, s.limits())
 }
 
 // limits names the settings that can keep this session waiting.
@@ -278,18 +279,18 @@ func (s *Session) refusal(err error) error {
 	switch cause := context.Cause(s.ctx); {
 	case cause == nil:
 		return asRefusal(err)
-	case errors.Is(cause, endShutdown):
+	case errors.Is(cause, fault.EndShutdown):
 		return errDraining
-	case errors.Is(cause, endLeaseLost), errors.Is(cause, endNodeLost):
-		return codeNotReady.errorf("%s", endingOf(cause).sentence)
-	case errors.Is(cause, endBrowserGone):
-		return codeBrowserUnavailable.errorf("%s", endingOf(cause).sentence)
-	case errors.Is(cause, endMemoryLimit):
-		return codeMemoryLimit.errorf("%s", endingOf(cause).sentence)
-	case errors.Is(cause, endInternal):
-		return codeInternal.errorf("%s", endInternal.sentence)
+	case errors.Is(cause, fault.EndLeaseLost), errors.Is(cause, fault.EndNodeLost):
+		return fault.NotReady.Errorf("%s", endingOf(cause).Message)
+	case errors.Is(cause, fault.EndBrowserGone):
+		return fault.NoBrowser.Errorf("%s", endingOf(cause).Message)
+	case errors.Is(cause, fault.EndMemoryLimit):
+		return fault.MemoryLimit.Errorf("%s", endingOf(cause).Message)
+	case errors.Is(cause, fault.EndInternal):
+		return fault.Internal.Errorf("%s", fault.EndInternal.Message)
 	default:
-		return codeSessionEnded.errorf("%s", endingOf(cause).sentence)
+		return fault.SessionEnded.Errorf("%s", endingOf(cause).Message)
 	}
 }
 
@@ -298,15 +299,15 @@ func asRefusal(err error) *Error {
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		return refusal
 	}
-	return codeNodeUnreachable.errorf("another node did not answer (%v); retry, and check its --advertise if it goes on", err)
+	return fault.NodeUnreachable.Errorf("another node did not answer (%v); retry, and check its --advertise if it goes on", err)
 }
 
 func noSession(key sessionKey) *Error {
-	return codeNotFound.errorf("the tenant %.64q has no session named %.128q; GET /sessions lists those that there are", key.tenant, key.name)
+	return fault.NotFound.Errorf("the tenant %.64q has no session named %.128q; GET /sessions lists those that there are", key.tenant, key.name)
 }
 
 func browserUnavailable(err error) *Error {
-	return codeBrowserUnavailable.errorf("Chrome is not available (%v); retry, and see /readyz if it goes on", err)
+	return fault.NoBrowser.Errorf("Chrome is not available (%v); retry, and see /readyz if it goes on", err)
 }
 
 // withTimeout is context.WithTimeout, except that zero means no limit.

@@ -10,13 +10,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/limiter"
 )
 
 // recently is how far back /pressure counts refusals.
 const recently = 5 * time.Minute
 
-var errPlaywrightProtocol = codeBadHandshake.errorf("this server speaks CDP, not Playwright's own protocol; " +
+var errPlaywrightProtocol = fault.BadHandshake.Errorf("this server speaks CDP, not Playwright's own protocol; " +
 	"call chromium.connectOverCDP, with the path /, in place of connect")
 
 // absentRoutes are browserless's routes that have no equal here, and what to use.
@@ -44,7 +45,7 @@ func (s *Server) addBrowserless() {
 			s.Handle("GET "+browser+"/json/version", s.serveVersion) // Playwright adds this to an http URL
 		}
 		for path, cure := range absentRoutes {
-			s.Handle(browser+path, refuseWith(codeNotFound.errorf("browserless's %s is not here: %s", path, cure)))
+			s.Handle(browser+path, refuseWith(fault.NotFound.Errorf("browserless's %s is not here: %s", path, cure)))
 		}
 	}
 	s.Handle("GET /active", func(w http.ResponseWriter, _ *http.Request, _ string) error {
@@ -126,10 +127,10 @@ func (s *Server) unavailable(fleet limiter.Status) (reason, message string) {
 func (s *Server) serveKill(w http.ResponseWriter, r *http.Request, caller string) error {
 	// Any page can cause a GET, and such a one has no Origin.
 	if site := r.Header.Get("Sec-Fetch-Site"); site == "cross-site" || site == "same-site" || site == "" && r.Referer() != "" {
-		return codeForbiddenOrigin.errorf("a web page may not end sessions with a GET; use DELETE /sessions/NAME")
+		return fault.ForbiddenOrigin.Errorf("a web page may not end sessions with a GET; use DELETE /sessions/NAME")
 	}
 	if r.Method != http.MethodGet {
-		return codeMethodNotAllowed.errorf("/kill does not take %s; use GET", r.Method)
+		return fault.MethodNotAllowed.Errorf("/kill does not take %s; use GET", r.Method)
 	}
 	if name := r.PathValue("name"); name != "all" {
 		r = r.Clone(r.Context())
@@ -157,5 +158,5 @@ func (s *Server) serveKill(w http.ResponseWriter, r *http.Request, caller string
 }
 
 func (s *Server) endSessionsOf(tenant string) {
-	s.sessions.end(endDeleted, func(t terms) bool { return t.Tenant == tenant })
+	s.sessions.end(fault.EndDeleted, func(t terms) bool { return t.Tenant == tenant })
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/internal/chromeflag"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 // settledFlags ask for what every pooled Chrome does already, or concern only
@@ -83,7 +84,7 @@ func (t *translation) option(name, value string) error {
 	case name == "launch":
 		return t.launch(value)
 	case name == "trackingId" && value == "all":
-		return codeBadOption.errorf(`option "trackingId" cannot be "all", which /kill/all stands for; choose another`)
+		return fault.BadOption.Errorf(`option "trackingId" cannot be "all", which /kill/all stands for; choose another`)
 	case name == "trackingId":
 		t.query.Add("session", value)
 	case name == "timeout" && value == "-1":
@@ -102,7 +103,7 @@ func checkLaunchSetting(name, value string) error {
 	if slices.Contains(strings.Fields(setting.accepted), value) {
 		return nil
 	}
-	return codeBadOption.errorf("option %q cannot be %.64q: %s", name, value, setting.cure)
+	return fault.BadOption.Errorf("option %q cannot be %.64q: %s", name, value, setting.cure)
 }
 
 func (t *translation) flag(flag string) {
@@ -139,7 +140,7 @@ func (t *translation) launch(text string) error {
 	}
 	var members map[string]json.RawMessage
 	if json.Unmarshal(data, &members) != nil {
-		return codeBadOption.errorf(`option "launch" must be a JSON object, percent-encoded or in base64`)
+		return fault.BadOption.Errorf(`option "launch" must be a JSON object, percent-encoded or in base64`)
 	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		if err := t.launchMember(name, members[name]); err != nil {
@@ -151,7 +152,7 @@ func (t *translation) launch(text string) error {
 
 func (t *translation) launchMember(name string, raw json.RawMessage) error {
 	misshapen := func(shape string) error {
-		return codeBadOption.errorf(`%q in option "launch" must be %s`, name, shape)
+		return fault.BadOption.Errorf(`%q in option "launch" must be %s`, name, shape)
 	}
 	decode := func(into any, shape string) error {
 		decoder := json.NewDecoder(bytes.NewReader(raw))
@@ -193,7 +194,7 @@ func (t *translation) launchMember(name string, raw json.RawMessage) error {
 		t.viewport = fmt.Sprintf("%dx%d", size.Width, size.Height)
 		return err
 	default:
-		return codeBadOption.errorf(`%.64q in option "launch" is not supported; leave it out`, name)
+		return fault.BadOption.Errorf(`%.64q in option "launch" is not supported; leave it out`, name)
 	}
 	return nil
 }
@@ -203,7 +204,7 @@ func (o *Options) adoptLaunchFlags(allowed []string) error {
 	for _, flag := range o.LaunchFlags {
 		name, _, _ := strings.Cut(flag, "=")
 		if !slices.Contains(allowed, name) && !slices.Contains(allowed, flag) {
-			return codeBadOption.errorf("the launch flag %.64q needs a Chrome of the session's own; leave it out, or have the operator list it in --allow-chrome-arg or the tenant's allow-chrome-arg", name)
+			return fault.BadOption.Errorf("the launch flag %.64q needs a Chrome of the session's own; leave it out, or have the operator list it in --allow-chrome-arg or the tenant's allow-chrome-arg", name)
 		}
 		o.Mode = cmp.Or(o.Mode, cdp.Dedicated)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/socket"
 )
 
@@ -49,7 +50,7 @@ func (s *Server) serveClient(w http.ResponseWriter, r *http.Request, tenant stri
 // checkConnect checks everything that can be checked before a client queues.
 func (s *Server) checkConnect(r *http.Request, tenant string) (Options, error) {
 	if err := socket.Check(r); err != nil {
-		return Options{}, codeBadHandshake.errorf("%v", err)
+		return Options{}, fault.BadHandshake.Errorf("%v", err)
 	}
 	if r.Header.Get("X-Playwright-Browser") != "" {
 		return Options{}, errPlaywrightProtocol
@@ -95,7 +96,7 @@ func (s *Server) hold(w http.ResponseWriter, r *http.Request) *client {
 	s.clients.Add(1)
 	c := &client{server: s, w: w, r: r, arrived: time.Now(), readDone: make(chan struct{}), inbox: newInbox()}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
-	stopWatch := context.AfterFunc(r.Context(), func() { c.cancel(endClientLeft) })
+	stopWatch := context.AfterFunc(r.Context(), func() { c.cancel(fault.EndClientLeft) })
 	c.unhold = func() { stopWatch() }
 	if mayBeChromedp(r) && s.cfg.EarlyAccept > 0 {
 		early := time.AfterFunc(s.cfg.EarlyAccept, c.guard().Func(c.accept))
@@ -116,7 +117,7 @@ func (c *client) accept() {
 		accepted, err := socket.Accept(c.w, c.r)
 		if err != nil {
 			c.server.log.Debug("handshake failed", "error", err)
-			c.cancel(endClientLeft)
+			c.cancel(fault.EndClientLeft)
 			return
 		}
 		c.socket = accepted
@@ -181,7 +182,7 @@ func (c *client) close() {
 	defer c.server.clients.Done()
 	c.unhold()
 	c.answer.Do(func() {})
-	c.cancel(endClientLeft)
+	c.cancel(fault.EndClientLeft)
 	if c.socket == nil {
 		return
 	}
@@ -190,7 +191,7 @@ func (c *client) close() {
 	defer stuck.Stop()
 	if c.closeCode == 0 {
 		why := endingOf(context.Cause(c.ctx))
-		c.closeCode, c.closeReason = why.closeCode, why.Error()
+		c.closeCode, c.closeReason = why.CloseCode, why.Error()
 	}
 	c.socket.Goodbye(c.closeCode, c.closeReason)
 	<-c.readDone

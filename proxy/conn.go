@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy/internal/buffered"
 )
 
@@ -42,7 +43,7 @@ func (s *Session) Connect(ctx context.Context) (*Conn, error) {
 }
 
 func (s *Session) connect(ctx context.Context) (*Conn, error) {
-	waiting := s.server.buffered.Open(func() { s.end(endSlowClient) })
+	waiting := s.server.buffered.Open(func() { s.end(fault.EndSlowClient) })
 	channel, err := s.place.connect(ctx, s, waiting)
 	if err != nil {
 		waiting.Close()
@@ -182,7 +183,7 @@ func (c *localConn) explain(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case errors.Is(err, cdp.ErrClosed):
-		return cmp.Or(context.Cause(c.session.ctx), context.Cause(c.hosted.ctx), error(endClientLeft))
+		return cmp.Or(context.Cause(c.session.ctx), context.Cause(c.hosted.ctx), error(fault.EndClientLeft))
 	default:
 		return c.hosted.endingOf(err)
 	}

@@ -5,10 +5,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 // errPanicked does not say where, since its caller can do nothing about that.
-var errPanicked = codeInternal.errorf("%s", endInternal.sentence)
+var errPanicked = fault.Internal.Errorf("%s", fault.EndInternal.Message)
 
 // Contain runs work for the session. If that panics, the panic is logged and counted,
 // the session ends with internal_error, and Contain returns an [*Error].
@@ -21,17 +22,17 @@ func (s *Session) Contain(work func()) error {
 
 // guard ends s, and with it the browser that it holds, kept or not. An onlooker loses only its own hold.
 func (s *Session) guard() contain.Guard {
-	return contain.Guard{Log: s.log, End: func() { s.end(endInternal) }}
+	return contain.Guard{Log: s.log, End: func() { s.end(fault.EndInternal) }}
 }
 
 // guard may be used once h has started.
 func (h *hosted) guard() contain.Guard {
-	return contain.Guard{Log: h.log, End: func() { h.end(endInternal) }}
+	return contain.Guard{Log: h.log, End: func() { h.end(fault.EndInternal) }}
 }
 
 // guard ends the client's connection, and so its session.
 func (c *client) guard() contain.Guard {
-	return contain.Guard{Log: c.server.log, End: func() { c.cancel(endInternal) }}
+	return contain.Guard{Log: c.server.log, End: func() { c.cancel(fault.EndInternal) }}
 }
 
 // guard is for work that is no one session's.

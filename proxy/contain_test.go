@@ -12,6 +12,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/testenv"
 )
 
@@ -33,13 +34,13 @@ func startPair(t *testing.T, host, gateway Config) (*node, *node) {
 
 func TestAPanicEndsOneSessionAndGivesBackItsTokens(t *testing.T) {
 	host, gateway := startPair(t, Config{MaxKeepAlive: time.Minute}, Config{MaxKeepAlive: time.Minute})
-	fault := func() { panic("a page's secret") }
+	mistake := func() { panic("a page's secret") }
 	host.SetResident(func(_ context.Context, own *Session) Resident {
 		return func(_ context.Context, _ *Session, request json.RawMessage) (any, error) {
 			if string(request) == `"in the call"` {
-				fault()
+				mistake()
 			}
-			return nil, own.Contain(fault)
+			return nil, own.Contain(mistake)
 		}
 	})
 	neighbour := host.dial("/")
@@ -61,10 +62,10 @@ func TestAPanicEndsOneSessionAndGivesBackItsTokens(t *testing.T) {
 				session, err := n.Open(t.Context(), kept)
 				n.must(err)
 				defer session.Close()
-				return session.Contain(fault)
+				return session.Contain(mistake)
 			},
 		} {
-			if err := cause(n); err == nil || !strings.Contains(err.Error(), endInternal.sentence) {
+			if err := cause(n); err == nil || !strings.Contains(err.Error(), fault.EndInternal.Message) {
 				t.Errorf("fault %d: got %v", panics, err)
 			}
 			panics++
@@ -72,7 +73,7 @@ func TestAPanicEndsOneSessionAndGivesBackItsTokens(t *testing.T) {
 			host.await("/status", `"pages":{"active":1`)
 		}
 	}
-	_, err := host.open(t.Context(), Options{}, func(*Session) error { fault(); return nil })
+	_, err := host.open(t.Context(), Options{}, func(*Session) error { mistake(); return nil })
 	if !errors.Is(err, errPanicked) {
 		t.Errorf("during the start: got %v", err)
 	}
@@ -102,7 +103,7 @@ func TestAPanicInAJarEndsOnlyItsSessions(t *testing.T) {
 	n := startFleetNode(t, Config{Redis: store, RedisPrefix: "test", DataDir: t.TempDir()}, "host", 2, nil)
 	neighbour, member := n.dial("/"), n.dial("/?cookies=shop")
 	store.armed.Store(true)
-	member.expectEnding(endInternal)
+	member.expectEnding(fault.EndInternal)
 	n.await("/status", `"pages":{"active":1`)
 	neighbour.send(getVersion)
 	neighbour.expectReply("product")
@@ -135,7 +136,7 @@ func TestTheNodeClosesWhoeverIsFurthestBehind(t *testing.T) {
 		case <-time.After(patience):
 			t.Fatal("the largest holder was not closed")
 		}
-		if why := endingOf(context.Cause(sessions[0].ctx)); why != endSlowClient {
+		if why := endingOf(context.Cause(sessions[0].ctx)); why != fault.EndSlowClient {
 			t.Errorf("it ended with %v", why)
 		}
 		_, err = conns[1].Receive(t.Context())

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/proxy/internal/dashboard"
 	"github.com/browserpool/browserpool/proxy/internal/liveview"
@@ -58,7 +59,7 @@ func (s *Server) addDashboard() {
 	s.handleOpen("GET /dashboard", serveDashboardPage)
 	s.handleOpen("GET /dashboard/assets/{file...}", func(w http.ResponseWriter, r *http.Request) error {
 		if !dashboard.Serve(w, r, r.PathValue("file")) {
-			return codeNotFound.errorf("the dashboard has no file %.100q; open /dashboard", r.PathValue("file"))
+			return fault.NotFound.Errorf("the dashboard has no file %.100q; open /dashboard", r.PathValue("file"))
 		}
 		return nil
 	})

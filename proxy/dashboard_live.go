@@ -12,6 +12,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/proxy/internal/liveview"
 )
@@ -46,7 +47,7 @@ func (v *liveViews) serve(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if err := socket.Check(r); err != nil {
-		return codeBadHandshake.errorf("%v", err)
+		return fault.BadHandshake.Errorf("%v", err)
 	}
 	s.clients.Add(1)
 	defer s.clients.Done()
@@ -63,7 +64,7 @@ func (v *liveViews) serve(w http.ResponseWriter, r *http.Request) error {
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		view.Close(refusal.Code, refusal.Message)
 	} else {
-		view.Close(endingOf(err).reason, endingOf(err).sentence)
+		view.Close(endingOf(err).Reason, endingOf(err).Message)
 	}
 	return nil
 }
@@ -99,7 +100,7 @@ func (v *liveViews) show(ctx context.Context, view *liveview.View, key sessionKe
 	defer v.keep(watcher, session)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	waiting := v.server.buffered.Open(func() { cancel(endSlowClient) })
+	waiting := v.server.buffered.Open(func() { cancel(fault.EndSlowClient) })
 	defer waiting.Close()
 	return view.Run(ctx, watcher, waiting)
 }
@@ -118,7 +119,7 @@ func (v *liveViews) attach(ctx context.Context, key sessionKey) (*liveview.Watch
 	watcher := liveview.NewWatcher(session.ctx, conn, session.log)
 	stop := context.AfterFunc(s.sessions.closing, session.guard().Func(func() {
 		if s.sessions.find(key) == nil {
-			session.end(endShutdown) // a view of another node's session must not hold up this one's drain
+			session.end(fault.EndShutdown) // a view of another node's session must not hold up this one's drain
 		}
 	}))
 	context.AfterFunc(session.ctx, session.guard().Func(func() {
@@ -150,7 +151,7 @@ func (v *liveViews) keep(watcher *liveview.Watcher, session *Session) {
 	if watcher.Err() == nil {
 		v.idle[watcher] = session
 	} else {
-		session.end(endClientLeft)
+		session.end(fault.EndClientLeft)
 	}
 }
 

@@ -14,12 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy/internal/folder"
-)
-
-var (
-	codeBadFile    = newCode("bad_file", http.StatusBadRequest)
-	codeFolderFull = newCode("folder_full", http.StatusRequestEntityTooLarge)
 )
 
 // FileConfig holds the limits on sessions' folders.
@@ -51,7 +47,7 @@ func (s *Server) addFiles() {
 			key := sessionKey{tenant, r.PathValue("name")}
 			h := s.sessions.find(key)
 			if h == nil || h.ctx.Err() != nil {
-				return codeNotFound.errorf("the session %.128q is not running, so it has no folder; connect first, and wait out the queue", key.name)
+				return fault.NotFound.Errorf("the session %.128q is not running, so it has no folder; connect first, and wait out the queue", key.name)
 			}
 			return fileRefusal(r.PathValue("file"), handler(h, w, r))
 		})
@@ -71,7 +67,7 @@ func (h *hosted) putFile(w http.ResponseWriter, r *http.Request) error {
 	if text := r.URL.Query().Get("modified"); text != "" {
 		milliseconds, err := strconv.ParseInt(text, 10, 64)
 		if err != nil {
-			return codeBadOption.errorf(`option "modified" is %.64q; it must be a number of milliseconds since 1970`, text)
+			return fault.BadOption.Errorf(`option "modified" is %.64q; it must be a number of milliseconds since 1970`, text)
 		}
 		modified = time.UnixMilli(milliseconds)
 	}
@@ -127,15 +123,15 @@ func (h *hosted) transfer(w http.ResponseWriter) (done func()) {
 func fileRefusal(name string, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return codeNotFound.errorf("the session has no file named %.200q; GET /sessions/{name}/files lists those that there are", name)
+		return fault.NotFound.Errorf("the session has no file named %.200q; GET /sessions/{name}/files lists those that there are", name)
 	case errors.Is(err, folder.ErrBadName):
-		return codeBadFile.errorf("%v", err)
+		return fault.BadFile.Errorf("%v", err)
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return codeBadFile.errorf("the file was cut short, so it was not stored; send it again")
+		return fault.BadFile.Errorf("the file was cut short, so it was not stored; send it again")
 	case errors.Is(err, folder.ErrFull):
-		return codeFolderFull.errorf("%v", err)
+		return fault.FolderFull.Errorf("%v", err)
 	case errors.Is(err, folder.ErrClosed), errors.Is(err, os.ErrDeadlineExceeded):
-		return codeSessionEnded.errorf("the session ended before the file had arrived")
+		return fault.SessionEnded.Errorf("the session ended before the file had arrived")
 	}
 	return err
 }

@@ -6,10 +6,11 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
-	"net/http"
 	"sync"
 	"time"
 	"unicode/utf8"
+
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const (
@@ -25,12 +26,6 @@ const (
 	handoffTimedOut     = "timed_out"
 	handoffWithdrawn    = "withdrawn"
 	handoffSessionEnded = "session_ended"
-)
-
-var (
-	codeHandoffOpen    = newCode("handoff_open", http.StatusConflict)
-	codeHandoffEnded   = newCode("handoff_ended", http.StatusGone)
-	codeHandoffTimeout = newCode("handoff_timeout", http.StatusGatewayTimeout)
 )
 
 // sessionHandoff is a session's latest handoff, on the node that hosts it.
@@ -85,7 +80,7 @@ func (h *hosted) beginHandoff(timeout time.Duration, note, site string) (*handof
 	h.handoff.mu.Lock()
 	defer h.handoff.mu.Unlock()
 	if last := h.handoff.latest; last != nil && last.ctx.Err() == nil {
-		return nil, codeHandoffOpen.errorf("the session is with a person already; wait for that handoff, or end it")
+		return nil, fault.HandoffOpen.Errorf("the session is with a person already; wait for that handoff, or end it")
 	}
 	o := &handoff{hosted: h, secret: tagOf(h.server.cfg.Node) + rand.Text(), note: note, expires: time.Now().Add(timeout)}
 	o.url = site + "/handoff#" + o.secret
@@ -149,10 +144,10 @@ type handoffCall struct {
 
 func (c handoffCall) check() error {
 	if c.Timeout < 0 || c.Timeout > maxHandoffTimeout {
-		return codeBadOption.errorf("a handoff's timeout is %s; it must be above zero and %s at most", c.Timeout, maxHandoffTimeout)
+		return fault.BadOption.Errorf("a handoff's timeout is %s; it must be above zero and %s at most", c.Timeout, maxHandoffTimeout)
 	}
 	if length := utf8.RuneCountInString(c.Note); length > maxHandoffNote {
-		return codeBadOption.errorf("a handoff's note has %d characters; shorten it to %d", length, maxHandoffNote)
+		return fault.BadOption.Errorf("a handoff's note has %d characters; shorten it to %d", length, maxHandoffNote)
 	}
 	return nil
 }
@@ -171,9 +166,9 @@ func (h *hosted) callHandoff(ctx context.Context, call handoffCall) (handoffStat
 	o := h.handoff.get()
 	switch {
 	case o == nil:
-		return handoffStatus{}, codeNotFound.errorf("the session has had no handoff; begin one first")
+		return handoffStatus{}, fault.NotFound.Errorf("the session has had no handoff; begin one first")
 	case call.Tag != "" && call.Tag != tagOf(o.url):
-		return handoffStatus{}, codeHandoffEnded.errorf("the handoff has ended, and another has begun since")
+		return handoffStatus{}, fault.HandoffEnded.Errorf("the handoff has ended, and another has begun since")
 	case call.End:
 		o.end(handoffWithdrawn)
 	case call.Wait > 0:

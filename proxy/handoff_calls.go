@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const (
@@ -68,20 +69,20 @@ func (o *Handoff) Wait(ctx context.Context) error {
 	case status.State == handoffHandedBack:
 		return nil
 	case status.State == handoffTimedOut:
-		return codeHandoffTimeout.errorf("nobody handed the session back in time; give the handoff a longer timeout")
+		return fault.HandoffTimeout.Errorf("nobody handed the session back in time; give the handoff a longer timeout")
 	case status.State == handoffWithdrawn:
-		return codeHandoffEnded.errorf("the handoff was ended before the person handed the session back")
+		return fault.HandoffEnded.Errorf("the handoff was ended before the person handed the session back")
 	case err != nil && o.session.ctx.Err() == nil:
 		return err
 	default:
-		return codeSessionEnded.errorf("the session ended before the person handed it back")
+		return fault.SessionEnded.Errorf("the session ended before the person handed it back")
 	}
 }
 
 // End takes the session back, and the link stops working. It does nothing to a handoff that has ended.
 func (o *Handoff) End(ctx context.Context) error {
 	_, err := o.call(ctx, handoffCall{End: true})
-	if refusal, ok := errors.AsType[*Error](err); ok && (refusal.Code == codeHandoffEnded.name || refusal.Code == codeNotFound.name) {
+	if refusal, ok := errors.AsType[*Error](err); ok && (refusal.Code == fault.HandoffEnded.Name || refusal.Code == fault.NotFound.Name) {
 		return nil
 	}
 	return err
@@ -102,7 +103,7 @@ func (s *Server) callHandoff(ctx context.Context, node peerNode, call handoffCal
 		if h := s.sessions.find(key); h != nil {
 			return h.callHandoff(ctx, call)
 		}
-		return handoffStatus{}, codeNotFound.errorf("the tenant %.64q has no running session named %.128q; GET /sessions lists those that there are", key.tenant, key.name)
+		return handoffStatus{}, fault.NotFound.Errorf("the tenant %.64q has no running session named %.128q; GET /sessions lists those that there are", key.tenant, key.name)
 	}
 	if err := call.check(); err != nil {
 		return handoffStatus{}, err
@@ -167,7 +168,7 @@ func (r handoffRequest) call(site string) (handoffCall, error) {
 	}
 	var err error
 	if call.Timeout, err = parseDuration(text); err != nil {
-		return call, codeBadOption.errorf("the timeout is %.64q; it must be %v", text, err)
+		return call, fault.BadOption.Errorf("the timeout is %.64q; it must be %v", text, err)
 	}
 	return call, nil
 }
@@ -214,12 +215,12 @@ func (s *Server) readHandoffCall(w http.ResponseWriter, r *http.Request) (call h
 		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxHandoffCallBytes))
 		decoder.DisallowUnknownFields()
 		if err := decoder.Decode(&request); err != nil && !errors.Is(err, io.EOF) {
-			return call, codeBadOption.errorf(`the body is not understood (%.200v); send none, or JSON such as {"timeout": "10m", "note": "Please log in"}`, err)
+			return call, fault.BadOption.Errorf(`the body is not understood (%.200v); send none, or JSON such as {"timeout": "10m", "note": "Please log in"}`, err)
 		}
 		return request.call(s.siteOf(r))
 	case wait != "":
 		if call.Wait, err = parseDuration(wait); err != nil {
-			return call, codeBadOption.errorf(`option "wait" is %.64q; it must be %v`, wait, err)
+			return call, fault.BadOption.Errorf(`option "wait" is %.64q; it must be %v`, wait, err)
 		}
 	}
 	return call, nil

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/proxy/internal/dashboard"
 	"github.com/browserpool/browserpool/proxy/internal/liveview"
@@ -17,7 +18,7 @@ import (
 const handoffHeader = "Browserpool-Handoff"
 
 // errDeadLink is the same for a link that has ended and one that never was.
-var errDeadLink = codeHandoffEnded.errorf("this link has expired or has been used; ask whoever sent it for a new one")
+var errDeadLink = fault.HandoffEnded.Errorf("this link has expired or has been used; ask whoever sent it for a new one")
 
 // addHandoffLinks adds the routes for the person who has a link. They take its secret, and no access token.
 func (s *Server) addHandoffLinks(views *liveViews) {
@@ -32,7 +33,7 @@ func (s *Server) addHandoffLinks(views *liveViews) {
 	})
 	s.handleOpen("GET /handoff/assets/{file...}", func(w http.ResponseWriter, r *http.Request) error {
 		if !dashboard.Serve(w, r, r.PathValue("file")) {
-			return codeNotFound.errorf("there is no file %.100q; open the link as it was sent", r.PathValue("file"))
+			return fault.NotFound.Errorf("there is no file %.100q; open the link as it was sent", r.PathValue("file"))
 		}
 		return nil
 	})
@@ -93,7 +94,7 @@ func (s *Server) locateLink(ctx context.Context, secret string) (peerNode, error
 		}
 	}
 	if err != nil {
-		return peerNode{}, codeNotReady.errorf("the server cannot look this link up just now; try again in a moment")
+		return peerNode{}, fault.NotReady.Errorf("the server cannot look this link up just now; try again in a moment")
 	}
 	return peerNode{}, errDeadLink
 }
@@ -102,7 +103,7 @@ func (s *Server) locateLink(ctx context.Context, secret string) (peerNode, error
 func (v *liveViews) serveHandoff(w http.ResponseWriter, r *http.Request, o *handoff) error {
 	s := v.server
 	if err := socket.Check(r); err != nil {
-		return codeBadHandshake.errorf("%v", err)
+		return fault.BadHandshake.Errorf("%v", err)
 	}
 	s.clients.Add(1)
 	defer s.clients.Done()
@@ -118,7 +119,7 @@ func (v *liveViews) serveHandoff(w http.ResponseWriter, r *http.Request, o *hand
 	} else if outcome, ok := errors.AsType[handoffOutcome](err); ok {
 		view.Close(string(outcome), "the handoff has ended")
 	} else {
-		view.Close(endingOf(err).reason, "the session cannot be shown")
+		view.Close(endingOf(err).Reason, "the session cannot be shown")
 	}
 	return nil
 }

@@ -133,14 +133,14 @@ func sumSamples(nodes ...[]sample) []sample {
 
 func lastOf[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }
 
-func (s *Server) noteEnding(t terms, node string, why *ending, crash *pool.Crash, lasted time.Duration) {
+func (s *Server) noteEnding(t terms, node string, why *Ending, crash *pool.Crash, lasted time.Duration) {
 	h := &s.history
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.endings == nil {
 		h.endings = map[string][]pastSession{}
 	}
-	past := pastSession{t.Name, t.Tenant, node, why.reason, why.sentence, time.Now().UTC(), seconds(lasted), why.sentence}
+	past := pastSession{t.Name, t.Tenant, node, why.Reason, why.Message, time.Now().UTC(), seconds(lasted), why.Message}
 	if crash != nil {
 		past.Detail, past.adminsDetail = crash.Describe(t.Tenant), crash.Describe("")
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
 )
@@ -138,10 +139,10 @@ func (h *hosted) takeBrowser(s *Session, profile string) (lease *pool.Lease, fir
 		return nil, nil, refusal
 	}
 	if errors.Is(err, pool.ErrEgressRefused) {
-		return nil, nil, codeForbiddenOption.errorf("%v", err)
+		return nil, nil, fault.ForbiddenOption.Errorf("%v", err)
 	}
 	if errors.Is(err, pool.ErrNeedsLocalChrome) {
-		return nil, nil, codeBadOption.errorf("%v", err)
+		return nil, nil, fault.BadOption.Errorf("%v", err)
 	}
 	if err != nil {
 		s.server.standAside(s.ctx)
@@ -178,10 +179,10 @@ func (h *hosted) run() {
 func (h *hosted) noteEnding() {
 	why, lasted := endingOf(context.Cause(h.ctx)), time.Since(h.started)
 	crash := h.crash(why)
-	h.server.metrics.endings.WithLabelValues(why.reason, h.options.Tenant).Inc()
+	h.server.metrics.endings.WithLabelValues(why.Reason, h.options.Tenant).Inc()
 	h.server.metrics.length.WithLabelValues(h.options.Tenant).Observe(lasted.Seconds())
 	h.server.noteEnding(h.options, h.server.cfg.Node, why, crash, lasted)
-	attrs := []any{"reason", why.reason, "lasted", rounded(lasted)}
+	attrs := []any{"reason", why.Reason, "lasted", rounded(lasted)}
 	if crash != nil {
 		attrs = append(append(attrs, "browser", h.lease.Browser()), crash.LogAttrs()...)
 	}
@@ -189,7 +190,7 @@ func (h *hosted) noteEnding() {
 }
 
 // watch blocks until there is a reason to end the session.
-func (h *hosted) watch() *ending {
+func (h *hosted) watch() *Ending {
 	browser, idleTimeout := h.lease.Session(), h.options.idleTimeout
 	timeUp, maybeIdle := after(h.options.Timeout), after(idleTimeout)
 	for {
@@ -199,13 +200,13 @@ func (h *hosted) watch() *ending {
 		case <-browser.Done():
 			return h.endingOf(browser.Err())
 		case <-h.grant.Lost():
-			return endLeaseLost
+			return fault.EndLeaseLost
 		case <-timeUp:
-			return endTimeout
+			return fault.EndTimeout
 		case <-maybeIdle:
 			left := idleTimeout - h.idleFor()
 			if left <= 0 {
-				return endIdle
+				return fault.EndIdle
 			}
 			maybeIdle = after(left)
 		}
@@ -238,7 +239,7 @@ func (h *hosted) idleFor() time.Duration {
 }
 
 // end begins the disposal and never blocks. The first reason is kept.
-func (h *hosted) end(why *ending) { h.cancel(why) }
+func (h *hosted) end(why *Ending) { h.cancel(why) }
 
 // takeOver makes s the holder, in place of any other. It fails if h has ended or is not one to keep.
 func (h *hosted) takeOver(s *Session) bool {
@@ -248,7 +249,7 @@ func (h *hosted) takeOver(s *Session) bool {
 		return false
 	}
 	if h.holder != nil {
-		h.holder.end(endTakenOver)
+		h.holder.end(fault.EndTakenOver)
 		h.noteDisconnect(endingOf(context.Cause(h.holder.ctx)))
 	} else {
 		h.expiry.Stop()
@@ -263,19 +264,19 @@ func (h *hosted) takeOver(s *Session) bool {
 	return true
 }
 
-func (h *hosted) leave(s *Session, why *ending) {
+func (h *hosted) leave(s *Session, why *Ending) {
 	h.letGo(s, why)
 	if h.ctx.Err() != nil {
 		<-h.disposed
 	}
 }
 
-func (h *hosted) letGo(s *Session, why *ending) {
+func (h *hosted) letGo(s *Session, why *Ending) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch {
 	case h.holder != s:
-	case h.keepAlive == 0 || !h.used || !why.isDisconnect() || h.ctx.Err() != nil:
+	case h.keepAlive == 0 || !h.used || !fault.IsDisconnect(why) || h.ctx.Err() != nil:
 		h.end(why)
 	default:
 		h.noteDisconnect(why)
@@ -284,9 +285,9 @@ func (h *hosted) letGo(s *Session, why *ending) {
 	}
 }
 
-func (h *hosted) noteDisconnect(why *ending) {
-	h.server.metrics.disconnects.WithLabelValues(why.reason, h.options.Tenant).Inc()
-	h.log.Info("session kept", "reason", why.reason)
+func (h *hosted) noteDisconnect(why *Ending) {
+	h.server.metrics.disconnects.WithLabelValues(why.Reason, h.options.Tenant).Inc()
+	h.log.Info("session kept", "reason", why.Reason)
 }
 
 // expire checks again, since a client may have come while its timer fired.
@@ -294,6 +295,6 @@ func (h *hosted) expire() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.holder == nil && !time.Now().Before(h.keptUntil) && !h.handoff.active() {
-		h.end(endKeepAlive)
+		h.end(fault.EndKeepAlive)
 	}
 }

@@ -3,7 +3,6 @@ package proxy
 import (
 	"context"
 	"errors"
-	"net/http"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy/internal/jar"
 )
 
@@ -22,8 +22,6 @@ const (
 	// flushTimeout is how long they then wait for a store that is away.
 	flushTimeout = 5 * time.Minute
 )
-
-var codeJarUnavailable = newCode("jar_unavailable", http.StatusServiceUnavailable)
 
 type jars struct {
 	*jar.Jars
@@ -56,7 +54,7 @@ func parseJar(o *Options, value string) error {
 
 func (s *Server) checkJar(o Options) error {
 	if err := parseJar(&o, o.Cookies); err != nil && o.Cookies != "" {
-		return codeBadOption.errorf(`option "cookies" is %.64q; it must be %v`, o.Cookies, err)
+		return fault.BadOption.Errorf(`option "cookies" is %.64q; it must be %v`, o.Cookies, err)
 	}
 	return nil
 }
@@ -143,7 +141,7 @@ func (c *cookieSync) start(s *Server) {
 	guard := contain.Guard{Log: s.log, End: func() {
 		for _, h := range s.sessions.allHosted() {
 			if h.jar.sync == c {
-				h.end(endInternal)
+				h.end(fault.EndInternal)
 			}
 		}
 	}}
@@ -219,5 +217,5 @@ func (s *Server) flush(c *cookieSync) {
 }
 
 func jarUnavailable(name string, err error) *Error {
-	return codeJarUnavailable.errorf("the jar %q is not available: %v", name, err)
+	return fault.JarUnavailable.Errorf("the jar %q is not available: %v", name, err)
 }

@@ -6,16 +6,12 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy/internal/jar"
 )
 
 // maxStateBytes leaves room for the localStorage that a storageState may have.
 const maxStateBytes = 64 << 20
-
-var (
-	codeBadCookies = newCode("bad_cookies", http.StatusBadRequest)
-	codeJarFull    = newCode("jar_full", http.StatusRequestEntityTooLarge)
-)
 
 func (s *Server) addJarRoutes() {
 	s.Handle("GET /jars", s.listJars)
@@ -34,16 +30,16 @@ func (s *Server) handleJar(pattern string, handler func(http.ResponseWriter, *ht
 		}
 		name := r.PathValue("name")
 		if err := parseJar(new(Options), name); err != nil {
-			return codeBadOption.errorf("%.64q is not %v", name, err)
+			return fault.BadOption.Errorf("%.64q is not %v", name, err)
 		}
 		err = handler(w, r, jar.ID{Tenant: tenant, Name: name})
 		switch _, refused := errors.AsType[*Error](err); {
 		case err == nil, refused, r.Context().Err() != nil:
 			return err
 		case errors.Is(err, jar.ErrNotFound):
-			return codeNotFound.errorf("the tenant %.64q has no jar named %q; GET /jars lists those that there are", tenant, name)
+			return fault.NotFound.Errorf("the tenant %.64q has no jar named %q; GET /jars lists those that there are", tenant, name)
 		case errors.Is(err, jar.ErrFull):
-			return codeJarFull.errorf("%v", err)
+			return fault.JarFull.Errorf("%v", err)
 		default:
 			return jarUnavailable(name, err)
 		}
@@ -59,7 +55,7 @@ func (s *Server) listJars(w http.ResponseWriter, r *http.Request, caller string)
 	defer cancel()
 	list, err := s.jars.List(ctx, tenant)
 	if err != nil {
-		return codeJarUnavailable.errorf("the jars cannot be listed: %v", err)
+		return fault.JarUnavailable.Errorf("the jars cannot be listed: %v", err)
 	}
 	writeJSON(w, http.StatusOK, struct {
 		Jars []jar.Summary `json:"jars"`
@@ -81,13 +77,13 @@ func (s *Server) exportJar(w http.ResponseWriter, r *http.Request, id jar.ID) er
 func (s *Server) importJar(w http.ResponseWriter, r *http.Request, id jar.ID) error {
 	file, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxStateBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return codeJarFull.errorf(`the file is larger than %d MiB; leave out its "origins"`, maxStateBytes>>20)
+		return fault.JarFull.Errorf(`the file is larger than %d MiB; leave out its "origins"`, maxStateBytes>>20)
 	} else if err != nil {
-		return codeBadCookies.errorf("the file did not arrive whole (%v); send it again", err)
+		return fault.BadCookies.Errorf("the file did not arrive whole (%v); send it again", err)
 	}
 	cookies, warnings, err := jar.Import(file)
 	if err != nil {
-		return codeBadCookies.errorf("%v", err)
+		return fault.BadCookies.Errorf("%v", err)
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), jarTimeout)
 	defer cancel()

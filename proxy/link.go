@@ -10,6 +10,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const (
@@ -78,7 +79,7 @@ func (l *link) beat(ctx context.Context) {
 }
 
 // wait blocks until the other side ends or falls silent.
-func (l *link) wait() *ending {
+func (l *link) wait() *Ending {
 	return endingOfPeer(contain.Run(l.log, func() error {
 		for {
 			if _, _, err := l.ws.NextReader(); err != nil {
@@ -88,9 +89,9 @@ func (l *link) wait() *ending {
 	}))
 }
 
-func (l *link) goodbye(why *ending) {
+func (l *link) goodbye(why *Ending) {
 	// This fails only when the peer has gone, and then there is nobody to tell.
-	_ = l.ws.WriteControl(websocket.CloseMessage, websocket.FormatCloseMessage(why.closeCode, why.Error()), time.Now().Add(closeGrace))
+	_ = l.ws.WriteControl(websocket.CloseMessage, websocket.FormatCloseMessage(why.CloseCode, why.Error()), time.Now().Add(closeGrace))
 }
 
 func (l *link) close() {
@@ -99,26 +100,26 @@ func (l *link) close() {
 }
 
 // endingOfPeer reads the ending out of another node's close frame.
-func endingOfPeer(err error) *ending {
+func endingOfPeer(err error) *Ending {
 	if errors.As(err, new(*contain.Panic)) {
-		return endInternal
+		return fault.EndInternal
 	}
 	frame, ok := errors.AsType[*websocket.CloseError](err)
 	if !ok || frame.Code == websocket.CloseAbnormalClosure {
-		return endNodeLost
+		return fault.EndNodeLost
 	}
 	reason, sentence, ok := strings.Cut(frame.Text, ": ")
 	if !ok {
-		return endNodeLost
+		return fault.EndNodeLost
 	}
-	for _, known := range endings {
+	for _, known := range fault.Endings() {
 		switch {
-		case known.reason != reason:
-		case known == endBrowserGone, known == endMemoryLimit:
-			return known.saying(sentence)
+		case known.Reason != reason:
+		case known == fault.EndBrowserGone, known == fault.EndMemoryLimit:
+			return fault.Saying(known, sentence)
 		default:
 			return known
 		}
 	}
-	return &ending{reason, frame.Code, sentence} // from a later release
+	return &Ending{Reason: reason, Message: sentence, CloseCode: frame.Code} // from a later release
 }

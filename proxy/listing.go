@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const (
@@ -153,7 +154,7 @@ func (s *Server) deleteSession(w http.ResponseWriter, r *http.Request, tenant st
 	if len(disposals) == 0 {
 		return noSession(key)
 	}
-	s.sessions.end(endDeleted, func(t terms) bool { return t.key() == key })
+	s.sessions.end(fault.EndDeleted, func(t terms) bool { return t.key() == key })
 	for _, disposed := range disposals {
 		<-disposed
 	}

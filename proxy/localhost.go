@@ -9,6 +9,7 @@ import (
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
 	carry "github.com/browserpool/browserpool/internal/localhost"
 	"github.com/browserpool/browserpool/pool"
 )
@@ -41,9 +42,9 @@ func (s *Server) checkLocalhost(o Options) error {
 	switch _, err := carry.ParsePorts(o.Localhost); {
 	case o.Localhost == "":
 	case err != nil:
-		return codeBadOption.errorf(`option "localhost" is %.64q; it must be %v`, o.Localhost, err)
+		return fault.BadOption.Errorf(`option "localhost" is %.64q; it must be %v`, o.Localhost, err)
 	case !s.cfg.ClientLocalhost:
-		return codeForbiddenOption.errorf(`this server does not reach its clients' machines; leave out option "localhost", or run it with --allow-client-localhost`)
+		return fault.ForbiddenOption.Errorf(`this server does not reach its clients' machines; leave out option "localhost", or run it with --allow-client-localhost`)
 	}
 	return nil
 }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 // Label values that are not error codes or endings.
@@ -88,14 +90,14 @@ func (m *metrics) addTenants(tenants *roster) {
 		m.length.WithLabelValues(tenant)
 		m.trafficOf(tenant)
 		m.chargeTo(tenant)(0, 0)
-		for _, ending := range endings {
-			m.endings.WithLabelValues(ending.reason, tenant)
+		for _, ending := range fault.Endings() {
+			m.endings.WithLabelValues(ending.Reason, tenant)
+			if fault.IsDisconnect(ending) {
+				m.disconnects.WithLabelValues(ending.Reason, tenant)
+			}
 		}
-		for _, ending := range disconnects {
-			m.disconnects.WithLabelValues(ending.reason, tenant)
-		}
-		for _, code := range codes {
-			m.refusals.WithLabelValues(code.name, tenant)
+		for _, code := range fault.Codes() {
+			m.refusals.WithLabelValues(code.Name, tenant)
 		}
 		m.refusals.WithLabelValues(refusedPage, tenant)
 		m.refusals.WithLabelValues(refusedPopup, tenant)
@@ -103,7 +105,7 @@ func (m *metrics) addTenants(tenants *roster) {
 		m.left.WithLabelValues(leftOther, tenant)
 	}
 	if len(tenants.keys) > 0 {
-		m.refusals.WithLabelValues(codeUnauthorized.name, "")
+		m.refusals.WithLabelValues(fault.Unauthorized.Name, "")
 	}
 }
 

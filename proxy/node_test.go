@@ -161,13 +161,13 @@ func (p peerSocket) expectReply(want string) {
 }
 
 // expectEnding checks the close frame.
-func (p peerSocket) expectEnding(want *ending) {
+func (p peerSocket) expectEnding(want *Ending) {
 	p.n.t.Helper()
 	var err error
 	for err == nil {
 		_, _, err = p.ReadMessage()
 	}
-	if !websocket.IsCloseError(err, want.closeCode) || !strings.HasSuffix(err.Error(), want.Error()) {
+	if !websocket.IsCloseError(err, want.CloseCode) || !strings.HasSuffix(err.Error(), want.Error()) {
 		p.n.t.Fatalf("got %v, want %v", err, want)
 	}
 }

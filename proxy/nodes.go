@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
 )
@@ -92,14 +93,14 @@ func (s *Server) handleAtNode(pattern string, handler HandlerFunc) {
 		if err != nil {
 			return fleetUnknown(err)
 		}
-		return codeNotFound.errorf("the fleet has no node named %.128q; GET /nodes lists those that it has", name)
+		return fault.NotFound.Errorf("the fleet has no node named %.128q; GET /nodes lists those that it has", name)
 	}))
 }
 
 func (s *Server) setDrain(w http.ResponseWriter, r *http.Request, admin string) error {
 	draining := r.Method == http.MethodPut
 	if !draining && s.sessions.closing.Err() != nil {
-		return codeDraining.errorf("node %s is stopping after a signal, which cannot be undone; start it again", s.cfg.Node)
+		return fault.Draining.Errorf("node %s is stopping after a signal, which cannot be undone; start it again", s.cfg.Node)
 	}
 	if s.drain.set(s.limiter, draining) {
 		s.log.Info("drain set by an operator", "draining", draining, "tenant", admin)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/pool"
 )
 
@@ -175,7 +176,7 @@ var freeText = regexp.MustCompile(`(^|&)(userAgent|--user-agent|launch)=[^&]*`)
 func parseQuery(raw string) (url.Values, error) {
 	query, err := url.ParseQuery(freeText.ReplaceAllStringFunc(raw, strings.NewReplacer(";", "%3B").Replace))
 	if err != nil {
-		return nil, codeBadOption.errorf("the query string is malformed; join options with & and percent-encode their values")
+		return nil, fault.BadOption.Errorf("the query string is malformed; join options with & and percent-encode their values")
 	}
 	return query, nil
 }
@@ -193,9 +194,9 @@ func ParseOptions(query url.Values) (Options, error) {
 		switch {
 		case !known:
 			names := slices.Sorted(maps.Keys(connectOptions))
-			return Options{}, codeBadOption.errorf("unknown option %.64q; the options are %s", name, strings.Join(names, ", "))
+			return Options{}, fault.BadOption.Errorf("unknown option %.64q; the options are %s", name, strings.Join(names, ", "))
 		case len(values) > 1 && name != optionChromeArg:
-			return Options{}, codeBadOption.errorf("option %q has several values; give it once", name)
+			return Options{}, fault.BadOption.Errorf("option %q has several values; give it once", name)
 		}
 		for _, value := range values {
 			if value == "" {
@@ -204,9 +205,9 @@ func ParseOptions(query url.Values) (Options, error) {
 			switch err := parse(&options, value); {
 			case err == nil:
 			case name == optionProxy: // its value may hold a password
-				return Options{}, codeBadOption.errorf("option %q: %v", name, err)
+				return Options{}, fault.BadOption.Errorf("option %q: %v", name, err)
 			default:
-				return Options{}, codeBadOption.errorf("option %q is %.64q; it must be %v", name, value, err)
+				return Options{}, fault.BadOption.Errorf("option %q is %.64q; it must be %v", name, value, err)
 			}
 		}
 	}

@@ -95,7 +95,7 @@ func TestEveryChromedpIsAcceptedEarlyAndNoOtherLibrary(t *testing.T) {
 	}
 }
 
-func TestManualListsEveryOptionCodeAndEnding(t *testing.T) {
+func TestManualListsEveryOption(t *testing.T) {
 	manual, err := os.ReadFile("../docs/api.md")
 	if err != nil {
 		t.Fatal(err)
@@ -103,15 +103,6 @@ func TestManualListsEveryOptionCodeAndEnding(t *testing.T) {
 	var names []string
 	for name := range connectOptions {
 		names = append(names, name)
-	}
-	for _, code := range codes {
-		names = append(names, code.name)
-	}
-	for _, ending := range endings {
-		names = append(names, ending.reason)
-		if len(ending.Error()) > 123 {
-			t.Errorf("%q does not fit a close frame", ending)
-		}
 	}
 	for _, name := range names {
 		if !strings.Contains(string(manual), "| `"+name+"` |") {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const (
@@ -156,10 +157,10 @@ func splitNewPageQuery(raw string) (pageURL, options string) {
 
 func (s *Server) checkPageURL(pageURL string) error {
 	if len(pageURL) > maxPageURLBytes {
-		return codeBadOption.errorf("the page's URL is over %d bytes; open a blank page and use Page.navigate", maxPageURLBytes)
+		return fault.BadOption.Errorf("the page's URL is over %d bytes; open a blank page and use Page.navigate", maxPageURLBytes)
 	}
 	if err := cdp.CheckURL(pageURL, s.cfg.HostFiles); err != nil {
-		return codeBadOption.errorf("%v", err)
+		return fault.BadOption.Errorf("%v", err)
 	}
 	return nil
 }
@@ -179,7 +180,7 @@ func pageID(r *http.Request) (string, error) {
 	// chrome-remote-interface escapes a query that alterPath adds into the socket's path.
 	id, _, _ := strings.Cut(r.PathValue("page"), "?")
 	if !placeholderID.MatchString(id) {
-		return "", codeNotFound.errorf("there is no page %.64q; take an id from /json/list or /json/new, or reach a session's own targets with Target.attachToTarget", id)
+		return "", fault.NotFound.Errorf("there is no page %.64q; take an id from /json/list or /json/new, or reach a session's own targets with Target.attachToTarget", id)
 	}
 	return id, nil
 }
@@ -200,7 +201,7 @@ func (s *Server) closePage(w http.ResponseWriter, r *http.Request, tenant string
 		return err
 	}
 	s.pages.take(tenant, id)
-	s.sessions.end(endPageClosed, func(t terms) bool { return t.Tenant == tenant && t.page == id })
+	s.sessions.end(fault.EndPageClosed, func(t terms) bool { return t.Tenant == tenant && t.page == id })
 	fmt.Fprint(w, "Target is closing")
 	return nil
 }

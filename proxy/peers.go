@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/gorilla/websocket"
+
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const (
@@ -38,10 +40,10 @@ func (s *Server) handlePeer(pattern string, handler func(http.ResponseWriter, *h
 	s.handleOpen(strings.Replace(pattern, " ", " "+fleetPath, 1), func(w http.ResponseWriter, r *http.Request) error {
 		secret := s.limiter.Secret()
 		if secret == "" || subtle.ConstantTimeCompare([]byte(r.Header.Get(secretHeader)), []byte(secret)) != 1 {
-			return codeUnauthorized.errorf("this route is for the nodes of one fleet; give them the same --redis and --redis-prefix")
+			return fault.Unauthorized.Errorf("this route is for the nodes of one fleet; give them the same --redis and --redis-prefix")
 		}
 		if r.Header.Get(nodeHeader) != s.cfg.Node {
-			return codeNotFound.errorf("this address is now node %s; each node needs an --advertise of its own", s.cfg.Node)
+			return fault.NotFound.Errorf("this address is now node %s; each node needs an --advertise of its own", s.cfg.Node)
 		}
 		return handler(w, r)
 	})
@@ -198,7 +200,7 @@ func (s *Server) locateWaiter(ctx context.Context, key sessionKey) (peerNode, er
 }
 
 func fleetUnknown(err error) *Error {
-	return codeNotReady.errorf("the fleet's state is not available (%v); check Redis", err)
+	return fault.NotReady.Errorf("the fleet's state is not available (%v); check Redis", err)
 }
 
 // forward passes r to node, with the fleet's secret in place of the caller's credentials.

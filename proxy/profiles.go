@@ -11,6 +11,7 @@ import (
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/profile"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
@@ -23,12 +24,6 @@ const (
 )
 
 var (
-	codeProfileConflict    = newCode("profile_conflict", http.StatusConflict)
-	codeProfileBusy        = newCode("profile_busy", http.StatusConflict)
-	codeProfileExists      = newCode("profile_exists", http.StatusConflict)
-	codeProfileUnavailable = newCode("profile_unavailable", http.StatusServiceUnavailable)
-	codeBadArchive         = newCode("bad_archive", http.StatusBadRequest)
-	codeTooManyProfiles    = newCode("too_many_profiles", http.StatusForbidden)
 
 	// errProfileNotNow sends a session that has been granted back to the queue. No client sees it.
 	errProfileNotNow = &Error{Status: http.StatusServiceUnavailable, Code: "profile_not_now", Message: "the profile is reserved, or on another node"}
@@ -59,11 +54,11 @@ func (s *Server) checkProfile(o *Options) error {
 	name := o.Profile
 	switch err := parseProfile(o, name); {
 	case err != nil:
-		return codeBadOption.errorf(`option "profile" is %.64q; it must be %v`, name, err)
+		return fault.BadOption.Errorf(`option "profile" is %.64q; it must be %v`, name, err)
 	case o.Mode != "" && o.Mode != cdp.Profile, len(o.ChromeArgs) > 0:
-		return codeBadOption.errorf(`option "profile" chooses the browser; leave out "mode" and any launch flags`)
+		return fault.BadOption.Errorf(`option "profile" chooses the browser; leave out "mode" and any launch flags`)
 	case len(o.Localhost) > 0:
-		return codeBadOption.errorf(`options "profile" and "localhost" don't go together, since all sessions on a profile have one network; leave one out`)
+		return fault.BadOption.Errorf(`options "profile" and "localhost" don't go together, since all sessions on a profile have one network; leave one out`)
 	}
 	o.Mode = cdp.Profile
 	return s.profiles.broken
@@ -82,7 +77,7 @@ func (s *Server) openProfiles() {
 	}
 	if err != nil {
 		s.log.Error("profiles are not available", "error", err)
-		p.store, p.broken = nil, codeProfileUnavailable.errorf("node %s cannot use profiles (%v)", s.cfg.Node, err)
+		p.store, p.broken = nil, fault.ProfileUnavailable.Errorf("node %s cannot use profiles (%v)", s.cfg.Node, err)
 	}
 	if p.store != nil {
 		s.limiter.SetHome(p.store.Home)
@@ -120,7 +115,7 @@ func (s *Server) findProfile(ctx context.Context, key profile.Key) (peerNode, er
 	for ; ctx.Err() == nil; pause(ctx, namePause) {
 		entry, err := s.profiles.directory.Find(ctx, key)
 		if errors.Is(err, profile.ErrFormat) {
-			return peerNode{}, codeProfileUnavailable.errorf("node %s cannot use profiles (%v)", s.cfg.Node, err)
+			return peerNode{}, fault.ProfileUnavailable.Errorf("node %s cannot use profiles (%v)", s.cfg.Node, err)
 		}
 		if err != nil {
 			continue
@@ -134,7 +129,7 @@ func (s *Server) findProfile(ctx context.Context, key profile.Key) (peerNode, er
 		case entry.Home == "":
 			return peerNode{}, nil
 		default:
-			return peerNode{}, codeProfileUnavailable.errorf("the profile %q is on a node that is down (last %s); start a node on its data folder, or give the profile up with DELETE /profiles/%[1]s?force=true",
+			return peerNode{}, fault.ProfileUnavailable.Errorf("the profile %q is on a node that is down (last %s); start a node on its data folder, or give the profile up with DELETE /profiles/%[1]s?force=true",
 				key.Name(), cmp.Or(entry.Node, "not known"))
 		}
 	}
@@ -200,7 +195,7 @@ func (s *Server) claimProfile(ctx context.Context, tenant string, key profile.Ke
 	}
 	folder := p.store.Folder(key)
 	if !folder.Exists() && len(p.store.KeysOf(tenant)) >= maxProfiles {
-		return "", codeTooManyProfiles.errorf("the tenant has %d profiles on node %s, which is the limit; delete some", maxProfiles, s.cfg.Node)
+		return "", fault.TooManyProfiles.Errorf("the tenant has %d profiles on node %s, which is the limit; delete some", maxProfiles, s.cfg.Node)
 	}
 	if p.directory == nil {
 		return folder, nil
@@ -219,7 +214,7 @@ func (s *Server) claimProfile(ctx context.Context, tenant string, key profile.Ke
 }
 
 func (s *Server) keepsNoProfiles() error {
-	return cmp.Or(s.profiles.broken, error(codeBadOption.errorf("node %s launches no Chrome, so it cannot keep a profile; use a node that does", s.cfg.Node)))
+	return cmp.Or(s.profiles.broken, error(fault.BadOption.Errorf("node %s launches no Chrome, so it cannot keep a profile; use a node that does", s.cfg.Node)))
 }
 
 // enterProfile returns the folder of the session's profile, if it has one. After it succeeds, leaveProfile must follow.
@@ -236,7 +231,7 @@ func (h *hosted) enterProfile(ctx context.Context) (string, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if jars := p.jars[key]; len(jars) > 0 && jars[0] != o.Cookies {
-		return "", codeProfileConflict.errorf("the sessions on the profile %q have joined the jar %.64q; name the same, or wait until they end", o.Profile, jars[0])
+		return "", fault.ProfileConflict.Errorf("the sessions on the profile %q have joined the jar %.64q; name the same, or wait until they end", o.Profile, jars[0])
 	}
 	p.jars[key] = append(p.jars[key], o.Cookies)
 	return string(folder), nil
@@ -261,9 +256,9 @@ func profileRefusal(name string, err error) error {
 	case errors.Is(err, pool.ErrProfileReserved):
 		return errProfileNotNow
 	case errors.Is(err, pool.ErrProfileConflict):
-		return codeProfileConflict.errorf("the sessions on the profile %q have another proxy option, and a profile has one network; give the same, or wait until they end", name)
+		return fault.ProfileConflict.Errorf("the sessions on the profile %q have another proxy option, and a profile has one network; give the same, or wait until they end", name)
 	case errors.Is(err, pool.ErrProfileBusy):
-		return codeProfileBusy.errorf("cannot use the profile %q (%v); close that, and retry", name, err)
+		return fault.ProfileBusy.Errorf("cannot use the profile %q (%v); close that, and retry", name, err)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/profile"
 	"github.com/browserpool/browserpool/pool"
 )
@@ -32,7 +33,7 @@ type reservation struct {
 func (s *Server) reserve(ctx context.Context, tenant string, key profile.Key) (*reservation, error) {
 	folder, err := s.claimProfile(ctx, tenant, key)
 	if errors.Is(err, errProfileNotNow) {
-		return nil, codeNotReady.errorf("node %s could not claim the profile %q; retry", s.cfg.Node, key.Name())
+		return nil, fault.NotReady.Errorf("node %s could not claim the profile %q; retry", s.cfg.Node, key.Name())
 	}
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/profile"
 )
 
@@ -69,7 +70,7 @@ func (s *Server) handleAtProfile(pattern string, handler profileHandler) {
 		node, err := s.routeToProfile(r, tenant, key)
 		refusal, _ := errors.AsType[*Error](err)
 		switch {
-		case refusal != nil && refusal.Code == codeProfileUnavailable.name && s.profiles.broken == nil && r.Method == http.MethodDelete && isSet(r, "force"):
+		case refusal != nil && refusal.Code == fault.ProfileUnavailable.Name && s.profiles.broken == nil && r.Method == http.MethodDelete && isSet(r, "force"):
 			return s.forgetProfile(w, r, tenant, key)
 		case err != nil:
 			return err
@@ -89,7 +90,7 @@ func isSet(r *http.Request, parameter string) bool {
 func profileOf(r *http.Request, tenant string) (profile.Key, error) {
 	name, err := profile.ParseName(r.PathValue("name"))
 	if err != nil {
-		return "", codeBadOption.errorf("the profile's name is %.64q; it must be %v", r.PathValue("name"), err)
+		return "", fault.BadOption.Errorf("the profile's name is %.64q; it must be %v", r.PathValue("name"), err)
 	}
 	return profile.KeyOf(tenant, name), nil
 }
@@ -125,7 +126,7 @@ func (s *Server) routeToProfile(r *http.Request, tenant string, key profile.Key)
 }
 
 func noProfile(key profile.Key) *Error {
-	return codeNotFound.errorf("there is no profile named %q; GET /profiles lists those that there are", key.Name())
+	return fault.NotFound.Errorf("there is no profile named %q; GET /profiles lists those that there are", key.Name())
 }
 
 func (s *Server) profileStatus(key profile.Key) profileStatus {
@@ -224,7 +225,7 @@ func (s *Server) whileReserved(ctx context.Context, tenant string, key profile.K
 	defer cancel()
 	reserved, err := s.reserve(ctx, tenant, key)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return codeProfileBusy.errorf("the profile %q was still in use after %s; end its sessions or its reservation, and retry", key.Name(), profileWait)
+		return fault.ProfileBusy.Errorf("the profile %q was still in use after %s; end its sessions or its reservation, and retry", key.Name(), profileWait)
 	}
 	if err != nil {
 		return err
@@ -279,7 +280,7 @@ func (s *Server) importProfile(w http.ResponseWriter, r *http.Request, tenant st
 	}
 	checkNew := func(folder profile.Folder) error {
 		if folder.Exists() && !isSet(r, "replace") {
-			return codeProfileExists.errorf("there is a profile named %q; choose another name, or overwrite it with --replace or ?replace=true", key.Name())
+			return fault.ProfileExists.Errorf("there is a profile named %q; choose another name, or overwrite it with --replace or ?replace=true", key.Name())
 		}
 		return nil
 	}
@@ -290,7 +291,7 @@ func (s *Server) importProfile(w http.ResponseWriter, r *http.Request, tenant st
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(archiveTimeout)) // every connection of ours has deadlines
 	unpacked, err := folder.Unpack(r.Body)
 	if errors.Is(err, profile.ErrBadArchive) {
-		return codeBadArchive.errorf("%v", err)
+		return fault.BadArchive.Errorf("%v", err)
 	}
 	if err != nil {
 		return err
@@ -317,7 +318,7 @@ func (s *Server) logInToProfile(w http.ResponseWriter, r *http.Request, caller s
 	}
 	start := cmp.Or(query.Get("url"), "about:blank")
 	if err := cdp.CheckURL(start, s.cfg.HostFiles); err != nil {
-		return codeBadOption.errorf(`option "url": %v; write it like https://example.com/login`, err)
+		return fault.BadOption.Errorf(`option "url": %v; write it like https://example.com/login`, err)
 	}
 	query.Del("url")
 	query.Del(tenantParameter)

@@ -77,7 +77,7 @@ func (r *registry) waiters() []*Session {
 }
 
 // end ends every session that matches, whether it waits, is relayed, runs here or is kept.
-func (r *registry) end(why *ending, matches func(terms) bool) {
+func (r *registry) end(why *Ending, matches func(terms) bool) {
 	endHosted := func() {
 		for _, h := range r.allHosted() {
 			if matches(h.options) {

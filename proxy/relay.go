@@ -14,6 +14,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const (
@@ -29,9 +30,9 @@ const (
 var readBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // relay upgrades the client and passes messages both ways until either side ends.
-func (c *client) relay(conn *Conn) *ending {
+func (c *client) relay(conn *Conn) *Ending {
 	if c.guard().Do(func() { c.pass(conn) }) == nil && c.socket == nil {
-		return endClientLeft
+		return fault.EndClientLeft
 	}
 	return endingOf(context.Cause(c.ctx))
 }
@@ -49,7 +50,7 @@ func (c *client) pass(conn *Conn) {
 	// The writer meets every ending, after the messages that come before
 	// it, unless it is stuck behind a client that does not read.
 	go c.guard().Func(func() {
-		if err := conn.channel.wait(over); errors.Is(err, endSlowClient) {
+		if err := conn.channel.wait(over); errors.Is(err, fault.EndSlowClient) {
 			c.cancel(err)
 		}
 	})()
@@ -64,17 +65,17 @@ func (c *client) writeLoop(conn *Conn) error {
 			return err
 		}
 		if err := c.socket.Write(messages...); errors.Is(err, os.ErrDeadlineExceeded) {
-			return endSlowClient
+			return fault.EndSlowClient
 		} else if unreachable(err) {
-			return endClientLost
+			return fault.EndClientLost
 		} else if err != nil {
-			return endClientLeft
+			return fault.EndClientLeft
 		}
 	}
 }
 
 // readLoop reads until the socket ends. Once the connection has an ending, it only discards.
-func (c *client) readLoop() *ending {
+func (c *client) readLoop() *Ending {
 	for {
 		message, err := c.socket.NextMessage()
 		if err == nil && c.ctx.Err() == nil {
@@ -109,7 +110,7 @@ func (c *client) readCommand(message io.Reader) error {
 		return err
 	}
 	if command.Len() > cdp.MaxCommandBytes {
-		c.cancel(endMessageTooLarge)
+		c.cancel(fault.EndMessageTooLarge)
 		return nil
 	}
 	c.inbox.put(command.Bytes())
@@ -117,17 +118,17 @@ func (c *client) readCommand(message io.Reader) error {
 }
 
 // endingOfRead tells a socket that ended from a bad frame, for which gorilla has no error type.
-func endingOfRead(err error) *ending {
+func endingOfRead(err error) *Ending {
 	failure, broken := errors.AsType[net.Error](err)
 	// No read has a deadline, so a timeout is the kernel's, which gorilla passes on without its cause.
 	if broken && failure.Timeout() || unreachable(err) {
-		return endClientLost
+		return fault.EndClientLost
 	}
 	_, closed := errors.AsType[*websocket.CloseError](err)
 	if closed || broken || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return endClientLeft
+		return fault.EndClientLeft
 	}
-	return endProtocolError
+	return fault.EndProtocolError
 }
 
 // unreachable reports whether the kernel gave up on a peer. It passes on what a router last said, if one did.

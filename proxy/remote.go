@@ -10,6 +10,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy/internal/buffered"
 )
 
@@ -40,7 +41,7 @@ func (s *Session) relayTo(node peerNode, grant string) error {
 	if o.Proxy != nil {
 		request.Options.Proxy, request.Proxy = nil, o.Proxy.String()
 	}
-	stop := context.AfterFunc(s.ctx, s.guard().Func(func() { r.link.goodbye(endClientLeft); r.link.close() }))
+	stop := context.AfterFunc(s.ctx, s.guard().Func(func() { r.link.goodbye(fault.EndClientLeft); r.link.close() }))
 	defer stop()
 	var answer receipt
 	if err = ws.WriteJSON(request); err == nil {
@@ -67,16 +68,16 @@ func (r *remote) follow(s *Session) {
 	context.AfterFunc(r.ctx, func() { s.cancel(context.Cause(r.ctx)) })
 }
 
-func (r *remote) leave(s *Session, why *ending) {
+func (r *remote) leave(s *Session, why *Ending) {
 	r.link.goodbye(why)
 	<-r.ctx.Done()
 	r.link.close()
-	if why == endNodeLost && !s.options.watching {
+	if why == fault.EndNodeLost && !s.options.watching {
 		// The hosting node counts every other ending.
-		s.server.metrics.endings.WithLabelValues(why.reason, s.options.Tenant).Inc()
+		s.server.metrics.endings.WithLabelValues(why.Reason, s.options.Tenant).Inc()
 		s.server.noteEnding(s.options, r.node.name, why, nil, time.Since(s.arrived))
 	}
-	s.log.Info("relay ended", "reason", why.reason, "node", r.node.name)
+	s.log.Info("relay ended", "reason", why.Reason, "node", r.node.name)
 }
 
 // A remoteConn is a connection that travels on a websocket to the hosting node.
@@ -88,7 +89,7 @@ type remoteConn struct {
 	waiting  *buffered.Account
 	taken    chan struct{}
 	ended    chan struct{} // closed once why is set
-	why      *ending
+	why      *Ending
 	closed   chan struct{}
 	hangUp   func()
 }
@@ -128,17 +129,17 @@ func (r *remote) connect(ctx context.Context, s *Session, waiting *buffered.Acco
 func (c *remoteConn) run() {
 	// A node that ends a session closes its connections itself, after their last messages. A lost one cannot.
 	defer context.AfterFunc(c.session.ctx, func() {
-		if endingOf(context.Cause(c.session.ctx)) == endNodeLost {
+		if endingOf(context.Cause(c.session.ctx)) == fault.EndNodeLost {
 			c.hangUp()
 		}
 		time.AfterFunc(closeGrace/2, c.hangUp)
 	})()
-	if c.why = endingOfPeer(contain.Run(c.session.log, c.readLoop)); c.why == endNodeLost {
+	if c.why = endingOfPeer(contain.Run(c.session.log, c.readLoop)); c.why == fault.EndNodeLost {
 		// With no close frame, the link may yet tell the reason.
 		select {
 		case <-c.session.ctx.Done():
 		case <-c.closed:
-			c.why = endClientLeft
+			c.why = fault.EndClientLeft
 		case <-time.After(closeGrace / 2):
 		}
 		if cause := context.Cause(c.session.ctx); cause != nil {
@@ -160,13 +161,13 @@ func (c *remoteConn) readLoop() error {
 		select {
 		case c.messages <- message:
 		case <-c.closed:
-			return endClientLeft
+			return fault.EndClientLeft
 		}
 		for len(message) > largeBytes && len(c.messages) > 0 {
 			select {
 			case <-c.taken:
 			case <-c.closed:
-				return endClientLeft
+				return fault.EndClientLeft
 			}
 		}
 	}
@@ -183,7 +184,7 @@ func (c *remoteConn) send(ctx context.Context, command []byte) error {
 	case <-c.ended:
 		return c.why
 	case <-time.After(closeGrace): // the reader is waiting for Receive to be called
-		return endNodeLost
+		return fault.EndNodeLost
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}

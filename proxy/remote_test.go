@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/testenv"
 )
 
@@ -58,25 +59,25 @@ func TestCallersInProcessReachASessionOnAnyNode(t *testing.T) {
 		t.Errorf("after Close, /status = %s", status)
 	}
 	for _, conn := range watchers {
-		if _, err := conn.Receive(t.Context()); !errors.Is(err, endClientLeft) {
+		if _, err := conn.Receive(t.Context()); !errors.Is(err, fault.EndClientLeft) {
 			t.Errorf("a watcher's connection ended with %v", err)
 		}
 	}
 }
 
 func TestAnEndingBeforeTheStartSaysWhetherToRetry(t *testing.T) {
-	for why, want := range map[*ending]code{
-		endLeaseLost:   codeNotReady,
-		endNodeLost:    codeNotReady,
-		endShutdown:    codeDraining,
-		endBrowserGone: codeBrowserUnavailable,
-		endDeleted:     codeSessionEnded,
+	for why, want := range map[*Ending]fault.Code{
+		fault.EndLeaseLost:   fault.NotReady,
+		fault.EndNodeLost:    fault.NotReady,
+		fault.EndShutdown:    fault.Draining,
+		fault.EndBrowserGone: fault.NoBrowser,
+		fault.EndDeleted:     fault.SessionEnded,
 	} {
 		var session Session
 		session.ctx, session.cancel = context.WithCancelCause(t.Context())
 		session.end(why)
-		if got := codeOf(session.refusal(context.Canceled)); got != want.name {
-			t.Errorf("%s: got %s, want %s", why.reason, got, want.name)
+		if got := codeOf(session.refusal(context.Canceled)); got != want.Name {
+			t.Errorf("%s: got %s, want %s", why.Reason, got, want.Name)
 		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 // A HandlerFunc serves a request that has passed the access checks, on behalf
@@ -31,7 +33,7 @@ func (s *Server) Handle(pattern string, handler HandlerFunc) {
 func (s *Server) handleOpen(pattern string, handler func(http.ResponseWriter, *http.Request) error) {
 	s.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		if err := handler(w, r); err != nil {
-			s.Refuse(r, err).write(w, s.socketURLOnRefusal(r))
+			writeError(w, s.Refuse(r, err), s.socketURLOnRefusal(r))
 		}
 	})
 }
@@ -108,7 +110,7 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 		r.URL.Path, r.URL.RawPath = path, ""
 	}
 	if err := s.checkAddress(r); err != nil {
-		s.Refuse(r, err).write(w, "")
+		writeError(w, s.Refuse(r, err), "")
 		return
 	}
 	s.routes.ServeHTTP(w, r)
@@ -127,10 +129,10 @@ func (s *Server) serveNoRoute(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	if len(allowed) == 0 {
-		return codeNotFound.errorf("there is nothing at %.100q; CDP clients connect to the path /", r.URL.Path)
+		return fault.NotFound.Errorf("there is nothing at %.100q; CDP clients connect to the path /", r.URL.Path)
 	}
 	w.Header().Set("Allow", strings.Join(allowed, ", "))
-	return codeMethodNotAllowed.errorf("%.100q does not take %.20s; use %s", r.URL.Path, r.Method, strings.Join(allowed, " or "))
+	return fault.MethodNotAllowed.Errorf("%.100q does not take %.20s; use %s", r.URL.Path, r.Method, strings.Join(allowed, " or "))
 }
 
 func writeJSON(w http.ResponseWriter, status int, body any) {

@@ -28,6 +28,7 @@ import (
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
@@ -199,7 +200,7 @@ func (s *Server) Run(ctx context.Context, listener net.Listener) error {
 	err := group.Wait()
 
 	empty := s.sessions.close()
-	s.sessions.end(endShutdown, func(terms) bool { return true })
+	s.sessions.end(fault.EndShutdown, func(terms) bool { return true })
 	<-empty
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()

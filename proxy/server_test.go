@@ -13,6 +13,7 @@ import (
 	rod "github.com/go-rod/rod/lib/cdp"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const (
@@ -23,22 +24,22 @@ const (
 func TestEachEndingIsNamedAndGivesBackTheTokens(t *testing.T) {
 	n := startNode(t, Config{})
 	for _, test := range []struct {
-		want  *ending
+		want  *Ending
 		query string
 		cause func(peerSocket)
 	}{
-		{endTimeout, "timeout=2s", func(peerSocket) {}},
-		{endDeleted, "session=job", func(peerSocket) { n.expect(204, "DELETE", "/sessions/job") }},
-		{endBrowserClosed, "session=job", func(p peerSocket) {
+		{fault.EndTimeout, "timeout=2s", func(peerSocket) {}},
+		{fault.EndDeleted, "session=job", func(peerSocket) { n.expect(204, "DELETE", "/sessions/job") }},
+		{fault.EndBrowserClosed, "session=job", func(p peerSocket) {
 			p.send(`{"id":1,"method":"Browser.close"}`)
 			p.expectReply("result")
 		}},
-		{endMessageTooLarge, "", func(p peerSocket) { p.send(strings.Repeat(" ", cdp.MaxCommandBytes+1)) }},
+		{fault.EndMessageTooLarge, "", func(p peerSocket) { p.send(strings.Repeat(" ", cdp.MaxCommandBytes+1)) }},
 	} {
 		p := n.dial("/?" + test.query)
 		test.cause(p)
 		p.expectEnding(test.want)
-		n.await("/metrics", fmt.Sprintf(`browserpool_session_endings_total{reason=%q,tenant="default"} 1`, test.want.reason))
+		n.await("/metrics", fmt.Sprintf(`browserpool_session_endings_total{reason=%q,tenant="default"} 1`, test.want.Reason))
 		n.await("/status", `"pages":{"active":0`)
 	}
 }
@@ -48,7 +49,7 @@ func TestAwaitingAReplyIsNotIdle(t *testing.T) {
 	p := n.dial("/devtools/page/" + placeholderPrefix + strings.Repeat("0", 24))
 	p.send(`{"id":1,"method":"Runtime.evaluate","params":{"awaitPromise":true,"expression":"new Promise(done => setTimeout(done, 3000, 'late'))"}}`)
 	p.expectReply("late")
-	p.expectEnding(endIdle)
+	p.expectEnding(fault.EndIdle)
 }
 
 func TestEarlyAcceptedWaitersKeepTheirCommandsAndHearOfRefusals(t *testing.T) {
@@ -96,7 +97,7 @@ func TestEarlyAcceptedWaitersKeepTheirCommandsAndHearOfRefusals(t *testing.T) {
 	default:
 	}
 	n.stop()
-	waiter.expectEnding(endShutdown)
+	waiter.expectEnding(fault.EndShutdown)
 	<-drained
 }
 
@@ -169,26 +170,26 @@ func TestDiscoveryLeadsToPrivatePagesAndLogsNoSecret(t *testing.T) {
 	p.expectReply("secret-value")
 	n.expect(200, "GET", "/json/activate/"+page.ID+"?token=secret-a")
 	n.expect(200, "GET", "/json/close/"+page.ID+"?token=secret-a")
-	p.expectEnding(endPageClosed)
+	p.expectEnding(fault.EndPageClosed)
 
 	n.Handle("GET /broken", func(http.ResponseWriter, *http.Request, string) error { return errors.New("private detail") })
 	for _, test := range []struct {
 		method, path string
-		want         code
+		want         fault.Code
 	}{
-		{"GET", "/status?token=secret-wrong", codeUnauthorized},
-		{"GET", "/secret-a", codeNotFound},
-		{"GET", "/?token=secret-a", codeBadHandshake},
-		{"GET", "/json/version?token=secret-a&secret-a", codeBadOption},
-		{"GET", "/json/new?token=secret-a", codeMethodNotAllowed},
-		{"PUT", "/json/new?file:///absent.html&token=secret-a", codeBadOption},
-		{"GET", "/json/close/ABC?token=secret-a", codeNotFound},
-		{"GET", "/broken?token=secret-a", codeInternal},
+		{"GET", "/status?token=secret-wrong", fault.Unauthorized},
+		{"GET", "/secret-a", fault.NotFound},
+		{"GET", "/?token=secret-a", fault.BadHandshake},
+		{"GET", "/json/version?token=secret-a&secret-a", fault.BadOption},
+		{"GET", "/json/new?token=secret-a", fault.MethodNotAllowed},
+		{"PUT", "/json/new?file:///absent.html&token=secret-a", fault.BadOption},
+		{"GET", "/json/close/ABC?token=secret-a", fault.NotFound},
+		{"GET", "/broken?token=secret-a", fault.Internal},
 	} {
 		var body struct{ Error Error }
-		n.must(json.Unmarshal([]byte(n.expect(test.want.status, test.method, test.path)), &body))
-		if body.Error.Code != test.want.name || body.Error.Message == "" || strings.Contains(body.Error.Message, "private detail") {
-			t.Errorf("%s: got %+v, want %s", test.path, body.Error, test.want.name)
+		n.must(json.Unmarshal([]byte(n.expect(test.want.Status, test.method, test.path)), &body))
+		if body.Error.Code != test.want.Name || body.Error.Message == "" || strings.Contains(body.Error.Message, "private detail") {
+			t.Errorf("%s: got %+v, want %s", test.path, body.Error, test.want.Name)
 		}
 	}
 	if logs := n.logs(); !strings.Contains(logs, "method=Runtime.evaluate") || strings.Contains(logs, "secret-") {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy/internal/buffered"
 )
 
@@ -34,7 +35,7 @@ type place interface {
 	// Each message is held in waiting as it arrives.
 	connect(ctx context.Context, s *Session, waiting *buffered.Account) (channel, error)
 	// leave gives up s's hold. If that ends the browser, it waits for the disposal.
-	leave(s *Session, why *ending)
+	leave(s *Session, why *Ending)
 }
 
 // start makes a session, and runs it if admit gives it a place. ctx bounds only admit.
@@ -55,18 +56,18 @@ func (s *Server) start(ctx context.Context, options terms, admit func(*Session) 
 		return nil, err
 	}
 	if s.orphaned(options) {
-		session.end(endTenantRemoved) // a reload since termsFor could not see it
+		session.end(fault.EndTenantRemoved) // a reload since termsFor could not see it
 	}
-	stop := context.AfterFunc(ctx, func() { session.end(endClientLeft) })
+	stop := context.AfterFunc(ctx, func() { session.end(fault.EndClientLeft) })
 	defer stop()
 	if err := contain.Call(func() error { return admit(session) }); err != nil {
 		if contain.Report(session.log, err) {
-			session.end(endInternal)
+			session.end(fault.EndInternal)
 			err = errPanicked
 		} else if err = session.refusal(err); ctx.Err() != nil {
 			err = ctx.Err()
 		}
-		session.end(endClientLeft)
+		session.end(fault.EndClientLeft)
 		session.dispose()
 		return nil, err
 	}
@@ -77,8 +78,19 @@ func (s *Server) start(ctx context.Context, options terms, admit func(*Session) 
 // Name returns the name that the session was opened with, or else the one that it was given.
 func (s *Session) Name() string { return s.options.Name }
 
+// Done is closed when the session has ended.
+func (s *Session) Done() <-chan struct{} { return s.ctx.Done() }
+
+// Err returns nil while the session lasts, and then its [*Ending].
+func (s *Session) Err() error {
+	if cause := context.Cause(s.ctx); cause != nil {
+		return endingOf(cause)
+	}
+	return nil
+}
+
 // end begins the session's disposal and never blocks. The first reason is kept.
-func (s *Session) end(why *ending) { s.cancel(why) }
+func (s *Session) end(why *Ending) { s.cancel(why) }
 
 func (s *Session) dispose() {
 	if s.place != nil {
@@ -92,6 +104,6 @@ func (s *Session) dispose() {
 // have been given back. They stay if the session has [Options.KeepAlive] or came
 // from [Server.Attach]. A second call is harmless.
 func (s *Session) Close() {
-	s.end(endClientLeft)
+	s.end(fault.EndClientLeft)
 	<-s.disposed
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/pool"
 )
 
@@ -106,12 +107,12 @@ func (s *Server) serveLiveness(w http.ResponseWriter, _ *http.Request) error {
 // serveReadiness writes its own errors: a probe is not a refused client.
 func (s *Server) serveReadiness(w http.ResponseWriter, r *http.Request) error {
 	if s.sessions.closing.Err() != nil {
-		errDraining.write(w, "")
+		writeError(w, errDraining, "")
 		return nil
 	}
 	for _, err := range []error{s.limiter.Ready(), s.pool.Ready()} {
 		if err != nil {
-			codeNotReady.errorf("%v", err).write(w, "")
+			writeError(w, fault.NotReady.Errorf("%v", err), "")
 			return nil
 		}
 	}
@@ -121,7 +122,7 @@ func (s *Server) serveReadiness(w http.ResponseWriter, r *http.Request) error {
 func (s *Server) retireBrowser(w http.ResponseWriter, r *http.Request, _ string) error {
 	err := s.pool.Retire(r.PathValue("id"))
 	if errors.Is(err, pool.ErrUnknownBrowser) {
-		return codeNotFound.errorf("node %s has no browser %.64q; its /status lists those that it has", s.cfg.Node, r.PathValue("id"))
+		return fault.NotFound.Errorf("node %s has no browser %.64q; its /status lists those that it has", s.cfg.Node, r.PathValue("id"))
 	}
 	if err == nil {
 		w.WriteHeader(http.StatusAccepted)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/pool"
 )
 
@@ -101,7 +102,7 @@ func (s *Server) SetTenants(tenants []Tenant) error {
 		}
 	}
 	s.metrics.addTenants(next)
-	s.sessions.end(endTenantRemoved, s.orphaned)
+	s.sessions.end(fault.EndTenantRemoved, s.orphaned)
 	return nil
 }
 
@@ -124,7 +125,7 @@ func (s *Server) isAdmin(name string) bool {
 func (s *Server) forAdmins(handler HandlerFunc) HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request, tenant string) error {
 		if !s.isAdmin(tenant) {
-			return codeForbiddenRole.errorf("%s is for admins; use the access token of a tenant with role: admin", r.URL.Path)
+			return fault.ForbiddenRole.Errorf("%s is for admins; use the access token of a tenant with role: admin", r.URL.Path)
 		}
 		return handler(w, r, tenant)
 	}
@@ -135,7 +136,7 @@ func (s *Server) forAdmins(handler HandlerFunc) HandlerFunc {
 func (s *Server) subject(r *http.Request, caller string) (string, error) {
 	named := cmp.Or(r.URL.Query().Get(tenantParameter), caller)
 	if named != caller && !s.isAdmin(caller) {
-		return "", codeForbiddenRole.errorf("only an admin may name another tenant; leave out the tenant parameter")
+		return "", fault.ForbiddenRole.Errorf("only an admin may name another tenant; leave out the tenant parameter")
 	}
 	return named, nil
 }

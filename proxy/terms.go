@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
 )
@@ -37,16 +38,16 @@ func (s *Server) termsFor(o Options) (terms, error) {
 	o.Tenant = cmp.Or(o.Tenant, DefaultTenant)
 	tenant, ok := s.tenant(o.Tenant)
 	if !ok {
-		return terms{}, codeUnauthorized.errorf("there is no tenant named %.64q; add it to the config file", o.Tenant)
+		return terms{}, fault.Unauthorized.Errorf("there is no tenant named %.64q; add it to the config file", o.Tenant)
 	}
 	switch {
 	case o.KeepAlive == 0:
 	case o.Name == "":
-		return terms{}, codeBadOption.errorf(`option "keepAlive" needs a name to come back by; add session=NAME`)
+		return terms{}, fault.BadOption.Errorf(`option "keepAlive" needs a name to come back by; add session=NAME`)
 	case o.page != "":
-		return terms{}, codeBadOption.errorf(`option "keepAlive" is for browser-level clients; connect to the path /`)
+		return terms{}, fault.BadOption.Errorf(`option "keepAlive" is for browser-level clients; connect to the path /`)
 	case s.cfg.MaxKeepAlive == 0:
-		return terms{}, codeForbiddenOption.errorf(`this server keeps no session alive; leave out option "keepAlive", or raise --max-keep-alive`)
+		return terms{}, fault.ForbiddenOption.Errorf(`this server keeps no session alive; leave out option "keepAlive", or raise --max-keep-alive`)
 	}
 	o.KeepAlive = min(o.KeepAlive, s.cfg.MaxKeepAlive)
 	o.Name = cmp.Or(o.Name, strings.ToLower(rand.Text()[:16]))
@@ -65,18 +66,18 @@ func (s *Server) termsFor(o Options) (terms, error) {
 	o.Mode = cmp.Or(o.Mode, tenant.defaultMode(s.cfg.DefaultMode))
 	switch allowed := tenant.allows(o.Mode); {
 	case o.Mode == cdp.Profile && !allowed:
-		return terms{}, codeForbiddenOption.errorf("this access token may not use profiles; leave that option out, or add profile to its tenant's modes")
+		return terms{}, fault.ForbiddenOption.Errorf("this access token may not use profiles; leave that option out, or add profile to its tenant's modes")
 	case o.Profile == "" && !o.watching && (o.Mode == cdp.Profile || !allowed && tenant.Modes[0] == cdp.Profile):
-		return terms{}, codeForbiddenOption.errorf("this session needs a profile; add profile=NAME, or add another mode to its tenant's modes")
+		return terms{}, fault.ForbiddenOption.Errorf("this session needs a profile; add profile=NAME, or add another mode to its tenant's modes")
 	case !allowed:
-		return terms{}, codeForbiddenOption.errorf("this access token may not use mode=%s; use mode=%s, or add the mode to its tenant's modes", o.Mode, tenant.Modes[0])
+		return terms{}, fault.ForbiddenOption.Errorf("this access token may not use mode=%s; use mode=%s, or add the mode to its tenant's modes", o.Mode, tenant.Modes[0])
 	}
 	if err := o.checkChromeArgs(allowedArgs); err != nil {
 		return terms{}, err
 	}
 	var err error
 	if o.Persona, err = o.Persona.over(s.cfg.Persona).Canonical(); err != nil {
-		return terms{}, codeBadOption.errorf("%v", err)
+		return terms{}, fault.BadOption.Errorf("%v", err)
 	}
 	if err := cmp.Or(s.checkJar(o), s.checkLocalhost(o)); err != nil {
 		return terms{}, err
@@ -114,7 +115,7 @@ func (s *Server) CheckStored(options Options) error {
 	defer cancel()
 	fleet, _ := s.limiter.Status(ctx) // with an error, it has the nodes last seen
 	if slices.ContainsFunc(fleet.Nodes, func(n limiter.NodeStatus) bool { return n.Earlier }) {
-		return codeBadOption.errorf("a job or watch cannot have mode=exclusive yet, since a node of a release without that mode may take it up; use another mode, or upgrade every node")
+		return fault.BadOption.Errorf("a job or watch cannot have mode=exclusive yet, since a node of a release without that mode may take it up; use another mode, or upgrade every node")
 	}
 	return nil
 }
@@ -134,17 +135,17 @@ func (s *Server) CaptureEgressOf(name string) *pool.Egress {
 func (o Options) checkChromeArgs(allowed []string) error {
 	switch {
 	case len(o.ChromeArgs) > 0 && o.Mode != cdp.Dedicated:
-		return codeBadOption.errorf("option %q needs a Chrome of the session's own; add mode=dedicated", optionChromeArg)
+		return fault.BadOption.Errorf("option %q needs a Chrome of the session's own; add mode=dedicated", optionChromeArg)
 	case len(o.ChromeArgs) > maxChromeArgs:
-		return codeBadOption.errorf("option %q has %d values; give %d at most", optionChromeArg, len(o.ChromeArgs), maxChromeArgs)
+		return fault.BadOption.Errorf("option %q has %d values; give %d at most", optionChromeArg, len(o.ChromeArgs), maxChromeArgs)
 	}
 	for _, arg := range o.ChromeArgs {
 		name, _, _ := strings.Cut(arg, "=")
 		if !strings.HasPrefix(name, "--") || strings.Contains(name, " ") || !isPrintable(arg, maxChromeArgBytes) {
-			return codeBadOption.errorf("option %q is %.64q; it must be one flag, as --name or --name=value, in up to %d ASCII characters", optionChromeArg, name, maxChromeArgBytes)
+			return fault.BadOption.Errorf("option %q is %.64q; it must be one flag, as --name or --name=value, in up to %d ASCII characters", optionChromeArg, name, maxChromeArgBytes)
 		}
 		if !slices.Contains(allowed, name) && !slices.Contains(allowed, arg) {
-			return codeForbiddenOption.errorf("the launch flag %.64q is not allowed as given; leave it out, or list it in --allow-chrome-arg or the tenant's allow-chrome-arg (now: %s)", name, cmp.Or(strings.Join(allowed, " "), "none"))
+			return fault.ForbiddenOption.Errorf("the launch flag %.64q is not allowed as given; leave it out, or list it in --allow-chrome-arg or the tenant's allow-chrome-arg (now: %s)", name, cmp.Or(strings.Join(allowed, " "), "none"))
 		}
 	}
 	return nil

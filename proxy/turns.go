@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/pool"
 )
 
@@ -125,10 +126,10 @@ func (t *Turn) command(ctx context.Context, method string, params, result any) e
 		Error  *struct{ Message string }
 	}{Result: result}
 	if err := json.Unmarshal(messages[0], &answer); err != nil {
-		return codeInternal.errorf("the session's node gave an answer that cannot be read (%v); run one version on every node", err)
+		return fault.Internal.Errorf("the session's node gave an answer that cannot be read (%v); run one version on every node", err)
 	}
 	if answer.Error != nil {
-		return codeSessionEnded.errorf("%s", answer.Error.Message)
+		return fault.SessionEnded.Errorf("%s", answer.Error.Message)
 	}
 	return nil
 }
@@ -144,15 +145,15 @@ func (s *Session) inTurn() bool { return s.options.InTurn }
 // awaitTurn makes s the holder once the others have left. If h ends meanwhile, s is told that there is no such session.
 func (h *hosted) awaitTurn(s *Session) error {
 	if !confines(h.options.egress, s.options.egress) {
-		return codeNameInUse.errorf("the session %q may reach addresses that this request may not; choose another name, or let a request like this one start it", s.Name())
+		return fault.NameInUse.Errorf("the session %q may reach addresses that this request may not; choose another name, or let a request like this one start it", s.Name())
 	}
 	defer h.turns.waiting.Add(-1)
 	if h.turns.waiting.Add(1) > maxTurnWaiters {
-		return codeQueueFull.errorf("%d requests wait for the session %q; retry later, or spread the work over more sessions", maxTurnWaiters, s.Name())
+		return fault.QueueFull.Errorf("%d requests wait for the session %q; retry later, or spread the work over more sessions", maxTurnWaiters, s.Name())
 	}
 	ctx, cancel := withTimeout(s.ctx, h.server.cfg.QueueTimeout)
 	defer cancel()
-	late := codeQueueTimeout.errorf("the session %q was in use for all of %s; retry later, or raise --queue-timeout", s.Name(), h.server.cfg.QueueTimeout)
+	late := fault.QueueTimeout.Errorf("the session %q was in use for all of %s; retry later, or raise --queue-timeout", s.Name(), h.server.cfg.QueueTimeout)
 
 	h.turns.once.Do(func() { h.turns.front = make(chan struct{}, 1) })
 	select {
@@ -219,7 +220,7 @@ func callResident(ctx context.Context, h *hosted, from *cdp.Conn, call struct {
 		}
 		context.AfterFunc(session.ctx, func() {
 			// The resident can do nothing more without its hold.
-			if why := endingOf(context.Cause(session.ctx)); why == endInternal || why == endSlowClient {
+			if why := endingOf(context.Cause(session.ctx)); why == fault.EndInternal || why == fault.EndSlowClient {
 				h.end(why)
 			}
 		})
@@ -227,7 +228,7 @@ func callResident(ctx context.Context, h *hosted, from *cdp.Conn, call struct {
 	}
 	reply, err := h.turns.resident(ctx, caller, call.Request)
 	if cause := context.Cause(caller.ctx); cause != nil {
-		return nil, errors.New(endingOf(cause).sentence)
+		return nil, errors.New(endingOf(cause).Message)
 	}
 	return reply, err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/socket"
 )
 
@@ -57,7 +58,7 @@ func (s *Server) receive(ctx context.Context, request transfer) (*Session, error
 	if request.Proxy != "" {
 		var err error
 		if options.Proxy, err = url.Parse(request.Proxy); err != nil {
-			return nil, codeBadOption.errorf("option %q is not a URL", optionProxy)
+			return nil, fault.BadOption.Errorf("option %q is not a URL", optionProxy)
 		}
 	}
 	terms, err := s.termsFor(options)
@@ -72,7 +73,7 @@ func (s *Server) receive(ctx context.Context, request transfer) (*Session, error
 		defer cancel()
 		grant, err := s.limiter.Claim(wait, request.Grant)
 		if err != nil {
-			return codeNotReady.errorf("node %s could not claim the grant (%v)", s.cfg.Node, err)
+			return fault.NotReady.Errorf("node %s could not claim the grant (%v)", s.cfg.Node, err)
 		}
 		if err = contain.Run(session.log, func() error { return session.host(grant, request.Waited) }); err != nil {
 			grant.Release()
@@ -88,11 +89,11 @@ func (s *Server) receive(ctx context.Context, request transfer) (*Session, error
 // serveConnection passes messages between another node's connection and its session's twin.
 func (s *Server) serveConnection(w http.ResponseWriter, r *http.Request) error {
 	if err := socket.Check(r); err != nil {
-		return codeBadHandshake.errorf("%v", err)
+		return fault.BadHandshake.Errorf("%v", err)
 	}
 	session := s.sessions.byID(r.URL.Query().Get("id"))
 	if session == nil {
-		return codeSessionEnded.errorf("the session has ended; connect again")
+		return fault.SessionEnded.Errorf("the session has ended; connect again")
 	}
 	client := s.hold(w, r)
 	defer client.close()
@@ -106,7 +107,7 @@ func (s *Server) serveConnection(w http.ResponseWriter, r *http.Request) error {
 	}
 	defer conn.Close()
 	client.write(receipt{})
-	if why := client.relay(conn); why == endSlowClient {
+	if why := client.relay(conn); why == fault.EndSlowClient {
 		session.end(why) // the close frame is stuck behind what was not read, so the link must tell
 	}
 	return nil

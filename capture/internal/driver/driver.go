@@ -7,17 +7,12 @@ package driver
 
 import (
 	"context"
-	"net/http"
 	"sync"
 	"time"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
-	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/proxy"
 )
-
-// Failed is the code of a step that could not be done, for a reason that no other code names.
-var Failed = fault.New("step_failed", http.StatusUnprocessableEntity)
 
 // A Driver takes one action at a time.
 type Driver struct {

@@ -17,7 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
-	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const (
@@ -131,7 +131,7 @@ func (d *Driver) Holds(ctx context.Context, p Expression) (holds bool, err error
 		return true, err
 	})
 	if text := string(got.Result); err == nil && text != "true" && text != "false" {
-		err = Failed.Errorf("the condition's expression gave neither true nor false; compare its value, or put !! before it")
+		err = fault.StepFailed.Errorf("the condition's expression gave neither true nor false; compare its value, or put !! before it")
 	}
 	return string(got.Result) == "true", err
 }

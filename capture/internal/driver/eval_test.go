@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/browserpool/browserpool/capture/internal/api"
-	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 // FuzzEvaluated checks that whatever a page returns is refused, or else reaches the caller with its meaning.

@@ -18,7 +18,7 @@ import (
 	"github.com/chromedp/cdproto/dom"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
-	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const (
@@ -216,7 +216,7 @@ func (d *Driver) GetLastDownload(ctx context.Context, p Wait) (LastDownload, err
 	got := &Download{shorten(now.URL), now.SuggestedFilename, d.stored(path.Join(downloadFolder, now.GUID), now.size)}
 	switch {
 	case now.state == browser.DownloadProgressStateCanceled:
-		err = Failed.Errorf("the download of %.200q was cut off, or did not fit in the session's folder", got.Filename)
+		err = fault.StepFailed.Errorf("the download of %.200q was cut off, or did not fit in the session's folder", got.Filename)
 	case got.Href != "":
 	case got.Size > maxInlineBytes:
 		err = fault.TooLarge.Errorf("the download is over %d MiB; use ?session=NAME, and fetch it from the session's folder", maxInlineBytes>>20)

@@ -9,7 +9,7 @@ import (
 	"github.com/chromedp/cdproto/input"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
-	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 // notchPixels is how far one notch of a mouse wheel scrolls.
@@ -46,7 +46,7 @@ func (d *Driver) aim(ctx context.Context, s Selector, w Wait, operation string, 
 	case err != nil:
 		return err
 	case last.Never != "":
-		return Failed.Errorf("%.200q %s", s.Selector, last.Never)
+		return fault.StepFailed.Errorf("%.200q %s", s.Selector, last.Never)
 	}
 	return act(ctx, t.tab, last)
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
-	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 // Loading is the parameters of an action that loads a page.

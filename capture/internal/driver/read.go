@@ -5,7 +5,7 @@ import (
 	_ "embed"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
-	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 //go:embed scripts/page.mjs

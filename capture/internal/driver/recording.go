@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
-	"net/http"
 	"os/exec"
 	"regexp"
 	"strconv"
@@ -19,7 +18,7 @@ import (
 	"github.com/chromedp/cdproto/page"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
-	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const (
@@ -30,8 +29,6 @@ const (
 	frameQuality  = 85
 	queuedSeconds = 10
 )
-
-var noFFmpeg = fault.New("ffmpeg_missing", http.StatusNotImplemented)
 
 // A recording feeds ffmpeg the page's latest frame at a steady rate. Chrome sends one only when the page changes.
 type recording struct {
@@ -62,11 +59,11 @@ type (
 
 func (d *Driver) StartRecording(ctx context.Context, p StartRecordingParams) (Recording, error) {
 	if d.recording != nil {
-		return Recording{}, Failed.Errorf("the session is being recorded already; use stop_recording first")
+		return Recording{}, fault.StepFailed.Errorf("the session is being recorded already; use stop_recording first")
 	}
 	ffmpeg, err := exec.LookPath("ffmpeg")
 	if err != nil {
-		return Recording{}, noFFmpeg.Errorf("recording needs ffmpeg, which the session's node lacks; install it there, on the server's PATH")
+		return Recording{}, fault.NoFFmpeg.Errorf("recording needs ffmpeg, which the session's node lacks; install it there, on the server's PATH")
 	}
 	t, err := d.tab(ctx)
 	if err != nil {
@@ -159,7 +156,7 @@ func (r *recording) encode(ctx context.Context, ffmpeg string, stopped <-chan st
 		err = cmd.Wait()
 	}
 	if err != nil {
-		return Failed.Errorf("ffmpeg failed (%v: %.300s); it must have been built with libx264", err, strings.TrimSpace(complaint.String()))
+		return fault.StepFailed.Errorf("ffmpeg failed (%v: %.300s); it must have been built with libx264", err, strings.TrimSpace(complaint.String()))
 	}
 	return nil
 }
@@ -225,7 +222,7 @@ func (p StopRecordingParams) Check() error {
 func (d *Driver) StopRecording(ctx context.Context, p StopRecordingParams) (Video, error) {
 	r := d.recording
 	if r == nil {
-		return Video{}, Failed.Errorf("the session is not being recorded; use start_recording first")
+		return Video{}, fault.StepFailed.Errorf("the session is not being recorded; use start_recording first")
 	}
 	if t := r.tab.Load(); t != nil {
 		// The video ends on what the last step left, if the page can still show it.

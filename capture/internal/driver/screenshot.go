@@ -12,7 +12,7 @@ import (
 	"golang.org/x/image/draw"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
-	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 // maxResizePixels bounds an image that is held decoded, at four bytes each.

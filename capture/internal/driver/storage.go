@@ -7,7 +7,7 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/storage"
 
-	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 type (
@@ -69,7 +69,7 @@ func (d *Driver) SetCookie(ctx context.Context, c Cookie) (Set, error) {
 		Success bool `json:"success"`
 	}
 	if err = t.Call(ctx, network.CommandSetCookie, c, &outcome); fault.PageError.Is(err) || err == nil && !outcome.Success {
-		err = Failed.Errorf("Chrome did not take the cookie %.100q; check its url or domain, that it has no semicolon, and that it is secure if sameSite is None", c.Name)
+		err = fault.StepFailed.Errorf("Chrome did not take the cookie %.100q; check its url or domain, that it has no semicolon, and that it is secure if sameSite is None", c.Name)
 	}
 	return Set{Set: c.Name}, err
 }

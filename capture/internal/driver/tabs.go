@@ -12,7 +12,7 @@ import (
 	"github.com/chromedp/cdproto/target"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
-	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const (
@@ -217,7 +217,7 @@ func (d *Driver) numbered(ctx context.Context, index *int) (view, int, error) {
 	case err != nil:
 		return view{}, 0, err
 	case chosen >= len(views):
-		return view{}, 0, Failed.Errorf("there is no tab %d; list_tabs shows the %d that there are, counted from 0", chosen, len(views))
+		return view{}, 0, fault.StepFailed.Errorf("there is no tab %d; list_tabs shows the %d that there are, counted from 0", chosen, len(views))
 	}
 	return views[chosen], chosen, nil
 }

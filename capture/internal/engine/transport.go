@@ -9,7 +9,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy"
 )
 

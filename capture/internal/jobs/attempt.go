@@ -6,15 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"slices"
 	"time"
 
-	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/capture/internal/results"
 	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/capture/internal/tasks"
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy"
 )
 
@@ -31,10 +30,6 @@ const (
 
 // The failures of a page that are not the page's own.
 var (
-	Unavailable = fault.New("jobs_unavailable", http.StatusServiceUnavailable)
-	Full        = fault.New("storage_full", http.StatusInsufficientStorage)
-	abandoned   = fault.New("job_abandoned", http.StatusBadGateway)
-
 	errUnwanted = errors.New("the page is no longer wanted of this node")
 )
 
@@ -106,9 +101,9 @@ func (a *attempt) run(node context.Context) {
 	var o outcome
 	switch {
 	case errors.Is(context.Cause(work), errUnwanted):
-		o.err = abandoned.Errorf("%v", errUnwanted)
+		o.err = fault.JobAbandoned.Errorf("%v", errUnwanted)
 	case err != nil && node.Err() != nil && !fault.Draining.Is(err):
-		o.err, o.handedBack = abandoned.Errorf("the node that was working on it was shut down"), true
+		o.err, o.handedBack = fault.JobAbandoned.Errorf("the node that was working on it was shut down"), true
 	default:
 		o = a.keep(ctx, output, err)
 	}
@@ -117,14 +112,14 @@ func (a *attempt) run(node context.Context) {
 
 // work returns even if the work is stuck, so that no page keeps a slot for ever.
 func (a *attempt) work(ctx context.Context) (Output, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, a.cfg.Timeout, abandoned.Errorf("it had not ended after %s; raise --job-timeout", a.cfg.Timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, a.cfg.Timeout, fault.JobAbandoned.Errorf("it had not ended after %s; raise --job-timeout", a.cfg.Timeout))
 	defer cancel()
 	request, err := a.cfg.Store.Bytes(ctx, a.slot.Ref.requestKey())
 	if err != nil {
 		return Output{}, err
 	}
 	if request == nil {
-		return Output{}, abandoned.Errorf("its job has ended")
+		return Output{}, fault.JobAbandoned.Errorf("its job has ended")
 	}
 	type result struct {
 		output Output
@@ -214,11 +209,11 @@ func (a *attempt) keep(ctx context.Context, output Output, failure error) outcom
 func Explain(err error) error {
 	switch {
 	case errors.Is(err, store.ErrFull):
-		return Full.Errorf("%v", err)
+		return fault.StorageFull.Errorf("%v", err)
 	case errors.Is(err, results.ErrGone):
-		return NotFound.Errorf("%v", err)
+		return fault.NotFound.Errorf("%v", err)
 	case errors.Is(err, store.ErrUnavailable), errors.Is(err, results.ErrUnavailable):
-		return Unavailable.Errorf("%v", err)
+		return fault.JobsUnavailable.Errorf("%v", err)
 	}
 	return err
 }

@@ -9,24 +9,16 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"net/http"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/capture/internal/notify"
 	"github.com/browserpool/browserpool/capture/internal/results"
 	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/capture/internal/tasks"
-)
-
-// The refusals that are particular to jobs and watches.
-var (
-	NotFound  = fault.New("not_found", http.StatusNotFound)
-	TooMany   = fault.New("too_many_jobs", http.StatusTooManyRequests)
-	keyReused = fault.New("idempotency_key_reused", http.StatusUnprocessableEntity)
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 var (
@@ -119,12 +111,12 @@ func (j *Jobs) Submit(ctx context.Context, order Order, key, fingerprint string)
 		var earlier receipt
 		if key != "" && tx.Get(key, &earlier) && tx.Get(Ref{Tenant: order.Ref.Tenant, ID: earlier.ID}.key(), &job) {
 			if earlier.Fingerprint != fingerprint {
-				return keyReused.Errorf("that Idempotency-Key belongs to job %s, whose request was different; use a new key for a new job", job.ID)
+				return fault.KeyReused.Errorf("that Idempotency-Key belongs to job %s, whose request was different; use a new key for a new job", job.ID)
 			}
 			return nil
 		}
 		if queued >= j.cfg.MaxQueued {
-			return TooMany.Errorf("%d of your jobs are queued; retry later, or raise --max-queued-jobs", queued)
+			return fault.TooManyJobs.Errorf("%d of your jobs are queued; retry later, or raise --max-queued-jobs", queued)
 		}
 		tx.NeedRoom()
 		job = j.Add(tx, order)
@@ -162,7 +154,7 @@ func (j *Jobs) Add(tx *store.Tx, order Order) Job {
 }
 
 func missing(ref Ref) error {
-	return NotFound.Errorf("you have no job %.64q; it may have expired, and GET /jobs lists the others", ref.ID)
+	return fault.NotFound.Errorf("you have no job %.64q; it may have expired, and GET /jobs lists the others", ref.ID)
 }
 
 // Get returns a job.

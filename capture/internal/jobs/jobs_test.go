@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/capture/internal/results"
 	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/capture/internal/store/storetest"
 	"github.com/browserpool/browserpool/capture/internal/tasks"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy"
 )
 
@@ -122,7 +122,7 @@ func TestAnExpiredJobLeavesNothing(t *testing.T) {
 		}
 		n.start()
 		storetest.WaitCount(t, n.cfg.Store, "", 0)
-		if _, err := n.Get(t.Context(), job.Ref); !NotFound.Is(err) {
+		if _, err := n.Get(t.Context(), job.Ref); !fault.NotFound.Is(err) {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -147,10 +147,10 @@ func TestAnIdempotencyKeyMakesOneJobForEachTenant(t *testing.T) {
 		if job, err := n.Submit(t.Context(), order("a", "1"), "key", "body"); err != nil || len(slices.Compact(append(ids, job.ID))) != 1 {
 			t.Errorf("the retries got %q, and at the limit %s (%v)", ids, job.ID, err)
 		}
-		if _, err := n.Submit(t.Context(), order("a", "2"), "key", "other body"); !keyReused.Is(err) {
+		if _, err := n.Submit(t.Context(), order("a", "2"), "key", "other body"); !fault.KeyReused.Is(err) {
 			t.Errorf("with another body: %v", err)
 		}
-		if _, err := n.Submit(t.Context(), order("a", "2"), "other key", "body"); !TooMany.Is(err) {
+		if _, err := n.Submit(t.Context(), order("a", "2"), "other key", "body"); !fault.TooManyJobs.Is(err) {
 			t.Errorf("past the limit: %v", err)
 		}
 		if _, err := n.Submit(t.Context(), order("a/jobs", "1"), "key", "other body"); err != nil {

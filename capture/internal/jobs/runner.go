@@ -11,6 +11,7 @@ import (
 
 	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const (
@@ -113,7 +114,7 @@ func (j *Jobs) freeLapsedSlots(ctx context.Context) (taken map[string]string, la
 			tx.Get(key, &s)
 			_, own := j.held.Load(s.Token)
 			if !own && time.Now().After(s.Until) {
-				lost := abandoned.Errorf("the node that was working on it stopped or fell silent")
+				lost := fault.JobAbandoned.Errorf("the node that was working on it stopped or fell silent")
 				if err := j.settle(tx, key, s, outcome{err: lost}); err != nil {
 					return err
 				}

@@ -15,7 +15,7 @@ import (
 	"github.com/chromedp/cdproto/network"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
-	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const maxPatternBytes = 4 << 10

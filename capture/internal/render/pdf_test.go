@@ -6,7 +6,7 @@ import (
 
 	cdpio "github.com/chromedp/cdproto/io"
 
-	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 func TestPDFMayReachItsLimitButNotPassIt(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 func TestBadRequestIsRefusedByTheFieldsName(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const (
@@ -149,7 +151,7 @@ func (r *runner) loop(ctx context.Context, s step) (any, *failure) {
 		if s.condition != nil {
 			matched, failed := r.holds(ctx, s.condition)
 			if failed == nil && matched && n > s.count {
-				failed = fail(overLimit, "the condition still holds after %d iterations; raise max_iterations", s.count)
+				failed = fail(fault.ScriptLimit, "the condition still holds after %d iterations; raise max_iterations", s.count)
 			}
 			if failed != nil || !matched {
 				return data, firstOf(first, failed)

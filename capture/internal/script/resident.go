@@ -8,6 +8,7 @@ import (
 	"reflect"
 
 	"github.com/browserpool/browserpool/capture/internal/driver"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy"
 )
 
@@ -48,7 +49,7 @@ func (c call) run(ctx context.Context, d *driver.Driver, caller *proxy.Session) 
 		a = named(probes, c.Probe)
 	}
 	if a == nil {
-		return answer{Failure: fail(Invalid, "the session's node does not know this step; run one version on every node")}
+		return answer{Failure: fail(fault.BadScript, "the session's node does not know this step; run one version on every node")}
 	}
 	params := reflect.New(a.params).Interface()
 	if err := json.Unmarshal(c.Params, params); err != nil {
@@ -71,7 +72,7 @@ func (c call) run(ctx context.Context, d *driver.Driver, caller *proxy.Session) 
 		got.Content = file.Content()
 	}
 	if len(got.Data)+len(got.Content) > maxAnswerBytes {
-		return answer{Failure: fail(overLimit, "the step's result is larger than %d MiB; return less", maxAnswerBytes>>20)}
+		return answer{Failure: fail(fault.ScriptLimit, "the step's result is larger than %d MiB; return less", maxAnswerBytes>>20)}
 	}
 	return got
 }
@@ -89,5 +90,5 @@ func failureOf(err error) *failure {
 	if known, ok := errors.AsType[*proxy.Error](err); ok {
 		return &failure{Code: known.Code, Message: known.Message}
 	}
-	return fail(driver.Failed, "%v", err)
+	return fail(fault.StepFailed, "%v", err)
 }

@@ -4,18 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"net/http"
 	"time"
 
 	"github.com/browserpool/browserpool/capture/internal/driver"
-	"github.com/browserpool/browserpool/capture/internal/fault"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy"
-)
-
-var (
-	// Invalid is the code of a script that is refused before it runs.
-	Invalid   = fault.New("bad_script", http.StatusBadRequest)
-	overLimit = fault.New("script_limit", http.StatusUnprocessableEntity)
 )
 
 // maxResultBytes bounds what all the steps of one run may return.
@@ -121,7 +114,7 @@ func (r *runner) step(ctx context.Context, s step) (reply Reply, failed *failure
 	if r.loops > 0 {
 		if r.loopedSteps++; r.loopedSteps > maxSteps {
 			r.halted = true
-			return reply, fail(overLimit, "loops have run %d steps, which is all that they may; split the script, and use ?session=NAME", maxSteps)
+			return reply, fail(fault.ScriptLimit, "loops have run %d steps, which is all that they may; split the script, and use ?session=NAME", maxSteps)
 		}
 	}
 	switch s.name {
@@ -141,7 +134,7 @@ func (r *runner) step(ctx context.Context, s step) (reply Reply, failed *failure
 	}
 	if r.bytes += len(got.Data) + len(got.Content); r.bytes > maxResultBytes {
 		r.halted = true
-		return reply, fail(overLimit, "the steps have returned more than %d MiB; return less, or split the script", maxResultBytes>>20)
+		return reply, fail(fault.ScriptLimit, "the steps have returned more than %d MiB; return less, or split the script", maxResultBytes>>20)
 	}
 	reply.Data, reply.Content = got.Data, got.Content
 	switch {

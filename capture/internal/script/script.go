@@ -15,6 +15,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 // MaxBytes is the size of the largest script.
@@ -59,16 +61,16 @@ type step struct {
 // a whole script as yaml, or a single action. A refusal is a [*proxy.Error] that names the step.
 func Parse(data []byte) (*Script, error) {
 	if len(data) > MaxBytes {
-		return nil, Invalid.Errorf("the script is larger than %d MiB; split it, and use ?session=NAME", MaxBytes>>20)
+		return nil, fault.BadScript.Errorf("the script is larger than %d MiB; split it, and use ?session=NAME", MaxBytes>>20)
 	}
 	p := &parser{outputs: map[string]bool{}}
 	s, err := p.script(data, nil)
 	if err != nil {
-		return nil, Invalid.Errorf("%v", err)
+		return nil, fault.BadScript.Errorf("%v", err)
 	}
 	for _, used := range p.references {
 		if !p.outputs[used.id] {
-			return nil, Invalid.Errorf("%v", &mistake{used.line, "step " + used.place, fmt.Sprintf("no step has the output_id %.64q; check its spelling", used.id)})
+			return nil, fault.BadScript.Errorf("%v", &mistake{used.line, "step " + used.place, fmt.Sprintf("no step has the output_id %.64q; check its spelling", used.id)})
 		}
 	}
 	return s, nil

@@ -10,6 +10,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 func canonical(t *testing.T, text string) string {
@@ -117,7 +119,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{test("{type: output, output_id: x}"), `either "equals" or "exists"`},
 		{test("{type: output, output_id: x, exists: true}"), `step 1, line 1: no step has the output_id "x"`},
 	} {
-		if _, err := Parse([]byte(c[0])); !Invalid.Is(err) || !strings.Contains(err.Error(), c[1]) {
+		if _, err := Parse([]byte(c[0])); !fault.BadScript.Is(err) || !strings.Contains(err.Error(), c[1]) {
 			t.Errorf("%.100q gives %.200v, want %q", c[0], err, c[1])
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/results"
 	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/capture/internal/tasks"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy"
 )
 
@@ -156,13 +157,13 @@ func (w *Watches) GetRun(ctx context.Context, tenant, id, runID string) (run Run
 	}
 	if watch.Running != nil && watch.Running.ID == runID {
 		job, err := w.cfg.Jobs.Get(ctx, jobs.Ref{Tenant: tenant, ID: runID, Watch: id})
-		if !jobs.NotFound.Is(err) { // or else it has just been judged
+		if !fault.NotFound.Is(err) { // or else it has just been judged
 			return Run{RunSummary: *watch.Running}, job.Progress, err
 		}
 	}
 	found, err := w.cfg.Store.Get(ctx, runKey(id, runID), &run)
 	if err == nil && !found {
-		err = jobs.NotFound.Errorf(`that watch has no run %.64q; it keeps only as many as its "history"`, runID)
+		err = fault.NotFound.Errorf(`that watch has no run %.64q; it keeps only as many as its "history"`, runID)
 	}
 	return run, jobs.Progress{Total: len(run.Pages), Done: len(run.Pages) - run.Failed, Failed: run.Failed}, err
 }

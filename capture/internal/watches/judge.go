@@ -12,6 +12,7 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/jobs"
 	"github.com/browserpool/browserpool/capture/internal/results"
 	"github.com/browserpool/browserpool/capture/internal/store"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const contextLines = 2
@@ -29,7 +30,7 @@ func (w *Watches) judge(ctx context.Context, ref jobs.Ref) (func(*store.Tx) erro
 	var r record
 	var m memory
 	job, err := w.cfg.Jobs.Get(ctx, ref)
-	if jobs.NotFound.Is(err) {
+	if fault.NotFound.Is(err) {
 		return nil, nil // the watch was deleted
 	}
 	if err != nil {

@@ -6,18 +6,17 @@ package watches
 
 import (
 	"context"
-	"net/http"
 	"net/url"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/browserpool/browserpool/capture/internal/fault"
 	"github.com/browserpool/browserpool/capture/internal/jobs"
 	"github.com/browserpool/browserpool/capture/internal/results"
 	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/capture/internal/tasks"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/pool"
 )
 
@@ -26,8 +25,6 @@ const (
 	duePrefix    = "due/"
 	judgesAtOnce = 4
 )
-
-var tooMany = fault.New("too_many_watches", http.StatusForbidden)
 
 // Config holds the settings of a node's watches.
 type Config struct {
@@ -162,7 +159,7 @@ func (w *Watches) Create(ctx context.Context, tenant string, egress pool.Egress,
 		return Watch{}, err
 	}
 	if count >= w.cfg.MaxWatches {
-		return Watch{}, tooMany.Errorf("you have %d watches; delete some, or raise --max-watches", count)
+		return Watch{}, fault.TooManyWatches.Errorf("you have %d watches; delete some, or raise --max-watches", count)
 	}
 	r := record{Watch: Watch{ID: store.NewID(), Definition: d, CreatedAt: time.Now().UTC()}, Tenant: tenant, Egress: egress}
 	err = w.cfg.Store.Update(ctx, func(tx *store.Tx) error {
@@ -175,7 +172,7 @@ func (w *Watches) Create(ctx context.Context, tenant string, egress pool.Egress,
 }
 
 func missing(id string) error {
-	return jobs.NotFound.Errorf("you have no watch %.64q; GET /watches lists those that you have", id)
+	return fault.NotFound.Errorf("you have no watch %.64q; GET /watches lists those that you have", id)
 }
 
 // Get returns a watch.
