@@ -6,8 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/browserpool/browserpool/cmd/internal/bridge"
+	"github.com/browserpool/browserpool/internal/whole"
 )
 
 // openPort listens, and announces that in the two ways that launchers look for. It returns the port's number.
@@ -31,12 +33,8 @@ func openPort(line commandLine, session *bridge.Session) (*bridge.Port, int, err
 
 // writeActivePort renames the file into place, since launchers read it as soon as it is there.
 func writeActivePort(dir, content string) error {
-	name := filepath.Join(dir, "DevToolsActivePort")
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	if err := os.WriteFile(name+".new", []byte(content), 0o600); err != nil {
-		return err
-	}
-	return os.Rename(name+".new", name)
+	return whole.File{Path: filepath.Join(dir, "DevToolsActivePort")}.Write(strings.NewReader(content))
 }

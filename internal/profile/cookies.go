@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/whole"
 )
 
 const (
@@ -53,7 +55,7 @@ func (f Folder) writeCookies(saved savedCookies) error {
 	if err != nil {
 		return err
 	}
-	return writeFile(filepath.Join(string(f), cookieFile), data, os.Rename)
+	return whole.File{Path: filepath.Join(string(f), cookieFile), Sync: true}.Write(bytes.NewReader(data))
 }
 
 // YieldCookies lets the changes of a Chrome that we don't watch stand.

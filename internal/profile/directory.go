@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -17,6 +18,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/browserpool/browserpool/internal/whole"
 )
 
 const (
@@ -268,7 +271,7 @@ func (d *Directory) Sync(ctx context.Context) error {
 func (d *Directory) save(entries map[Key]Entry) error {
 	if d.store != nil && !maps.Equal(entries, d.known) {
 		data, _ := json.Marshal(directoryCopy{directoryVersion, entries}) // it holds only text and numbers
-		if err := writeFile(d.file, data, os.Rename); err != nil {
+		if err := (whole.File{Path: d.file, Sync: true}).Write(bytes.NewReader(data)); err != nil {
 			return err
 		}
 	}

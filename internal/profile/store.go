@@ -17,6 +17,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/browserpool/browserpool/internal/whole"
 )
 
 // layout names the folder under which the profiles lie, and is the version of its layout.
@@ -87,8 +89,9 @@ func open(root string) (*Store, error) {
 	file := filepath.Join(root, "home")
 	home, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
-		// Of two that start together, the first to link its file names the home.
-		if err = writeFile(file, []byte(rand.Text()), os.Link); err == nil || errors.Is(err, fs.ErrExist) {
+		// Of two that start together, the first to finish its file names the home.
+		err = whole.File{Path: file, Sync: true, Once: true}.Write(strings.NewReader(rand.Text()))
+		if err == nil || errors.Is(err, fs.ErrExist) {
 			home, err = os.ReadFile(file)
 		}
 	}
@@ -150,18 +153,4 @@ func (f Folder) moveAside() (string, error) {
 // beside joins with a character that no name has.
 func (f Folder) beside(what string) string {
 	return filepath.Join(filepath.Dir(string(f)), "."+filepath.Base(string(f))+"+"+what)
-}
-
-// writeFile has publish put a complete file in place.
-func writeFile(file string, data []byte, publish func(from, to string) error) error {
-	temp, err := os.CreateTemp(filepath.Dir(file), ".new-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(temp.Name()) }()
-	_, err = temp.Write(data)
-	if err = errors.Join(err, temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	return publish(temp.Name(), file)
 }

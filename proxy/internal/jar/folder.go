@@ -1,6 +1,7 @@
 package jar
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -14,6 +15,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/browserpool/browserpool/internal/wait"
+	"github.com/browserpool/browserpool/internal/whole"
 )
 
 const (
@@ -128,7 +132,7 @@ func lockFolder(ctx context.Context, path string) (*os.File, error) {
 		if err = unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
 			return folder, nil
 		}
-		if !errors.Is(err, unix.EWOULDBLOCK) || !pause(ctx, lockPause) {
+		if !errors.Is(err, unix.EWOULDBLOCK) || wait.Sleep(ctx, lockPause) != nil {
 			return nil, errors.Join(fmt.Errorf("lock %s: %w", path, err), folder.Close())
 		}
 	}
@@ -136,15 +140,7 @@ func lockFolder(ctx context.Context, path string) (*os.File, error) {
 
 // replaceFile leaves the old content or the new after a crash. The caller holds the folder's lock.
 func replaceFile(path string, content []byte) error {
-	next, err := os.OpenFile(filepath.Join(filepath.Dir(path), "next"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = next.Write(content)
-	if err := errors.Join(err, next.Sync(), next.Close()); err != nil {
-		return err
-	}
-	return os.Rename(next.Name(), path)
+	return whole.File{Path: path, Staging: "next", Sync: true}.Write(bytes.NewReader(content))
 }
 
 func folderFailed(err error) error {

@@ -283,13 +283,3 @@ func (js *Jars) Delete(ctx context.Context, id ID) error {
 		}
 	}
 }
-
-// pause reports whether it waited d without ctx ending.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 const (
@@ -73,7 +74,7 @@ func (m *Member) Run(ctx context.Context, step func()) {
 		case <-time.After(browserPoll - rest):
 		}
 		step()
-		pause(ctx, rest)
+		_ = wait.Sleep(ctx, rest)
 	}
 }
 
@@ -117,7 +118,7 @@ func (m *Member) Leave(ctx context.Context, browser Browser) (unsaved bool) {
 // Flush keeps trying to publish what Leave could not, until ctx ends.
 func (m *Member) Flush(ctx context.Context) {
 	for len(m.pending) > 0 {
-		if !pause(ctx, retryPause) {
+		if wait.Sleep(ctx, retryPause) != nil {
 			m.log.Error("cookie changes are lost, since the jar's store stayed away", "cookies", len(m.pending))
 			return
 		}
