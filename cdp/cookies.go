@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/storage"
+
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 // A Cookie is as Chrome reports it, and its JSON is the protocol's.
@@ -89,7 +91,7 @@ func (m *Mux) askForCookies(ctx context.Context, s *Session) (reply, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	first := make(chan outcome, 1)
-	for patience := 500 * time.Millisecond; ; patience *= 2 {
+	for asked := 0; ; asked++ {
 		asking.Go(func() {
 			answer, err := m.callOnCookies(ctx, s, storage.CommandGetCookies, nil)
 			select {
@@ -100,7 +102,7 @@ func (m *Mux) askForCookies(ctx context.Context, s *Session) (reply, error) {
 		select {
 		case got := <-first:
 			return got.reply, got.err
-		case <-time.After(patience):
+		case <-time.After(wait.Backoff(asked, 500*time.Millisecond, time.Hour)):
 		}
 	}
 }

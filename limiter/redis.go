@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 const (
@@ -85,10 +87,7 @@ func cure(err error) string {
 func (s *redisStore) listen(ctx context.Context, run string, wake func()) {
 	for ctx.Err() == nil {
 		s.subscribe(ctx, run, wake)
-		select {
-		case <-time.After(resubscribePause):
-		case <-ctx.Done():
-		}
+		_ = wait.Sleep(ctx, resubscribePause)
 	}
 }
 

@@ -1,6 +1,10 @@
 package pool
 
-import "time"
+import (
+	"time"
+
+	"github.com/browserpool/browserpool/internal/wait"
+)
 
 const (
 	firstBackoff   = 250 * time.Millisecond
@@ -12,7 +16,7 @@ const (
 // A backoff spaces out launches that fail.
 type backoff struct {
 	err     error // the latest failure; nil after a success
-	pause   time.Duration
+	earlier int   // pauses before this one
 	retryAt time.Time
 }
 
@@ -23,11 +27,11 @@ func (b *backoff) failed(err error) {
 	case now.Before(b.retryAt):
 		return // launched together with the one that began this pause
 	case now.After(b.retryAt.Add(backoffMemory)):
-		b.pause = firstBackoff
+		b.earlier = 0
 	default:
-		b.pause = min(2*b.pause, longestBackoff)
+		b.earlier++
 	}
-	b.retryAt = now.Add(b.pause)
+	b.retryAt = now.Add(wait.Backoff(b.earlier, firstBackoff, longestBackoff))
 }
 
 // succeeded keeps the length of the pause, for a Chrome that starts only to die.

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserpool/browserpool/internal/wait"
 	"github.com/browserpool/browserpool/pool/internal/chrome"
 )
 
@@ -155,10 +156,7 @@ func (p *Pool) probeHelpers(b *browser, thorough bool) bool {
 				p.host.Kill(b.link.pid(), helper.PID)
 				break
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(helperPoll):
-			}
+			_ = wait.Sleep(ctx, helperPoll)
 		}
 	}
 	if thorough {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/docker/go-units"
 
+	"github.com/browserpool/browserpool/internal/wait"
 	"github.com/browserpool/browserpool/pool/internal/chrome"
 	"github.com/browserpool/browserpool/pool/internal/memory"
 )
@@ -27,13 +28,8 @@ const (
 
 // every calls f at intervals until ctx ends.
 func every(ctx context.Context, interval time.Duration, f func()) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(interval):
-			f()
-		}
+	for wait.Sleep(ctx, interval) == nil {
+		f()
 	}
 }
 
@@ -61,12 +57,7 @@ func (p *Pool) monitorLocked() {
 
 // keepMeasuring looks at the browsers as often as their sessions and their memory call for.
 func (p *Pool) keepMeasuring() {
-	for pause := busyInterval; ; {
-		select {
-		case <-p.ctx.Done():
-			return
-		case <-time.After(pause):
-		}
+	for pause := busyInterval; wait.Sleep(p.ctx, pause) == nil; {
 		p.mu.Lock()
 		due := time.Since(p.measuredAt) >= measureInterval || slices.ContainsFunc(p.startedLocked(), (*browser).isChangingLocked)
 		p.mu.Unlock()

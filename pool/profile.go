@@ -12,6 +12,7 @@ import (
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/internal/profile"
+	"github.com/browserpool/browserpool/internal/wait"
 	"github.com/browserpool/browserpool/pool/internal/chrome"
 	"github.com/browserpool/browserpool/pool/internal/egress"
 )
@@ -109,7 +110,7 @@ func (p *Pool) isWantedLocked(dir string) bool {
 
 // claim locks a profile that no process has open. It tries until ctx ends.
 func claim(ctx context.Context, dir string) (*profile.Lock, error) {
-	for pause := claimPoll; ; pause = min(2*pause, time.Second) {
+	for tries := 0; ; tries++ {
 		lock, err := profile.Folder(dir).Lock()
 		if err != nil && !errors.Is(err, profile.ErrLocked) {
 			return nil, fmt.Errorf("lock the profile: %w", err)
@@ -120,10 +121,8 @@ func claim(ctx context.Context, dir string) (*profile.Lock, error) {
 			}
 			lock.Unlock()
 		}
-		select {
-		case <-ctx.Done():
+		if wait.Sleep(ctx, wait.Backoff(tries, claimPoll, time.Second)) != nil {
 			return nil, fmt.Errorf("%w: %w", ErrProfileBusy, err)
-		case <-time.After(pause):
 		}
 	}
 }

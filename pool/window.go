@@ -11,6 +11,7 @@ import (
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/internal/profile"
+	"github.com/browserpool/browserpool/internal/wait"
 	"github.com/browserpool/browserpool/pool/internal/chrome"
 )
 
@@ -91,11 +92,7 @@ func (w Window) attend(ctx context.Context, mux *cdp.Mux, folder profile.Folder)
 	conn.Close()
 	shown.opened = true
 	for last := false; !last; {
-		select {
-		case <-time.After(windowPoll):
-		case <-ctx.Done():
-			last = true
-		}
+		last = wait.Sleep(ctx, windowPoll) != nil
 		saving, cancel := context.WithTimeout(context.WithoutCancel(ctx), saveTimeout)
 		err := cookies.Save(saving)
 		cancel()

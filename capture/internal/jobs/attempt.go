@@ -11,9 +11,9 @@ import (
 
 	"github.com/browserpool/browserpool/capture/internal/results"
 	"github.com/browserpool/browserpool/capture/internal/store"
-	"github.com/browserpool/browserpool/capture/internal/tasks"
 	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/wait"
 	"github.com/browserpool/browserpool/proxy"
 )
 
@@ -147,12 +147,7 @@ func (a *attempt) work(ctx context.Context) (Output, error) {
 
 // hold renews the slot until ctx ends, and stops the work if the slot is lost or the job is over.
 func (a *attempt) hold(ctx context.Context, stopWork context.CancelCauseFunc) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(min(checkInterval, a.cfg.Lease/4)):
-		}
+	for wait.Sleep(ctx, min(checkInterval, a.cfg.Lease/4)) == nil {
 		var wanted bool
 		err := a.cfg.Store.Update(ctx, func(tx *store.Tx) error {
 			var job Job
@@ -232,9 +227,7 @@ func (a *attempt) record(ctx context.Context, o outcome) {
 		if err == nil {
 			return
 		}
-		select {
-		case <-time.After(checkInterval):
-		case <-ctx.Done():
+		if wait.Sleep(ctx, checkInterval) != nil {
 			a.cfg.Log.Warn("a page's outcome could not be stored", "job", a.slot.Ref.ID, "page", a.slot.Page, "error", err)
 			return
 		}
@@ -268,7 +261,7 @@ func (j *Jobs) settle(tx *store.Tx, slotKey string, s slot, o outcome) error {
 		retries.Add(tx, time.Now().Add(requeuePause), turn{s.Ref, true, s.Page})
 	case slices.Contains(passing, o.err.Code) && page.Attempts < job.MaxAttempts:
 		// The pauses differ, so that a page which brings its node down does not take the same neighbours along each time.
-		pause := tasks.Pause(page.Attempts-1, maxRetryPause)
+		pause := wait.Backoff(page.Attempts-1, time.Second, maxRetryPause)
 		page.State = Queued
 		retries.Add(tx, time.Now().Add(pause/2+rand.N(pause)), turn{s.Ref, true, s.Page})
 	default:

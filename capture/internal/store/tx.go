@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 const maxConflictPause = 20 * time.Millisecond
@@ -26,7 +27,7 @@ type Tx struct {
 // again, so fn must have no other effect. A key that is added to a range that fn scanned is no such change.
 // After [ErrUnavailable], the writes may or may not have been made. A panic in fn, as over a damaged record, is its error.
 func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
-	for pause := time.Millisecond; ; pause = min(2*pause, maxConflictPause) {
+	for conflicts := 0; ; conflicts++ {
 		tx := &Tx{ctx: ctx, store: s, change: change{read: map[string][]byte{}, written: map[string][]byte{}}}
 		err := contain.Run(s.log, func() error { return fn(tx) })
 		if tx.err != nil {
@@ -45,9 +46,7 @@ func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
 			s.wakeFollowers(tx.written) // after a failure too, since the writes may have been made
 			return err
 		}
-		select {
-		case <-time.After(rand.N(pause)):
-		case <-ctx.Done():
+		if wait.Sleep(ctx, rand.N(wait.Backoff(conflicts, time.Millisecond, maxConflictPause))) != nil {
 			return ctx.Err()
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 const (
@@ -125,16 +126,11 @@ func (h *held[T]) do(ctx context.Context, handle Handler[T]) {
 	}
 	pause := time.Duration(0)
 	if ctx.Err() == nil {
-		pause = Pause(h.task.Tries, maxPause)
+		pause = wait.Backoff(h.task.Tries, time.Second, maxPause)
 		h.task.Tries++
 		h.Log.Warn("a task failed and will be tried again", "task", string(h.queue), "pause", pause.String(), "error", err)
 	}
 	h.move(ctx, pause)
-}
-
-// Pause is how long to wait after a failure that so many others came before. It doubles from a second.
-func Pause(earlier int, longest time.Duration) time.Duration {
-	return min(time.Second<<min(max(earlier, 0), 10), longest)
 }
 
 func (h *held[T]) renewUntil(ctx context.Context, done <-chan struct{}) {

@@ -24,6 +24,8 @@ import (
 	"github.com/mholt/acmez/v3"
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
+
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 const (
@@ -213,7 +215,7 @@ func (a *ACME) keep(ctx context.Context, domain string) {
 		if err != nil && ctx.Err() == nil {
 			a.log.Error("cannot get or find a certificate; trying again in a minute", "domain", domain, "error", err.Error())
 		}
-		if !pause(ctx, storageCheck) {
+		if wait.Sleep(ctx, storageCheck) != nil {
 			return
 		}
 	}

@@ -15,6 +15,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 const filePoll = 2 * time.Second
@@ -44,7 +46,7 @@ func (f *Files) Expiry() time.Time { return f.current.Load().Leaf.NotAfter }
 // a swapped symbolic link as well as a rewritten file.
 func (f *Files) Run(ctx context.Context) error {
 	var reported string
-	for pause(ctx, filePoll) {
+	for wait.Sleep(ctx, filePoll) == nil {
 		switch err := f.load(); {
 		case err == nil:
 			reported = ""
@@ -95,14 +97,4 @@ func readRoots(file string) (*x509.CertPool, error) {
 func readPEM(file string) ([]byte, error) {
 	text, err := os.ReadFile(file)
 	return bytes.ReplaceAll(text, []byte("\ufeff"), nil), err
-}
-
-// pause waits, and reports whether ctx is still alive.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/caddyserver/certmagic"
 	"github.com/redis/go-redis/v9"
+
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 const (
@@ -125,7 +127,7 @@ func (s *redisStorage) Lock(ctx context.Context, name string) error {
 		if taken {
 			break
 		}
-		if !pause(ctx, lockPoll) {
+		if wait.Sleep(ctx, lockPoll) != nil {
 			return ctx.Err()
 		}
 	}
@@ -146,7 +148,7 @@ func (s *redisStorage) take(ctx context.Context, name, owner string) (bool, erro
 }
 
 func (s *redisStorage) extend(ctx context.Context, name, owner string) {
-	for pause(ctx, s.lease/3) {
+	for wait.Sleep(ctx, s.lease/3) == nil {
 		// After an error the next try may still be in time.
 		if taken, err := s.take(ctx, name, owner); err == nil && !taken {
 			s.log.Warn("another node took over a certificate's lock; both may order", "lock", name)
