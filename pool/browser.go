@@ -102,7 +102,7 @@ func (p *Pool) addLocked(b *browser) *browser {
 	b.pingNow, b.silent = make(chan struct{}, 1), make(chan struct{})
 	b.log = p.log.With("browser", b.id)
 	if b.upstream != nil {
-		b.log = b.log.With("upstream", b.upstream.name)
+		b.log = b.log.With("upstream", b.upstream.address.String())
 	}
 	b.ctx, b.cancel = context.WithCancelCause(p.ctx)
 	g.browsers = append(g.browsers, b)
@@ -135,15 +135,7 @@ func (p *Pool) serve(b *browser) error {
 	launch, cancel := context.WithTimeout(b.ctx, launchTimeout)
 	defer cancel()
 	var err error
-	switch {
-	case b.upstream != nil:
-		b.link, err = b.upstream.connect(launch)
-	case b.profile != nil:
-		b.link, err = b.profile.open(launch, p.source, b)
-	default:
-		b.link, err = p.source.open(launch, b.args)
-	}
-	if err != nil {
+	if b.link, err = p.source.open(launch, b); err != nil {
 		b.cancel(err)
 		return context.Cause(b.ctx)
 	}
@@ -211,7 +203,7 @@ func (p *Pool) noteEndLocked(b *browser, err error) {
 	started := !b.startedAt.IsZero()
 	failure := fmt.Errorf("cannot start Chrome: %w; check --chrome and --chrome-arg", err)
 	if b.upstream != nil {
-		failure = fmt.Errorf("cannot reach the Chrome at %s: %w; start it, or check --upstream", b.upstream.name, err)
+		failure = fmt.Errorf("cannot reach the Chrome at %s: %w; start it, or check --upstream", b.upstream.address, err)
 	}
 	failed := false
 	switch {

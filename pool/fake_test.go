@@ -21,10 +21,13 @@ const fakeLaunchTime = time.Second
 // A fakeSource makes scripted Chromes, which the real multiplexer talks to.
 type fakeSource struct {
 	folder string
+	// If set, the version that its Chromes claim, and their /json/protocol.
+	product, description string
 
 	mu      sync.Mutex
 	chromes []*fakeChrome
 	fetches int
+	down    []string             // the upstreams that refuse connections
 	usage   map[int]chrome.Usage // by a Chrome's number
 	killed  []int                // by the pool
 	percent int64                // of the host's memory that is in use
@@ -32,11 +35,14 @@ type fakeSource struct {
 	fault func(c *fakeChrome, command fakeCommand) bool
 }
 
-func (s *fakeSource) open(_ context.Context, args []string) (link, error) {
+func (s *fakeSource) open(_ context.Context, b *browser) (link, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if b.upstream != nil && slices.Contains(s.down, b.upstream.address.String()) {
+		return nil, errors.New("refused")
+	}
 	c := &fakeChrome{
-		source: s, number: len(s.chromes) + 1, args: args, born: time.Now(),
+		source: s, number: len(s.chromes) + 1, args: b.args, born: time.Now(),
 		out: make(chan []byte, 1024), dead: make(chan struct{}), pages: map[string]string{},
 	}
 	s.chromes = append(s.chromes, c)
@@ -50,7 +56,7 @@ func (s *fakeSource) protocol(context.Context) ([]byte, error) {
 	if s.fetches++; s.fault != nil {
 		return nil, errors.New("no Chrome")
 	}
-	return fmt.Appendf(nil, "fetch %d", s.fetches), nil
+	return []byte(cmp.Or(s.description, fmt.Sprint("fetch ", s.fetches))), nil
 }
 
 func (s *fakeSource) dir() string  { return s.folder }
@@ -104,6 +110,12 @@ func (s *fakeSource) setPercent(percent int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.percent = percent
+}
+
+func (s *fakeSource) setDown(upstreams ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.down = upstreams
 }
 
 func (s *fakeSource) setFault(fault func(*fakeChrome, fakeCommand) bool) {
@@ -205,7 +217,7 @@ func (c *fakeChrome) perform(command fakeCommand) (result string) {
 	id := fmt.Sprintf("%032X", c.ids)
 	switch command.Method {
 	case "Browser.getVersion":
-		return `{"product":"Fake/1"}`
+		return fmt.Sprintf(`{"product":%q}`, cmp.Or(c.source.product, "Fake/1"))
 	case "Target.attachToBrowserTarget", "Target.attachToTarget":
 		info := cmp.Or(c.pages[command.Params.TargetID], fmt.Sprintf(`{"targetId":%q,"type":"browser"}`, id))
 		c.send(command.SessionID, fmt.Sprintf(`"method":"Target.attachedToTarget","params":{"sessionId":%q,"targetInfo":%s}`, id, info))

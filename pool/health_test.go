@@ -220,16 +220,10 @@ func TestUpstreamsFailAndReturnOneByOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		source := &fakeSource{folder: folder}
 		r := rig{newPool(Config{Capacity: 2, Upstreams: []string{"a", "b"}}, source, slog.New(slog.DiscardHandler), nil), source, t}
-		var down [2]atomic.Bool
-		for i, name := range r.cfg.Upstreams {
-			r.upstreams = append(r.upstreams, &upstreamChrome{name: name, connect: func(ctx context.Context) (link, error) {
-				if down[i].Load() {
-					return nil, errors.New("refused")
-				}
-				return source.open(ctx, nil)
-			}})
-		}
-		down[0].Store(true)
+		addresses, err := parseUpstreams(r.cfg.Upstreams)
+		must(t, err)
+		r.upstreams = []*upstreamChrome{{address: addresses[0]}, {address: addresses[1]}}
+		r.setDown("http://a")
 		defer run(t, r.Pool)()
 		pass(time.Minute)
 		must(t, r.Ready())
@@ -242,18 +236,17 @@ func TestUpstreamsFailAndReturnOneByOne(t *testing.T) {
 			}
 		}
 
-		down[1].Store(true)
+		r.setDown("http://a", "http://b")
 		r.all()[0].die()
 		pass(time.Minute)
-		_, err := r.acquireWithin(time.Minute, shared(1))
+		_, err = r.acquireWithin(time.Minute, shared(1))
 		for _, err := range []error{err, r.Ready()} {
-			if err == nil || !strings.Contains(err.Error(), "cannot reach the Chrome at b: refused") {
+			if err == nil || !strings.Contains(err.Error(), "cannot reach the Chrome at http://b: refused") {
 				t.Errorf("got %v", err)
 			}
 		}
 
-		down[0].Store(false)
-		down[1].Store(false)
+		r.setDown()
 		pass(time.Minute)
 		must(t, r.Ready())
 		r.wantAnomalies()

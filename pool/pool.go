@@ -94,7 +94,7 @@ func New(cfg Config, log *slog.Logger, reg prometheus.Registerer) (*Pool, error)
 	}
 	p := newPool(cfg, src, log, reg)
 	for _, address := range addresses {
-		p.upstreams = append(p.upstreams, newUpstream(address))
+		p.upstreams = append(p.upstreams, &upstreamChrome{address: address})
 	}
 	return p, nil
 }

@@ -358,29 +358,6 @@ func TestOneSessionsBadFlagsDisturbNobodyElse(t *testing.T) {
 	})
 }
 
-func TestProtocolIsFetchedOnceAndAFailureIsRetriedLater(t *testing.T) {
-	withRig(t, Config{}, func(t *testing.T, r rig) {
-		r.setFault(func(*fakeChrome, fakeCommand) bool { return false })
-		for range 3 {
-			if _, err := r.Protocol(t.Context()); err == nil {
-				t.Error("no error")
-			}
-		}
-		r.setFault(nil)
-		pass(protocolPause)
-		var callers sync.WaitGroup
-		for i := range 10 {
-			callers.Go(func() {
-				time.Sleep(time.Duration(i) * fakeLaunchTime / 3)
-				if text, err := r.Protocol(t.Context()); string(text) != "fetch 2" {
-					t.Errorf("got %q, %v", text, err)
-				}
-			})
-		}
-		callers.Wait()
-	})
-}
-
 func TestStoppingEndsSessionsLaunchesAndWaiters(t *testing.T) {
 	folder := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {

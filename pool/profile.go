@@ -133,18 +133,14 @@ func claimSoon(ctx context.Context, dir string) (*profile.Lock, error) {
 	return claim(ctx, dir)
 }
 
-func (l *lasting) open(ctx context.Context, src source, b *browser) (link, error) {
-	host, ok := src.(local)
-	if !ok {
-		return nil, ErrNeedsLocalChrome
-	}
-	l.staging = filepath.Join(src.dir(), "downloads-"+b.id)
+func (l *lasting) open(ctx context.Context, launcher *chrome.Launcher, b *browser) (link, error) {
+	l.staging = filepath.Join(launcher.Dir(), "downloads-"+b.id)
 	var err error
 	if l.lock, err = claimSoon(ctx, l.dir); err != nil {
 		return nil, err
 	}
 	if l.forward, err = egress.Listen(egress.Dialer{Gate: &l.gate, Resolver: net.DefaultResolver}, b.log); err == nil {
-		if l.Process, err = host.launcher.LaunchOn(l.dir, slices.Concat(b.args, []string{"--proxy-server=" + l.forward.URL()})); err == nil {
+		if l.Process, err = launcher.LaunchOn(l.dir, slices.Concat(b.args, []string{"--proxy-server=" + l.forward.URL()})); err == nil {
 			return l, nil
 		}
 		l.forward.Close()

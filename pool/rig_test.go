@@ -21,10 +21,13 @@ type rig struct {
 }
 
 func withRig(t *testing.T, cfg Config, test func(t *testing.T, r rig)) {
-	folder := t.TempDir()
+	withRigOn(t, new(fakeSource), cfg, test)
+}
+
+func withRigOn(t *testing.T, source *fakeSource, cfg Config, test func(t *testing.T, r rig)) {
+	source.folder = t.TempDir()
 	cfg.Capacity, cfg.MaxBrowsers = cmp.Or(cfg.Capacity, 20), cmp.Or(cfg.MaxBrowsers, 4)
 	synctest.Test(t, func(t *testing.T) {
-		source := &fakeSource{folder: folder}
 		r := rig{newPool(cfg, source, slog.New(slog.DiscardHandler), nil), source, t}
 		r.host, r.readMemory = source, source.memory
 		stop := run(t, r.Pool)

@@ -10,10 +10,10 @@ import (
 	"github.com/browserpool/browserpool/pool/internal/upstream"
 )
 
-// A source is where browsers come from. Only a source knows that they are processes.
+// A source is where all of a pool's browsers come from: this host, the upstreams, or nowhere.
 type source interface {
-	// open returns a link to a browser with no pages, which need not answer yet.
-	open(ctx context.Context, args []string) (link, error)
+	// open returns a link to the Chrome that b stands for, which need not answer yet. It runs on b's own goroutine.
+	open(ctx context.Context, b *browser) (link, error)
 	protocol(ctx context.Context) ([]byte, error)
 	// dir is a folder for sessions' files, which close removes.
 	dir() string
@@ -55,7 +55,7 @@ func openSource(cfg Config, upstreams []upstream.Address, log *slog.Logger) (sou
 // nothing is the source of a node with no capacity.
 type nothing struct{}
 
-func (nothing) open(context.Context, []string) (link, error) { return nil, ErrNoBrowsers }
+func (nothing) open(context.Context, *browser) (link, error) { return nil, ErrNoBrowsers }
 func (nothing) protocol(context.Context) ([]byte, error)     { return nil, ErrNoBrowsers }
 func (nothing) dir() string                                  { return "" }
 func (nothing) close() error                                 { return nil }
@@ -75,8 +75,11 @@ func openLocal(cfg Config, log *slog.Logger) (source, error) {
 	return local{launcher}, nil
 }
 
-func (s local) open(_ context.Context, args []string) (link, error) {
-	p, err := s.launcher.Launch(args)
+func (s local) open(ctx context.Context, b *browser) (link, error) {
+	if b.profile != nil {
+		return b.profile.open(ctx, s.launcher, b)
+	}
+	p, err := s.launcher.Launch(b.args)
 	if err != nil {
 		return nil, err
 	}

@@ -22,10 +22,7 @@ func (p *Pool) Ready() error {
 }
 
 // Launches reports whether the pool starts Chromes of its own, as a profile needs.
-func (p *Pool) Launches() bool {
-	_, ok := p.source.(local)
-	return ok
-}
+func (p *Pool) Launches() bool { return p.cfg.Capacity > 0 && len(p.upstreams) == 0 }
 
 // BrowserStatus is a snapshot of one browser.
 type BrowserStatus struct {
@@ -55,7 +52,7 @@ func (p *Pool) Status() []BrowserStatus {
 			AgeSeconds: int64(time.Since(b.startedAt).Seconds()), MemoryBytes: b.usage.Memory,
 		}
 		if b.upstream != nil {
-			status.Upstream = b.upstream.name
+			status.Upstream = b.upstream.address.String()
 		}
 		if b.profile != nil {
 			status.Profile = filepath.Base(b.profile.dir)

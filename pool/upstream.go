@@ -20,8 +20,7 @@ var ErrNeedsLocalChrome = errors.New("this node pools Chromes that run elsewhere
 
 // An upstreamChrome is a Chrome that runs elsewhere. Each connection to it is a browser.
 type upstreamChrome struct {
-	name    string
-	connect func(context.Context) (link, error)
+	address upstream.Address
 	backoff backoff // under the pool's mu
 }
 
@@ -38,22 +37,6 @@ func parseUpstreams(texts []string) ([]upstream.Address, error) {
 		addresses = append(addresses, address)
 	}
 	return addresses, nil
-}
-
-func newUpstream(address upstream.Address) *upstreamChrome {
-	return &upstreamChrome{name: address.String(), connect: func(ctx context.Context) (link, error) {
-		ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-		defer cancel()
-		url, err := address.WebSocket(ctx)
-		if err != nil {
-			return nil, err
-		}
-		transport, err := cdp.Dial(ctx, url)
-		if err != nil {
-			return nil, err
-		}
-		return socket{transport}, nil
-	}}
 }
 
 // tendUpstreamsLocked keeps a connection to each upstream. The shared group fails only when they all do.
@@ -101,9 +84,22 @@ type remote struct {
 	addresses []upstream.Address
 }
 
-func (remote) open(context.Context, []string) (link, error) { return nil, ErrNeedsLocalChrome }
-func (s remote) dir() string                                { return s.launcher.Dir() }
-func (s remote) close() error                               { return s.launcher.Close() }
+func (remote) open(ctx context.Context, b *browser) (link, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	url, err := b.upstream.address.WebSocket(ctx)
+	if err != nil {
+		return nil, err
+	}
+	transport, err := cdp.Dial(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	return socket{transport}, nil
+}
+
+func (s remote) dir() string  { return s.launcher.Dir() }
+func (s remote) close() error { return s.launcher.Close() }
 
 func (s remote) protocol(ctx context.Context) ([]byte, error) {
 	var failures []error
