@@ -42,7 +42,7 @@ test-chromedp:
 	@deploy/setup.sh test
 	go test -count=1 -timeout 20m -tags chromedpsuite -run '^TestChromedpSuite$$' -v ./e2e
 
-# A fleet under random faults, as docs/chaos.md describes: make chaos SEED=7 SESSIONS=500
+# A fleet under random faults, as e2e/README.md describes: make chaos SEED=7 SESSIONS=500
 # -timeout 0: the run sets its own deadline by its size, and Go's would leave the nodes running.
 SEED ?= 1
 SESSIONS ?= 5000
@@ -50,7 +50,7 @@ chaos:
 	@deploy/setup.sh test
 	go test -count=1 -timeout 0 -tags chaos -v ./e2e/chaos -seed $(SEED) -sessions $(SESSIONS)
 
-# Commands with bad values to pages in awkward states, as docs/protocol.md describes: make sweep SEED=7 COMMANDS=5000
+# Commands with bad values to pages in awkward states, as e2e/README.md describes: make sweep SEED=7 COMMANDS=5000
 # COMMANDS is for each of the two Chromes.
 COMMANDS ?= 100000
 sweep:

@@ -15,7 +15,7 @@ import (
 )
 
 // launchTests are chromedp's tests of launching a process, which a running Chrome cannot pass.
-// docs/compatibility.md lists them.
+// e2e/README.md lists them.
 var launchTests = []string{
 	"TestCombinedOutput",
 	"TestExecAllocatorPipeStartFailure",

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"os"
@@ -14,11 +15,15 @@ import (
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 )
 
+// tutorial is followed from top to bottom in one shell, against a node with the flags that it gives.
+const tutorial = "docs/getting-started.md"
+
 // shellPrelude makes a refusal fail curl. It checks the flags of "serve" in place of
 // serving, since the manual's servers have fixed ports and name other machines.
 const shellPrelude = `
 curl() { command curl --silent --show-error --fail-with-body --noproxy '*' "$@"; }
 browserpool() { if [ "$1" = serve ]; then "$BINARY" config "${@:2}"; else "$BINARY" "$@"; fi; }
+await_waiter() { for _ in $(seq 200); do browserpool sessions | grep -q waiting && return; sleep 0.1; done; false; }
 ended_job() {
 	id=$(browserpool job list --json | grep -Eo '[0-9a-z]{24}' | head -1)
 	browserpool job fetch "$id" -o fetched >&2
@@ -29,7 +34,6 @@ ended_job() {
 // unrunnable has a part of each shell snippet that is not run here, and why.
 var unrunnable = map[string]string{
 	"make ":              "it builds or tests this checkout",
-	"go run ":            "TestExamplesRunAtTheSameTime runs these programs",
 	"docker ":            "it needs a Docker engine",
 	"kubectl ":           "it needs a cluster",
 	"systemctl ":         "it changes the machine",
@@ -49,11 +53,16 @@ var snippetOutput = map[string]string{
 	"docs/egress.md":   `egress-deny +\*\.ads\.example`,
 	"docs/fleet.md":    `(?s)capacity +20 .*capacity +0 `,
 	"docs/handoff.md":  `(?s)"state": ?"open".*"note": ?"Please log in"`,
-	"docs/jobs.md":     `(?s)"state": ?"queued".*"state": ?"done".*results-bucket +https://`,
+	"docs/jobs.md":     `(?s)"state": ?"queued".*"state": ?"done"`,
 	"docs/render.md":   `(?s)<h1>Example Domain.*# Example Domain.*"selector": ?"a".*Example Domain.*"selector": ?"a"`,
-	"docs/scripts.md":  `(?s)"heading": ?\{[^}]*Example Domain.*"success": ?true.*Example Domain.*"success": ?true`,
+	"docs/scripts.md":  `(?s)"heading": ?\{[^}]*Example Domain`,
+	"docs/sessions.md": `(?s)"success": ?true.*"text": ?"Example Domain.*"success": ?true`,
+	"docs/storage.md":  `results-bucket +https://`,
 	"docs/tls.md":      `(?s)domain +pool\.example\.com.*OK`,
 	"docs/watches.md":  `(?s)"schedule": ?"daily".*mail-from +Watches`,
+
+	tutorial: `(?s)ok +chrome.*capacity +1 +--capacity.*\nAn example\n.*# Example Domain.*"text": ?"Example Domain.*` +
+		`\ndemo [^\n]* kept .* waiting .*\nAn example\n`,
 }
 
 var (
@@ -72,7 +81,11 @@ func TestManualsShellSnippetsRun(t *testing.T) {
 	for _, path := range append(pages, harness.Path("README.md")) {
 		page, script := strings.TrimPrefix(path, harness.Path(".")+"/"), ""
 		for _, match := range shellSnippet.FindAllStringSubmatch(manualFile(t, page), -1) {
-			if canRun(match[1]) {
+			switch {
+			case !canRun(match[1]):
+			case page == tutorial:
+				script += match[1]
+			default:
 				script += "(\n" + match[1] + ")\n"
 			}
 		}
@@ -82,7 +95,7 @@ func TestManualsShellSnippetsRun(t *testing.T) {
 		} else if script != "" {
 			t.Run(filepath.Base(page), func(t *testing.T) {
 				t.Parallel()
-				runSnippets(t, script, want)
+				runSnippets(t, page, script, want)
 			})
 		}
 	}
@@ -97,15 +110,22 @@ func canRun(snippet string) bool {
 	return true
 }
 
-func runSnippets(t *testing.T, script, want string) {
+func runSnippets(t *testing.T, page, script, want string) {
 	site, dir := harness.StartSite(t), t.TempDir()
 	site.HandleFunc("/site/", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `<!doctype html><title>An example</title><main><h1>Example Domain</h1><p><a href="/">More</a></main>`)
 	})
 	// Nothing is mailed until a watched page changes, so the site's port will do for the mail server.
-	node := harness.StartNode(t, "--warm-pages=0", "--admin-listen=127.0.0.1:0",
-		"--smtp="+strings.Replace(site.URL, "http", "smtp", 1), "--mail-from=watch@example.com")
-	public, admin := node.Addr, strings.Trim(strings.TrimPrefix(node.WaitLog("listening").Text("admin"), "http://"), "/")
+	flags := []string{
+		"--warm-pages=0", "--admin-listen=127.0.0.1:0",
+		"--smtp=" + strings.Replace(site.URL, "http", "smtp", 1), "--mail-from=watch@example.com",
+	}
+	if page == tutorial {
+		flags = strings.Fields(strings.TrimPrefix(serveLine.FindString(script), "browserpool serve"))
+	}
+	node := harness.StartNode(t, flags...)
+	public := node.Addr
+	admin := cmp.Or(strings.Trim(strings.TrimPrefix(node.WaitLog("listening").Text("admin"), "http://"), "/"), public)
 	if strings.Contains(script, "/sessions/checkout/") {
 		harness.Connect(t, node.URL("session=checkout"))
 	}
@@ -124,6 +144,7 @@ func runSnippets(t *testing.T, script, want string) {
 	script = strings.NewReplacer(
 		"localhost:9222", public, "127.0.0.1:9222", public, "pool.internal:9222", public, "127.0.0.1:9224", admin,
 		"https://example.com", example, "https://example.org", example, " example.com", " "+example,
+		"node e2e/", "node "+harness.Path("e2e")+"/", " &\n", " &\nawait_waiter\n",
 		"6637aaa2b501evp24wutocde", "$(ended_job)", "wait=10m", "wait=1ms", "seconds=30", "seconds=1", "go tool pprof", "gzip --test --verbose <", // pprof takes long to compile
 	).Replace(script)
 	if host := foreignHost.FindString(serveLine.ReplaceAllString(script, "")); host != "" {

@@ -1,7 +1,7 @@
 //go:build chaos
 
 // Package chaos runs a fleet under load while its clients, Chromes, nodes and Redis are
-// killed and stopped, and careless clients make their mistakes. docs/chaos.md has the method.
+// killed and stopped, and careless clients make their mistakes. e2e/README.md has the method.
 package chaos
 
 import (
