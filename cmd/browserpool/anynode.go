@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"strings"
 
 	"github.com/browserpool/browserpool/cmd/internal/operator"
 )
@@ -39,4 +40,17 @@ func (c *anyNodeFlags) withNode(use func(context.Context, *operator.Client, url.
 	default:
 		return c.withOwnNode(ask)
 	}
+}
+
+// parseOptionFlags turns the values of --option into a session's options.
+func parseOptionFlags(flags []string) (url.Values, error) {
+	query := url.Values{}
+	for _, flag := range flags {
+		name, value, ok := strings.Cut(flag, "=")
+		if !ok {
+			return nil, errors.New("write each --option as NAME=VALUE")
+		}
+		query.Add(name, value)
+	}
+	return query, nil
 }

@@ -1,22 +1,6 @@
 package main
 
-import (
-	"bytes"
-	"cmp"
-	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
-	"net/http"
-	"net/url"
-	"os"
-	"strings"
-	"text/tabwriter"
-	"time"
-
-	"github.com/browserpool/browserpool/cmd/internal/operator"
-)
+import "github.com/browserpool/browserpool/cmd/internal/operator"
 
 type jarCommands struct {
 	Jar struct {
@@ -32,53 +16,12 @@ type jarFlags struct {
 	Tenant string `help:"Whose jars they are. Default: the access token's tenant."`
 }
 
-// route refuses the names that would make it another route. The node judges the rest.
-func (c *jarFlags) route(name string) (string, error) {
-	if strings.Trim(name, "./") == "" {
-		return "", fmt.Errorf("%q is not a jar's name; browserpool jar list shows those that there are", name)
-	}
-	return "/jars/" + url.PathEscape(name) + tenantQuery(c.Tenant), nil
-}
-
-func (c *jarFlags) callJar(method, name string) ([]byte, error) {
-	route, err := c.route(name)
-	if err != nil {
-		return nil, err
-	}
-	return c.call(method, route)
-}
-
 type jarListCommand struct {
 	jarFlags
 	JSON bool `help:"Print the JSON of /jars."`
 }
 
-func (c *jarListCommand) Run() error {
-	answer, err := c.call(http.MethodGet, "/jars"+tenantQuery(c.Tenant))
-	if err != nil {
-		return err
-	}
-	if c.JSON {
-		_, err = os.Stdout.Write(answer)
-		return err
-	}
-	var list struct {
-		Jars []struct {
-			Name, Problem string
-			Cookies       int
-			UpdatedAt     time.Time
-		}
-	}
-	if err := json.Unmarshal(answer, &list); err != nil {
-		return fmt.Errorf("read the jars: %w", err)
-	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tCOOKIES\tUPDATED")
-	for _, jar := range list.Jars {
-		fmt.Fprintf(table, "%s\t%d\t%s\n", jar.Name, jar.Cookies, cmp.Or(jar.Problem, jar.UpdatedAt.Format(time.RFC3339)))
-	}
-	return table.Flush()
-}
+func (c *jarListCommand) Run(client *operator.Client) error { return client.Jars(c.Tenant, c.JSON) }
 
 type jarExportCommand struct {
 	Name string `arg:"" help:"Jar to save."`
@@ -86,16 +29,8 @@ type jarExportCommand struct {
 	jarFlags
 }
 
-func (c *jarExportCommand) Run() error {
-	answer, err := c.callJar(http.MethodGet, c.Name)
-	if err != nil {
-		return err
-	}
-	var state bytes.Buffer
-	if err := json.Indent(&state, answer, "", "  "); err != nil {
-		return fmt.Errorf("read the jar: %w", err)
-	}
-	return saveSecret(c.File, &state)
+func (c *jarExportCommand) Run(client *operator.Client) error {
+	return client.ExportJar(c.Tenant, c.Name, c.File)
 }
 
 type jarImportCommand struct {
@@ -105,44 +40,8 @@ type jarImportCommand struct {
 	Replace bool `help:"Remove the jar's other cookies."`
 }
 
-func (c *jarImportCommand) Run() error {
-	client, err := operator.New(c.URL, c.Token)
-	if err != nil {
-		return err
-	}
-	route, err := c.route(c.Name)
-	if err != nil {
-		return err
-	}
-	file := io.Reader(os.Stdin)
-	if c.File != "-" {
-		content, err := os.ReadFile(c.File)
-		if err != nil {
-			return err
-		}
-		file = bytes.NewReader(content)
-	}
-	method := http.MethodPost
-	if c.Replace {
-		method = http.MethodPut
-	}
-	response, err := client.Do(context.Background(), method, route, "application/json", file)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	var answer struct {
-		Cookies, Imported int
-		Warnings          []string
-	}
-	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil {
-		return fmt.Errorf("read the node's answer: %w", err)
-	}
-	for _, warning := range answer.Warnings {
-		fmt.Fprintln(os.Stderr, "warning:", warning)
-	}
-	fmt.Printf("imported %d into %s, which now has %d\n", answer.Imported, c.Name, answer.Cookies)
-	return nil
+func (c *jarImportCommand) Run(client *operator.Client) error {
+	return client.ImportJar(c.Tenant, c.Name, c.File, c.Replace)
 }
 
 type jarDeleteCommand struct {
@@ -150,14 +49,6 @@ type jarDeleteCommand struct {
 	jarFlags
 }
 
-func (c *jarDeleteCommand) Run() error {
-	var failures []error
-	for _, name := range c.Names {
-		if _, err := c.callJar(http.MethodDelete, name); err != nil {
-			failures = append(failures, err)
-		} else {
-			fmt.Println("deleted", name)
-		}
-	}
-	return errors.Join(failures...)
+func (c *jarDeleteCommand) Run(client *operator.Client) error {
+	return client.DeleteJars(c.Tenant, c.Names)
 }

@@ -1,16 +1,10 @@
 package main
 
 import (
-	"cmp"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 
 	"github.com/browserpool/browserpool/cmd/internal/collect"
-	"github.com/browserpool/browserpool/cmd/internal/operator"
 	"github.com/browserpool/browserpool/cmd/internal/userfile"
 )
 
@@ -26,53 +20,11 @@ type jobCommands struct {
 	Watch watchCommands `cmd:"" help:"Have it load pages on a schedule, and say when they change."`
 }
 
-func (c *nodeFlags) collector() (collect.Node, error) {
-	client, err := operator.New(c.URL, c.Token)
-	return collect.Node{Client: client}, err
-}
-
-// each sends one request for each id, and goes on past a failure.
-func (c *nodeFlags) each(ids []string, method, collection, action, done string) error {
-	var failures []error
-	for _, id := range ids {
-		if _, err := c.call(method, collect.Route(collection, id)+action); err != nil {
-			failures = append(failures, err)
-		} else {
-			fmt.Println(done, id)
-		}
-	}
-	return errors.Join(failures...)
-}
-
-// pageFlags name pages.
+// pageFlags name pages. It has the fields of [userfile.Pages].
 type pageFlags struct {
 	Pages  []string `arg:"" optional:"" sep:"none" name:"page" help:"Addresses of pages."`
 	List   string   `short:"l" placeholder:"FILE" help:"File of addresses: one on each line, or a column of a CSV file. - is standard input."`
 	Column string   `placeholder:"HEADING" help:"Which column that is, if several could be."`
-}
-
-// into sets the URLs of a request, if any were named.
-func (c *pageFlags) into(request userfile.Object) error {
-	var urls []string
-	for _, page := range c.Pages {
-		address, ok := userfile.Address(page)
-		if _, err := os.Stat(page); err == nil || !ok {
-			return fmt.Errorf("%.80q is not a web address; write it like https://example.com/, or give a file of them with --list", page)
-		}
-		urls = append(urls, address)
-	}
-	if c.List != "" {
-		listed, err := userfile.URLs(c.List, c.Column, func(note string) { fmt.Fprintln(os.Stderr, note) })
-		if err != nil {
-			return err
-		}
-		urls = append(urls, listed...)
-	}
-	if len(urls) > 0 {
-		delete(request, "url")
-		request.Set("urls", urls)
-	}
-	return nil
 }
 
 type jobSubmitCommand struct {
@@ -88,55 +40,12 @@ type jobSubmitCommand struct {
 	Output  string `short:"o" placeholder:"DIR" help:"Wait for the job, and save its results in this folder; - prints them."`
 }
 
-func (c *jobSubmitCommand) request() (userfile.Object, error) {
-	request := userfile.Object{}
-	if path := cmp.Or(c.Body, c.Script); path != "" {
-		text, err := userfile.Read(path)
-		if err != nil {
-			return nil, err
-		}
-		if c.Script != "" {
-			request.Set("yaml", text)
-		} else if err := json.Unmarshal([]byte(text), &request); err != nil || request == nil {
-			return nil, fmt.Errorf("%s is not a JSON object (%w); write it as the body of POST /jobs", path, cmp.Or(err, errors.New("it is null")))
-		}
-	}
-	if err := c.into(request); err != nil {
-		return nil, err
-	}
-	if len(request) == 0 {
-		return nil, errors.New("there is nothing to do; name some pages, or give --list or --script")
-	}
-	for name, value := range map[string]string{"format": c.Format, "device": c.Device, "webhook": c.Webhook} {
-		if value != "" {
-			request.Set(name, value)
-		}
-	}
-	return request, nil
-}
-
-func (c *jobSubmitCommand) Run() error {
-	request, err := c.request()
+func (c *jobSubmitCommand) Run(node collect.Node) error {
+	request, err := userfile.Job(userfile.Pages(c.pageFlags), c.Body, c.Script, map[string]string{"format": c.Format, "device": c.Device, "webhook": c.Webhook})
 	if err != nil {
 		return err
 	}
-	node, err := c.collector()
-	if err != nil {
-		return err
-	}
-	var job collect.Job
-	if err := node.Ask(http.MethodPost, "/jobs?"+url.Values{"profile": {c.Profile}, "cookies": {c.Cookies}}.Encode(), request, &job); err != nil {
-		return err
-	}
-	if job.WebhookSecret != "" && request["webhookSecret"] == nil {
-		fmt.Fprintln(os.Stderr, "its webhook is signed with", job.WebhookSecret)
-	}
-	if c.Output == "" {
-		fmt.Println(job.ID)
-		return nil
-	}
-	fmt.Fprintf(os.Stderr, "job %s goes on if you interrupt this; browserpool job fetch collects it\n", job.ID)
-	return fetchJob(node, job.ID, c.Output)
+	return node.SubmitJob(request, url.Values{"profile": {c.Profile}, "cookies": {c.Cookies}}, c.Output)
 }
 
 type jobFetchCommand struct {
@@ -145,40 +54,7 @@ type jobFetchCommand struct {
 	Output string `short:"o" default:"." placeholder:"DIR" help:"Folder for the results; - prints them. Default: this one."`
 }
 
-func (c *jobFetchCommand) Run() error {
-	node, err := c.collector()
-	if err != nil {
-		return err
-	}
-	return fetchJob(node, c.ID, c.Output)
-}
-
-// fetchJob saves what there is, and fails unless every page is done.
-func fetchJob(node collect.Node, id, dir string) error {
-	var job collect.Job
-	route := collect.Route("jobs", id)
-	err := node.Follow(route + "?limit=0")
-	if err == nil {
-		err = node.Ask(http.MethodGet, route, nil, &job)
-	}
-	for i := 0; err == nil && i < len(job.Pages); i++ {
-		switch page := job.Pages[i]; {
-		case page.Result != "" && dir == "-":
-			if err = node.Copy(os.Stdout, page.Result); len(job.Pages) > 1 {
-				fmt.Println() // or one page's last line would run into the next one's first
-			}
-		case page.Result != "":
-			err = node.Save(dir, page.Result, i, len(job.Pages), page.URL)
-		}
-		if page := job.Pages[i]; page.State == "failed" {
-			fmt.Fprintln(os.Stderr, operator.Plain(cmp.Or(page.URL, job.Format)+": "+page.Error.Message))
-		}
-	}
-	if err == nil && job.Progress.Done < job.Progress.Total {
-		err = fmt.Errorf("the job's state is %s, with these pages done: %s", job.State, job.Progress)
-	}
-	return err
-}
+func (c *jobFetchCommand) Run(node collect.Node) error { return node.FetchJob(c.ID, c.Output) }
 
 // listFlags are for a command that lists things.
 type listFlags struct {
@@ -187,35 +63,9 @@ type listFlags struct {
 	JSON  bool `help:"Print them as JSON."`
 }
 
-func printJSON(value any) error {
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
-}
-
-func list[T any](c *listFlags, route, name string, write func([]T) error) error {
-	node, err := c.collector()
-	if err != nil {
-		return err
-	}
-	items, raw, err := collect.List[T](node, route, name, c.Limit)
-	switch {
-	case err != nil:
-		return err
-	case c.JSON:
-		return printJSON(raw)
-	case len(items) == c.Limit:
-		defer fmt.Fprintln(os.Stderr, "there may be more; raise --limit")
-	}
-	return write(items)
-}
-
 type jobListCommand struct{ listFlags }
 
-func (c *jobListCommand) Run() error {
-	return list(&c.listFlags, "/jobs", "jobs", func(jobs []collect.Job) error { return collect.WriteJobs(os.Stdout, jobs...) })
-}
+func (c *jobListCommand) Run(node collect.Node) error { return node.Jobs(c.Limit, c.JSON) }
 
 type jobShowCommand struct {
 	ID string `arg:""`
@@ -223,23 +73,7 @@ type jobShowCommand struct {
 	JSON bool `help:"Print it as JSON."`
 }
 
-func (c *jobShowCommand) Run() error {
-	node, err := c.collector()
-	if err != nil {
-		return err
-	}
-	var job collect.Job
-	var raw json.RawMessage
-	if err := node.Ask(http.MethodGet, collect.Route("jobs", c.ID), nil, &job, &raw); err != nil {
-		return err
-	}
-	if c.JSON {
-		return printJSON(raw)
-	}
-	err = collect.WriteJobs(os.Stdout, job)
-	fmt.Println()
-	return errors.Join(err, collect.WritePages(os.Stdout, job.Pages, job.Notifications))
-}
+func (c *jobShowCommand) Run(node collect.Node) error { return node.ShowJob(c.ID, c.JSON) }
 
 // idFlags are for a command that acts on jobs or watches.
 type idFlags struct {
@@ -252,9 +86,9 @@ type (
 	jobDeleteCommand struct{ idFlags }
 )
 
-func (c *jobCancelCommand) Run() error {
-	return c.each(c.IDs, http.MethodPost, "jobs", "/cancel", "stopped")
+func (c *jobCancelCommand) Run(node collect.Node) error {
+	return node.Each(c.IDs, http.MethodPost, "jobs", "/cancel", "stopped")
 }
-func (c *jobDeleteCommand) Run() error {
-	return c.each(c.IDs, http.MethodDelete, "jobs", "", "deleted")
+func (c *jobDeleteCommand) Run(node collect.Node) error {
+	return node.Each(c.IDs, http.MethodDelete, "jobs", "", "deleted")
 }

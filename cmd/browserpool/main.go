@@ -3,13 +3,18 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
+	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"syscall"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/browserpool/browserpool/cmd/internal/collect"
+	"github.com/browserpool/browserpool/cmd/internal/operator"
 	"github.com/browserpool/browserpool/cmd/internal/settings"
 )
 
@@ -53,7 +58,7 @@ func main() {
 		os.Exit(exitUsage)
 	}
 	if err = cli.fill(command, os.Getenv); err == nil {
-		err = command.Run()
+		err = run(command)
 	}
 	if err != nil {
 		parser.Fatalf("%v", err)
@@ -74,6 +79,23 @@ func (c *commands) fill(command *kong.Context, getenv func(string) string) (err 
 	c.Settings.sources, err = settings.Fill(command, getenv, settings.ListOf("tenants", &c.Serve.tenants))
 	c.Settings.Serve.tenants, c.Doctor.Serve.tenants = c.Serve.tenants, c.Serve.tenants
 	return err
+}
+
+// run hands a command that has [nodeFlags] the node that they name, in the form that its Run asks for.
+func run(command *kong.Context) error {
+	flags, asksNode := command.Selected().Target.Addr().Interface().(interface{ node() nodeFlags })
+	if !asksNode {
+		return command.Run()
+	}
+	client, err := operator.New(flags.node().URL, flags.node().Token)
+	if err != nil {
+		return err
+	}
+	return command.Run(client, collect.Node{Client: client})
+}
+
+func untilInterrupted() (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 }
 
 type versionCommand struct{}

@@ -1,24 +1,14 @@
 package main
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"net/http"
-	"net/url"
 	"os"
-	"os/signal"
-	"path/filepath"
-	"syscall"
-	"text/tabwriter"
+	"os/exec"
 	"time"
 
-	"golang.org/x/term"
-
 	"github.com/browserpool/browserpool/cmd/internal/operator"
-	"github.com/browserpool/browserpool/internal/profile"
+	"github.com/browserpool/browserpool/cmd/internal/profiles"
+	"github.com/browserpool/browserpool/pool"
 )
 
 type profileFlags struct {
@@ -43,24 +33,8 @@ type oneProfile struct {
 	Tenant string `help:"Whose profile it is. Default: the access token's tenant."`
 }
 
-// ask makes a request about the profile. The caller must close the answer's body.
-func (c *oneProfile) ask(ctx context.Context, method, part string, query url.Values, body io.Reader) (*http.Response, error) {
-	name, err := profile.ParseName(c.Name)
-	if err != nil {
-		return nil, fmt.Errorf("a profile's name must be %w", err)
-	}
-	client, err := operator.New(c.URL, c.Token)
-	if err != nil {
-		return nil, err
-	}
-	if c.Tenant != "" {
-		query.Set("tenant", c.Tenant)
-	}
-	return client.Do(ctx, method, "/profiles/"+name+part+"?"+query.Encode(), "", body)
-}
-
-func untilInterrupted() (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+func (c *oneProfile) on(client *operator.Client) profiles.Profile {
+	return profiles.Profile{Node: client, Tenant: c.Tenant, Name: c.Name}
 }
 
 type profileListCommand struct {
@@ -69,30 +43,8 @@ type profileListCommand struct {
 	JSON   bool   `help:"Print the JSON of /profiles."`
 }
 
-func (c *profileListCommand) Run() error {
-	answer, err := c.call(http.MethodGet, "/profiles"+tenantQuery(c.Tenant))
-	if err != nil {
-		return err
-	}
-	if c.JSON {
-		_, err = os.Stdout.Write(answer)
-		return err
-	}
-	var list struct {
-		Profiles []struct {
-			Name, State, Node string
-			Sessions          int
-		}
-	}
-	if err := json.Unmarshal(answer, &list); err != nil {
-		return fmt.Errorf("read the profiles: %w", err)
-	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tSTATE\tSESSIONS\tNODE")
-	for _, p := range list.Profiles {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", p.Name, p.State, p.Sessions, p.Node)
-	}
-	return table.Flush()
+func (c *profileListCommand) Run(client *operator.Client) error {
+	return client.Profiles(c.Tenant, c.JSON)
 }
 
 type profileExportCommand struct {
@@ -100,47 +52,10 @@ type profileExportCommand struct {
 	File string `arg:"" optional:"" default:"-" help:"Where to write. Default: standard output."`
 }
 
-func (c *profileExportCommand) Run() error {
-	if c.File == "-" && term.IsTerminal(int(os.Stdout.Fd())) {
-		return errors.New("a terminal cannot show an archive; name a file after the profile")
-	}
+func (c *profileExportCommand) Run(client *operator.Client) error {
 	ctx, stop := untilInterrupted()
 	defer stop()
-	response, err := c.ask(ctx, http.MethodGet, "/archive", url.Values{}, nil)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	return saveSecret(c.File, response.Body)
-}
-
-// saveSecret writes an export to a file that only this user may read. One that breaks off leaves an earlier file as it was.
-func saveSecret(file string, content io.Reader) error {
-	if file == "-" {
-		_, err := io.Copy(os.Stdout, content)
-		return err
-	}
-	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() { // a pipe or a device must not be replaced
-		out, err := os.OpenFile(file, os.O_WRONLY, 0)
-		if err != nil {
-			return err
-		}
-		_, err = io.Copy(out, content)
-		return errors.Join(err, out.Close())
-	}
-	if target, err := filepath.EvalSymlinks(file); err == nil {
-		file = target
-	}
-	part, err := os.CreateTemp(filepath.Dir(file), ".browserpool-export-")
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", file, errors.Unwrap(err))
-	}
-	defer os.Remove(part.Name())
-	_, err = io.Copy(part, content)
-	if err = errors.Join(err, part.Sync(), part.Close()); err != nil {
-		return fmt.Errorf("the export broke off: %w", err)
-	}
-	return os.Rename(part.Name(), file)
+	return c.on(client).Export(ctx, c.File)
 }
 
 type profileImportCommand struct {
@@ -149,18 +64,8 @@ type profileImportCommand struct {
 	Replace bool   `help:"Overwrite a profile of that name."`
 }
 
-func (c *profileImportCommand) Run() (err error) {
-	archive := os.Stdin
-	if c.File != "-" {
-		if archive, err = os.Open(c.File); err != nil {
-			return err
-		}
-		defer archive.Close()
-	}
-	if info, err := archive.Stat(); err == nil && info.IsDir() {
-		return fmt.Errorf("%s is a folder; pack it first, with tar czf profile.tar.gz -C %[1]q Default", c.File)
-	}
-	return c.change(http.MethodPut, "/archive", url.Values{"replace": {fmt.Sprint(c.Replace)}}, archive, "imported")
+func (c *profileImportCommand) Run(client *operator.Client) error {
+	return c.on(client).Import(c.File, c.Replace)
 }
 
 type profileDeleteCommand struct {
@@ -168,15 +73,45 @@ type profileDeleteCommand struct {
 	Force bool `help:"If its node is down, give the profile up, so that its name can be used again."`
 }
 
-func (c *profileDeleteCommand) Run() error {
-	return c.change(http.MethodDelete, "", url.Values{"force": {fmt.Sprint(c.Force)}}, nil, "deleted")
+func (c *profileDeleteCommand) Run(client *operator.Client) error {
+	return c.on(client).Delete(c.Force)
 }
 
-func (c *oneProfile) change(method, part string, query url.Values, body io.Reader, outcome string) error {
-	response, err := c.ask(context.Background(), method, part, query, body)
+type profileReserveCommand struct {
+	oneProfile
+	Command []string `arg:"" sep:"none" help:"The command, after --. In it, {dir} stands for the profile's user-data-dir."`
+}
+
+func (c *profileReserveCommand) Run(client *operator.Client) error {
+	ctx, stop := untilInterrupted()
+	defer stop()
+	err := c.on(client).Reserve(ctx, c.Command)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
+		stop()
+		os.Exit(exit.ExitCode()) //nolint:gocritic // what was deferred has been done
+	}
+	return err
+}
+
+type profileLoginCommand struct {
+	oneProfile
+	Page    string        `arg:"" optional:"" help:"The page to begin on, such as https://example.com/login."`
+	Link    bool          `help:"Give a link even though there is a display."`
+	Timeout time.Duration `default:"15m" help:"How long a link lasts, up to 1h."`
+	Option  []string      `sep:"none" placeholder:"NAME=VALUE" help:"Option of a link's session, such as proxy=HOST:PORT. Implies --link. Repeatable."`
+
+	Chrome    string   `group:"In a window" placeholder:"PATH" help:"Chrome to show. Default: the first found that has windows."`
+	ChromeArg []string `group:"In a window" sep:"none" placeholder:"FLAG" help:"Further launch flag for Chrome. Repeatable."`
+	NoSandbox bool     `group:"In a window" help:"Run Chrome without its sandbox."`
+}
+
+func (c *profileLoginCommand) Run(client *operator.Client) error {
+	options, err := parseOptionFlags(c.Option)
 	if err != nil {
 		return err
 	}
-	fmt.Println(outcome, c.Name)
-	return response.Body.Close()
+	ctx, stop := untilInterrupted()
+	defer stop()
+	window := pool.Window{Chrome: c.Chrome, Args: c.ChromeArg, NoSandbox: c.NoSandbox}
+	return c.on(client).Login(ctx, profiles.Login{Page: c.Page, Window: window, Link: c.Link, Timeout: c.Timeout, Options: options})
 }

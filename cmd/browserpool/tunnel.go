@@ -10,16 +10,16 @@ import (
 )
 
 type tunnelCommand struct {
-	nodeFlags
-	Port uint16 `default:"9223" help:"Port of 127.0.0.1 on which to take clients; 0 for any."`
+	Node nodeFlags `embed:""` // named, since the bridge reads the address in a way of its own
+	Port uint16    `default:"9223" help:"Port of 127.0.0.1 on which to take clients; 0 for any."`
 }
 
 // Run listens on loopback only, since whoever connects can read this machine's files and use the access token.
 func (c *tunnelCommand) Run() error {
-	if !strings.Contains(c.URL, "://") {
-		c.URL = "http://" + c.URL
+	if !strings.Contains(c.Node.URL, "://") {
+		c.Node.URL = "http://" + c.Node.URL
 	}
-	server, err := bridge.NewServer("--url", c.URL, c.Token, func(format string, args ...any) {
+	server, err := bridge.NewServer("--url", c.Node.URL, c.Node.Token, func(format string, args ...any) {
 		fmt.Fprintf(os.Stderr, "browserpool: "+format+"\n", args...)
 	})
 	if err != nil {

@@ -1,22 +1,13 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"reflect"
-	"slices"
-	"strings"
 
 	"github.com/browserpool/browserpool/cmd/internal/collect"
-	"github.com/browserpool/browserpool/cmd/internal/operator"
 	"github.com/browserpool/browserpool/cmd/internal/userfile"
 )
-
-// maxHistory is the most runs that a watch can keep.
-const maxHistory = 1000
 
 type watchCommands struct {
 	Add     watchAddCommand     `cmd:"" help:"Add a watch, or those in a file, and print the ids."`
@@ -60,69 +51,18 @@ type definitionFlags struct {
 	watchFields
 }
 
-func (c *definitionFlags) definitions() (found []userfile.Object, err error) {
-	found = []userfile.Object{{}}
-	if c.File != "" {
-		if found, err = userfile.Watches(c.File); err != nil {
-			return nil, err
-		}
-	}
-	flags := userfile.Object{}
-	for field, value := range reflect.ValueOf(c.watchFields).Fields() {
-		switch name := field.Tag.Get("json"); {
-		case value.IsNil():
-		case reflect.Indirect(value).IsZero(), reflect.DeepEqual(value.Interface(), []string{""}):
-			flags.Set(name, nil)
-		default:
-			flags.Set(name, value.Interface())
-		}
-	}
-	if err := c.into(flags); err != nil {
-		return nil, err
-	}
-	for _, definition := range found {
-		for name, value := range flags {
-			definition[name] = value
-		}
-		if flags["urls"] != nil {
-			delete(definition, "url")
-		}
-	}
-	return found, nil
+func (c *definitionFlags) definitions() ([]userfile.Object, error) {
+	return userfile.Definitions(c.File, userfile.Pages(c.pageFlags), c.watchFields)
 }
 
 type watchAddCommand struct{ definitionFlags }
 
-// Run adds all or none, so that a file can be corrected and given again.
-func (c *watchAddCommand) Run() error {
+func (c *watchAddCommand) Run(node collect.Node) error {
 	definitions, err := c.definitions()
 	if err != nil {
 		return err
 	}
-	node, err := c.collector()
-	if err != nil {
-		return err
-	}
-	var ids []string
-	for i, definition := range definitions {
-		var watch collect.Watch
-		err := node.Ask(http.MethodPost, "/watches", definition, &watch)
-		if err == nil {
-			ids = append(ids, watch.ID)
-			continue
-		}
-		if len(definitions) > 1 {
-			err = fmt.Errorf("watch %d of %d: %w", i+1, len(definitions), err)
-		}
-		for _, id := range ids {
-			if node.Ask(http.MethodDelete, collect.Route("watches", id), nil) != nil {
-				fmt.Println(id)
-			}
-		}
-		return err
-	}
-	fmt.Println(strings.Join(ids, "\n"))
-	return nil
+	return node.AddWatches(definitions)
 }
 
 type watchEditCommand struct {
@@ -130,7 +70,7 @@ type watchEditCommand struct {
 	definitionFlags
 }
 
-func (c *watchEditCommand) Run() error {
+func (c *watchEditCommand) Run(node collect.Node) error {
 	definitions, err := c.definitions()
 	switch {
 	case err != nil:
@@ -140,30 +80,20 @@ func (c *watchEditCommand) Run() error {
 	case len(definitions[0]) == 0:
 		return errors.New("there is nothing to change; give pages, flags or --file")
 	}
-	node, err := c.collector()
-	if err != nil {
-		return err
-	}
-	var watch collect.Watch
-	if err := node.Ask(http.MethodPatch, collect.Route("watches", c.ID), definitions[0], &watch); err != nil {
-		return err
-	}
-	return collect.WriteWatches(os.Stdout, watch)
+	return node.EditWatch(c.ID, definitions[0])
 }
 
 type watchListCommand struct{ listFlags }
 
-func (c *watchListCommand) Run() error {
-	return list(&c.listFlags, "/watches", "watches", func(watches []collect.Watch) error { return collect.WriteWatches(os.Stdout, watches...) })
-}
+func (c *watchListCommand) Run(node collect.Node) error { return node.Watches(c.Limit, c.JSON) }
 
 type watchHistoryCommand struct {
 	ID string `arg:""`
 	listFlags
 }
 
-func (c *watchHistoryCommand) Run() error {
-	return list(&c.listFlags, collect.Route("watches", c.ID, "runs"), "runs", func(runs []collect.Run) error { return collect.WriteRuns(os.Stdout, runs) })
+func (c *watchHistoryCommand) Run(node collect.Node) error {
+	return node.Runs(c.ID, c.Limit, c.JSON)
 }
 
 // oneWatchFlags name a watch.
@@ -174,61 +104,14 @@ type oneWatchFlags struct {
 
 type watchShowCommand struct{ oneWatchFlags }
 
-func (c *watchShowCommand) Run() error {
-	answer, err := c.call(http.MethodGet, collect.Route("watches", c.ID))
-	if err != nil {
-		return err
-	}
-	return printJSON(json.RawMessage(answer))
-}
+func (c *watchShowCommand) Run(node collect.Node) error { return node.ShowWatch(c.ID) }
 
 type watchRunCommand struct {
 	oneWatchFlags
 	Detach bool `short:"d" help:"Print the run's id, and do not wait for it."`
 }
 
-func (c *watchRunCommand) Run() error {
-	node, err := c.collector()
-	if err != nil {
-		return err
-	}
-	var run collect.Run
-	if err := node.Ask(http.MethodPost, collect.Route("watches", c.ID, "run"), nil, &run); err != nil {
-		return err
-	}
-	if c.Detach {
-		fmt.Println(run.ID)
-		return nil
-	}
-	route := collect.Route("watches", c.ID, "runs", run.ID)
-	if err = node.Follow(route); err == nil {
-		err = node.Ask(http.MethodGet, route, nil, &run)
-	}
-	if err == nil {
-		err = printRun(node, run)
-	}
-	if err == nil && run.Failed > 0 {
-		err = fmt.Errorf("%d of %d pages failed", run.Failed, len(run.Pages))
-	}
-	return err
-}
-
-func printRun(node collect.Node, run collect.Run) error {
-	if err := collect.WritePages(os.Stdout, run.Pages, run.Notifications); err != nil {
-		return err
-	}
-	for _, page := range run.Pages {
-		if page.Diff == "" {
-			continue
-		}
-		var diff strings.Builder
-		if err := node.Copy(&diff, page.Diff); err != nil {
-			return err
-		}
-		fmt.Print(operator.Plain("\n" + page.URL + "\n" + diff.String()))
-	}
-	return nil
-}
+func (c *watchRunCommand) Run(node collect.Node) error { return node.RunWatch(c.ID, c.Detach) }
 
 // runFlags name one of a watch's runs.
 type runFlags struct {
@@ -236,54 +119,17 @@ type runFlags struct {
 	RunID string `arg:"" optional:"" name:"run" help:"As history lists it."`
 }
 
-// find returns the run that was named, or else the newest with a page that has what is wanted.
-func (c *runFlags) find(what string, wanted func(collect.Page) bool) (node collect.Node, run collect.Run, err error) {
-	if node, err = c.collector(); err != nil {
-		return node, run, err
-	}
-	runs := []collect.Run{{ID: c.RunID}}
-	if c.RunID == "" {
-		runs, _, err = collect.List[collect.Run](node, collect.Route("watches", c.ID, "runs"), "runs", maxHistory)
-	}
-	for _, run := range runs {
-		err := node.Ask(http.MethodGet, collect.Route("watches", c.ID, "runs", run.ID), nil, &run)
-		if err != nil || c.RunID != "" || slices.ContainsFunc(run.Pages, wanted) {
-			return node, run, err
-		}
-	}
-	if err == nil {
-		err = fmt.Errorf("no run in that watch's history has %s", what)
-	}
-	return node, run, err
-}
-
 type watchDiffCommand struct{ runFlags }
 
-func (c *watchDiffCommand) Run() error {
-	node, run, err := c.find("a change", func(page collect.Page) bool { return page.Diff != "" })
-	if err != nil {
-		return err
-	}
-	return printRun(node, run)
-}
+func (c *watchDiffCommand) Run(node collect.Node) error { return node.ShowRun(c.ID, c.RunID) }
 
 type watchFetchCommand struct {
 	runFlags
 	Output string `short:"o" default:"." placeholder:"DIR" help:"Folder for the archives. Default: this one."`
 }
 
-func (c *watchFetchCommand) Run() error {
-	archived := func(page collect.Page) bool { return page.Archive != "" }
-	node, run, err := c.find("an archive", archived)
-	if err == nil && !slices.ContainsFunc(run.Pages, archived) {
-		err = errors.New("that run has no archive; leave out its id for the newest that has")
-	}
-	for i, page := range run.Pages {
-		if err == nil && archived(page) {
-			err = node.Save(c.Output, page.Archive, i, len(run.Pages), page.URL)
-		}
-	}
-	return err
+func (c *watchFetchCommand) Run(node collect.Node) error {
+	return node.FetchRun(c.ID, c.RunID, c.Output)
 }
 
 type (
@@ -292,12 +138,12 @@ type (
 	watchDeleteCommand struct{ idFlags }
 )
 
-func (c *watchPauseCommand) Run() error {
-	return c.each(c.IDs, http.MethodPost, "watches", "/pause", "paused")
+func (c *watchPauseCommand) Run(node collect.Node) error {
+	return node.Each(c.IDs, http.MethodPost, "watches", "/pause", "paused")
 }
-func (c *watchResumeCommand) Run() error {
-	return c.each(c.IDs, http.MethodPost, "watches", "/resume", "resumed")
+func (c *watchResumeCommand) Run(node collect.Node) error {
+	return node.Each(c.IDs, http.MethodPost, "watches", "/resume", "resumed")
 }
-func (c *watchDeleteCommand) Run() error {
-	return c.each(c.IDs, http.MethodDelete, "watches", "", "deleted")
+func (c *watchDeleteCommand) Run(node collect.Node) error {
+	return node.Each(c.IDs, http.MethodDelete, "watches", "", "deleted")
 }

@@ -1,4 +1,4 @@
-// Package collect asks a node about jobs and watches, follows them, and saves what they made.
+// Package collect is the body of the commands about jobs and watches: it asks a node, follows the work, and saves what that made.
 package collect
 
 import (
@@ -21,6 +21,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/browserpool/browserpool/cmd/internal/operator"
+	"github.com/browserpool/browserpool/internal/wait"
+	"github.com/browserpool/browserpool/internal/whole"
 )
 
 const (
@@ -35,8 +37,8 @@ const (
 // Node is a running node.
 type Node struct{ *operator.Client }
 
-// Ask sends body as JSON unless it is nil, and decodes the answer into each of answers.
-func (n Node) Ask(method, route string, body any, answers ...any) error {
+// ask sends body as JSON unless it is nil, and decodes the answer into each of answers.
+func (n Node) ask(method, route string, body any, answers ...any) error {
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
 	var encoded []byte
@@ -61,8 +63,8 @@ func (n Node) Ask(method, route string, body any, answers ...any) error {
 	return nil
 }
 
-// Route joins a path's segments, each escaped.
-func Route(segments ...string) string {
+// routeOf joins a path's segments, each escaped.
+func routeOf(segments ...string) string {
 	var route strings.Builder
 	for _, segment := range segments {
 		route.WriteString("/" + url.PathEscape(segment))
@@ -70,15 +72,15 @@ func Route(segments ...string) string {
 	return route.String()
 }
 
-// List returns the newest of the things that a route lists under a name, up to limit.
-func List[T any](n Node, route, name string, limit int) (items []T, raw []json.RawMessage, err error) {
+// list returns the newest of the things that a route lists under a name, up to limit.
+func list[T any](n Node, route, name string, limit int) (items []T, raw []json.RawMessage, err error) {
 	raw = []json.RawMessage{}
 	for after := ""; len(raw) < limit; {
 		var lists map[string]json.RawMessage
 		var stretch struct{ Next string }
 		var more []T
 		var moreRaw []json.RawMessage
-		if err := n.Ask(http.MethodGet, fmt.Sprintf("%s?limit=%d&after=%s", route, min(limit-len(raw), 1000), url.QueryEscape(after)), nil, &lists, &stretch); err != nil {
+		if err := n.ask(http.MethodGet, fmt.Sprintf("%s?limit=%d&after=%s", route, min(limit-len(raw), 1000), url.QueryEscape(after)), nil, &lists, &stretch); err != nil {
 			return nil, nil, err
 		}
 		if err := errors.Join(json.Unmarshal(lists[name], &more), json.Unmarshal(lists[name], &moreRaw)); err != nil {
@@ -91,16 +93,42 @@ func List[T any](n Node, route, name string, limit int) (items []T, raw []json.R
 	return items, raw, nil
 }
 
-// Follow waits for the job or run at a route to end. For several pages it shows a bar, or a line now and then if stderr is no terminal.
-func (n Node) Follow(route string) error {
+func printList[T any](n Node, route, name string, limit int, asJSON bool, write func(io.Writer, ...T) error) error {
+	items, raw, err := list[T](n, route, name, limit)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return printJSON(raw)
+	case len(items) == limit:
+		defer fmt.Fprintln(os.Stderr, "there may be more; raise --limit")
+	}
+	return write(os.Stdout, items...)
+}
+
+func printJSON(value any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// Each sends one request for each of a collection's ids, as [operator.Each] does.
+func (n Node) Each(ids []string, method, collection, action, done string) error {
+	return operator.Each(ids, done, func(id string) ([]byte, error) { return n.Call(method, routeOf(collection, id)+action) })
+}
+
+// follow waits for the job or run at a route to end. For several pages it shows a bar, or a line now and then if stderr is no terminal.
+func (n Node) follow(route string) error {
 	var bar *progressbar.ProgressBar
 	var answered, printed time.Time
-	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
+	for polls := 0; ; polls++ {
+		pause := wait.Backoff(polls, firstPoll, lastPoll)
 		var work struct {
 			EndedAt  time.Time
 			Progress Progress
 		}
-		if err := n.Ask(http.MethodGet, route, nil, &work); err != nil {
+		if err := n.ask(http.MethodGet, route, nil, &work); err != nil {
 			if time.Since(answered) > patience || errors.Unwrap(err) == nil { // a refusal wraps no cause
 				return err
 			}
@@ -130,8 +158,8 @@ func (n Node) Follow(route string) error {
 	}
 }
 
-// Copy writes what a route serves to w.
-func (n Node) Copy(w io.Writer, route string) error {
+// copy writes what a route serves to w.
+func (n Node) copy(w io.Writer, route string) error {
 	response, err := n.Do(context.Background(), http.MethodGet, route, "", nil)
 	if err != nil {
 		return err
@@ -143,8 +171,8 @@ func (n Node) Copy(w io.Writer, route string) error {
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9.]+`)
 
-// Save writes one of several pages to a file in dir, named for its place and its address, and prints the path.
-func (n Node) Save(dir, route string, index, total int, address string) error {
+// save writes one of several pages to a file in dir, named for its place and its address, and prints the path.
+func (n Node) save(dir, route string, index, total int, address string) error {
 	response, err := n.Do(context.Background(), http.MethodGet, route, "", nil)
 	if err != nil {
 		return err
@@ -157,18 +185,11 @@ func (n Node) Save(dir, route string, index, total int, address string) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	file, err := os.Create(path + ".part")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = io.Copy(file, response.Body)
-	if err := errors.Join(err, file.Close()); err != nil {
+	err = whole.File{Path: path, Staging: filepath.Base(path) + ".part", Perm: 0o666}.Write(response.Body)
+	if errors.As(err, new(whole.ContentError)) {
 		return fmt.Errorf("save %s: %w", path, err)
+	} else if err == nil {
+		fmt.Println(path)
 	}
-	if err := os.Rename(file.Name(), path); err != nil {
-		return err
-	}
-	fmt.Println(path)
-	return nil
+	return err
 }

@@ -82,15 +82,15 @@ func moment(t time.Time) string {
 	return t.Local().Format(time.DateTime)
 }
 
-// WriteJobs prints a line for each job.
-func WriteJobs(w io.Writer, jobs ...Job) error {
+// writeJobs prints a line for each job.
+func writeJobs(w io.Writer, jobs ...Job) error {
 	return writeTable(w, "ID\tSTATE\tFORMAT\tPAGES\tCREATED\tURL", jobs, func(j Job) []any {
 		return []any{j.ID, j.State, j.Format, j.Progress, j.CreatedAt, j.URL}
 	})
 }
 
-// WritePages prints a line for each page, and for each notification about them.
-func WritePages(w io.Writer, pages []Page, deliveries []Delivery) error {
+// writePages prints a line for each page, and for each notification about them.
+func writePages(w io.Writer, pages []Page, deliveries []Delivery) error {
 	n := 0
 	err := writeTable(w, "PAGE\tSTATE\tURL\tERROR", pages, func(p Page) []any {
 		n++
@@ -102,14 +102,14 @@ func WritePages(w io.Writer, pages []Page, deliveries []Delivery) error {
 	return writeTable(w, "\nNOTIFICATION\tSTATE\tTO\tERROR", deliveries, func(d Delivery) []any { return []any{d.Channel, d.State, d.To, d.Error} })
 }
 
-// WriteWatches prints a line for each watch.
-func WriteWatches(w io.Writer, watches ...Watch) error {
+// writeWatches prints a line for each watch.
+func writeWatches(w io.Writer, watches ...Watch) error {
 	return writeTable(w, "ID\tSCHEDULE\tPAGES\tLAST RUN\tLAST CHANGE\tNEXT RUN\tNAME", watches, func(x Watch) []any {
 		return []any{x.ID, x.Schedule, len(x.URLs), cmp.Or(x.Running.Outcome, x.LastRun.Outcome), x.LastChangeAt, cmp.Or(moment(x.NextRunAt), "paused"), cmp.Or(x.Name, x.URLs[0])}
 	})
 }
 
-// WriteRuns prints a line for each run.
-func WriteRuns(w io.Writer, runs []Run) error {
+// writeRuns prints a line for each run.
+func writeRuns(w io.Writer, runs ...Run) error {
 	return writeTable(w, "RUN\tOUTCOME\tCHANGED\tFAILED\tENDED", runs, func(r Run) []any { return []any{r.ID, r.Outcome, r.Changed, r.Failed, r.EndedAt} })
 }

@@ -1,4 +1,4 @@
-// Package operator calls a running node's routes for operators, and prints their answers as tables.
+// Package operator calls a running node, and is the body of the commands about its fleet, sessions and jars.
 package operator
 
 import (
@@ -71,6 +71,19 @@ func (c *Client) Call(method, route string) ([]byte, error) {
 		return nil, c.notANode(response)
 	}
 	return body, nil
+}
+
+// Each makes a call for each name and prints that it is done. It goes on past a failure.
+func Each(names []string, done string, call func(name string) ([]byte, error)) error {
+	var failures []error
+	for _, name := range names {
+		if _, err := call(name); err != nil {
+			failures = append(failures, err)
+		} else {
+			fmt.Println(done, name)
+		}
+	}
+	return errors.Join(failures...)
 }
 
 // Do sends a request, with a body of the given type unless that is nil, and returns a

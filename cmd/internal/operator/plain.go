@@ -25,8 +25,8 @@ func Plain(text string) string {
 // PlainLine is [Plain] for text that must keep to one line, or to one cell of a table.
 func PlainLine(text string) string { return Plain(strings.Join(strings.Fields(text), " ")) }
 
-// PlainJSON is [Plain] for a node's answer, whose value stays the same. JSON itself escapes only the controls below a space.
-func PlainJSON(answer []byte) []byte {
+// plainJSON is [Plain] for a node's answer, whose value stays the same. JSON itself escapes only the controls below a space.
+func plainJSON(answer []byte) []byte {
 	var plain bytes.Buffer
 	for _, r := range string(answer) {
 		if r > ' ' && misleads(r) {

@@ -2,7 +2,6 @@ package operator
 
 import (
 	"encoding/json"
-	"io"
 	"regexp"
 	"strings"
 	"testing"
@@ -20,10 +19,10 @@ func sessionsAnswer(t *testing.T, sessions ...map[string]any) []byte {
 
 func TestSessionsShowWhatIsKnownOfTheirUseAndTheirPage(t *testing.T) {
 	var table strings.Builder
-	err := WriteSessions(&table, io.Discard, sessionsAnswer(t,
+	err := writeTable(&table, "sessions", sessionsAnswer(t,
 		map[string]any{"name": "busy", "memoryBytes": 150 << 20, "cpuSeconds": 12.34, "url": "https://example.com/" + strings.Repeat("é", 500), "title": unruly},
 		map[string]any{"name": "fresh", "cpuSeconds": 0},
-		map[string]any{"name": "unknown"}))
+		map[string]any{"name": "unknown"}), writeSessions)
 	want := `^NAME .* CLIENT +MEMORY +CPU +URL +TITLE
 busy .* 150MiB +12.3s +https://example.com/é{39}… +Red\x{fffd}\[31m\x{fffd}2J\x{fffd} and \x{fffd}back
 fresh .* - +0.0s +- +-
@@ -35,7 +34,7 @@ $`
 }
 
 func TestPlainJSONHasTheSameValueAndNoControls(t *testing.T) {
-	plain := PlainJSON(sessionsAnswer(t, map[string]any{"title": unruly}))
+	plain := plainJSON(sessionsAnswer(t, map[string]any{"title": unruly}))
 	var list struct{ Sessions []struct{ Title string } }
 	if err := json.Unmarshal(plain, &list); err != nil || list.Sessions[0].Title != unruly || strings.ContainsAny(string(plain), "\x1b\u009b\x7f\u202e") {
 		t.Errorf("got %q (%v)", plain, err)

@@ -21,9 +21,9 @@ func (o Object) Set(name string, value any) { o[name], _ = json.Marshal(value) }
 // pasted undoes what copying from a web page or a chat adds.
 var pasted = strings.NewReplacer("\u00a0", " ", "```yaml\n", "\n", "```json\n", "\n", "\n```", "\n")
 
-// Watches reads definitions from YAML or JSON: one, a list, a list under "watches", or several documents.
-func Watches(path string) ([]Object, error) {
-	text, err := Read(path)
+// readWatches reads definitions from YAML or JSON: one, a list, a list under "watches", or several documents.
+func readWatches(path string) ([]Object, error) {
+	text, err := read(path)
 	if err != nil {
 		return nil, err
 	}

@@ -24,8 +24,8 @@ const maxFileBytes = 32 << 20
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// Read returns a file's text, with plain line ends. The name - is standard input.
-func Read(path string) (string, error) {
+// Text returns up to limit bytes of a file, without any byte order mark. The name - is standard input.
+func Text(path string, limit int64) (string, error) {
 	file := os.Stdin
 	if path != "-" {
 		var err error
@@ -34,16 +34,22 @@ func Read(path string) (string, error) {
 		}
 		defer file.Close()
 	}
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, textunicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, textunicode.BOMOverride(transform.Nop)), limit))
+	return string(data), err
+}
+
+// read returns a file's [Text] with plain line ends, unless it is too large or no text.
+func read(path string) (string, error) {
+	text, err := Text(path, maxFileBytes+1)
 	switch {
 	case err != nil:
 		return "", err
-	case len(data) > maxFileBytes:
+	case len(text) > maxFileBytes:
 		return "", fmt.Errorf("%s is over %d MiB; split it", path, maxFileBytes>>20)
-	case slices.Contains(data, 0):
+	case strings.ContainsRune(text, 0):
 		return "", fmt.Errorf("%s is not text; save it as CSV or plain text, in UTF-8", path)
 	}
-	return lineEnds.Replace(string(data)), nil
+	return lineEnds.Replace(text), nil
 }
 
 var (
@@ -77,7 +83,7 @@ type cell struct {
 // URLs reads a list: an address on each line, a column of a table, or a JSON array. column, unless
 // empty, is the heading of that column. Text above the first address is skipped, and told to note.
 func URLs(path, column string, note func(string)) ([]string, error) {
-	text, err := Read(path)
+	text, err := read(path)
 	if err != nil {
 		return nil, err
 	}

@@ -71,7 +71,7 @@ func TestADefinitionReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"watches:\n- " + strings.ReplaceAll(fields, "\n", "\n  "),
 		strings.ReplaceAll(want, ",", ",\n\t"),
 	} {
-		found, err := Watches(write(t, "watch", text))
+		found, err := readWatches(write(t, "watch", text))
 		if got, _ := json.Marshal(found); string(got) != want {
 			t.Errorf("%q: %s (%v)", text, got, err)
 		}
@@ -80,7 +80,7 @@ func TestADefinitionReadsTheSameHoweverItWasSaved(t *testing.T) {
 
 func TestWhatYAMLWouldMisreadIsRefused(t *testing.T) {
 	for _, text := range []string{"ignore: #ad", "ignore:\n- #ad\n- nav", "include: main #price", "schedule: */5 * * * *"} {
-		if got, err := Watches(write(t, "watch", text)); err == nil || !strings.Contains(err.Error(), "quotes") {
+		if got, err := readWatches(write(t, "watch", text)); err == nil || !strings.Contains(err.Error(), "quotes") {
 			t.Errorf("%q: %s (%v)", text, got, err)
 		}
 	}
@@ -88,7 +88,7 @@ func TestWhatYAMLWouldMisreadIsRefused(t *testing.T) {
 
 func TestJSONWithACommentIsRefusedAsJSON(t *testing.T) {
 	const body = "{\n  \"name\": \"Kettle\",\n  \"url\": \"example.com\"\n}"
-	if got, err := Watches(write(t, "watch", "// mine\n"+body)); err == nil || !strings.Contains(err.Error(), "not valid JSON") {
+	if got, err := readWatches(write(t, "watch", "// mine\n"+body)); err == nil || !strings.Contains(err.Error(), "not valid JSON") {
 		t.Errorf("%s (%v)", got, err)
 	}
 }
