@@ -12,6 +12,7 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - forbidigo
     - misspell
     - nilnesserr
     - nolintlint
@@ -19,12 +20,21 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    forbidigo:
+      forbid:
+        - pattern: ^os\.Rename$
+          msg: to write a file and then put it in place, use internal/whole
     nolintlint:
       require-explanation: true
       require-specific: true
   exclusions:
     presets:
       - std-error-handling # Close, Flush, Remove and printing
+    rules:
+      - linters: [forbidigo]
+        path: ^internal/(whole|profile)/|_test\.go$ # profile moves whole folders
+      - linters: [staticcheck]
+        text: "SA1019: .* only browserpool's own packages have a use for it"
 
 formatters:
   enable:

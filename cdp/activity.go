@@ -115,6 +115,8 @@ func (s *Session) currentPage() (current *target) {
 }
 
 // LastPageCrash returns when one of the session's targets last lost its renderer, or the zero time.
+//
+// Deprecated: only browserpool's own packages have a use for it.
 func (s *Session) LastPageCrash() time.Time {
 	s.mux.mu.Lock()
 	defer s.mux.mu.Unlock()

@@ -58,9 +58,13 @@ func (m *Mux) SetCookies(ctx context.Context, cookies []Cookie) error {
 
 // CookieKeeper returns the id of the process that holds Chrome's cookies, or zero if Chrome names none.
 // When it changes, the process has crashed, and the cookies that were only in its memory are gone.
+//
+// Deprecated: only browserpool's own packages have a use for it.
 func (s *Session) CookieKeeper(ctx context.Context) (int, error) { return s.mux.CookieKeeper(ctx) }
 
 // CookieKeeper is [Session.CookieKeeper].
+//
+// Deprecated: only browserpool's own packages have a use for it.
 func (m *Mux) CookieKeeper(ctx context.Context) (int, error) {
 	list, err := roundTrip[struct {
 		Processes []struct {

@@ -13,6 +13,8 @@ import (
 const maxCookieWrites = 10_000
 
 // A CookieWrite is a client's command to set or delete cookies. Chrome may not have carried it out yet, or ever.
+//
+// Deprecated: only browserpool's own packages have a use for it.
 type CookieWrite struct {
 	Name, Value string
 	Host, Path  string // where empty, the command did not say
@@ -32,9 +34,13 @@ type cookieWatch struct {
 }
 
 // WatchCookies begins to note its clients' writes to the session's default context.
+//
+// Deprecated: only browserpool's own packages have a use for it.
 func (s *Session) WatchCookies() { s.locked(func() { s.cookies.on = true }) }
 
 // TakeCookieWrites returns the writes noted since the last call, by any session that shares this one's default context.
+//
+// Deprecated: only browserpool's own packages have a use for it.
 func (s *Session) TakeCookieWrites() (writes []CookieWrite) {
 	s.locked(func() {
 		for w := range s.cookieWatches() {

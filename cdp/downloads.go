@@ -252,6 +252,8 @@ func (m *Mux) tellOfEnd(d *download, guid, file string) {
 
 // ReportDownloads has the connection sent Browserpool.downloadEnded for each download that
 // reaches the session's folder or doesn't fit, ahead of Chrome's own last event about it.
+//
+// Deprecated: only browserpool's own packages have a use for it.
 func (c *Conn) ReportDownloads() error { return c.ifOpen(func() { c.hearsOfFiles = true }) }
 
 func (s *Session) reportDownload(guid, file string, d *download) {

@@ -123,7 +123,7 @@ func (m *Mux) unstage(d *download, staged string, event downloadEvent) {
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			return err
 		}
-		return os.Rename(staged, path)
+		return os.Rename(staged, path) //nolint:forbidigo // Chrome wrote it
 	}, func(err error) {
 		if moved(reply{}); errors.Is(err, syscall.EXDEV) { // a folder of the host's, on another file system
 			m.aside(s, func() error { return copyFile(staged, path) }, finish)

@@ -33,6 +33,8 @@ type gauge struct {
 //
 // A page that never yields can't say which process it has. But a message still wakes that process, so
 // listen is asked to tell which one is woken by each call of knock. It returns 0 if it can't.
+//
+// Deprecated: only browserpool's own packages have a use for it.
 func (s *Session) Renderers(ctx context.Context, alive func(pid int) bool, listen func(knock func() error) int) (pids []int, incomplete bool) {
 	m := s.mux
 	isKnown := func(t *target, g *gauge) bool { return g.pid != 0 && g.url == t.info.URL && alive(g.pid) }

@@ -136,6 +136,8 @@ func (s suspect) describe(session string) string {
 }
 
 // Brief tells one session's client what happened, in few enough words for a close frame. It names no other session.
+//
+// Deprecated: only browserpool's own packages have a use for it.
 func (c *Crash) Brief(to *Lease) string {
 	whose := func(l *Lease) string {
 		if l == to {

@@ -59,9 +59,13 @@ func (p *Pool) Reserve(ctx context.Context, dir string) (*Reservation, error) {
 }
 
 // Lend lets another process run a Chrome on the folder, until Reclaim.
+//
+// Deprecated: only browserpool's own packages have a use for it.
 func (r *Reservation) Lend() error { return r.lock.Lend() }
 
 // Reclaim waits until the borrower, and any Chrome that it left behind, has let go of the folder.
+//
+// Deprecated: only browserpool's own packages have a use for it.
 func (r *Reservation) Reclaim(ctx context.Context) (err error) {
 	r.lock.Unlock()
 	r.lock, err = claim(ctx, r.dir)

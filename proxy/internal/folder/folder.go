@@ -100,7 +100,7 @@ func (f *Folder) Put(name string, content io.Reader, size int64, modified time.T
 	if err := os.MkdirAll(filepath.Dir(file.Path), 0o700); err != nil {
 		return File{}, err
 	}
-	if err := os.Rename(temporary.Name(), file.Path); err != nil {
+	if err := os.Rename(temporary.Name(), file.Path); err != nil { //nolint:forbidigo // only making and moving it hold the lock
 		return File{}, err
 	}
 	f.add(temporary.Name(), name, size)
