@@ -1,5 +1,7 @@
 package liveview
 
+import "github.com/chromedp/cdproto/target"
+
 // An update goes to the viewer. One of its members is set.
 type update struct {
 	Pages  *pageList `json:"pages,omitempty"`
@@ -24,23 +26,23 @@ func (u update) size() (bytes int) {
 }
 
 type pageList struct {
-	Open    []page `json:"open"`
-	Current string `json:"current"`
+	Open    []page    `json:"open"`
+	Current target.ID `json:"current"`
 }
 
 // page is the part of a Target.TargetInfo that a viewer sees.
 type page struct {
-	ID    string `json:"targetId"`
-	Title string `json:"title"`
-	URL   string `json:"url"`
+	ID    target.ID `json:"targetId"`
+	Title string    `json:"title"`
+	URL   string    `json:"url"`
 }
 
 // A frame's width and height are those of the viewport, in the pixels that input is given in.
 type frame struct {
-	Page   string  `json:"page"`
-	JPEG   string  `json:"jpeg"` // base64
-	Width  float64 `json:"width"`
-	Height float64 `json:"height"`
+	Page   target.ID `json:"page"`
+	JPEG   string    `json:"jpeg"` // base64
+	Width  float64   `json:"width"`
+	Height float64   `json:"height"`
 }
 
 // A dialog is an alert, confirm or prompt. One with no type has closed.
@@ -57,12 +59,12 @@ type ended struct {
 
 // A request comes from the viewer. Its input has the members of CDP's commands.
 type request struct {
-	Select  string  `json:"select"`
-	Control *bool   `json:"control"`
-	Mouse   *mouse  `json:"mouse"`
-	Key     *key    `json:"key"`
-	Insert  *insert `json:"insert"`
-	Answer  *answer `json:"answer"`
+	Select  target.ID `json:"select"`
+	Control *bool     `json:"control"`
+	Mouse   *mouse    `json:"mouse"`
+	Key     *key      `json:"key"`
+	Insert  *insert   `json:"insert"`
+	Answer  *answer   `json:"answer"`
 }
 
 type mouse struct {

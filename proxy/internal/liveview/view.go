@@ -16,6 +16,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/proxy/internal/buffered"
 )
@@ -34,10 +35,7 @@ const (
 )
 
 // Conn is a browser-level CDP connection.
-type Conn interface {
-	Send(ctx context.Context, command []byte) error
-	Receive(ctx context.Context) ([][]byte, error)
-}
+type Conn = cdpclient.Transport
 
 // A View is one viewer's websocket.
 type View struct {

@@ -3,7 +3,6 @@ package liveview
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +10,10 @@ import (
 	"slices"
 	"time"
 
+	cdppage "github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/target"
+
+	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/contain"
 )
 
@@ -25,67 +28,53 @@ var errViewerLeft = errors.New("the viewer left")
 // some of what the others have set, such as offline mode. So a Watcher should
 // be kept for as long as its session lasts.
 type Watcher struct {
-	conn     Conn
-	life     context.Context // its cause is why conn failed
-	fail     context.CancelCauseFunc
-	messages chan []byte
+	client *cdpclient.Client
+	life   context.Context // its cause is why the connection failed
+	fail   context.CancelCauseFunc
+	heard  chan func() error // what to do about each message, on the goroutine that serves a view
 
-	lastID      int
-	outbox      []command
-	replies     map[int]func(result json.RawMessage) error // result is nil after an error
 	listing     bool
 	open        []page
-	attachments map[string]string // target sessions by page; empty until Chrome has answered
+	attachments map[target.ID]target.SessionID // empty until Chrome has answered
 
 	view      *View
-	chosen    string // the page that the viewer picked, if any
-	current   string
+	chosen    target.ID // the page that the viewer picked, if any
+	current   target.ID
 	inControl bool
-}
-
-type command struct {
-	ID        int    `json:"id"`
-	SessionID string `json:"sessionId,omitempty"`
-	Method    string `json:"method"`
-	Params    any    `json:"params,omitempty"`
 }
 
 // NewWatcher returns a Watcher that reads conn until that fails or ctx ends.
 func NewWatcher(ctx context.Context, conn Conn, log *slog.Logger) *Watcher {
-	w := &Watcher{conn: conn, messages: make(chan []byte), replies: map[int]func(json.RawMessage) error{}, attachments: map[string]string{}}
+	w := &Watcher{heard: make(chan func() error), attachments: map[target.ID]target.SessionID{}}
 	w.life, w.fail = context.WithCancelCause(ctx)
-	go func() { w.fail(contain.Run(log, w.receiveLoop)) }()
+	w.client = cdpclient.New(w.life, conn)
+	go func() {
+		w.fail(w.client.Run(contain.Guard{Log: log}.Do, func(event cdpclient.Message) error {
+			w.inTurn(w.hear, event)
+			return nil
+		}))
+	}()
 	return w
 }
 
 // Err returns why the Watcher can serve no more views, or nil.
 func (w *Watcher) Err() error { return context.Cause(w.life) }
 
-func (w *Watcher) receiveLoop() error {
-	for {
-		messages, err := w.conn.Receive(w.life)
-		if err != nil {
-			return err
-		}
-		for _, message := range messages {
-			select {
-			case w.messages <- message:
-			case <-w.life.Done():
-				return nil
-			}
-		}
+// inTurn holds up the reader until a view is being served, and has that one take a message.
+func (w *Watcher) inTurn(take func(cdpclient.Message) error, message cdpclient.Message) {
+	select {
+	case w.heard <- func() error { return take(message) }:
+	case <-w.life.Done():
 	}
 }
 
 func (w *Watcher) serve(ctx context.Context, view *View) error {
 	w.view, w.chosen, w.inControl = view, "", false
-	defer w.flush()
 	defer w.show("")
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 	w.list()
 	for {
-		w.flush()
 		select {
 		case <-ctx.Done():
 			return nil
@@ -98,63 +87,35 @@ func (w *Watcher) serve(ctx context.Context, view *View) error {
 				return errViewerLeft
 			}
 			w.obey(next)
-		case message := <-w.messages:
-			if err := w.hear(message); err != nil {
+		case take := <-w.heard:
+			if err := take(); err != nil {
 				w.fail(fmt.Errorf("read a message of Chrome's: %w", err))
 			}
 		}
 	}
 }
 
-func (w *Watcher) flush() {
-	for _, next := range w.outbox {
-		message, err := json.Marshal(next)
-		if err == nil {
-			err = w.conn.Send(w.life, message)
-		}
-		if err != nil {
-			w.fail(err)
-			break
-		}
-	}
-	w.outbox = w.outbox[:0]
-}
-
-// send queues a command and returns its id.
-func (w *Watcher) send(sessionID, method string, params any) int {
-	w.lastID++
-	w.outbox = append(w.outbox, command{w.lastID, sessionID, method, params})
-	return w.lastID
+// ask sends a command to the browser, whose reply take gets in its turn. Sending fails only once life has ended.
+func (w *Watcher) ask(method string, params any, take func(reply cdpclient.Message) error) {
+	_ = w.client.On("").Send(w.life, method, params, func(reply cdpclient.Message) { w.inTurn(take, reply) })
 }
 
 func (w *Watcher) sendToPage(method string, params any) {
 	if attachment := w.attachments[w.current]; attachment != "" {
-		w.send(attachment, method, params)
+		_ = w.client.On(attachment).Send(w.life, method, params, nil) // as in ask
 	}
 }
 
-func (w *Watcher) hear(raw []byte) error {
-	var message struct {
-		ID                int
-		SessionID, Method string
-		Params, Result    json.RawMessage
-	}
-	if err := json.Unmarshal(raw, &message); err != nil {
-		return err
-	}
-	if then := w.replies[message.ID]; then != nil {
-		delete(w.replies, message.ID)
-		return then(message.Result)
-	}
+func (w *Watcher) hear(message cdpclient.Message) error {
 	if message.SessionID != w.attachments[w.current] {
 		return nil
 	}
 	switch message.Method {
 	case "Page.screencastFrame":
-		return w.showFrame(message.Params)
+		return w.showFrame(message)
 	case "Page.javascriptDialogOpening":
 		opened := new(dialog)
-		if err := json.Unmarshal(message.Params, opened); err != nil {
+		if err := message.ParamsInto(opened); err != nil {
 			return err
 		}
 		w.view.replace(w.view.dialogs, update{Dialog: opened})
@@ -169,42 +130,37 @@ func (w *Watcher) list() {
 		return
 	}
 	w.listing = true
-	w.replies[w.send("", "Target.getTargets", json.RawMessage(`{"filter":[{"type":"page"}]}`))] = func(result json.RawMessage) error {
+	w.ask(target.CommandGetTargets, target.GetTargetsParams{Filter: target.Filter{{Type: "page"}}}, func(reply cdpclient.Message) error {
 		w.listing = false
-		if result == nil {
+		if reply.Error != nil {
 			return nil
 		}
-		var list struct {
-			TargetInfos []struct {
-				page
-				OpenerID string
-			}
-		}
-		if err := json.Unmarshal(result, &list); err != nil {
+		var list target.GetTargetsResult
+		if err := reply.Into(&list); err != nil {
 			return err
 		}
 		open := []page{}
 		for _, p := range list.TargetInfos {
-			if w.view.FollowPopups && p.OpenerID != "" && p.OpenerID == w.current && !w.isOpen(p.ID) {
-				w.chosen = p.ID
+			if w.view.FollowPopups && p.OpenerID != "" && p.OpenerID == w.current && !w.isOpen(p.TargetID) {
+				w.chosen = p.TargetID
 			}
 			// A data: URL can be megabytes long.
-			open = append(open, page{p.ID, fmt.Sprintf("%.300s", p.Title), fmt.Sprintf("%.2000s", p.URL)})
+			open = append(open, page{p.TargetID, fmt.Sprintf("%.300s", p.Title), fmt.Sprintf("%.2000s", p.URL)})
 		}
 		w.open = open
-		maps.DeleteFunc(w.attachments, func(id, _ string) bool { return !w.isOpen(id) })
+		maps.DeleteFunc(w.attachments, func(id target.ID, _ target.SessionID) bool { return !w.isOpen(id) })
 		w.choose()
 		return nil
-	}
+	})
 }
 
-func (w *Watcher) isOpen(id string) bool {
+func (w *Watcher) isOpen(id target.ID) bool {
 	return slices.ContainsFunc(w.open, func(p page) bool { return p.ID == id })
 }
 
 // choose shows the page that the viewer picked, or else the newest that is not blank.
 func (w *Watcher) choose() {
-	var newest, newestInUse string
+	var newest, newestInUse target.ID
 	for _, p := range w.open {
 		if newest = p.ID; p.URL != "about:blank" {
 			newestInUse = p.ID
@@ -223,7 +179,7 @@ func (w *Watcher) choose() {
 }
 
 // show turns to a page, or to none.
-func (w *Watcher) show(id string) {
+func (w *Watcher) show(id target.ID) {
 	w.sendToPage("Page.stopScreencast", nil)
 	if w.inControl {
 		w.leavePage()
@@ -234,23 +190,19 @@ func (w *Watcher) show(id string) {
 		return
 	}
 	w.attachments[id] = ""
-	params := struct {
-		TargetID string `json:"targetId"`
-		Flatten  bool   `json:"flatten"`
-	}{id, true}
-	w.replies[w.send("", "Target.attachToTarget", params)] = func(result json.RawMessage) error {
-		if result == nil {
+	w.ask(target.CommandAttachToTarget, target.AttachToTargetParams{TargetID: id, Flatten: new(true)}, func(reply cdpclient.Message) error {
+		if reply.Error != nil {
 			return nil // the page has closed, as the next list will show
 		}
-		var attached struct{ SessionID string }
-		if err := json.Unmarshal(result, &attached); err != nil {
+		var attached target.AttachToTargetResult
+		if err := reply.Into(&attached); err != nil {
 			return err
 		}
 		if w.attachments[id] = attached.SessionID; id == w.current {
 			w.startPage()
 		}
 		return nil
-	}
+	})
 }
 
 func (w *Watcher) startPage() {
@@ -261,27 +213,20 @@ func (w *Watcher) startPage() {
 }
 
 func (w *Watcher) startPictures() {
-	w.sendToPage("Page.startScreencast", struct {
-		Format    string `json:"format"`
-		Quality   int    `json:"quality"`
-		MaxWidth  int    `json:"maxWidth"`
-		MaxHeight int    `json:"maxHeight"`
-	}{"jpeg", 80, maxFramePixels, maxFramePixels})
+	w.sendToPage("Page.startScreencast", cdppage.StartScreencastParams{Format: "jpeg", Quality: new(int64(80)), MaxWidth: maxFramePixels, MaxHeight: maxFramePixels})
 }
 
 // showFrame acknowledges at once. Chrome drops pictures while it waits for that, and one may be the last.
-func (w *Watcher) showFrame(params json.RawMessage) error {
+func (w *Watcher) showFrame(message cdpclient.Message) error {
 	var event struct {
-		Data      string
-		SessionID int
-		Metadata  struct{ DeviceWidth, DeviceHeight, PageScaleFactor float64 }
+		Data      string                          `json:"data"` // left in base64, as the viewer wants it
+		SessionID int64                           `json:"sessionId"`
+		Metadata  cdppage.ScreencastFrameMetadata `json:"metadata"`
 	}
-	if err := json.Unmarshal(params, &event); err != nil {
+	if err := message.ParamsInto(&event); err != nil {
 		return err
 	}
-	w.sendToPage("Page.screencastFrameAck", struct {
-		SessionID int `json:"sessionId"`
-	}{event.SessionID})
+	w.sendToPage("Page.screencastFrameAck", cdppage.ScreencastFrameAckParams{SessionID: event.SessionID})
 	size, scale := event.Metadata, cmp.Or(event.Metadata.PageScaleFactor, 1)
 	w.view.replace(w.view.frames, update{Frame: &frame{w.current, event.Data, size.DeviceWidth / scale, size.DeviceHeight / scale}})
 	return nil
