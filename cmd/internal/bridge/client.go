@@ -7,6 +7,10 @@ import (
 	"maps"
 	"sync"
 	"time"
+
+	"github.com/chromedp/cdproto/target"
+
+	"github.com/browserpool/browserpool/internal/cdpclient"
 )
 
 const (
@@ -30,8 +34,8 @@ type client struct {
 	readable  chan struct{}
 
 	// Fixed before any event is routed to it.
-	root    string // the target session that takes its commands with no session id
-	browser string // the one made for it, if any, with which all its others go
+	root    target.SessionID // the target session that takes its commands with no session id
+	browser target.SessionID // the one made for it, if any, with which all its others go
 
 	mu           sync.Mutex
 	backlog      [][]byte
@@ -50,11 +54,11 @@ func (s *Session) Serve(transport Transport) {
 }
 
 // serveAttached gives a client target sessions of its own: one on the browser, and under that one on a page if it names any.
-func (s *Session) serveAttached(transport Transport, page string) {
+func (s *Session) serveAttached(transport Transport, page target.ID) {
 	s.serve(transport, func(c *client) error {
 		take := func(reply message) error {
-			var made attachment
-			if err := reply.into(&made); err != nil {
+			var made target.AttachToTargetResult
+			if err := reply.Into(&made); err != nil {
 				return err
 			}
 			s.mu.Lock()
@@ -63,14 +67,14 @@ func (s *Session) serveAttached(transport Transport, page string) {
 			return nil
 		}
 		if page == "" {
-			return s.await("", "Target.attachToBrowserTarget", nil, take)
+			return plainly(s.conn.On("").Await(s.ctx, target.CommandAttachToBrowserTarget, nil, take))
 		}
-		var browser attachment
-		if err := s.call("", "Target.attachToBrowserTarget", nil, &browser); err != nil {
+		var browser target.AttachToBrowserTargetResult
+		if err := s.call(target.CommandAttachToBrowserTarget, nil, &browser); err != nil {
 			return err
 		}
 		c.browser = browser.SessionID
-		return s.await(c.browser, "Target.attachToTarget", attachment{TargetID: page, Flatten: true}, take)
+		return plainly(s.conn.On(c.browser).Await(s.ctx, target.CommandAttachToTarget, target.AttachToTargetParams{TargetID: page, Flatten: new(true)}, take))
 	})
 }
 
@@ -122,8 +126,8 @@ func (c *client) refuse(commands <-chan []byte, why error) {
 	}
 	select {
 	case data := <-commands:
-		if command := (message{}); decode(data, &command) == nil {
-			_ = c.transport.Write([][]byte{command.refusal(codeServer, why).bytes()})
+		if command, err := cdpclient.Parse(data); err == nil {
+			_ = c.transport.Write([][]byte{refusal(command, codeServer, why).Bytes()})
 		}
 	case <-time.After(closeTimeout):
 	}
@@ -132,32 +136,32 @@ func (c *client) refuse(commands <-chan []byte, why error) {
 // commandLoop keeps the commands in order, so those behind an upload wait for it.
 func (c *client) commandLoop(commands <-chan []byte) {
 	for data := range commands {
-		var command message
-		if err := decode(data, &command); err != nil || command.ID == nil {
-			c.push(command.refusal(codeParse, errors.New("Message must be a JSON object with an integer 'id' property"))) //nolint:staticcheck // as Chrome's
+		command, err := cdpclient.Parse(data)
+		if err != nil || command.ID == nil {
+			c.push(refusal(command, codeParse, errors.New("Message must be a JSON object with an integer 'id' property"))) //nolint:staticcheck // as Chrome's
 			continue
 		}
 		if command.SessionID != "" && !c.owns(command.SessionID) {
 			command.SessionID = ""
-			c.push(command.refusal(codeNoSession, errNoSession))
+			c.push(refusal(command, codeNoSession, errNoSession))
 			continue
 		}
 		if err := c.carryFiles(&command); err != nil {
-			c.push(command.refusal(codeServer, err))
+			c.push(refusal(command, codeServer, err))
 			continue
 		}
 		if command.SessionID == "" {
 			command.SessionID = c.root
 		}
 		id := command.ID
-		c.session.send(command, func(reply message) {
+		_ = c.session.conn.Forward(c.session.ctx, command, func(reply message) { // it fails only once the session has ended
 			reply.ID = id
 			c.push(reply)
 		})
 	}
 }
 
-func (c *client) owns(sessionID string) bool {
+func (c *client) owns(sessionID target.SessionID) bool {
 	c.session.mu.Lock()
 	defer c.session.mu.Unlock()
 	return c.session.owners[sessionID] == c
@@ -195,7 +199,7 @@ func (c *client) push(m message) {
 	if m.SessionID == c.root {
 		m.SessionID = ""
 	}
-	data := m.bytes()
+	data := m.Bytes()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.backlogBytes > maxBacklogBytes {
@@ -233,10 +237,10 @@ func (c *client) writeLoop() error {
 func (c *client) detach() {
 	s := c.session
 	s.mu.Lock()
-	maps.DeleteFunc(s.owners, func(_ string, owner *client) bool { return owner == c })
+	maps.DeleteFunc(s.owners, func(_ target.SessionID, owner *client) bool { return owner == c })
 	top := cmp.Or(c.browser, c.root)
 	s.mu.Unlock()
-	if top != "" && s.ctx.Err() == nil {
-		s.send(message{Method: "Target.detachFromTarget", Params: encode(attachment{SessionID: top})}, nil)
+	if top != "" {
+		_ = s.conn.On("").Send(s.ctx, target.CommandDetachFromTarget, target.DetachFromTargetParams{SessionID: top}, nil) // or it has gone with the session
 	}
 }

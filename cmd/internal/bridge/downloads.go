@@ -96,7 +96,7 @@ func (d *downloads) localPath(report downloadReport) (string, error) {
 // fetchDownload does its work in the background, so that other messages go on.
 func (s *Session) fetchDownload(event message) error {
 	var report downloadReport
-	if err := decode(event.Params, &report); err != nil {
+	if err := event.ParamsInto(&report); err != nil {
 		return err
 	}
 	d, fetching := &s.downloads, &download{id: report.GUID, done: make(chan struct{})}
@@ -173,7 +173,7 @@ func (s *Session) tellProgress(event message, to *client) {
 		GUID  string `json:"guid"`
 		State string `json:"state"`
 	}
-	if decode(event.Params, &progress) != nil || progress.State != "completed" {
+	if event.ParamsInto(&progress) != nil || progress.State != "completed" {
 		to.push(event)
 		return
 	}

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/chromedp/cdproto/target"
 )
 
 // A Port offers one session as Chrome's --remote-debugging-port does, to any number of clients.
@@ -49,7 +51,7 @@ func (p *Port) Serve() error {
 	connect := func(w http.ResponseWriter, r *http.Request) {
 		if transport := accept(w, r); transport != nil {
 			visit()
-			s.serveAttached(transport, r.PathValue("page"))
+			s.serveAttached(transport, target.ID(r.PathValue("page")))
 		}
 	}
 	routes.HandleFunc("GET "+p.Path, connect)
@@ -68,57 +70,50 @@ func (p *Port) Serve() error {
 	return serveHTTP(ctx, p.listener, p.allowedOrigins, routes)
 }
 
-type targetInfo struct {
-	ID    string `json:"targetId"`
-	Type  string `json:"type"`
-	Title string `json:"title"`
-	URL   string `json:"url"`
-}
-
 type targetDescription struct {
-	Description string `json:"description"`
-	ID          string `json:"id"`
-	Title       string `json:"title"`
-	Type        string `json:"type"`
-	URL         string `json:"url"`
-	Socket      string `json:"webSocketDebuggerUrl"`
+	Description string    `json:"description"`
+	ID          target.ID `json:"id"`
+	Title       string    `json:"title"`
+	Type        string    `json:"type"`
+	URL         string    `json:"url"`
+	Socket      string    `json:"webSocketDebuggerUrl"`
 }
 
-func (t targetInfo) describe(r *http.Request) targetDescription {
-	return targetDescription{ID: t.ID, Title: t.Title, Type: t.Type, URL: t.URL, Socket: "ws://" + r.Host + "/devtools/page/" + t.ID}
+func describe(t *target.Info, r *http.Request) targetDescription {
+	return targetDescription{ID: t.TargetID, Title: t.Title, Type: t.Type, URL: t.URL, Socket: "ws://" + r.Host + "/devtools/page/" + string(t.TargetID)}
 }
 
 // list puts the newest first, where Chrome has the one last used.
 func (p *Port) list(r *http.Request) (list []targetDescription, err error) {
-	var found struct {
-		Targets []targetInfo `json:"targetInfos"`
-	}
+	var found target.GetTargetsResult
 	if err = p.session.admitted(r.Context()); err == nil {
-		err = p.session.call("", "Target.getTargets", nil, &found)
+		err = p.session.call(target.CommandGetTargets, nil, &found)
 	}
-	for _, target := range slices.Backward(found.Targets) {
-		list = append(list, target.describe(r))
+	for _, info := range slices.Backward(found.TargetInfos) {
+		if info != nil {
+			list = append(list, describe(info, r))
+		}
 	}
 	return list, err
 }
 
 func (p *Port) newPage(r *http.Request) (targetDescription, error) {
 	address, err := url.PathUnescape(r.URL.RawQuery)
-	page := targetInfo{Type: "page", URL: cmp.Or(address, "about:blank")}
+	page := &target.Info{Type: "page", URL: cmp.Or(address, "about:blank")}
 	if err == nil {
 		err = p.session.admitted(r.Context())
 	}
 	if err == nil {
-		page.ID, err = p.session.open(page.URL)
+		page.TargetID, err = p.session.open(page.URL)
 	}
-	return page.describe(r), err
+	return describe(page, r), err
 }
 
 func (p *Port) onPage(method, done string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		err := p.session.admitted(r.Context())
 		if err == nil {
-			err = p.session.call("", method, attachment{TargetID: r.PathValue("page")}, nil)
+			err = p.session.call(method, members{"targetId": encode(r.PathValue("page"))}, nil)
 		}
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusNotFound)

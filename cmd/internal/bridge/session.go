@@ -9,13 +9,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"strings"
 	"sync"
-	"time"
 
+	"github.com/chromedp/cdproto/target"
 	"github.com/gorilla/websocket"
 
+	"github.com/browserpool/browserpool/internal/cdpclient"
+	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/localhost"
 )
 
@@ -36,15 +39,11 @@ type Session struct {
 
 	// Fixed before anything is read from the socket.
 	name      string
-	socket    *websocket.Conn
+	conn      *cdpclient.Client
 	localhost *localhost.Link // nil unless the URL asks for it
 
-	writing sync.Mutex
-
 	mu     sync.Mutex
-	lastID int64
-	calls  map[int64]func(reply message)
-	owners map[string]*client // by target session; "" is the client that has the connection's root, if one has
+	owners map[target.SessionID]*client // by target session; "" is the client that has the connection's root, if one has
 }
 
 // Config says how to start a session.
@@ -59,7 +58,7 @@ type Config struct {
 
 // NewSession returns a session that [Session.Run] then asks for.
 func (s *Server) NewSession() *Session {
-	session := &Session{server: s, ready: make(chan struct{}), calls: map[int64]func(message){}, owners: map[string]*client{}}
+	session := &Session{server: s, ready: make(chan struct{}), owners: map[target.SessionID]*client{}}
 	session.uploads.sent, session.downloads.folders = map[string]bool{}, map[destination]string{}
 	session.downloads.fetches = make(chan struct{}, maxFetches)
 	session.ctx, session.cancel = context.WithCancelCause(context.Background())
@@ -93,27 +92,29 @@ func (s *Session) start(cfg Config) (err error) {
 	if err != nil {
 		return fmt.Errorf(`option "localhost" must be %w`, err)
 	}
-	if s.socket, err = s.server.dial(s.ctx, options, name); err != nil {
+	socket, err := s.server.dial(s.ctx, options, name)
+	if err != nil {
 		return err
 	}
-	s.name = name
-	context.AfterFunc(s.ctx, func() { s.socket.Close() })
+	s.name, s.conn = name, cdpclient.New(s.ctx, cdpclient.Websocket(socket))
 	if len(ports) > 0 {
 		s.localhost = localhost.NewAnswerer(func(chunk localhost.Chunk) error {
-			s.send(message{Method: ownDomain + localhost.CommandData, Params: encode(chunk)}, nil)
-			return context.Cause(s.ctx)
+			return s.conn.On("").Send(s.ctx, ownDomain+localhost.CommandData, chunk, nil)
 		})
 		s.work.Go(func() {
 			s.localhost.Serve(func(port uint16) bool { return ports.Has(port) && int(port) != cfg.Port })
 		})
 	}
-	s.work.Go(func() { s.cancel(s.readLoop()) })
+	s.work.Go(func() {
+		defer socket.Close()
+		s.cancel(ended(s.conn.Run(contain.Guard{Log: slog.Default()}.Do, s.route)))
+	})
 
-	if err := s.call("", ownDomain+"enableFiles", nil, nil); err != nil {
+	if err := s.call(ownDomain+"enableFiles", nil, nil); err != nil {
 		return fmt.Errorf("ask %s for the session's files: %w", s.server.host, err)
 	}
 	if s.localhost != nil {
-		if err := s.call("", ownDomain+localhost.CommandServe, nil, nil); err != nil {
+		if err := s.call(ownDomain+localhost.CommandServe, nil, nil); err != nil {
 			return fmt.Errorf("offer localhost to %s: %w", s.server.host, err)
 		}
 	}
@@ -138,91 +139,31 @@ func (s *Session) admitted(ctx context.Context) error {
 	}
 }
 
-// attachment holds the ids that the Target domain's commands, results and events name.
-type attachment struct {
-	TargetID  string `json:"targetId,omitzero"`
-	SessionID string `json:"sessionId,omitzero"`
-	Flatten   bool   `json:"flatten,omitzero"`
-}
-
-func (s *Session) open(page string) (id string, err error) {
-	var opened attachment
-	err = s.call("", "Target.createTarget", members{"url": encode(page)}, &opened)
+func (s *Session) open(page string) (target.ID, error) {
+	var opened target.CreateTargetResult
+	err := s.call(target.CommandCreateTarget, target.CreateTargetParams{URL: page}, &opened)
 	return opened.TargetID, err
 }
 
-// send gives a command an id of the connection's own. then, unless nil, is called
-// with the reply on the reader's goroutine, or never if the session ends first.
-func (s *Session) send(command message, then func(reply message)) {
-	s.mu.Lock()
-	s.lastID = s.lastID%(1<<31-1) + 1
-	command.ID = new(s.lastID)
-	if then != nil {
-		s.calls[s.lastID] = then
-	}
-	s.mu.Unlock()
-
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	if s.socket.WriteMessage(websocket.TextMessage, command.bytes()) != nil {
-		// The reader has the last messages and the reason, if there are any.
-		_ = s.socket.NetConn().SetReadDeadline(time.Now().Add(closeTimeout))
-	}
+// call sends the browser a command of ours and waits for its result.
+func (s *Session) call(method string, params, result any) error {
+	return plainly(s.conn.On("").Call(s.ctx, method, params, result))
 }
 
-// call sends a command of ours and waits for its result.
-func (s *Session) call(sessionID, method string, params, result any) error {
-	return s.await(sessionID, method, params, func(reply message) error { return reply.into(result) })
+// ended says what the end of the connection means for the session.
+func ended(err error) error {
+	if frame, ok := errors.AsType[*websocket.CloseError](err); ok && strings.HasPrefix(frame.Text, "browser_closed") {
+		return errClosed
+	}
+	return fmt.Errorf("the session ended: %w", err)
 }
 
-// await is call with a function that takes the reply before any later message is routed.
-func (s *Session) await(sessionID, method string, params any, take func(reply message) error) error {
-	command, taken := message{Method: method, SessionID: sessionID}, make(chan error, 1)
-	if params != nil {
-		command.Params = encode(params)
-	}
-	s.send(command, func(reply message) { taken <- take(reply) })
-	select {
-	case err := <-taken:
-		return err
-	case <-s.ctx.Done():
-		return context.Cause(s.ctx)
-	}
-}
-
-// readLoop never waits for a client or a file.
-func (s *Session) readLoop() error {
-	for {
-		_, data, err := s.socket.ReadMessage()
-		if frame, ok := errors.AsType[*websocket.CloseError](err); ok && strings.HasPrefix(frame.Text, "browser_closed") {
-			return errClosed
-		}
-		var m message
-		if err == nil {
-			err = decode(data, &m)
-		}
-		if err == nil {
-			err = s.route(m)
-		}
-		if err != nil {
-			return fmt.Errorf("the session ended: %w", err)
-		}
-	}
-}
-
+// route takes the server's events, and never waits for a client or a file.
 func (s *Session) route(m message) error {
 	switch {
-	case m.ID != nil:
-		s.mu.Lock()
-		then := s.calls[*m.ID]
-		delete(s.calls, *m.ID)
-		s.mu.Unlock()
-		if then != nil {
-			then(m)
-		}
 	case m.Method == ownDomain+localhost.CommandData && s.localhost != nil:
 		var chunk localhost.Chunk
-		if err := decode(m.Params, &chunk); err != nil {
+		if err := m.ParamsInto(&chunk); err != nil {
 			return err
 		}
 		return s.localhost.Deliver(chunk)
@@ -236,10 +177,10 @@ func (s *Session) route(m message) error {
 
 // routeEvent gives an event to the client that has its target session.
 func (s *Session) routeEvent(event message) {
-	var child attachment
+	var child target.EventDetachedFromTarget // both events name it alike
 	attached, detached := event.Method == "Target.attachedToTarget", event.Method == "Target.detachedFromTarget"
 	if attached || detached {
-		_ = decode(event.Params, &child) // without an id it changes nothing
+		_ = event.ParamsInto(&child) // without an id it changes nothing
 	}
 	s.mu.Lock()
 	owner, bereft := s.owners[event.SessionID], s.owners[child.SessionID]
