@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/schollz/progressbar/v3"
+
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 // Config says what to measure. Counts and Duration must be positive.
@@ -133,11 +135,7 @@ func (s samples) quantile(q float64) map[string]float64 {
 	return values
 }
 
-func (r *run) rest(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(r.Pause):
-	}
-}
+// rest leaves the end of ctx for the next session to report.
+func (r *run) rest(ctx context.Context) { _ = wait.Sleep(ctx, r.Pause) }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }

@@ -3,7 +3,8 @@ package bench
 import (
 	"context"
 	"fmt"
-	"time"
+
+	"github.com/chromedp/cdproto/runtime"
 )
 
 // The size of one turn of each measurement.
@@ -17,11 +18,10 @@ func (r *run) roundTrip(ctx context.Context) ([]Row, error) {
 	all, err := r.onOpenPages(ctx, nil, func(p *page) ([]float64, error) {
 		times := make([]float64, commandsEachTurn)
 		for i := range times {
-			start := time.Now()
-			if _, err := p.evaluate(`""`); err != nil {
+			if _, err := p.evaluate(ctx, `""`, nil); err != nil {
 				return nil, err
 			}
-			times[i] = milliseconds(time.Since(start))
+			times[i] = milliseconds(p.took)
 		}
 		return times, nil
 	})
@@ -30,36 +30,32 @@ func (r *run) roundTrip(ctx context.Context) ([]Row, error) {
 
 func (r *run) events(ctx context.Context) ([]Row, error) {
 	bind := func(p *page) error {
-		_, err := p.call("Runtime.enable", params{})
-		if err == nil {
-			_, err = p.call("Runtime.addBinding", params{Name: "emit"})
+		if err := p.Call(ctx, runtime.CommandEnable, nil, nil); err != nil {
+			return err
 		}
-		return err
+		return p.Call(ctx, runtime.CommandAddBinding, runtime.AddBindingParams{Name: "emit"}, nil)
 	}
 	all, err := r.onOpenPages(ctx, bind, func(p *page) ([]float64, error) {
-		p.events = 0
-		start := time.Now()
-		_, err := p.evaluate(fmt.Sprintf(`for (let i = 0; i < %d; i++) emit("event")`, eventsEachTurn))
-		if err == nil && p.events != eventsEachTurn {
-			err = fmt.Errorf("%d events arrived of %d", p.events, eventsEachTurn)
+		_, err := p.evaluate(ctx, fmt.Sprintf(`for (let i = 0; i < %d; i++) emit("event")`, eventsEachTurn), nil)
+		if events := p.events.Swap(0); err == nil && events != eventsEachTurn {
+			err = fmt.Errorf("%d events arrived of %d", events, eventsEachTurn)
 		}
-		return []float64{eventsEachTurn / time.Since(start).Seconds()}, err
+		return []float64{eventsEachTurn / p.took.Seconds()}, err
 	})
 	return []Row{{Name: "events", Title: "Events a second", Unit: "/s", HigherIsBetter: true, Values: all.quantile(0.5)}}, err
 }
 
 func (r *run) large(ctx context.Context) ([]Row, error) {
 	fill := func(p *page) error {
-		_, err := p.evaluate(fmt.Sprintf(`var large = "x".repeat(%d)`, largeBytes))
+		_, err := p.evaluate(ctx, fmt.Sprintf(`var large = "x".repeat(%d)`, largeBytes), nil)
 		return err
 	}
 	all, err := r.onOpenPages(ctx, fill, func(p *page) ([]float64, error) {
-		start := time.Now()
-		_, err := p.evaluate("large")
-		if err == nil && p.message.Len() < largeBytes {
-			err = fmt.Errorf("%d bytes arrived of %d", p.message.Len(), largeBytes)
+		value, err := p.evaluate(ctx, "large", nil)
+		if err == nil && len(value) < largeBytes {
+			err = fmt.Errorf("%d bytes arrived of %d", len(value), largeBytes)
 		}
-		return []float64{milliseconds(time.Since(start))}, err
+		return []float64{milliseconds(p.took)}, err
 	})
 	return []Row{{Name: "large", Title: "A 10 MB reply", Unit: "ms", Values: all.quantile(0.5)}}, err
 }

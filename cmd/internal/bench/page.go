@@ -1,15 +1,21 @@
 package bench
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	cdppage "github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/cdproto/target"
 	"github.com/gorilla/websocket"
+
+	"github.com/browserpool/browserpool/internal/cdpclient"
+	"github.com/browserpool/browserpool/internal/contain"
 )
 
 const (
@@ -18,35 +24,39 @@ const (
 )
 
 var dialer = websocket.Dialer{HandshakeTimeout: patience, ReadBufferSize: 64 << 10, WriteBufferPool: &sync.Pool{}}
+var errNoReply = fmt.Errorf("no reply came within %s", patience)
 
-// A page is a connection with one page open. It has one command in flight and
-// no goroutine of its own, so that the client adds little to any figure.
+// A page is a connection with one page open. It has one command in flight.
 type page struct {
 	socket  *websocket.Conn
-	unwatch func() bool
-	session string
-	lastID  int
-	message bytes.Buffer // the last one read
-	events  int          // calls of the binding so far
+	wire    stopwatch
+	end     context.CancelCauseFunc
+	running sync.WaitGroup
+	events  atomic.Int64 // calls of the binding so far
+
+	session cdpclient.Session // the browser's, until there is a page
+	took    time.Duration     // the last command's round trip
 }
 
-// params and result hold the fields of all the commands that are sent.
-type params struct {
-	URL              string `json:"url,omitempty"`
-	BrowserContextID string `json:"browserContextId,omitempty"`
-	DisposeOnDetach  bool   `json:"disposeOnDetach,omitempty"`
-	TargetID         string `json:"targetId,omitempty"`
-	Flatten          bool   `json:"flatten,omitempty"`
-	Name             string `json:"name,omitempty"`
-	Expression       string `json:"expression,omitempty"`
-	AwaitPromise     bool   `json:"awaitPromise,omitempty"`
+// A stopwatch times messages at the socket. The client's own work would bring all figures
+// closer together: decoding a large reply takes as long as its transfer.
+type stopwatch struct {
+	cdpclient.Transport
+	sent      atomic.Pointer[time.Time]
+	roundTrip time.Duration // from the last command to the last message; the reader's own
 }
 
-type result struct {
-	BrowserContextID, TargetID, SessionID, ErrorText string
+func (s *stopwatch) Send(ctx context.Context, command []byte) error {
+	s.sent.Store(new(time.Now()))
+	return s.Transport.Send(ctx, command)
+}
 
-	Result           struct{ Value string }
-	ExceptionDetails *struct{ Text string }
+func (s *stopwatch) Receive(ctx context.Context) ([][]byte, error) {
+	messages, err := s.Transport.Receive(ctx)
+	if sent := s.sent.Load(); sent != nil {
+		s.roundTrip = time.Since(*sent)
+	}
+	return messages, err
 }
 
 // open connects, and returns when a new page has answered a command.
@@ -62,107 +72,93 @@ func open(ctx context.Context, e Endpoint) (*page, error) {
 		return nil, fmt.Errorf("connect: %w", withoutURL(err))
 	}
 	socket.SetReadLimit(maxMessageBytes)
-	p := &page{socket: socket, unwatch: context.AfterFunc(ctx, func() { _ = socket.Close() })}
-	if err := p.create(e.bare); err != nil {
+	p := &page{socket: socket}
+	p.wire.Transport = cdpclient.Websocket(socket)
+	ctx, p.end = context.WithCancelCause(ctx)
+	client := cdpclient.New(ctx, &p.wire)
+	p.running.Go(func() { p.end(client.Run(contain.Guard{Log: slog.Default()}.Do, p.hear)) })
+	if err := p.create(ctx, client, e.bare); err != nil {
 		p.close()
 		return nil, err
 	}
 	return p, nil
 }
 
-func (p *page) create(ownContext bool) (err error) {
-	var made result
+func (p *page) hear(event cdpclient.Message) error {
+	if event.Method == runtime.BindingCalled.Method {
+		p.events.Add(1)
+	}
+	return nil
+}
+
+func (p *page) create(ctx context.Context, client *cdpclient.Client, ownContext bool) (err error) {
+	p.session = client.On("")
+	var own target.CreateBrowserContextResult
 	if ownContext {
-		if made, err = p.call("Target.createBrowserContext", params{DisposeOnDetach: true}); err != nil {
+		if own, err = cdpclient.Call(ctx, p, target.CreateBrowserContext, target.CreateBrowserContextParams{DisposeOnDetach: new(true)}); err != nil {
 			return err
 		}
 	}
-	if made, err = p.call("Target.createTarget", params{URL: "about:blank", BrowserContextID: made.BrowserContextID}); err != nil {
+	made, err := cdpclient.Call(ctx, p, target.CreateTarget, target.CreateTargetParams{URL: "about:blank", BrowserContextID: own.BrowserContextID})
+	if err != nil {
 		return err
 	}
-	if made, err = p.call("Target.attachToTarget", params{TargetID: made.TargetID, Flatten: true}); err != nil {
+	attached, err := cdpclient.Call(ctx, p, target.AttachToTarget, target.AttachToTargetParams{TargetID: made.TargetID, Flatten: new(true)})
+	if err != nil {
 		return err
 	}
-	p.session = made.SessionID
-	_, err = p.evaluate(`""`)
+	p.session = client.On(attached.SessionID)
+	_, err = p.evaluate(ctx, `""`, nil)
 	return err
 }
 
 // load navigates, waits for the load event and reads the title.
-func (p *page) load(url string) error {
-	navigation, err := p.call("Page.navigate", params{URL: url})
+func (p *page) load(ctx context.Context, url string) error {
+	navigation, err := cdpclient.Call(ctx, p, cdppage.Navigate, cdppage.NavigateParams{URL: url})
 	if err != nil {
 		return err
 	}
 	if navigation.ErrorText != "" {
 		return fmt.Errorf("the page did not load (%s); set --page to one that this browser can reach", navigation.ErrorText)
 	}
-	title, err := p.call("Runtime.evaluate", params{AwaitPromise: true, Expression: `new Promise(loaded =>
-		document.readyState === "complete" ? loaded() : addEventListener("load", loaded)).then(() => document.title)`})
-	if err == nil && title.Result.Value == "" {
+	title, err := p.evaluate(ctx, `new Promise(loaded =>
+		document.readyState === "complete" ? loaded() : addEventListener("load", loaded)).then(() => document.title)`, new(true))
+	if err == nil && title == "" {
 		return errors.New("the page has no title; set --page to one that has")
 	}
 	return err
 }
 
 // evaluate runs an expression whose value is a string or undefined.
-func (p *page) evaluate(expression string) (result, error) {
-	return p.call("Runtime.evaluate", params{Expression: expression})
-}
-
-// call sends a command and waits for its reply. A message of largeBytes or more
-// is taken for the reply undecoded, since decoding would take as long as the transfer.
-func (p *page) call(method string, arguments params) (result, error) {
-	p.lastID++
-	deadline := time.Now().Add(patience)
-	err := errors.Join(p.socket.SetReadDeadline(deadline), p.socket.SetWriteDeadline(deadline), p.socket.WriteJSON(struct {
-		ID        int    `json:"id"`
-		Method    string `json:"method"`
-		Params    params `json:"params"`
-		SessionID string `json:"sessionId,omitempty"`
-	}{p.lastID, method, arguments, p.session}))
-	for err == nil {
-		if err = p.read(); err != nil {
-			break
-		}
-		if p.message.Len() >= largeBytes {
-			return result{}, nil
-		}
-		var message struct {
-			ID     int
-			Method string
-			Result result
-			Error  *struct{ Message string }
-		}
-		switch err = json.Unmarshal(p.message.Bytes(), &message); {
-		case err != nil:
-		case message.Method == "Runtime.bindingCalled":
-			p.events++
-		case message.ID != p.lastID:
-		case message.Error != nil:
-			err = errors.New(message.Error.Message)
-		case message.Result.ExceptionDetails != nil:
-			err = errors.New(message.Result.ExceptionDetails.Text)
-		default:
-			return message.Result, nil
-		}
+func (p *page) evaluate(ctx context.Context, expression string, await *bool) (value string, err error) {
+	got, err := cdpclient.Call(ctx, p, runtime.Evaluate, runtime.EvaluateParams{Expression: expression, AwaitPromise: await})
+	if got.ExceptionDetails != nil {
+		err = fmt.Errorf("%s: %s", runtime.CommandEvaluate, got.ExceptionDetails.Text)
+	} else if got.Result != nil && got.Result.Value != nil {
+		err = cdpclient.Unmarshal(got.Result.Value, &value)
 	}
-	return result{}, fmt.Errorf("%s: %w", method, err)
+	return value, err
 }
 
-func (p *page) read() error {
-	_, reader, err := p.socket.NextReader()
+// Call sends a command, waits for its reply and sets took.
+func (p *page) Call(ctx context.Context, method string, params, result any) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, errNoReply)
+	defer cancel()
+	err := p.session.Await(ctx, method, params, func(reply cdpclient.Message) error {
+		p.took = p.wire.roundTrip
+		return reply.Into(result)
+	})
 	if err != nil {
-		return err
+		p.close() // which waits for the reader to be done with result
+		return fmt.Errorf("%s: %w", method, err)
 	}
-	p.message.Reset()
-	_, err = p.message.ReadFrom(reader)
-	return err
+	return nil
 }
 
-// close leaves the page and its context for the server to dispose of.
+// close leaves the page and its context for the server to dispose of. A second call is harmless.
 func (p *page) close() {
-	p.unwatch()
 	_ = p.socket.WriteControl(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.CloseNormalClosure, ""), time.Now().Add(time.Second))
+	p.end(nil)
+	p.running.Wait()
 	_ = p.socket.Close()
 }

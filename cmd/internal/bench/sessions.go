@@ -17,7 +17,7 @@ func visit(ctx context.Context, e Endpoint, url string) (time.Duration, error) {
 	}
 	defer p.close()
 	ready := time.Since(start)
-	return ready, p.load(url)
+	return ready, p.load(ctx, url)
 }
 
 func (r *run) ready(ctx context.Context) ([]Row, error) {
