@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/internal/wait"
 	"github.com/browserpool/browserpool/proxy"
 )
 
@@ -133,7 +134,7 @@ type (
 
 // Sleep may be called on a nil Driver.
 func (*Driver) Sleep(ctx context.Context, p SleepParams) (Slept, error) {
-	return Slept{p.Duration}, engine.Sleep(ctx, Seconds(p.Duration))
+	return Slept{p.Duration}, wait.Sleep(ctx, Seconds(p.Duration))
 }
 
 // Seconds converts a script's unit of time.

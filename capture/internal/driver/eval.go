@@ -12,11 +12,11 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
@@ -61,7 +61,7 @@ func (d *Driver) Eval(ctx context.Context, p EvalParams) (Evaluated, error) {
 func (t *tab) eval(ctx context.Context, p EvalParams) (Evaluated, error) {
 	// As in the console: await may be used, and a const declared again by a later step.
 	// Chrome stops an endless loop just after the step has failed, which frees the page.
-	got, err := cdp.Call(ctx, t, runtime.Evaluate, runtime.EvaluateParams{
+	got, err := cdpclient.Call(ctx, t, runtime.Evaluate, runtime.EvaluateParams{
 		Expression: p.Expression.Expression, ReplMode: new(true), UserGesture: new(true), ObjectGroup: objectGroup,
 		Timeout: runtime.TimeDelta((Seconds(p.Timeout) + 100*time.Millisecond).Milliseconds()),
 	})
@@ -76,7 +76,7 @@ func (t *tab) eval(ctx context.Context, p EvalParams) (Evaluated, error) {
 		return Evaluated{}, nil
 	}
 	defer t.release()
-	encoded, err := cdp.Call(ctx, t, runtime.CallFunctionOn, runtime.CallFunctionOnParams{
+	encoded, err := cdpclient.Call(ctx, t, runtime.CallFunctionOn, runtime.CallFunctionOnParams{
 		FunctionDeclaration: engine.Function(jsonScript), ObjectID: got.Result.ObjectID, AwaitPromise: new(true), UserGesture: new(true),
 		Arguments: []*runtime.CallArgument{{Value: strconv.AppendInt(nil, maxResultDepth, 10)}},
 	})
@@ -119,7 +119,7 @@ func evaluated(text []byte) (Evaluated, error) {
 // release lets the page free what steps have held.
 func (t *tab) release() {
 	t.Go(func(ctx context.Context) {
-		_, _ = cdp.Call(ctx, t, runtime.ReleaseObjectGroup, runtime.ReleaseObjectGroupParams{ObjectGroup: objectGroup}) // the page may have gone
+		_, _ = cdpclient.Call(ctx, t, runtime.ReleaseObjectGroup, runtime.ReleaseObjectGroupParams{ObjectGroup: objectGroup}) // the page may have gone
 	})
 }
 

@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/browser"
-	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/dom"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
@@ -129,7 +129,7 @@ func (d *Driver) Upload(ctx context.Context, p UploadParams) (Uploaded, error) {
 	return result, d.aim(ctx, p.Selector, p.Wait, "aimUpload", p.Selector, func(ctx context.Context, t *tab, _ readiness) error {
 		input, err := t.Object(ctx, pageScript, "fileInput", p.Selector)
 		if err == nil {
-			_, err = cdp.Call(ctx, t, dom.SetFileInputFiles, dom.SetFileInputFilesParams{Files: []string{p.FilePath}, ObjectID: input})
+			_, err = cdpclient.Call(ctx, t, dom.SetFileInputFiles, dom.SetFileInputFilesParams{Files: []string{p.FilePath}, ObjectID: input})
 		}
 		return err
 	})
@@ -159,7 +159,7 @@ func (d *Driver) watchDownloads(ctx context.Context, b *engine.Browser) error {
 			}
 		}
 	})
-	_, err := cdp.Call(ctx, b, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{
+	_, err := cdpclient.Call(ctx, b, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{
 		Behavior: browser.SetDownloadBehaviorBehaviorAllowAndName, DownloadPath: downloadFolder, EventsEnabled: new(true),
 	})
 	return err

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/input"
 
-	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 // notchPixels is how far one notch of a mouse wheel scrolls.
@@ -108,7 +108,7 @@ func (d *Driver) Fill(ctx context.Context, p FillParams) (Filled, error) {
 		case p.Value == "":
 			err = t.press(ctx, namedKeys["delete"])
 		default:
-			_, err = cdp.Call(ctx, t, input.InsertText, input.InsertTextParams{Text: p.Value})
+			_, err = cdpclient.Call(ctx, t, input.InsertText, input.InsertTextParams{Text: p.Value})
 		}
 		return err
 	})
@@ -132,7 +132,7 @@ func (d *Driver) Type(ctx context.Context, p TypeParams) (Typed, error) {
 		for i, r := range p.Text {
 			var err error
 			if i > 0 {
-				err = engine.Sleep(ctx, Seconds(p.Delay))
+				err = wait.Sleep(ctx, Seconds(p.Delay))
 			}
 			switch {
 			case err != nil, r == '\n' && previous == '\r':
@@ -221,7 +221,7 @@ func (d *Driver) ScrollToBottom(ctx context.Context, p ScrollToBottomParams) (Sc
 	for range p.MaxScreens {
 		moved, err := ask[bool](ctx, d, "scrollScreen", nil)
 		if err == nil && moved {
-			err = engine.Sleep(ctx, Seconds(p.Delay))
+			err = wait.Sleep(ctx, Seconds(p.Delay))
 		}
 		if err != nil || !moved {
 			return Scrolled[string]{"bottom"}, err

@@ -7,9 +7,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp/kb"
+
+	"github.com/browserpool/browserpool/internal/cdpclient"
 )
 
 var modifiers = map[string]kb.Modifier{"Alt": kb.ModifierAlt, "Control": kb.ModifierCtrl, "Meta": kb.ModifierMeta, "Shift": kb.ModifierShift}
@@ -81,13 +82,13 @@ func (t *tab) pressChord(ctx context.Context, keys []*kb.Key, held kb.Modifier) 
 	if key.Print && held&^kb.ModifierShift == 0 {
 		event.Type, event.Text, event.UnmodifiedText = kb.KeyDown, key.Text, key.Text
 	}
-	_, err := cdp.Call(ctx, t, input.DispatchKeyEvent, event)
+	_, err := cdpclient.Call(ctx, t, input.DispatchKeyEvent, event)
 	if err == nil && len(keys) > 1 {
 		err = t.pressChord(ctx, keys[1:], held|modifiers[key.Key])
 	}
 	if err == nil {
 		event.Type, event.Text, event.UnmodifiedText, event.Modifiers = kb.KeyUp, "", "", int64(held)
-		_, err = cdp.Call(ctx, t, input.DispatchKeyEvent, event)
+		_, err = cdpclient.Call(ctx, t, input.DispatchKeyEvent, event)
 	}
 	return err
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/chromedp/cdproto/page"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
@@ -97,7 +98,7 @@ func (r *recording) follow(ctx context.Context, t *tab) error {
 	if err := r.snap(ctx, t); err != nil {
 		return err
 	}
-	_, err := cdp.Call(ctx, t, page.StartScreencast, page.StartScreencastParams{
+	_, err := cdpclient.Call(ctx, t, page.StartScreencast, page.StartScreencastParams{
 		Format: "jpeg", Quality: new(int64(frameQuality)), MaxWidth: maxVideoSide, MaxHeight: maxVideoSide,
 	})
 	return err
@@ -105,7 +106,7 @@ func (r *recording) follow(ctx context.Context, t *tab) error {
 
 func (r *recording) leave(ctx context.Context) {
 	if t := r.tab.Swap(nil); t != nil {
-		_, _ = cdp.Call(ctx, t, page.StopScreencast, cdp.Empty{}) // it may have closed
+		_, _ = cdpclient.Call(ctx, t, page.StopScreencast, cdp.Empty{}) // it may have closed
 	}
 }
 
@@ -130,7 +131,7 @@ func (r *recording) observe(t *tab, event any) {
 	if frame, ok := event.(*page.EventScreencastFrame); ok && r != nil && r.tab.Load() == t {
 		r.frame.Store(&frame.Data)
 		t.Go(func(ctx context.Context) {
-			_, _ = cdp.Call(ctx, t, page.ScreencastFrameAck, page.ScreencastFrameAckParams{SessionID: frame.SessionID}) // it may have closed
+			_, _ = cdpclient.Call(ctx, t, page.ScreencastFrameAck, page.ScreencastFrameAckParams{SessionID: frame.SessionID}) // it may have closed
 		})
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/chromedp/cdproto/target"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
@@ -54,26 +55,37 @@ func (t *tabs) stir() {
 
 // watchTabs takes up popups as they open, so that their dialogs are answered and their logs kept.
 func (d *Driver) watchTabs(ctx context.Context, browser *engine.Browser) error {
-	opened := cdp.Events(d.life, browser, target.TargetCreated)
+	opened := make(chan struct{}, 1)
+	browser.Listen(func(event any) {
+		if created, ok := event.(*target.EventTargetCreated); ok && created.TargetInfo.Type == "page" {
+			select {
+			case opened <- struct{}{}:
+			default: // the next list will have this one too
+			}
+		}
+	})
 	takeUp := func() {
 		d.tabs.mu.Lock()
 		defer d.tabs.mu.Unlock()
 		_, _ = d.listLocked(d.life, browser) // the next action tries again
 	}
 	go browser.Contain(func() {
-		for event, err := range opened {
-			if err == nil && event.TargetInfo.Type == "page" {
+		for {
+			select {
+			case <-opened:
 				takeUp()
+			case <-browser.Done():
+				return
 			}
 		}
 	})
-	_, err := cdp.Call(ctx, browser, target.SetDiscoverTargets, target.SetDiscoverTargetsParams{Discover: true})
+	_, err := cdpclient.Call(ctx, browser, target.SetDiscoverTargets, target.SetDiscoverTargetsParams{Discover: true})
 	return err
 }
 
 // listLocked brings the list up to date. If the active tab has gone, the last one takes its place.
 func (d *Driver) listLocked(ctx context.Context, browser *engine.Browser) ([]view, error) {
-	found, err := cdp.Call(ctx, browser, target.GetTargets, target.GetTargetsParams{})
+	found, err := cdpclient.Call(ctx, browser, target.GetTargets, target.GetTargetsParams{})
 	if err != nil {
 		return nil, err
 	}
@@ -161,7 +173,7 @@ func (d *Driver) activateLocked(ctx context.Context, t *tab) error {
 		return nil
 	}
 	// Full Chrome draws nothing in a tab that is behind another.
-	if _, err := cdp.Call(ctx, t, page.BringToFront, cdp.Empty{}); err != nil {
+	if _, err := cdpclient.Call(ctx, t, page.BringToFront, cdp.Empty{}); err != nil {
 		return err
 	}
 	d.mu.Lock()

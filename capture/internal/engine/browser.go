@@ -3,31 +3,28 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 	"sync"
 
-	"github.com/chromedp/cdproto"
-	"github.com/chromedp/cdproto/cdp/jsonv2"
-	"github.com/chromedp/chromedp"
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/chromedp/cdproto/target"
 
+	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy"
 )
 
-// A Browser is one connection to a session's private browser. It is a cdp.Session.
+// A Browser is one connection to a session's private browser.
 type Browser struct {
 	session *proxy.Session
 	conn    *proxy.Conn
+	client  *cdpclient.Client
 	life    context.Context // its cause is why the connection ended
 	end     context.CancelCauseFunc
-	root    context.Context // chromedp's, with no page
-	stop    context.CancelFunc
-	driver  *chromedp.Browser
 	minder  *minder // nil if this Chrome needs none
 
-	mu   sync.Mutex
-	work sync.WaitGroup // what the pages do in answer to events
+	mu          sync.Mutex
+	attachments map[target.SessionID]*attachment
+	listeners   []func(event any)
+	work        sync.WaitGroup // the reader, and what the pages do in answer to events
 }
 
 // Connect opens a connection to a session. ctx bounds only that; the caller must Close it.
@@ -36,19 +33,10 @@ func Connect(ctx context.Context, session *proxy.Session) (*Browser, error) {
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	b := &Browser{session: session, conn: conn}
+	b := &Browser{session: session, conn: conn, attachments: map[target.SessionID]*attachment{}}
 	b.life, b.end = context.WithCancelCause(context.Background())
-	carrier := &transport{conn: conn, incoming: make(chan *cdproto.Message), spawn: b.spawn, contain: b.Contain}
-	b.spawn(func() { b.end(carrier.receive(b.life)) })
-	allocator, _ := chromedp.NewAllocatorContext(b.life, carrier)
-	// chromedp's complaints are of events that it doesn't know, and may quote a page.
-	b.root, b.stop = chromedp.NewContext(allocator, chromedp.WithLogf(func(string, ...any) {}))
-	// This makes chromedp take the connection, and opens no page.
-	if err := chromedp.ListenBrowser(b.root, func(any) {}); err != nil {
-		b.Close()
-		return nil, err
-	}
-	b.driver = chromedp.FromContext(b.root).Browser
+	b.client = cdpclient.New(b.life, conn)
+	b.spawn(func() { b.end(ended(b.client.Run(session.Contain, b.route))) })
 	if err := b.mind(ctx); err != nil {
 		b.Close()
 		return nil, err
@@ -58,12 +46,50 @@ func Connect(ctx context.Context, session *proxy.Session) (*Browser, error) {
 
 // Call sends a command to the browser itself.
 func (b *Browser) Call(ctx context.Context, method string, params, result any) error {
-	return explain(ctx, b.life, b.driver.Call(ctx, method, params, result))
+	return explain(ctx, b.life, b.client.On("").Call(ctx, method, params, result))
 }
 
-// Subscribe buffers the browser's events of one method.
-func (b *Browser) Subscribe(method string) (<-chan jsonv2.Value, func()) {
-	return b.driver.Subscribe(method)
+// tell sends a command and waits for no reply. It fails only if its target or the connection has gone, which others report.
+func (b *Browser) tell(on target.SessionID, method string, params any) {
+	_ = b.client.On(on).Send(b.life, method, params, nil)
+}
+
+// Listen passes the browser's own further events to fn, in order. fn must not block or send a command.
+func (b *Browser) Listen(fn func(event any)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.listeners = append(b.listeners, fn)
+}
+
+// route passes an event to whoever listens on its target session. One that cdproto doesn't know goes to nobody.
+func (b *Browser) route(message cdpclient.Message) error {
+	event := message.Event()
+	if event == nil {
+		return nil
+	}
+	if detached, ok := event.(*target.EventDetachedFromTarget); ok {
+		b.mu.Lock()
+		if a := b.attachments[detached.SessionID]; a != nil {
+			a.end(errPageClosed)
+		}
+		b.mu.Unlock()
+	}
+	for _, listen := range b.listenersOn(message.SessionID) {
+		listen(event)
+	}
+	return nil
+}
+
+func (b *Browser) listenersOn(id target.SessionID) []func(event any) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if id == "" {
+		return b.listeners
+	}
+	if a := b.attachments[id]; a != nil && a.life.Err() == nil {
+		return []func(any){a.hear}
+	}
+	return nil
 }
 
 // Contain runs work that is not on a caller's goroutine. If that panics, the session ends, and every call says why.
@@ -81,40 +107,14 @@ func (b *Browser) spawn(work func()) {
 	}
 }
 
+// Done is closed when the connection has ended.
+func (b *Browser) Done() <-chan struct{} { return b.life.Done() }
+
 // Close ends the connection. Its pages stay open for as long as the session does.
 func (b *Browser) Close() {
 	b.mu.Lock()
 	b.end(fault.SessionEnded.Errorf("the connection to the browser was closed"))
 	b.mu.Unlock()
 	b.conn.Close()
-	if b.minder != nil {
-		b.minder.conn.Close()
-	}
-	b.stop()
 	b.work.Wait()
-}
-
-// explain gives a code to the failure of a call, made under ctx, to something that lasts for life.
-func explain(ctx, life context.Context, err error) error {
-	refusal, refused := errors.AsType[*cdproto.Error](err)
-	switch {
-	case err == nil:
-		return nil
-	case life.Err() != nil:
-		return context.Cause(life)
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case errors.Is(err, chromedp.ErrTargetDetached):
-		return errPageClosed
-	case errors.Is(err, jsontext.ErrDuplicateName):
-		return ErrAmbiguousKeys
-	case !refused:
-		return err
-	case refusal.Message == "Target crashed":
-		return errPageCrashed
-	case saysNavigated(refusal.Message):
-		return errNavigated
-	default:
-		return fault.PageError.Errorf("Chrome refused a command: %.300s", refusal.Message)
-	}
 }

@@ -1,4 +1,4 @@
-// Package engine drives a session's browser with chromedp, over an in-process connection.
+// Package engine drives a session's browser over an in-process connection.
 //
 // Every failure that a caller can act on is a [*proxy.Error] with a code from
 // package fault, and a call whose context has ended returns that context's cause.
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/wait"
 	"github.com/browserpool/browserpool/proxy"
 )
 
@@ -49,7 +50,7 @@ func drive(ctx context.Context, session *proxy.Session, work func(context.Contex
 	}
 	defer browser.Close()
 	if err = work(ctx, browser); err != nil && ctx.Err() == nil {
-		// A call may hear of the connection's end before its page does, and so not know why.
+		// A call may be refused just before the connection ends, and so not know why.
 		return cmp.Or(context.Cause(browser.life), err)
 	}
 	return err
@@ -65,23 +66,13 @@ func Within(ctx context.Context, limit time.Duration, what string) (context.Cont
 	return context.WithTimeoutCause(ctx, limit, fault.Timeout.Errorf("timed out after %s waiting for %s", limit, what))
 }
 
-// Sleep waits for d, or returns the cause of ctx.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
 // Poll calls done until it reports true or fails, or ctx ends. It goes on through a page's navigations.
 func Poll(ctx context.Context, done func() (bool, error)) error {
-	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
+	for polls := 0; ; polls++ {
 		if ok, err := done(); !Navigated(err) && (ok || err != nil) {
 			return err
 		}
-		if err := Sleep(ctx, pause); err != nil {
+		if err := wait.Sleep(ctx, wait.Backoff(polls, firstPoll, lastPoll)); err != nil {
 			return err
 		}
 	}

@@ -3,33 +3,15 @@ package engine
 import (
 	"context"
 	_ "embed"
-	"errors"
-	"slices"
 	"strings"
 
 	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/cdp/jsonv2"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
-	"github.com/chromedp/chromedp"
 
+	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/fault"
 )
-
-var errNavigated = fault.PageError.Errorf("the page navigated while it was being read; wait for something on the page that it leads to")
-
-// ErrAmbiguousKeys is for a value that JavaScript can hold and a decoder of JSON cannot.
-var ErrAmbiguousKeys = fault.PageError.Errorf("two keys in the page's value differ only in half of a surrogate pair, which Unicode text cannot hold; read them with eval, as a list of entries")
-
-// Navigated reports whether a call failed only because the page's document was replaced under it.
-func Navigated(err error) bool { return errors.Is(err, errNavigated) }
-
-func saysNavigated(message string) bool {
-	return slices.ContainsFunc([]string{
-		"Execution context was destroyed", "Cannot find context with specified id", "Inspected target navigated",
-		"Cannot find default execution context", "Not attached to an active page",
-	}, func(phrase string) bool { return strings.Contains(message, phrase) })
-}
 
 // Function takes the source of a module with one default export, and returns the function's.
 func Function(module string) string { return strings.Replace(module, "export default ", "", 1) }
@@ -48,18 +30,18 @@ func (p *Page) Run(ctx context.Context, source string, result any, args ...any) 
 func (p *Page) callFunction(ctx context.Context, source string, byValue bool, args []any) (none runtime.CallFunctionOnResult, _ error) {
 	arguments := make([]*runtime.CallArgument, len(args))
 	for i, arg := range args {
-		value, err := jsonv2.Marshal(arg, chromedp.DefaultMarshalOptions)
+		value, err := cdpclient.Marshal(arg)
 		if err != nil {
 			return none, err
 		}
 		arguments[i] = &runtime.CallArgument{Value: value}
 	}
 	// Chrome makes one world of each name for a document.
-	world, err := cdp.Call(ctx, p, page.CreateIsolatedWorld, page.CreateIsolatedWorldParams{FrameID: cdp.FrameID(p.ID()), WorldName: "capture"})
+	world, err := cdpclient.Call(ctx, p, page.CreateIsolatedWorld, page.CreateIsolatedWorldParams{FrameID: cdp.FrameID(p.ID()), WorldName: "capture"})
 	if err != nil {
 		return none, err
 	}
-	return cdp.Call(ctx, p, runtime.CallFunctionOn, runtime.CallFunctionOnParams{
+	return cdpclient.Call(ctx, p, runtime.CallFunctionOn, runtime.CallFunctionOnParams{
 		FunctionDeclaration: Function(source), Arguments: arguments, ExecutionContextID: world.ExecutionContextID,
 		ReturnByValue: &byValue, AwaitPromise: new(true),
 	})
@@ -68,14 +50,14 @@ func (p *Page) callFunction(ctx context.Context, source string, byValue bool, ar
 // RunFirst calls a function among the page's globals in each later document, before its own scripts.
 // With now it does in this one too, which makes Chrome set up JavaScript even for a blank page.
 func (p *Page) RunFirst(ctx context.Context, source string, now bool) error {
-	_, err := cdp.Call(ctx, p, page.AddScriptToEvaluateOnNewDocument,
+	_, err := cdpclient.Call(ctx, p, page.AddScriptToEvaluateOnNewDocument,
 		page.AddScriptToEvaluateOnNewDocumentParams{Source: "(" + Function(source) + ")()", RunImmediately: &now})
 	return err
 }
 
 // Evaluate runs a caller's own JavaScript among the page's globals, and treats its result as Run does.
 func (p *Page) Evaluate(ctx context.Context, expression string, result any) error {
-	reply, err := cdp.Call(ctx, p, runtime.Evaluate, runtime.EvaluateParams{
+	reply, err := cdpclient.Call(ctx, p, runtime.Evaluate, runtime.EvaluateParams{
 		Expression: expression, ReturnByValue: new(result != nil), AwaitPromise: new(true),
 	})
 	if err != nil {
@@ -95,7 +77,7 @@ func decode(value *runtime.RemoteObject, thrown *runtime.ExceptionDetails, resul
 	case result == nil || value == nil || len(value.Value) == 0:
 		return nil
 	}
-	if err := jsonv2.Unmarshal(value.Value, result, chromedp.DefaultUnmarshalOptions); err != nil {
+	if err := cdpclient.Unmarshal(value.Value, result); err != nil {
 		return fault.PageError.Errorf("JavaScript in the page gave a value of the wrong kind (%s)", value.Type)
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/chromedp/cdproto/runtime"
-	"github.com/chromedp/chromedp"
 )
 
 // Object is Run for a function that returns an object, such as an element. The result names it in commands.
@@ -22,14 +21,4 @@ func Thrown(exception *runtime.ExceptionDetails, err error) error {
 		return err
 	}
 	return decode(nil, exception, nil)
-}
-
-// Listen passes the browser's own further events to fn, in order. fn must not block or send a command.
-func (b *Browser) Listen(fn func(event any)) {
-	_ = chromedp.ListenBrowser(b.root, b.listener(fn)) // it fails only if Connect has
-}
-
-// listener readies fn to run on a goroutine of chromedp's.
-func (b *Browser) listener(fn func(event any)) func(event any) {
-	return func(event any) { b.Contain(func() { fn(event) }) }
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
 
+	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
@@ -134,7 +135,7 @@ func (p *Page) NavigateWith(ctx context.Context, params page.NavigateParams, unt
 		return err
 	}
 	before := p.snapshot().serial
-	result, err := cdp.Call(ctx, p, page.Navigate, params)
+	result, err := cdpclient.Call(ctx, p, page.Navigate, params)
 	switch {
 	case err != nil:
 		return err
@@ -163,7 +164,7 @@ func (p *Page) SetContent(ctx context.Context, html string, until ...Until) erro
 		return err
 	}
 	before := p.snapshot().serial
-	if _, err := cdp.Call(ctx, p, page.SetDocumentContent, page.SetDocumentContentParams{FrameID: cdp.FrameID(p.ID()), HTML: html}); err != nil {
+	if _, err := cdpclient.Call(ctx, p, page.SetDocumentContent, page.SetDocumentContentParams{FrameID: cdp.FrameID(p.ID()), HTML: html}); err != nil {
 		return err
 	}
 	return p.waitAfter(ctx, before, until)
@@ -259,14 +260,6 @@ func (p *Page) Source(ctx context.Context) (Response, error) {
 	return response, err
 }
 
-const (
-	errAborted = "net::ERR_ABORTED"
-	// errEmptyStatus is how Chrome reports a site's error status that came with no body.
-	errEmptyStatus = "net::ERR_HTTP_RESPONSE_CODE_FAILURE"
-	// errNoLogin is how it reports a 401 that nobody can answer.
-	errNoLogin = "net::ERR_INVALID_AUTH_CREDENTIALS"
-)
-
 // originText matches a URL up to the end of its host. Go's parser is stricter than Chrome's about what follows.
 var originText = regexp.MustCompile(`^(?i)https?://[^/?#\\]*`)
 
@@ -316,9 +309,9 @@ func (p *Page) Failure(ctx context.Context) error {
 		return fault.Unreachable.Errorf("%.300s cannot be reached (%s); check the URL", host, c.Message)
 	case d.failure == "":
 		return nil
-	case d.failure == "net::ERR_UNSAFE_PORT":
+	case d.failure == errUnsafePort:
 		return fault.Refused.Errorf("Chrome does not connect to the port of %.300s (%s); serve the page on another", host, d.failure)
-	case strings.HasPrefix(d.failure, "net::ERR_BLOCKED_BY_CLIENT"):
+	case strings.HasPrefix(d.failure, errBlocked):
 		return fault.BadRequest.Errorf("the page itself matches what the request rejects; narrow rejectRequestPattern or rejectResourceTypes")
 	default:
 		return fault.Unreachable.Errorf("%.300s cannot be reached (%s); check the URL", host, d.failure)

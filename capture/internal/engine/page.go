@@ -6,13 +6,12 @@ import (
 	"sync"
 
 	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/cdp/jsonv2"
 	"github.com/chromedp/cdproto/inspector"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/target"
-	"github.com/chromedp/chromedp"
 
+	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
@@ -25,15 +24,12 @@ var (
 	errPageClosed   = fault.PageError.Errorf("the page was closed")
 )
 
-// A Page is one tab. It is a cdp.Session, and is safe for concurrent use.
+// A Page is one tab. It is safe for concurrent use.
 type Page struct {
-	browser *Browser
-	life    context.Context // chromedp's; its cause is why the page is of no more use
-	end     context.CancelCauseFunc
-	target  *chromedp.Target
+	*attachment
+	frame cdp.FrameID // the main one, which has the target's id
 
 	mu        sync.Mutex
-	frame     cdp.FrameID // the main one
 	document  document
 	traffic   traffic
 	received  int64         // bytes, since the document began
@@ -42,68 +38,56 @@ type Page struct {
 	dialog    *page.HandleJavaScriptDialogParams
 }
 
+// pageSetup has a page report what a Page keeps track of. The Runtime domain stays off, since a page can tell when it is on.
+var pageSetup = []struct {
+	method string
+	params any
+}{
+	// Without the limits, the renderer keeps a copy of each response, up to 200 MB, that we never ask for.
+	{network.CommandEnable, network.EnableParams{MaxTotalBufferSize: new(int64(1)), MaxResourceBufferSize: new(int64(1))}},
+	{inspector.CommandEnable, nil},
+	{page.CommandEnable, nil},
+	{target.CommandSetAutoAttach, target.SetAutoAttachParams{AutoAttach: true, Flatten: new(true)}},
+	{page.CommandSetLifecycleEventsEnabled, page.SetLifecycleEventsEnabledParams{Enabled: true}},
+}
+
 // NewPage opens a blank page.
-func (b *Browser) NewPage(ctx context.Context) (*Page, error) { return b.page(ctx) }
+func (b *Browser) NewPage(ctx context.Context) (*Page, error) {
+	opened, err := cdpclient.Call(ctx, b, target.CreateTarget, target.CreateTargetParams{URL: "about:blank", NewWindow: new(true)})
+	if err != nil {
+		return nil, err
+	}
+	return b.Attach(ctx, opened.TargetID)
+}
 
 // Attach takes up a page that is open already.
 func (b *Browser) Attach(ctx context.Context, id target.ID) (*Page, error) {
-	return b.page(ctx, chromedp.WithTargetID(id))
-}
-
-func (b *Browser) page(ctx context.Context, options ...chromedp.ContextOption) (*Page, error) {
-	p := &Page{browser: b, changed: make(chan struct{})}
-	life, end := context.WithCancelCause(b.root)
-	p.life, _ = chromedp.NewContext(life, append(options, chromedp.WithRuntimeDisabled(), chromedp.WithDetachOnCancel(), chromedp.WithListener(b.listener(p.observe)))...)
-	p.end = end
-	// chromedp binds a page to the context of its first action.
-	defer context.AfterFunc(ctx, func() { end(context.Cause(ctx)) })()
-	if err := chromedp.Do(p.life); err != nil {
-		err = explain(ctx, p.life, err)
-		end(err)
+	attached, err := cdpclient.Call(ctx, b, target.AttachToTarget, target.AttachToTargetParams{TargetID: id, Flatten: new(true)})
+	if err != nil {
 		return nil, err
 	}
-	p.target = chromedp.FromContext(p.life).Target
-	if b.minder != nil {
-		b.minder.leave(b.life, p.ID())
-	}
-	closed, _ := chromedp.Detached(p.life) // it has a target, so this cannot fail
-	p.Go(func(ctx context.Context) {
-		select {
-		case <-closed:
-			end(errPageClosed)
-		case <-ctx.Done():
+	p := &Page{attachment: b.newAttachment(), frame: cdp.FrameID(id), changed: make(chan struct{})}
+	p.begin("", attached.SessionID, p.observe)
+	b.spawn(p.detachAtEnd)
+	for _, command := range pageSetup {
+		if err := p.Call(ctx, command.method, command.params, nil); err != nil {
+			p.end(err)
+			return nil, err
 		}
-	})
+	}
+	if b.minder != nil {
+		b.minder.leave(id)
+	}
 	return p, nil
 }
 
 // ID names the page's target.
-func (p *Page) ID() target.ID { return p.target.TargetID }
+func (p *Page) ID() target.ID { return target.ID(p.frame) }
 
 // Broken reports whether the page has crashed or has loaded too much. Every call then says which.
 func (p *Page) Broken() bool {
 	cause := context.Cause(p.life)
 	return errors.Is(cause, errPageCrashed) || errors.Is(cause, errPageTooLarge)
-}
-
-// Call sends a command to the page.
-func (p *Page) Call(ctx context.Context, method string, params, result any) error {
-	return p.Do(ctx, chromedp.Func(func(ctx context.Context, t *chromedp.Target) error { return t.Call(ctx, method, params, result) }))
-}
-
-// Do runs chromedp's actions, except those that query nodes.
-func (p *Page) Do(ctx context.Context, actions ...chromedp.Action[chromedp.Void]) error {
-	// A crashed page answers nothing.
-	bound, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(p.life, cancel)()
-	_, err := chromedp.Steps(actions...)(bound, p.target)
-	return explain(ctx, p.life, err)
-}
-
-// Subscribe buffers the page's events of one method.
-func (p *Page) Subscribe(method string) (<-chan jsonv2.Value, func()) {
-	return p.target.Subscribe(method)
 }
 
 // Listen passes the page's further events to fn, in order. fn must not block or send a command; see Go.
@@ -128,11 +112,11 @@ func (p *Page) SetDialogAnswer(accept bool, text string) {
 // Close closes the tab.
 func (p *Page) Close(ctx context.Context) error {
 	defer p.end(errPageClosed)
-	_, err := cdp.Call(ctx, p.browser, target.CloseTarget, target.CloseTargetParams{TargetID: p.ID()})
+	_, err := cdpclient.Call(ctx, p.browser, target.CloseTarget, target.CloseTargetParams{TargetID: p.ID()})
 	return err
 }
 
-// observe runs on chromedp's reader, so an event is seen before any reply that follows it.
+// observe runs on the connection's reader, so an event is seen before any reply that follows it.
 func (p *Page) observe(event any) {
 	for _, listen := range p.note(event) {
 		listen(event)
@@ -143,9 +127,6 @@ func (p *Page) observe(event any) {
 func (p *Page) note(event any) []func(event any) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.frame == "" {
-		p.frame = cdp.FrameID(chromedp.FromContext(p.life).Target.TargetID)
-	}
 	switch event := event.(type) {
 	case *inspector.EventTargetCrashed:
 		p.end(errPageCrashed)
@@ -164,9 +145,7 @@ func (p *Page) note(event any) []func(event any) {
 		if p.dialog != nil {
 			answer = *p.dialog
 		}
-		p.Go(func(ctx context.Context) {
-			_, _ = chromedp.Call(ctx, page.HandleJavaScriptDialog, answer) // the dialog may have gone
-		})
+		p.browser.spawn(func() { p.browser.tell(p.id, page.CommandHandleJavaScriptDialog, answer) })
 	}
 	if inDocument, inTraffic := p.document.observe(event, p.frame), p.traffic.observe(event, p.frame); inDocument || inTraffic {
 		close(p.changed)
@@ -179,9 +158,6 @@ func (p *Page) note(event any) []func(event any) {
 func (p *Page) receiveLocked(bytes int64) {
 	if p.received += bytes; p.received > maxPageBytes && p.life.Err() == nil {
 		p.end(errPageTooLarge)
-		id := target.ID(p.frame)
-		p.browser.spawn(func() {
-			_, _ = cdp.Call(p.browser.life, p.browser, target.CloseTarget, target.CloseTargetParams{TargetID: id}) // it may have gone
-		})
+		p.browser.spawn(func() { p.browser.tell("", target.CommandCloseTarget, target.CloseTargetParams{TargetID: p.ID()}) })
 	}
 }

@@ -17,6 +17,8 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/target"
+
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 // docs/render.md states these.
@@ -257,7 +259,7 @@ func (p *Page) settle(ctx context.Context) error {
 		case gone:
 			return errNavigated
 		case len(timers) > 0:
-			if err := Sleep(ctx, milliseconds(max(slices.Min(timers), 0))+plainPause); err != nil {
+			if err := wait.Sleep(ctx, milliseconds(max(slices.Min(timers), 0))+plainPause); err != nil {
 				return err
 			}
 		case quiet:

@@ -8,6 +8,7 @@ import (
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/page"
 
+	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
@@ -41,7 +42,7 @@ func (p *Page) Screenshot(ctx context.Context, shot Shot) ([]byte, error) {
 	format := cmp.Or(shot.Format, "png")
 	params := page.CaptureScreenshotParams{Format: page.CaptureScreenshotFormat(format), Quality: shot.Quality, OptimizeForSpeed: &shot.Fast}
 	if shot.FullPage {
-		metrics, err := cdp.Call(ctx, p, page.GetLayoutMetrics, cdp.Empty{})
+		metrics, err := cdpclient.Call(ctx, p, page.GetLayoutMetrics, cdp.Empty{})
 		if err != nil {
 			return nil, err
 		}
@@ -59,7 +60,7 @@ func (p *Page) Screenshot(ctx context.Context, shot Shot) ([]byte, error) {
 		params.Clip = &page.Viewport{X: clip.X, Y: clip.Y, Width: clip.Width, Height: clip.Height, Scale: scale}
 		params.CaptureBeyondViewport = new(!shot.WithinViewport)
 	}
-	image, err := cdp.Call(ctx, p, page.CaptureScreenshot, params)
+	image, err := cdpclient.Call(ctx, p, page.CaptureScreenshot, params)
 	if err == nil && len(image.Data) == 0 {
 		err = fault.TooLarge.Errorf("Chrome could not encode the image as %s; take a smaller part, or use png", format)
 	}

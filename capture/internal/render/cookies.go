@@ -10,6 +10,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json"
 
+	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
@@ -77,7 +78,7 @@ func (t *Tab) setCookies(ctx context.Context) error {
 		}
 		params.Cookies = append(params.Cookies, cookie)
 	}
-	_, err := cdp.Call(ctx, t, network.SetCookies, params)
+	_, err := cdpclient.Call(ctx, t, network.SetCookies, params)
 	if fault.PageError.Is(err) {
 		return fault.BadRequest.Errorf(`field "cookies": %v; check each one's name, value, domain and secure`, err)
 	}

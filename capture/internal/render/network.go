@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/network"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
@@ -114,7 +114,7 @@ func (t *Tab) intercept(ctx context.Context) error {
 			answer(fetch.CommandContinueWithAuth, fetch.ContinueWithAuthParams{RequestID: event.RequestID, AuthChallengeResponse: response})
 		}
 	})
-	_, err = cdp.Call(ctx, t, fetch.Enable, fetch.EnableParams{HandleAuthRequests: new(l.Authenticate != nil)})
+	_, err = cdpclient.Call(ctx, t, fetch.Enable, fetch.EnableParams{HandleAuthRequests: new(l.Authenticate != nil)})
 	return err
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
@@ -137,7 +138,7 @@ func (p *PDF) capture(ctx context.Context, tab *Tab, out *output) error {
 	}
 	return copyPDF(
 		func() (cdpio.ReadResult, error) {
-			return cdp.Call(ctx, tab, cdpio.Read, cdpio.ReadParams{Handle: stream, Size: pdfChunkBytes})
+			return cdpclient.Call(ctx, tab, cdpio.Read, cdpio.ReadParams{Handle: stream, Size: pdfChunkBytes})
 		},
 		func() (io.Writer, error) { return out.start(ctx, "application/pdf", 0) })
 }
@@ -188,7 +189,7 @@ func (p *PDF) print(ctx context.Context, tab *Tab) (cdpio.StreamHandle, error) {
 			return "", err
 		}
 	}
-	printed, err := cdp.Call(ctx, tab, page.PrintToPDF, page.PrintToPDFParams{
+	printed, err := cdpclient.Call(ctx, tab, page.PrintToPDF, page.PrintToPDFParams{
 		PaperWidth: width.inches(), PaperHeight: height.inches(), Scale: o.Scale, PageRanges: o.PageRanges,
 		MarginTop: new(o.Margin.Top.inches()), MarginRight: new(o.Margin.Right.inches()),
 		MarginBottom: new(o.Margin.Bottom.inches()), MarginLeft: new(o.Margin.Left.inches()),
@@ -210,7 +211,7 @@ func (o *PDFOptions) fullHeight(ctx context.Context, tab *Tab, paper Length) (Le
 	if err := (&Tab{Page: tab.Page, load: &layout}).emulate(ctx); err != nil {
 		return 0, err
 	}
-	metrics, err := cdp.Call(ctx, tab, page.GetLayoutMetrics, cdp.Empty{})
+	metrics, err := cdpclient.Call(ctx, tab, page.GetLayoutMetrics, cdp.Empty{})
 	if err != nil {
 		return 0, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 const (
@@ -122,7 +123,7 @@ func (t *Tab) scroll(ctx context.Context) error {
 		if err := t.Run(ctx, scrollScript, &more, screen); err != nil {
 			return err
 		}
-		if err := engine.Sleep(ctx, scrollPause); err != nil {
+		if err := wait.Sleep(ctx, scrollPause); err != nil {
 			return err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 const (
@@ -249,7 +250,7 @@ func (t *Tab) waitForTimeout(ctx context.Context) error {
 	if t.load.WaitForTimeout == 0 {
 		return nil
 	}
-	return engine.Sleep(ctx, milliseconds(t.load.WaitForTimeout))
+	return wait.Sleep(ctx, milliseconds(t.load.WaitForTimeout))
 }
 
 func (t *Tab) waitForSelector(ctx context.Context) error {
@@ -268,17 +269,17 @@ func (t *Tab) waitForSelector(ctx context.Context) error {
 }
 
 func (t *Tab) waitForFunction(ctx context.Context) error {
-	wait := t.load.WaitForFunction
-	if wait == nil {
+	function := t.load.WaitForFunction
+	if function == nil {
 		return nil
 	}
-	ctx, cancel := engine.Within(ctx, limit(wait.Timeout), "waitForFunction to give a true value; check it, or raise its timeout")
+	ctx, cancel := engine.Within(ctx, limit(function.Timeout), "waitForFunction to give a true value; check it, or raise its timeout")
 	defer cancel()
 	// The function is the caller's own code, and is meant to be run.
-	expression := "(async value => !!(await (typeof value === 'function' ? value() : value)))((\n" + strings.TrimRight(wait.Function, "; \t\r\n") + "\n))"
+	expression := "(async value => !!(await (typeof value === 'function' ? value() : value)))((\n" + strings.TrimRight(function.Function, "; \t\r\n") + "\n))"
 	return engine.Poll(ctx, func() (done bool, err error) {
 		if err = t.Evaluate(ctx, expression, &done); err == nil && !done {
-			err = engine.Sleep(ctx, milliseconds(float64(wait.Polling)))
+			err = wait.Sleep(ctx, milliseconds(float64(function.Polling)))
 		}
 		return done, err
 	})

@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/browserpool/browserpool/capture/internal/driver"
-	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 const conditionPoll = 50 * time.Millisecond
@@ -126,7 +126,7 @@ func (r *runner) holds(ctx context.Context, c *condition) (bool, *failure) {
 		if matched || failed != nil || !time.Now().Before(deadline) {
 			return matched, failed
 		}
-		if err := engine.Sleep(ctx, conditionPoll); err != nil {
+		if err := wait.Sleep(ctx, conditionPoll); err != nil {
 			return false, r.halt(ctx, err)
 		}
 	}
