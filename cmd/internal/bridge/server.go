@@ -19,6 +19,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/browserpool/browserpool/cmd/internal/operator"
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 const (
@@ -97,12 +98,7 @@ func (s *Server) dial(ctx context.Context, options url.Values, name string) (*we
 // sayIfQueued asks, since a handshake that is held says nothing, and a browser that is starting holds it too.
 func (s *Server) sayIfQueued(ctx context.Context, name string) {
 	type session struct{ Name, State string }
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(queuePoll):
-		}
+	for wait.Sleep(ctx, queuePoll) == nil {
 		var list struct{ Sessions []session }
 		if s.ask(ctx, "/sessions", &list) == nil && slices.Contains(list.Sessions, session{name, "waiting"}) {
 			s.report("queued at %s as session %s; waiting for a browser to come free", s.host, name)
