@@ -27,6 +27,15 @@ func (p *Page) Run(ctx context.Context, source string, result any, args ...any) 
 	return decode(reply.Result, reply.ExceptionDetails, result)
 }
 
+// Object is Run for a function that returns an object, such as an element. The result names it in commands.
+func (p *Page) Object(ctx context.Context, source string, args ...any) (runtime.RemoteObjectID, error) {
+	reply, err := p.callFunction(ctx, source, false, args)
+	if err != nil || reply.ExceptionDetails != nil {
+		return "", Thrown(reply.ExceptionDetails, err)
+	}
+	return reply.Result.ObjectID, nil
+}
+
 func (p *Page) callFunction(ctx context.Context, source string, byValue bool, args []any) (none runtime.CallFunctionOnResult, _ error) {
 	arguments := make([]*runtime.CallArgument, len(args))
 	for i, arg := range args {
@@ -64,6 +73,14 @@ func (p *Page) Evaluate(ctx context.Context, expression string, result any) erro
 		return err
 	}
 	return decode(reply.Result, reply.ExceptionDetails, result)
+}
+
+// Thrown returns err, or else what JavaScript threw as an error, or else nil.
+func Thrown(exception *runtime.ExceptionDetails, err error) error {
+	if err != nil {
+		return err
+	}
+	return decode(nil, exception, nil)
 }
 
 func decode(value *runtime.RemoteObject, thrown *runtime.ExceptionDetails, result any) error {
