@@ -408,6 +408,13 @@ end
 function actions.wait(t, change)
   if change.replaces then
     actions.drop({ id = change.replaces.id })
+    -- A host that claimed the grant and then died keeps the tokens until its lease ends, but need not keep the name.
+    local claimed = change.replaces.freeName and load(change.replaces.id)
+    if claimed and claimed.nameKey then
+      call('HDEL', HOLDERS, claimed.nameKey)
+      claimed.nameKey = nil
+      save(claimed)
+    end
     -- The relay to this host failed. Others' waiters keep away from it until it renews, a little later.
     local host = nodes[change.replaces.host]
     if host and host ~= me then

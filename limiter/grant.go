@@ -150,12 +150,9 @@ func (g *Grant) replace() (*entry, error) {
 	if g.released {
 		return nil, ErrGrantEnded
 	}
-	g.released = true
 	e := newEntry(g.entry.record, actionWait)
-	e.ID, e.since, e.replaces = rand.Text(), g.entry.since, &failedGrant{ID: g.ID(), Host: g.node}
-	err := l.enterLocked(e)
-	g.endLocked(ErrGrantEnded) // Its drop follows the new entry, in case that is cancelled before it is sent.
-	return e, err
+	e.ID = rand.Text()
+	return e, l.followLocked(g.entry, e, false)
 }
 
 func (g *Grant) loseLocked(err error) {

@@ -3,6 +3,7 @@ package limiter
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -155,7 +156,9 @@ func begin[T any](n *node, call func(context.Context) (T, error)) *pending[T] {
 	n.t.Helper()
 	ctx, cancel := context.WithCancel(n.t.Context())
 	p := &pending[T]{t: n.t, cancel: cancel, done: make(chan struct{})}
-	start := time.Now()
+	n.mu.Lock()
+	before := maps.Clone(n.entries)
+	n.mu.Unlock()
 	go func() {
 		defer close(p.done)
 		p.value, p.err = call(ctx)
@@ -163,8 +166,8 @@ func begin[T any](n *node, call func(context.Context) (T, error)) *pending[T] {
 	eventually(n.t, "the call has begun", func() bool {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		for _, e := range n.entries {
-			if !e.since.Before(start) {
+		for id := range n.entries {
+			if before[id] == nil {
 				return true
 			}
 		}

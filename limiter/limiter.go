@@ -182,6 +182,8 @@ type Ticket struct {
 	// Name, unless empty, is the session's. One grant of the tenant's holds it at a time. Any other ticket with
 	// that name, whether it arrives later or is still waiting, fails with a *NameInUseError.
 	Name string
+	// Resumable says that the session may outlast its client on a host that has claimed its grant. See [Limiter.AcquireAt].
+	Resumable bool
 	// MaxSessions and MaxPages are the tenant's quotas. Zero means none.
 	MaxSessions, MaxPages int
 	// MaxQueue, unless nil, is how many of the tenant's tickets may wait.
@@ -191,23 +193,13 @@ type Ticket struct {
 // Acquire waits for the ticket's turn. It fails with ErrQueueFull, ErrTooManyPages, ErrNoHost, ErrClosed, a
 // *NameInUseError or ctx's error, and then leaves nothing behind. If the grant names another node, that node must Claim it.
 func (l *Limiter) Acquire(ctx context.Context, t Ticket) (*Grant, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	t.Pages = max(t.Pages, 1)
-	if t.MaxPages > 0 && t.Pages > t.MaxPages {
-		return nil, fmt.Errorf("%w (%d, and the tenant's quota is %d); ask for fewer or raise its max-pages", ErrTooManyPages, t.Pages, t.MaxPages)
-	}
-	return l.admit(ctx, newEntry(sessionRecord(t), actionWait))
+	return l.AcquireAt(ctx, new(Place), t)
 }
 
 // Claim takes over a grant that another node was given for this one; id is that grant's ID. A grant can be
 // claimed once, within one lease, and only by the node that it names. Otherwise the error is ErrGrantEnded.
 func (l *Limiter) Claim(ctx context.Context, id string) (*Grant, error) {
-	return l.admit(ctx, newEntry(record{ID: id}, actionClaim))
-}
-
-func (l *Limiter) admit(ctx context.Context, e *entry) (*Grant, error) {
+	e := newEntry(record{ID: id}, actionClaim)
 	l.mu.Lock()
 	err := l.enterLocked(e)
 	l.mu.Unlock()
@@ -239,7 +231,7 @@ func (l *Limiter) enterLocked(e *entry) error {
 		return ErrClosed
 	case l.entries[e.ID] != nil:
 		return ErrGrantEnded
-	case l.trouble == nil || e.action != actionWait || e.replaces != nil:
+	case l.trouble == nil || e.action != actionWait || e.Arrival != "":
 	// The store cannot bound the queue while it is away.
 	case e.MaxQueue != nil && l.waitingOf[e.Tenant] >= *e.MaxQueue:
 		return tenantQueueFull(*e.MaxQueue)

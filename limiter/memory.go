@@ -137,6 +137,8 @@ func (m *memoryStore) enqueue(c change) {
 		m.refuse(t, event{Outcome: outcomeTenantQueueFull, Limit: *t.MaxQueue})
 	case m.sessionQueue.size > m.node.MaxQueue && waiters > m.owedTo(t.Tenant):
 		m.refuse(t, event{Outcome: outcomeQueueFull, Limit: m.node.MaxQueue})
+	default:
+		m.tell(t, outcomeQueued)
 	}
 }
 

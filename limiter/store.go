@@ -129,8 +129,9 @@ type change struct {
 
 // failedGrant is given back in the same step that queues its waiter again, so that nobody overtakes.
 type failedGrant struct {
-	ID   string `json:"id"`
-	Host string `json:"host"`
+	ID       string `json:"id"`
+	Host     string `json:"host"`               // to keep away from for a while, if any
+	FreeName bool   `json:"freeName,omitempty"` // even if the grant has been claimed
 }
 
 type reply struct {
