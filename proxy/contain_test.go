@@ -14,6 +14,7 @@ import (
 
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/testenv"
+	"github.com/browserpool/browserpool/proxy/internal/session"
 )
 
 func startStore(t *testing.T) *redis.Client {
@@ -27,7 +28,7 @@ func startStore(t *testing.T) *redis.Client {
 }
 
 // startPair returns a node that hosts two sessions, and one that must relay to it.
-func startPair(t *testing.T, host, gateway Config) (*node, *node) {
+func startPair(t *testing.T, host, gateway Config) (*testNode, *testNode) {
 	store := startStore(t)
 	return startFleetNode(t, host, "host", 2, store), startFleetNode(t, gateway, "gateway", 0, store)
 }
@@ -45,8 +46,8 @@ func TestAPanicEndsOneSessionAndGivesBackItsTokens(t *testing.T) {
 	})
 	neighbour := host.dial("/")
 	kept := Options{Name: "kept", KeepAlive: time.Minute}
-	call := func(request string) func(*node) error {
-		return func(n *node) error {
+	call := func(request string) func(*testNode) error {
+		return func(n *testNode) error {
 			turn, err := n.TakeTurn(t.Context(), kept)
 			n.must(err)
 			defer turn.Close()
@@ -54,11 +55,11 @@ func TestAPanicEndsOneSessionAndGivesBackItsTokens(t *testing.T) {
 		}
 	}
 	panics := 0
-	for _, n := range []*node{host, gateway} {
-		for _, cause := range []func(*node) error{
+	for _, n := range []*testNode{host, gateway} {
+		for _, cause := range []func(*testNode) error{
 			call("in the call"),
 			call("beside it"),
-			func(n *node) error {
+			func(n *testNode) error {
 				session, err := n.Open(t.Context(), kept)
 				n.must(err)
 				defer session.Close()
@@ -73,8 +74,8 @@ func TestAPanicEndsOneSessionAndGivesBackItsTokens(t *testing.T) {
 			host.await("/status", `"pages":{"active":1`)
 		}
 	}
-	_, err := host.open(t.Context(), Options{}, func(*Session) error { mistake(); return nil })
-	if !errors.Is(err, errPanicked) {
+	_, err := host.node.Sessions.Open(t.Context(), session.Request{}, func(*session.Session) error { mistake(); return nil })
+	if !errors.Is(err, session.ErrInternal) {
 		t.Errorf("during the start: got %v", err)
 	}
 	host.await("/status", `"pages":{"active":1`)
@@ -116,7 +117,7 @@ func TestTheNodeClosesWhoeverIsFurthestBehind(t *testing.T) {
 	ask := func(conn *Conn, bytes int) {
 		_ = conn.Send(t.Context(), fmt.Appendf(nil, `{"id":1,"sessionId":%q,"unknown":1}`, strings.Repeat("a", bytes)))
 	}
-	for _, n := range []*node{host, gateway} {
+	for _, n := range []*testNode{host, gateway} {
 		var sessions [2]*Session
 		var conns [2]*Conn
 		for i := range sessions {
@@ -132,15 +133,15 @@ func TestTheNodeClosesWhoeverIsFurthestBehind(t *testing.T) {
 		n.must(err)
 		ask(conns[1], int(n.cfg.MaxBuffered*2/5))
 		select {
-		case <-sessions[0].disposed:
+		case <-sessions[0].Done():
 		case <-time.After(patience):
 			t.Fatal("the largest holder was not closed")
 		}
-		if why := endingOf(context.Cause(sessions[0].ctx)); why != fault.EndSlowClient {
+		if why := sessions[0].Err(); !errors.Is(why, fault.EndSlowClient) {
 			t.Errorf("it ended with %v", why)
 		}
 		_, err = conns[1].Receive(t.Context())
-		n.must(errors.Join(err, sessions[1].ctx.Err()))
+		n.must(errors.Join(err, sessions[1].Err()))
 		for i := range sessions {
 			conns[i].Close()
 			sessions[i].Close()
@@ -152,7 +153,7 @@ func TestTheNodeClosesWhoeverIsFurthestBehind(t *testing.T) {
 
 func TestAnEndedSessionsConnectionsHoldNoBufferedBytes(t *testing.T) {
 	host, gateway := startPair(t, Config{}, Config{})
-	for _, n := range []*node{host, gateway} {
+	for _, n := range []*testNode{host, gateway} {
 		session, err := n.Open(t.Context(), Options{})
 		n.must(err)
 		conn, err := session.Connect(t.Context())

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
@@ -23,8 +24,8 @@ import (
 
 const patience = time.Minute
 
-// A node is a Server with room for one session, two pages and one waiter, on a real Chrome.
-type node struct {
+// A testNode is a Server with room for one session, two pages and one waiter, on a real Chrome.
+type testNode struct {
 	*Server
 	t    *testing.T
 	addr string
@@ -34,14 +35,14 @@ type node struct {
 	logged bytes.Buffer
 }
 
-func startNode(t *testing.T, cfg Config) *node {
+func startNode(t *testing.T, cfg Config) *testNode {
 	t.Helper()
 	return startFleetNode(t, cfg, "test", 1, nil)
 }
 
-func startFleetNode(t *testing.T, cfg Config, name string, capacity int, store redis.UniversalClient) *node {
+func startFleetNode(t *testing.T, cfg Config, name string, capacity int, store redis.UniversalClient) *testNode {
 	t.Helper()
-	n := &node{t: t}
+	n := &testNode{t: t}
 	log, reg := slog.New(slog.NewTextHandler(n, &slog.HandlerOptions{Level: slog.LevelDebug})), prometheus.NewRegistry()
 	cfg.Node = name
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -72,19 +73,19 @@ func startFleetNode(t *testing.T, cfg Config, name string, capacity int, store r
 	return n
 }
 
-func (n *node) Write(p []byte) (int, error) {
+func (n *testNode) Write(p []byte) (int, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.logged.Write(p)
 }
 
-func (n *node) logs() string {
+func (n *testNode) logs() string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.logged.String()
 }
 
-func (n *node) must(err error) {
+func (n *testNode) must(err error) {
 	n.t.Helper()
 	if err != nil {
 		n.t.Fatal(err)
@@ -92,7 +93,7 @@ func (n *node) must(err error) {
 }
 
 // expect checks a response's status and returns its body.
-func (n *node) expect(status int, method, path string) string {
+func (n *testNode) expect(status int, method, path string) string {
 	n.t.Helper()
 	r, err := http.NewRequestWithContext(n.t.Context(), method, "http://"+n.addr+path, nil)
 	n.must(err)
@@ -108,7 +109,7 @@ func (n *node) expect(status int, method, path string) string {
 }
 
 // await polls a route until its body has some text in it.
-func (n *node) await(path, want string) {
+func (n *testNode) await(path, want string) {
 	n.t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
 		body := n.expect(http.StatusOK, http.MethodGet, path)
@@ -123,11 +124,11 @@ func (n *node) await(path, want string) {
 
 type peerSocket struct {
 	*websocket.Conn
-	n *node
+	n *testNode
 }
 
 // dial sends no User-Agent, as chromedp does.
-func (n *node) dial(path string) peerSocket {
+func (n *testNode) dial(path string) peerSocket {
 	n.t.Helper()
 	ws, response, err := websocket.DefaultDialer.Dial("ws://"+n.addr+path, http.Header{"User-Agent": {""}})
 	n.must(err)
@@ -170,4 +171,11 @@ func (p peerSocket) expectEnding(want *Ending) {
 	if !websocket.IsCloseError(err, want.CloseCode) || !strings.HasSuffix(err.Error(), want.Error()) {
 		p.n.t.Fatalf("got %v, want %v", err, want)
 	}
+}
+
+func codeOf(err error) string {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return refusal.Code
+	}
+	return ""
 }

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"strings"
@@ -41,7 +40,7 @@ func TestCallersInProcessReachASessionOnAnyNode(t *testing.T) {
 	host.must(json.Unmarshal(reply, &page))
 
 	var watchers []*Conn
-	for _, n := range []*node{gateway, host} {
+	for _, n := range []*testNode{gateway, host} {
 		if _, err := n.Attach(t.Context(), "", "absent"); codeOf(err) != "not_found" {
 			t.Errorf("attaching to no session: %v", err)
 		}
@@ -61,23 +60,6 @@ func TestCallersInProcessReachASessionOnAnyNode(t *testing.T) {
 	for _, conn := range watchers {
 		if _, err := conn.Receive(t.Context()); !errors.Is(err, fault.EndClientLeft) {
 			t.Errorf("a watcher's connection ended with %v", err)
-		}
-	}
-}
-
-func TestAnEndingBeforeTheStartSaysWhetherToRetry(t *testing.T) {
-	for why, want := range map[*Ending]fault.Code{
-		fault.EndLeaseLost:   fault.NotReady,
-		fault.EndNodeLost:    fault.NotReady,
-		fault.EndShutdown:    fault.Draining,
-		fault.EndBrowserGone: fault.NoBrowser,
-		fault.EndDeleted:     fault.SessionEnded,
-	} {
-		var session Session
-		session.ctx, session.cancel = context.WithCancelCause(t.Context())
-		session.end(why)
-		if got := codeOf(session.refusal(context.Canceled)); got != want.Name {
-			t.Errorf("%s: got %s, want %s", why.Reason, got, want.Name)
 		}
 	}
 }

@@ -1,9 +1,11 @@
 package proxy
 
 import (
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -14,6 +16,9 @@ import (
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/proxy/internal/held"
+	"github.com/browserpool/browserpool/proxy/internal/node"
+	"github.com/browserpool/browserpool/proxy/internal/web"
 )
 
 const (
@@ -46,7 +51,7 @@ func TestEachEndingIsNamedAndGivesBackTheTokens(t *testing.T) {
 
 func TestAwaitingAReplyIsNotIdle(t *testing.T) {
 	n := startNode(t, Config{IdleTimeout: 2 * time.Second})
-	p := n.dial("/devtools/page/" + placeholderPrefix + strings.Repeat("0", 24))
+	p := n.dial("/devtools/page/" + "B9001000" + strings.Repeat("0", 24))
 	p.send(`{"id":1,"method":"Runtime.evaluate","params":{"awaitPromise":true,"expression":"new Promise(done => setTimeout(done, 3000, 'late'))"}}`)
 	p.expectReply("late")
 	p.expectEnding(fault.EndIdle)
@@ -72,7 +77,7 @@ func TestEarlyAcceptedWaitersKeepTheirCommandsAndHearOfRefusals(t *testing.T) {
 	n.await("/metrics", `browserpool_waiters_left_total{reason="other",tenant="default"} 1`)
 
 	waiter := n.dial("/")
-	const commands = maxHeldCommands + 10
+	const commands = held.MaxCommands + 10
 	for id := 1; id <= commands; id++ {
 		waiter.send(fmt.Sprintf(`{"id":%d,"method":"Browser.getVersion"}`, id))
 	}
@@ -152,7 +157,10 @@ func TestDiscoveryLeadsToPrivatePagesAndLogsNoSecret(t *testing.T) {
 		}
 	}
 
-	var page pageDescription
+	var page struct {
+		ID     string
+		Socket string `json:"webSocketDebuggerUrl"`
+	}
 	n.must(json.Unmarshal([]byte(n.expect(200, "PUT", "/json/new?about:blank%23secret-place&token=secret-a&session=traced")), &page))
 	n.await("/json/list?token=secret-a", page.ID)
 	if strings.Contains(n.expect(200, "GET", "/json/list?token=secret-b"), page.ID) {
@@ -194,5 +202,22 @@ func TestDiscoveryLeadsToPrivatePagesAndLogsNoSecret(t *testing.T) {
 	}
 	if logs := n.logs(); !strings.Contains(logs, "method=Runtime.evaluate") || strings.Contains(logs, "secret-") {
 		t.Errorf("want the traced command and no secret:\n%s", logs)
+	}
+}
+
+// listenerAt claims an address, and has no socket.
+type listenerAt struct {
+	net.Listener
+	ip string
+}
+
+func (l listenerAt) Addr() net.Addr { return &net.TCPAddr{IP: net.ParseIP(l.ip)} }
+
+func TestAdminAddressHasTLSUnlessOnLoopback(t *testing.T) {
+	s := &Server{cfg: Config{TLS: &tls.Config{}}, node: new(node.Node)}
+	for ip, plain := range map[string]bool{"127.0.0.1": true, "::1": true, "0.0.0.0": false, "192.0.2.1": false} {
+		if _, got := s.secureAdmin(listenerAt{ip: ip}).(web.AdminListener).Listener.(listenerAt); got != plain {
+			t.Errorf("%s: plain = %v", ip, got)
+		}
 	}
 }

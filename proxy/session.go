@@ -1,109 +1,93 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
-	"log/slog"
-	"net/http"
-	"sync/atomic"
-	"time"
 
-	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/fault"
-	"github.com/browserpool/browserpool/proxy/internal/buffered"
+	"github.com/browserpool/browserpool/proxy/internal/session"
 )
 
 // A Session is one caller's hold on a private browser, which may be on any node
 // of the fleet. It has zero or more connections and outlives them: it lasts
 // until it is closed or taken over, a timeout passes, or the browser is lost.
 type Session struct {
-	server   *Server
-	id       string // by which a relaying node asks for connections; it cannot be guessed
-	options  terms
-	log      *slog.Logger
-	arrived  time.Time
-	ctx      context.Context // its cause is the session's ending
-	cancel   context.CancelCauseFunc
-	disposed chan struct{}
-	queued   atomic.Bool
-	place    place // fixed once admitted
+	server *Server
+	core   *session.Session
 }
 
-// A place is where a session's browser is: a [hosted] on this node, or a [remote] on another.
-type place interface {
-	// connect opens a connection whose root is the browser, or a new page if s has a page-level client.
-	// Each message is held in waiting as it arrives.
-	connect(ctx context.Context, s *Session, waiting *buffered.Account) (channel, error)
-	// leave gives up s's hold. If that ends the browser, it waits for the disposal.
-	leave(s *Session, why *Ending)
+// An Ending is why a session or a connection ended: a stable Reason, such as "idle_timeout", and a Message.
+type Ending = fault.Ending
+
+// Open waits in the queue for a turn, and returns a session with a private
+// browser on some node. If the name is that of a session with [Options.KeepAlive],
+// it takes that over at once. The caller must Close it; ctx bounds only the wait. A refusal is an
+// [*Error], and a caller who gives up gets ctx's error. Neither leaves anything behind.
+func (s *Server) Open(ctx context.Context, options Options) (*Session, error) {
+	return s.wrap(s.node.Sessions.Open(ctx, s.request(ctx, options), nil))
 }
 
-// start makes a session, and runs it if admit gives it a place. ctx bounds only admit.
-func (s *Server) start(ctx context.Context, options terms, admit func(*Session) error) (*Session, error) {
-	if r, ok := ctx.Value(requestKey{}).(*http.Request); ok && options.site == "" {
-		options.site = s.siteOf(r)
-	}
-	session := &Session{
-		server:   s,
-		id:       rand.Text(),
-		options:  options,
-		log:      s.log.With("session", options.Name, "tenant", options.Tenant),
-		arrived:  time.Now(),
-		disposed: make(chan struct{}),
-	}
-	session.ctx, session.cancel = context.WithCancelCause(context.Background())
-	if err := s.sessions.add(session); err != nil {
+// Attach returns a further hold on a tenant's running session, on whichever node
+// it is. It does not queue, disturb the session's client or keep the session
+// from being idle. The caller must Close it, which leaves the session running.
+func (s *Server) Attach(ctx context.Context, tenant, name string) (*Session, error) {
+	return s.wrap(s.node.Attach(ctx, session.Key{Tenant: tenant, Name: name}))
+}
+
+func (s *Server) wrap(core *session.Session, err error) (*Session, error) {
+	if err != nil {
 		return nil, err
 	}
-	if s.orphaned(options) {
-		session.end(fault.EndTenantRemoved) // a reload since termsFor could not see it
-	}
-	stop := context.AfterFunc(ctx, func() { session.end(fault.EndClientLeft) })
-	defer stop()
-	if err := contain.Call(func() error { return admit(session) }); err != nil {
-		if contain.Report(session.log, err) {
-			session.end(fault.EndInternal)
-			err = errPanicked
-		} else if err = session.refusal(err); ctx.Err() != nil {
-			err = ctx.Err()
-		}
-		session.end(fault.EndClientLeft)
-		session.dispose()
-		return nil, err
-	}
-	context.AfterFunc(session.ctx, session.dispose)
-	return session, nil
+	return &Session{s, core}, nil
 }
 
 // Name returns the name that the session was opened with, or else the one that it was given.
-func (s *Session) Name() string { return s.options.Name }
+func (s *Session) Name() string { return s.core.Name }
 
 // Done is closed when the session has ended.
-func (s *Session) Done() <-chan struct{} { return s.ctx.Done() }
+func (s *Session) Done() <-chan struct{} { return s.core.Context().Done() }
 
 // Err returns nil while the session lasts, and then its [*Ending].
 func (s *Session) Err() error {
-	if cause := context.Cause(s.ctx); cause != nil {
-		return endingOf(cause)
+	if why := s.core.Ending(); why != nil {
+		return why
 	}
 	return nil
 }
 
-// end begins the session's disposal and never blocks. The first reason is kept.
-func (s *Session) end(why *Ending) { s.cancel(why) }
-
-func (s *Session) dispose() {
-	if s.place != nil {
-		_ = s.guard().Do(func() { s.place.leave(s, endingOf(context.Cause(s.ctx))) }) // the rest must still be done
+// Contain runs work for the session. If that panics, the panic is logged and counted,
+// the session ends with internal_error, and Contain returns an [*Error].
+func (s *Session) Contain(work func()) error {
+	if s.core.Guard().Do(work) != nil {
+		return session.ErrInternal
 	}
-	s.server.sessions.remove(s)
-	close(s.disposed)
+	return nil
 }
 
 // Close ends the session's connections, and blocks until its browser and tokens
 // have been given back. They stay if the session has [Options.KeepAlive] or came
 // from [Server.Attach]. A second call is harmless.
-func (s *Session) Close() {
-	s.end(fault.EndClientLeft)
-	<-s.disposed
+func (s *Session) Close() { s.core.Close() }
+
+// A Conn is one CDP connection onto a session. One goroutine may Send while another Receives.
+type Conn struct{ core *session.Conn }
+
+// Connect opens a browser-level connection. The caller must Close it.
+func (s *Session) Connect(ctx context.Context) (*Conn, error) {
+	conn, err := s.core.Connect(ctx)
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), s.core.Refusal(err))
+	}
+	return &Conn{conn}, nil
 }
+
+// Send passes one command to the browser, and does not keep it. A bad command is
+// answered with a CDP error; an error here means that the connection is over.
+func (c *Conn) Send(ctx context.Context, command []byte) error { return c.core.Send(ctx, command) }
+
+// Receive waits for messages from the browser, and returns all that are ready,
+// in order. After the last, its error is the connection's [*Ending].
+func (c *Conn) Receive(ctx context.Context) ([][]byte, error) { return c.core.Receive(ctx) }
+
+// Close ends the connection, not its session. It never blocks, and a second call is harmless.
+func (c *Conn) Close() { c.core.Close() }

@@ -27,7 +27,7 @@ func TestAloneIsExclusiveThroughAGatewayWhateverTheTenantsModes(t *testing.T) {
 	if list := gateway.expect(http.StatusOK, http.MethodGet, "/sessions?token=secret"); !strings.Contains(list, `"mode":"exclusive"`) {
 		t.Errorf("the sessions are %s", list)
 	}
-	for _, browser := range host.pool.Status() {
+	for _, browser := range host.node.Pool.Status() {
 		if (browser.Sessions == 1) != (browser.Mode == cdp.Exclusive) {
 			t.Errorf("the host has %+v", browser)
 		}

@@ -42,6 +42,9 @@ type Jars struct {
 	mu            sync.Mutex
 	open          map[ID]*jar
 	stopListening context.CancelFunc // set while any is open
+
+	groupsMu sync.Mutex
+	groups   map[string]*group // by Seat.Set
 }
 
 // A jar is a node's copy of one, which all its users there share.
@@ -64,7 +67,8 @@ func New(store Store, reg prometheus.Registerer) *Jars {
 		Name: "browserpool_jar_sync_failures_total", Help: "Attempts to bring a session and its jar into step that failed.",
 	})
 	return &Jars{
-		store: store, open: map[ID]*jar{},
+		groups: map[string]*group{},
+		store:  store, open: map[ID]*jar{},
 		published: changes.WithLabelValues("published"), received: changes.WithLabelValues("received"), failures: failures,
 	}
 }

@@ -1,0 +1,96 @@
+// Package cookies is the feature by which sessions share a jar, and the routes of jars. Package jar has the jars themselves.
+package cookies
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/wait"
+	"github.com/browserpool/browserpool/pool"
+	"github.com/browserpool/browserpool/proxy/internal/jar"
+	"github.com/browserpool/browserpool/proxy/internal/node"
+	"github.com/browserpool/browserpool/proxy/internal/session"
+)
+
+const (
+	// jarTimeout bounds loading a jar into a browser, and a request about jars.
+	jarTimeout = 20 * time.Second
+	// flushTimeout is how long a session's last changes wait, after its end, for a store that is away.
+	flushTimeout = 5 * time.Minute
+)
+
+type feature struct {
+	*node.Node
+	jars *jar.Jars
+}
+
+// Add keeps jars in Redis, or without that under dataDir. It must come after profiles.Add, which
+// lets sessions onto a profile only if they name the same jar.
+func Add(n *node.Node, dataDir string, client redis.UniversalClient, prefix string) {
+	store := jar.InFolder(filepath.Join(dataDir, "jars"))
+	if client != nil {
+		store = jar.InRedis(client, prefix)
+	}
+	f := &feature{n, jar.New(store, n.Metrics)}
+	n.Sessions.Add(session.Feature{Check: check, Enter: f.enter})
+	f.addRoutes()
+}
+
+func check(t *session.Terms) error {
+	if err := session.CheckName(t.Cookies); err != nil && t.Cookies != "" {
+		return session.BadOption("cookies", t.Cookies, err)
+	}
+	return nil
+}
+
+func (f *feature) enter(_ context.Context, h *session.Hosted, _ *pool.Request) (session.Part, error) {
+	if h.Cookies == "" {
+		return session.Part{}, nil
+	}
+	seat := &jar.Seat{End: h.Guard().End, Flush: f.flush}
+	return session.Part{Stop: seat.Leave, Start: func(ctx context.Context) error {
+		log, browser := h.Log, h.Lease.Session()
+		if seat.Browser = browser; h.Profile != "" {
+			log, seat.Set = f.Log.With("profile", h.Profile, "tenant", h.Tenant), h.Lease.Browser()
+		}
+		browser.WatchCookies()
+		ctx, cancel := context.WithTimeout(ctx, jarTimeout)
+		defer cancel()
+		switch err := f.jars.Join(ctx, jar.ID{Tenant: h.Tenant, Name: h.Cookies}, seat, log.With("jar", h.Cookies)); {
+		case err == nil, errors.As(err, new(*contain.Panic)):
+			return err
+		case errors.Is(err, cdp.ErrBrowserGone):
+			return session.NoBrowser(err)
+		default:
+			return jarUnavailable(h.Cookies, err)
+		}
+	}}, nil
+}
+
+// flush outlives the session, and a shutdown by no more than one last sync.
+func (f *feature) flush(flush func(context.Context)) {
+	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+	f.Work.Go(contain.Guard{Log: f.Log}.Func(func() {
+		defer cancel()
+		flush(ctx)
+	}))
+	f.Work.Go(func() {
+		defer cancel()
+		select {
+		case <-f.Sessions.Empty():
+			_ = wait.Sleep(ctx, jar.LastSyncTimeout)
+		case <-ctx.Done():
+		}
+	})
+}
+
+func jarUnavailable(name string, err error) *fault.Error {
+	return fault.JarUnavailable.Errorf("the jar %q is not available: %v", name, err)
+}

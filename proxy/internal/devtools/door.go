@@ -1,0 +1,165 @@
+// Package devtools is the door for CDP clients: the websocket, and the routes by which Chrome lets them find it.
+package devtools
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/socket"
+	"github.com/browserpool/browserpool/pool"
+	"github.com/browserpool/browserpool/proxy/internal/fleet"
+	"github.com/browserpool/browserpool/proxy/internal/held"
+	"github.com/browserpool/browserpool/proxy/internal/node"
+	"github.com/browserpool/browserpool/proxy/internal/query"
+	"github.com/browserpool/browserpool/proxy/internal/session"
+)
+
+const (
+	// playwrightTimeout is the default timeout of connectOverCDP. It covers
+	// discovery too, so the wait that we see can be a little shorter.
+	playwrightTimeout = 30 * time.Second
+	playwrightSlack   = 3 * time.Second
+
+	leftPlaywright = "playwright_timeout"
+	leftOther      = "other"
+)
+
+// ErrPlaywrightProtocol refuses a client that called connect in place of connectOverCDP.
+var ErrPlaywrightProtocol = fault.BadHandshake.Errorf("this server speaks CDP, not Playwright's own protocol; " +
+	"call chromium.connectOverCDP, with the path /, in place of connect")
+
+// A Door serves CDP clients.
+type Door struct {
+	*node.Node
+	earlyAccept, pingInterval time.Duration
+	pages                     placeholders
+	left                      *prometheus.CounterVec
+
+	version     fleet.Question[cdp.Version]
+	protocol    fleet.Question[json.RawMessage]
+	lastVersion atomic.Pointer[cdp.Version] // that a gateway heard
+}
+
+// Add opens the door. A handshake that may be chromedp's is held for earlyAccept at most.
+func Add(n *node.Node, earlyAccept, pingInterval time.Duration) *Door {
+	d := &Door{Node: n, earlyAccept: earlyAccept, pingInterval: pingInterval}
+	for _, path := range []string{"/{$}", "/devtools/browser", "/devtools/browser/", "/devtools/page/{page}"} {
+		n.Web.Handle("GET "+path, d.ServeClient)
+	}
+	d.addDiscovery()
+	session.AddCommand(n.Sessions, "getConnectionError", getConnectionError)
+	d.left = promauto.With(n.Metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "browserpool_waiters_left_total", Help: "Clients that left before they were served.",
+	}, []string{"reason", "tenant"})
+	n.Tenants.Watch(func(names []string) {
+		for _, name := range names {
+			d.left.WithLabelValues(leftPlaywright, name)
+			d.left.WithLabelValues(leftOther, name)
+		}
+	})
+	return d
+}
+
+// ServeClient is a client's whole way, from its handshake to the end of its session.
+func (d *Door) ServeClient(w http.ResponseWriter, r *http.Request, tenant string) error {
+	request, err := d.readRequest(r, tenant)
+	if err != nil {
+		return err
+	}
+	// chromedp up to v0.14 logs an error for each ping. It never connects to a page.
+	options := held.Options{PingInterval: d.pingInterval, PingByEvent: r.UserAgent() == "" && request.Page == ""}
+	if mayBeChromedp(r) { // which gives up on a handshake after 10 s
+		options.AcceptAfter = d.earlyAccept
+	}
+	client, arrived := held.Hold(d.Node, w, r, options), time.Now()
+	defer client.Close()
+
+	var conn *session.Conn
+	s, err := d.Sessions.Open(client.Context(), request, func(s *session.Session) (err error) {
+		conn, err = s.Connect(s.Context())
+		return err
+	})
+	switch {
+	case err == nil:
+		defer conn.Close()
+		s.End(client.Pump(conn))
+	case client.Context().Err() != nil:
+		d.countLeaving(request, r.UserAgent(), time.Since(arrived))
+	default:
+		return client.Refuse(err, cdp.ErrorReply)
+	}
+	return nil
+}
+
+// readRequest checks what can be told from a handshake alone.
+func (d *Door) readRequest(r *http.Request, tenant string) (request session.Request, err error) {
+	if err := held.Check(r); err != nil {
+		return request, err
+	}
+	if r.Header.Get("X-Playwright-Browser") != "" {
+		return request, ErrPlaywrightProtocol
+	}
+	given, err := query.Split(r.URL.RawQuery)
+	if err != nil {
+		return request, err
+	}
+	var page placeholder
+	if r.PathValue("page") != "" {
+		if page, err = d.claimPage(r, tenant, given); err != nil {
+			return request, err
+		}
+	}
+	options, err := d.ParseOptions(given)
+	options.Tenant = tenant
+	return session.Request{Options: options, Client: d.Web.Client(r), Site: d.Web.SiteOf(r), Page: page.id, PageURL: page.url}, err
+}
+
+// mayBeChromedp goes by the User-Agent: chromedp v0.14 sends none, and v0.24
+// that of net/http, as go-rod does, which waits for as long as it takes.
+func mayBeChromedp(r *http.Request) bool {
+	return r.UserAgent() == "" || strings.HasPrefix(r.UserAgent(), "Go-http-client/") && !socket.FromRod(r)
+}
+
+func (d *Door) countLeaving(request session.Request, userAgent string, waited time.Duration) {
+	log := d.Log.With("tenant", request.Tenant, "client", request.Client, "waited", waited.Round(time.Millisecond).String())
+	if leftAtPlaywrightTimeout(userAgent, waited) {
+		d.left.WithLabelValues(leftPlaywright, request.Tenant).Inc()
+		log.Warn("Playwright left the queue at its default timeout; pass {timeout: 0} to connectOverCDP")
+		return
+	}
+	d.left.WithLabelValues(leftOther, request.Tenant).Inc()
+	log.Info("waiter left")
+}
+
+func leftAtPlaywrightTimeout(userAgent string, waited time.Duration) bool {
+	return strings.HasPrefix(userAgent, "Playwright/") && (waited-playwrightTimeout).Abs() <= playwrightSlack
+}
+
+// getConnectionError tells why the session's forward proxy could not reach a URL's host, which Chrome does not.
+func getConnectionError(_ context.Context, h *session.Hosted, _ *cdp.Conn, params struct{ URL string }) (any, error) {
+	u, err := url.Parse(params.URL)
+	if err != nil {
+		return nil, errors.New("url is not a URL")
+	}
+	var result struct {
+		Message string `json:"message,omitempty"`
+		Refused bool   `json:"refused"`
+		Address string `json:"address,omitempty"` // that was last reached
+	}
+	result.Address = h.Lease.EgressAddress(u)
+	if err := h.Lease.EgressError(u); err != nil {
+		result.Message, result.Refused = err.Error(), errors.Is(err, pool.ErrEgressRefused)
+	}
+	return result, nil
+}

@@ -1,0 +1,161 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/proxy/internal/fleet"
+	"github.com/browserpool/browserpool/proxy/internal/session"
+	"github.com/browserpool/browserpool/proxy/internal/web"
+)
+
+const (
+	// StateWaiting is that of a session in the queue.
+	StateWaiting = "waiting"
+	stateRunning = "running"
+	stateKept    = "kept"
+
+	// pageTimeout is how long a listing waits for Chrome to tell its pages' titles.
+	pageTimeout = 500 * time.Millisecond
+	// A listing gives this many characters of a URL, which may be a whole document, and of a title.
+	maxListedURL, maxListedTitle = 2000, 300
+)
+
+// A Session is one in a listing.
+type Session struct {
+	Name             string    `json:"name"`
+	Tenant           string    `json:"tenant"`
+	State            string    `json:"state"`
+	Mode             string    `json:"mode"`
+	Profile          string    `json:"profile,omitempty"`
+	Node             string    `json:"node"`
+	Via              string    `json:"via,omitempty"`
+	Client           string    `json:"client,omitempty"`
+	Browser          string    `json:"browser,omitempty"`
+	Pages            int       `json:"pages"`
+	Connections      int       `json:"connections"`
+	ArrivedAt        time.Time `json:"arrivedAt"`
+	StartedAt        time.Time `json:"startedAt,omitzero"`
+	IdleSeconds      float64   `json:"idleSeconds"`
+	KeepAliveSeconds float64   `json:"keepAliveSeconds,omitempty"`
+	KeptUntil        time.Time `json:"keptUntil,omitzero"`
+	MemoryBytes      *int64    `json:"memoryBytes,omitempty"` // these two are nil unless they have been measured
+	CPUSeconds       *float64  `json:"cpuSeconds,omitempty"`
+	URL              string    `json:"url,omitempty"`
+	Title            string    `json:"title,omitempty"`
+
+	browser *cdp.Session // if this node hosts it
+}
+
+func (o *Ops) addSessions() {
+	o.sessions = fleet.Offer(o.Fleet, "GET /sessions", func(_ context.Context, asked url.Values) ([]Session, error) {
+		return o.Describe(asked.Get(web.TenantParameter)), nil
+	})
+	o.Web.Handle("GET /sessions", o.listSessions)
+	o.AtSession("DELETE /sessions/{name}", o.deleteSession)
+}
+
+func (o *Ops) statusOf(t *session.Terms, state string, arrived time.Time) Session {
+	return Session{Name: t.Name, Tenant: t.Tenant, State: state, Mode: string(t.RunsAs), Profile: t.Profile, Node: o.Name, ArrivedAt: arrived.UTC()}
+}
+
+func (o *Ops) statusOfHosted(h *session.Hosted) Session {
+	status, state := o.statusOf(&h.Terms, stateKept, h.Arrived), h.State()
+	status.Browser, status.StartedAt = h.Lease.Browser(), h.Started.UTC()
+	status.Mode, status.browser = string(h.Lease.Mode()), h.Lease.Session()
+	status.Pages, status.IdleSeconds = status.browser.Pages(), web.Seconds(state.Idle)
+	if memory, cpu, known := h.Lease.Usage(); known {
+		status.MemoryBytes, status.CPUSeconds = &memory, new(web.Seconds(cpu))
+	}
+	status.Connections, status.KeepAliveSeconds, status.KeptUntil = state.Connections, web.Seconds(state.KeepAlive), state.KeptUntil.UTC()
+	if state.Holder != nil {
+		status.State, status.Client, status.Via = stateRunning, state.Holder.Client, state.Holder.Via
+	}
+	return status
+}
+
+// localSessions lists the sessions that this node hosts or that wait on it: a tenant's, or everyone's if that is empty.
+func (o *Ops) localSessions(tenant string) []Session {
+	list := []Session{}
+	running, waiting := o.Sessions.Present()
+	for _, h := range running {
+		if tenant == "" || h.Tenant == tenant {
+			list = append(list, o.statusOfHosted(h))
+		}
+	}
+	for _, s := range waiting {
+		if tenant == "" || s.Tenant == tenant {
+			status := o.statusOf(&s.Terms, StateWaiting, s.Arrived)
+			status.Client = s.Client
+			list = append(list, status)
+		}
+	}
+	return list
+}
+
+// Describe is localSessions with each one's current page, for which it asks Chrome.
+func (o *Ops) Describe(tenant string) []Session {
+	ctx, cancel := context.WithTimeout(context.Background(), pageTimeout)
+	defer cancel()
+	list := o.localSessions(tenant)
+	var asking sync.WaitGroup
+	for i := range list {
+		if status := &list[i]; status.browser != nil {
+			asking.Go(contain.Guard{Log: o.Log}.Func(func() {
+				url, title := status.browser.CurrentPage(ctx)
+				status.URL, status.Title = fmt.Sprintf("%.*s", maxListedURL, url), fmt.Sprintf("%.*s", maxListedTitle, title)
+			}))
+		}
+	}
+	asking.Wait()
+	return list
+}
+
+// listSessions asks every node, and says so if the list may lack some.
+func (o *Ops) listSessions(w http.ResponseWriter, r *http.Request, caller string) error {
+	tenant, err := o.Web.Subject(r, caller)
+	if err != nil {
+		return err
+	}
+	if o.Tenants.IsAdmin(caller) && r.URL.Query().Get(web.TenantParameter) == "" {
+		tenant = ""
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), fleet.StatusTimeout)
+	defer cancel()
+	all, err := o.Fleet.Status(ctx)
+	parts, failures := o.sessions.AskAll(ctx, o.Fleet.WithSelf(all.Nodes), fleet.ForTenant(tenant))
+	list := append([]Session{}, slices.Concat(parts...)...)
+	slices.SortFunc(list, func(a, b Session) int { return a.ArrivedAt.Compare(b.ArrivedAt) })
+	partial := err != nil
+	for _, failure := range failures {
+		if failure != nil {
+			partial = true
+			o.Log.Warn("cannot list a node's sessions", "error", failure)
+		}
+	}
+	web.WriteJSON(w, http.StatusOK, struct {
+		Sessions []Session `json:"sessions"`
+		Partial  bool      `json:"partial,omitempty"`
+	}{list, partial})
+	return nil
+}
+
+func (o *Ops) deleteSession(w http.ResponseWriter, _ *http.Request, key session.Key) error {
+	disposals := o.Sessions.End(fault.EndDeleted, func(t *session.Terms) bool { return t.Key() == key })
+	if len(disposals) == 0 {
+		return session.NotFound(key)
+	}
+	for _, disposed := range disposals {
+		<-disposed
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}

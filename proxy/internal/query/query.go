@@ -1,0 +1,170 @@
+// Package query reads the options in a connection's URL.
+package query
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/localhost"
+	"github.com/browserpool/browserpool/internal/profile"
+	"github.com/browserpool/browserpool/pool"
+	"github.com/browserpool/browserpool/proxy/internal/session"
+	"github.com/browserpool/browserpool/proxy/internal/web"
+)
+
+// The names of options that other packages use.
+const (
+	Proxy       = "proxy"
+	WindowSize  = "windowSize"
+	IgnoreCerts = "ignoreCertificateErrors"
+)
+
+const chromeArg = "chromeArg" // the only one that takes several values
+
+var windowSize = regexp.MustCompile(`^([1-9][0-9]{0,4}) *[x,] *([1-9][0-9]{0,4})$`)
+
+// connectOptions are the query parameters of a connection. An error says what the value must be.
+var connectOptions = map[string]func(o *session.Options, value string) error{
+	web.TokenParameter: func(*session.Options, string) error { return nil },
+	"session": func(o *session.Options, value string) error {
+		o.Name = value
+		return session.CheckName(value)
+	},
+	"pages": func(o *session.Options, value string) error {
+		pages, err := strconv.ParseInt(value, 10, 32)
+		if err != nil || pages < 1 {
+			return errors.New("a whole number from 1 to --max-pages")
+		}
+		o.Pages = int(pages)
+		return nil
+	},
+	"initialPage": func(o *session.Options, value string) error {
+		wanted, err := parseBool(value)
+		o.NoInitialPage = !wanted
+		return err
+	},
+	WindowSize: func(o *session.Options, value string) error {
+		size := windowSize.FindStringSubmatch(value)
+		if size != nil {
+			o.WindowWidth, _ = strconv.Atoi(size[1])
+			o.WindowHeight, _ = strconv.Atoi(size[2])
+		}
+		if size == nil || max(o.WindowWidth, o.WindowHeight) > session.MaxWindowSide {
+			return fmt.Errorf("a width and a height of up to %d pixels, as in 1280x720", session.MaxWindowSide)
+		}
+		return nil
+	},
+	IgnoreCerts: func(o *session.Options, value string) (err error) {
+		o.IgnoreCertificateErrors, err = parseBool(value)
+		return err
+	},
+	"mode": func(o *session.Options, value string) error {
+		o.Mode = cdp.Mode(value)
+		return session.CheckMode(o.Mode)
+	},
+	chromeArg: func(o *session.Options, value string) error {
+		o.ChromeArgs = append(o.ChromeArgs, value)
+		return nil
+	},
+	Proxy: func(o *session.Options, value string) (err error) {
+		o.Proxy, err = pool.ParseProxy(value)
+		return err
+	},
+	"profile": func(o *session.Options, value string) (err error) {
+		o.Profile, err = profile.ParseName(value)
+		return err
+	},
+	"cookies": func(o *session.Options, value string) error {
+		o.Cookies = value
+		return session.CheckName(value)
+	},
+	"localhost": func(o *session.Options, value string) error {
+		o.Localhost = value
+		_, err := localhost.ParsePorts(value)
+		return err
+	},
+	"userAgent": func(o *session.Options, value string) error { o.Persona.UserAgent = value; return nil },
+	"timezone":  func(o *session.Options, value string) error { o.Persona.Timezone = value; return nil },
+	"locale":    func(o *session.Options, value string) error { o.Persona.Locale = value; return nil },
+	"keepAlive": func(o *session.Options, value string) (err error) {
+		o.KeepAlive, err = Duration(value)
+		return err
+	},
+	"timeout": func(o *session.Options, value string) (err error) {
+		o.Timeout, err = Duration(value)
+		return err
+	},
+}
+
+// Has reports whether there is a connection option of that name.
+func Has(name string) bool { return connectOptions[name] != nil }
+
+func parseBool(value string) (bool, error) {
+	parsed, err := strconv.ParseBool(value)
+	if err != nil {
+		return false, errors.New("true or false")
+	}
+	return parsed, nil
+}
+
+// Duration takes a bare number as milliseconds, as the clients' own timeouts are.
+func Duration(value string) (time.Duration, error) {
+	if _, err := strconv.Atoi(value); err == nil {
+		value += "ms"
+	}
+	duration, err := time.ParseDuration(value)
+	if err != nil || duration < 0 {
+		return 0, errors.New("a duration such as 90s or 5m, or a number of milliseconds")
+	}
+	return duration, nil
+}
+
+// freeText matches the options that may hold a user agent, whose semicolons clients do not escape.
+var freeText = regexp.MustCompile(`(^|&)(userAgent|--user-agent|launch)=[^&]*`)
+
+// Split is [url.ParseQuery] for a query as clients write it. An error is a refusal.
+func Split(raw string) (url.Values, error) {
+	query, err := url.ParseQuery(freeText.ReplaceAllStringFunc(raw, strings.NewReplacer(";", "%3B").Replace))
+	if err != nil {
+		return nil, fault.BadOption.Errorf("the query string is malformed; join options with & and percent-encode their values")
+	}
+	return query, nil
+}
+
+// Options reads those of a connection's URL. An empty value counts as none. An error is a refusal.
+func Options(query url.Values) (session.Options, error) {
+	var options session.Options
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		parse, known := connectOptions[name]
+		values := slices.Compact(slices.Clone(query[name]))
+		switch {
+		case !known:
+			names := slices.Sorted(maps.Keys(connectOptions))
+			return session.Options{}, fault.BadOption.Errorf("unknown option %.64q; the options are %s", name, strings.Join(names, ", "))
+		case len(values) > 1 && name != chromeArg:
+			return session.Options{}, fault.BadOption.Errorf("option %q has several values; give it once", name)
+		}
+		for _, value := range values {
+			if value == "" {
+				continue
+			}
+			switch err := parse(&options, value); {
+			case err == nil:
+			case name == Proxy: // its value may hold a password
+				return session.Options{}, fault.BadOption.Errorf("option %q: %v", name, err)
+			default:
+				return session.Options{}, session.BadOption(name, value, err)
+			}
+		}
+	}
+	return options, nil
+}

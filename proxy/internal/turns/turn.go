@@ -1,0 +1,97 @@
+package turns
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/proxy/internal/session"
+)
+
+// A Turn is one caller's use of a session, during which the other callers wait.
+type Turn struct {
+	session *session.Session
+	conn    *session.Conn
+	keep    bool
+}
+
+// Take opens a session, or waits for a turn at the one of that name. The caller must Close the turn.
+func (t *Turns) Take(ctx context.Context, request session.Request) (*Turn, error) {
+	request.InTurn = true
+	turn := &Turn{keep: request.Name != "" && t.mayKeep}
+	var err error
+	turn.session, err = t.Sessions.Open(ctx, request, func(s *session.Session) (err error) {
+		turn.conn, err = s.Connect(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return turn, nil
+}
+
+// Name returns the session's name.
+func (t *Turn) Name() string { return t.session.Name }
+
+// Kept reports whether the session outlasts the turn.
+func (t *Turn) Kept() bool { return t.keep }
+
+type residentCall struct {
+	Keep    bool `json:"keep"`
+	Request any  `json:"request"`
+}
+
+// Call passes request to the session's Resident and decodes its reply. After an
+// error, which is a refusal or ctx's, the turn is of no further use.
+func (t *Turn) Call(ctx context.Context, request, reply any) error {
+	return t.command(ctx, "Browserpool.callResident", residentCall{t.keep, request}, reply)
+}
+
+// End ends the session itself, kept or not, and waits for that.
+func (t *Turn) End(ctx context.Context) {
+	_ = t.command(ctx, "Browser.close", struct{}{}, new(struct{})) // the ending may overtake the reply
+	select {
+	case <-t.session.Context().Done():
+	case <-ctx.Done():
+	}
+}
+
+// command relies on the connection having no subscriptions: the next message is the reply.
+func (t *Turn) command(ctx context.Context, method string, params, result any) error {
+	command, err := json.Marshal(struct {
+		ID     int    `json:"id"`
+		Method string `json:"method"`
+		Params any    `json:"params"`
+	}{1, method, params})
+	if err != nil {
+		return err
+	}
+	var messages [][]byte
+	if err = t.conn.Send(ctx, command); err == nil {
+		messages, err = t.conn.Receive(ctx)
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err != nil {
+		t.session.End(session.EndingOf(err))
+		return t.session.Refusal(err)
+	}
+	answer := struct {
+		Result any
+		Error  *struct{ Message string }
+	}{Result: result}
+	if err := json.Unmarshal(messages[0], &answer); err != nil {
+		return fault.Internal.Errorf("the session's node gave an answer that cannot be read (%v); run one version on every node", err)
+	}
+	if answer.Error != nil {
+		return fault.SessionEnded.Errorf("%s", answer.Error.Message)
+	}
+	return nil
+}
+
+// Close gives the session to the next in turn. A second call is harmless.
+func (t *Turn) Close() {
+	t.conn.Close()
+	t.session.Close()
+}
