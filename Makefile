@@ -8,12 +8,12 @@ export PATH := $(TOOLS):$(PATH)
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/golangci-lint-cache
 
 # The build tags of tests that are too slow for CI. Lint still covers them.
-SLOW := chaos,chromedpsuite,dist
+SLOW := chaos,chromedpsuite,dist,release
 
 # The older chromedp needs its own versions of cdproto, and so its own module.
 LEGACY := e2e/clients/chromedp-legacy
 
-.PHONY: build run test test-unit test-e2e test-chromedp chaos sweep lint dist check-deploy
+.PHONY: build run test test-unit test-e2e test-chromedp test-release record-names record-release chaos sweep lint dist check-deploy
 
 build:
 	go build -o bin/ ./cmd/...
@@ -42,6 +42,21 @@ test-chromedp:
 	@deploy/setup.sh test
 	go test -count=1 -timeout 20m -tags chromedpsuite -run '^TestChromedpSuite$$' -v ./e2e
 
+# The last release, built from git's history, in one fleet with today's code.
+test-release:
+	@deploy/setup.sh test
+	go test -count=1 -p 1 -tags release -run LastRelease ./e2e/compat ./e2e/capacity $(ARGS)
+
+# Adds today's new flags, routes, fields, codes and metrics to the list of those that must stay.
+record-names:
+	@deploy/setup.sh test
+	go test -count=1 -run NamesOnlyGrow ./e2e/compat -update
+
+# Records the API and the fleet's messages of harness.LastRelease. It overwrites no record.
+record-release:
+	@deploy/setup.sh test
+	go test -count=1 -tags release -run RecordOfTheLastRelease ./e2e/compat -record -update
+
 # A fleet under random faults, as e2e/README.md describes: make chaos SEED=7 SESSIONS=500
 # -timeout 0: the run sets its own deadline by its size, and Go's would leave the nodes running.
 SEED ?= 1
@@ -59,7 +74,7 @@ sweep:
 
 lint:
 	@deploy/setup.sh lint
-	@unformatted=$$(find . \( -name node_modules -o -name .tools -o -name .git \) -prune -o -name '*.go' -exec gofmt -l {} +) && \
+	@unformatted=$$(find . \( -name node_modules -o -name .tools -o -name bin -o -name .git \) -prune -o -name '*.go' -exec gofmt -l {} +) && \
 		if [ -n "$$unformatted" ]; then echo "run gofmt -w on:" $$unformatted >&2; exit 1; fi
 	go vet -tags $(SLOW) ./...
 	"$(TOOLS)/golangci-lint" run --build-tags $(SLOW) ./...

@@ -41,8 +41,11 @@ func newFleet(t *testing.T, flags ...string) *fleet {
 // start adds a node that reaches Redis at address.
 func (f *fleet) start(address string, lease time.Duration, flags ...string) *harness.Node {
 	f.t.Helper()
-	flags = append(flags, "--redis=redis://"+address, "--lease="+lease.String())
-	return harness.StartNode(f.t, append(flags, f.flags...)...)
+	return harness.StartNode(f.t, append(flags, f.flagsFor(address, lease)...)...)
+}
+
+func (f *fleet) flagsFor(address string, lease time.Duration) []string {
+	return append([]string{"--redis=redis://" + address, "--lease=" + lease.String()}, f.flags...)
 }
 
 // expectTokens checks the number of page tokens out, in Redis itself.

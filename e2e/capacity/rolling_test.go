@@ -14,13 +14,18 @@ import (
 
 func TestRollingRestartUnderLoadFailsNoSession(t *testing.T) {
 	t.Parallel()
+	restartUnderLoad(t, harness.StartNode)
+}
+
+// restartUnderLoad replaces each of the three nodes that startFirst starts with one of today's, in turn.
+func restartUnderLoad(t *testing.T, startFirst harness.Starter) {
 	const clients = 9 // more than the fleet holds, so that there are always waiters, and grants on other nodes
 	site := harness.StartSite(t)
 	f := newFleet(t, "--capacity=2", "--drain-timeout="+harness.Patience.String())
 	front := startBalancer(t)
 	nodes := make([]*harness.Node, 3)
 	for i := range nodes {
-		nodes[i] = f.start(f.redis.Addr, longLease)
+		nodes[i] = startFirst(t, f.flagsFor(f.redis.Addr, longLease)...)
 	}
 	front.setNodes(nodes)
 	waitUsed := func(node *harness.Node, want bool) {

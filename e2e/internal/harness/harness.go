@@ -7,11 +7,13 @@
 package harness
 
 import (
+	"flag"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -21,10 +23,22 @@ import (
 // Patience bounds every wait. It is long enough for a busy machine, so reaching it is a failure.
 const Patience = 90 * time.Second
 
+const mainProgram = "cmd/browserpool"
+
 var (
 	root, binDir string   // set by Main
-	builds       sync.Map // folder -> func() (string, error)
+	raced        bool     // set by MainWithRaceDetector
+	builds       sync.Map // binary -> func() error
 )
+
+// MainWithRaceDetector is Main for a package whose [Binary] is built with the race detector, which makes it
+// several times slower. A race fails the test that started the process. Benchmarks get the ordinary build.
+func MainWithRaceDetector(m *testing.M) {
+	flag.Parse()
+	raced = flag.Lookup("test.bench").Value.String() == ""
+	_ = os.Setenv("GORACE", "atexit_sleep_ms=0") // or else each exit takes a second
+	Main(m)
+}
 
 // Main runs a package's tests. Call it from TestMain.
 func Main(m *testing.M) {
@@ -52,26 +66,36 @@ func Path(name string) string { return filepath.Join(root, name) }
 // Binary is the path of the browserpool binary.
 func Binary(t testing.TB) string {
 	t.Helper()
-	return Build(t, "cmd/browserpool")
+	if raced {
+		return build(t, Path(mainProgram), filepath.Join(binDir, "race", mainProgram), "-race")
+	}
+	return Build(t, mainProgram)
 }
 
 // Build compiles the program in a folder of the checkout, once for all tests, and returns its path.
 func Build(t testing.TB, folder string) string {
 	t.Helper()
-	build, _ := builds.LoadOrStore(folder, sync.OnceValues(func() (string, error) {
-		binary := filepath.Join(binDir, folder)
-		cmd := exec.Command("go", "build", "-o", binary, ".")
-		cmd.Dir = Path(folder)
-		if output, err := cmd.CombinedOutput(); err != nil {
-			return "", fmt.Errorf("%w\n%s", err, output)
-		}
-		return binary, nil
+	return build(t, Path(folder), filepath.Join(binDir, folder))
+}
+
+func build(t testing.TB, source, binary string, flags ...string) string {
+	t.Helper()
+	once, _ := builds.LoadOrStore(binary, sync.OnceValue(func() error {
+		return run(source, "go", slices.Concat([]string{"build"}, flags, []string{"-o", binary, "."})...)
 	}))
-	binary, err := build.(func() (string, error))()
-	if err != nil {
-		t.Fatalf("build %s: %v", folder, err)
+	if err := once.(func() error)(); err != nil {
+		t.Fatalf("build %s: %v", source, err)
 	}
 	return binary
+}
+
+func run(dir, program string, args ...string) error {
+	cmd := exec.Command(program, args...)
+	cmd.Dir = dir
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, output)
+	}
+	return nil
 }
 
 // HeadlessShell is the path of Chrome's headless shell, which nodes use unless they are given --chrome.

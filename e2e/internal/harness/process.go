@@ -6,14 +6,15 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 )
 
-// Process is a running program. It is killed when the test ends, and its
-// output is logged if the test failed.
+// Process is a running program. It is killed when the test ends, and its output
+// is logged if the test failed. A report of the race detector fails the test.
 type Process struct {
 	t              testing.TB
 	cmd            *exec.Cmd
@@ -22,6 +23,9 @@ type Process struct {
 	exited         chan struct{}
 	linesRead      int
 }
+
+// raceReport matches the first report of the race detector, to its end or that of the output.
+var raceReport = regexp.MustCompile(`(?s)WARNING: DATA RACE.*?(={18}|$)`)
 
 // Start runs cmd.
 func Start(t testing.TB, cmd *exec.Cmd) *Process {
@@ -43,6 +47,9 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		<-p.exited
+		if report := raceReport.FindString(p.Stderr()); report != "" {
+			t.Errorf("%s has a data race:\n%s", cmd, report)
+		}
 		if t.Failed() {
 			t.Logf("%s\nstdout:\n%s\nstderr:\n%s", cmd, tail(p.Stdout()), tail(p.Stderr()))
 		}
