@@ -30,9 +30,9 @@ func TestSleepEndsOnTimeOrWithItsContext(t *testing.T) {
 }
 
 func TestBackoffDoublesUpToItsLongest(t *testing.T) {
-	for earlier, seconds := range map[int]time.Duration{-1: 1, 0: 1, 1: 2, 4: 16, 5: 30, 34: 30, 64: 30, math.MaxInt: 30} {
-		if got := Backoff(earlier, time.Second, 30*time.Second); got != seconds*time.Second {
-			t.Errorf("after %d others the pause is %v, want %v", earlier, got, seconds*time.Second)
+	for earlier, seconds := range map[int]float64{-1: 1, 0: 1, 1: 2, 4: 16, 5: 30, 34: 30, 64: 30, math.MaxInt: 30} {
+		if got := Backoff(earlier, time.Second, 30*time.Second); got.Seconds() != seconds {
+			t.Errorf("after %d others the pause is %v, want %vs", earlier, got, seconds)
 		}
 	}
 }

@@ -3,7 +3,6 @@ package bridge
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path"
@@ -12,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/browserpool/browserpool/internal/whole"
 )
 
 // recentDownloads is how many outcomes are remembered. A download's last events follow its report at once.
@@ -133,17 +134,11 @@ func (s *Session) getFile(name, local string) error {
 	if err := os.MkdirAll(filepath.Dir(local), 0o777); err != nil {
 		return err
 	}
-	partial := filepath.Join(filepath.Dir(local), "Unconfirmed "+path.Base(name)+".crdownload")
-	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(partial)
-	_, err = io.Copy(file, response.Body)
-	if err := errors.Join(err, file.Close()); err != nil {
+	err = whole.File{Path: local, Staging: "Unconfirmed " + path.Base(name) + ".crdownload", Perm: 0o666}.Write(response.Body)
+	if errors.As(err, new(whole.ContentError)) {
 		return fmt.Errorf("fetch it from %s: %w", s.server.host, err)
 	}
-	return os.Rename(partial, local)
+	return err
 }
 
 func (d *downloads) find(id string) *download {
