@@ -3,6 +3,11 @@ package turns
 import (
 	"context"
 	"encoding/json"
+	"errors"
+
+	"github.com/chromedp/cdproto"
+
+	"github.com/browserpool/browserpool/internal/cdpclient"
 
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy/internal/session"
@@ -58,16 +63,12 @@ func (t *Turn) End(ctx context.Context) {
 
 // command relies on the connection having no subscriptions: the next message is the reply.
 func (t *Turn) command(ctx context.Context, method string, params, result any) error {
-	command, err := json.Marshal(struct {
-		ID     int    `json:"id"`
-		Method string `json:"method"`
-		Params any    `json:"params"`
-	}{1, method, params})
+	encoded, err := json.Marshal(params)
 	if err != nil {
 		return err
 	}
 	var messages [][]byte
-	if err = t.conn.Send(ctx, command); err == nil {
+	if err = t.conn.Send(ctx, cdpclient.Message{ID: new(int64(1)), Method: method, Params: encoded}.Bytes()); err == nil {
 		messages, err = t.conn.Receive(ctx)
 	}
 	if ctx.Err() != nil {
@@ -77,15 +78,15 @@ func (t *Turn) command(ctx context.Context, method string, params, result any) e
 		t.session.End(session.EndingOf(err))
 		return t.session.Refusal(err)
 	}
-	answer := struct {
-		Result any
-		Error  *struct{ Message string }
-	}{Result: result}
-	if err := json.Unmarshal(messages[0], &answer); err != nil {
-		return fault.Internal.Errorf("the session's node gave an answer that cannot be read (%v); run one version on every node", err)
+	reply, err := cdpclient.Parse(messages[0])
+	if refusal, refused := errors.AsType[*cdproto.Error](reply.Into(nil)); refused {
+		return fault.SessionEnded.Errorf("%s", refusal.Message)
 	}
-	if answer.Error != nil {
-		return fault.SessionEnded.Errorf("%s", answer.Error.Message)
+	if err == nil && result != nil {
+		err = json.Unmarshal(reply.Result, result)
+	}
+	if err != nil {
+		return fault.Internal.Errorf("the session's node gave an answer that cannot be read (%v); run one version on every node", err)
 	}
 	return nil
 }
