@@ -32,7 +32,7 @@ linters:
       - std-error-handling # Close, Flush, Remove and printing
     rules:
       - linters: [forbidigo]
-        path: ^internal/(whole|profile)/|_test\.go$ # profile moves whole folders
+        path: ^(internal/whole|internal/profile|e2e)/|_test\.go$ # profile and e2e move whole folders
       - linters: [staticcheck]
         text: "SA1019: .* only browserpool's own packages have a use for it"
 

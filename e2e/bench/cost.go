@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 // memory measures what each session adds to a server that already has one.
@@ -43,7 +45,7 @@ func (b *bench) cpuShare(ctx context.Context, _ string) error {
 	var own, all [2]float64
 	read := func(i int) error {
 		var ownErr, allErr error
-		sleep(ctx, b.pause)
+		_ = wait.Sleep(ctx, b.pause)
 		own[i], ownErr = ownCPU(b.node.pid)
 		all[i], allErr = treeCPU(b.node.pid)
 		return errors.Join(ownErr, allErr)
@@ -70,7 +72,7 @@ func (b *bench) scale(ctx context.Context, _ string) error {
 		return err
 	}
 	defer n.stop()
-	sleep(ctx, 2*b.pause)
+	_ = wait.Sleep(ctx, 2*b.pause)
 	idle, err := memoryOf(n.pid)
 	if err != nil {
 		return err
@@ -97,7 +99,7 @@ func (b *bench) scale(ctx context.Context, _ string) error {
 }
 
 func (b *bench) takeStep(ctx context.Context, n *node, sessions crowd) (s step, err error) {
-	sleep(ctx, 2*b.pause)
+	_ = wait.Sleep(ctx, 2*b.pause)
 	memory, err := memoryOf(n.pid)
 	if err != nil {
 		return s, err

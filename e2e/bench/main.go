@@ -20,6 +20,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 // patience bounds every wait for a process or a reply.
@@ -163,16 +165,9 @@ func (b *bench) run(ctx context.Context) error {
 	return errors.Join(b.print(os.Stdout), b.save(b.out))
 }
 
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
-
 // poll waits until check returns nil, or else returns its last error.
 func poll(ctx context.Context, interval time.Duration, check func() error) error {
-	for deadline := time.Now().Add(patience); ; sleep(ctx, interval) {
+	for deadline := time.Now().Add(patience); ; _ = wait.Sleep(ctx, interval) {
 		if err := check(); err == nil || ctx.Err() != nil || time.Now().After(deadline) {
 			return err
 		}

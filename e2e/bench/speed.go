@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"slices"
 	"time"
+
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 // warmUp lets a stock client's code be compiled, and its caches fill, before any sample.
@@ -106,7 +108,7 @@ func (b *bench) interleave(ctx context.Context, turns int, run client, atOnce in
 	for turn := range turns {
 		for i := range b.servers {
 			s := b.servers[(turn+i)%len(b.servers)]
-			sleep(ctx, b.pause)
+			_ = wait.Sleep(ctx, b.pause)
 			sessions, err := run(ctx, s, atOnce, length)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", s.name, err)

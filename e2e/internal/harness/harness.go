@@ -18,6 +18,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 // Patience bounds every wait. It is long enough for a busy machine, so reaching it is a failure.
@@ -143,10 +145,10 @@ func Eventually(t testing.TB, check func() error) {
 
 func poll(check func() error) error {
 	deadline := time.Now().Add(Patience)
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+	for tries := 0; ; tries++ {
 		if err := check(); err == nil || time.Now().After(deadline) {
 			return err
 		}
-		time.Sleep(pause)
+		time.Sleep(wait.Backoff(tries, 5*time.Millisecond, 100*time.Millisecond))
 	}
 }
