@@ -100,6 +100,9 @@ func (s *Seat) Leave() { s.leave(true) }
 
 func (s *Seat) leave(publish bool) {
 	g, js := s.group, s.group.jars
+	// The time runs from here, or seats that leave together would each wait out the others' too.
+	ctx, cancel := context.WithTimeout(context.Background(), LastSyncTimeout)
+	defer cancel()
 	js.groupsMu.Lock()
 	g.users--
 	stop := g.users == 0 && g.stop != nil
@@ -112,8 +115,6 @@ func (s *Seat) leave(publish bool) {
 	defer g.mu.Unlock()
 	g.seats = slices.DeleteFunc(g.seats, func(other *Seat) bool { return other == s })
 	if publish {
-		ctx, cancel := context.WithTimeout(context.Background(), LastSyncTimeout)
-		defer cancel()
 		_ = contain.Guard{Log: g.log}.Do(func() { g.unsaved = g.member.Leave(ctx, s.Browser) }) // the member must still be closed
 	}
 	// The last to get here, who need not be the last to have set out, has the member to itself.

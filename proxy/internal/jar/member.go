@@ -105,8 +105,11 @@ func (m *Member) report(err error) {
 
 // Leave reads the browser for the last time and publishes its changes. It reports
 // whether some are left for Flush. A browser that cannot be read changes nothing.
+// ctx bounds only the publishing, since there is no later chance to read.
 func (m *Member) Leave(ctx context.Context, browser Browser) (unsaved bool) {
-	if err := m.look(ctx, browser); err != nil {
+	reading, cancel := context.WithTimeout(context.WithoutCancel(ctx), LastSyncTimeout)
+	defer cancel()
+	if err := m.look(reading, browser); err != nil {
 		m.log.Debug("cannot read cookies for the last time", "error", err)
 	}
 	if len(m.pending) > 0 {
