@@ -42,15 +42,21 @@ func startNode(t *testing.T, cfg Config) *testNode {
 
 func startFleetNode(t *testing.T, cfg Config, name string, capacity int, store redis.UniversalClient) *testNode {
 	t.Helper()
+	return startNodeWithin(t, cfg, limiter.Config{Node: name, Capacity: capacity, MaxPages: 2, MaxQueue: 1}, store)
+}
+
+func startNodeWithin(t *testing.T, cfg Config, limits limiter.Config, store redis.UniversalClient) *testNode {
+	t.Helper()
 	n := &testNode{t: t}
 	log, reg := slog.New(slog.NewTextHandler(n, &slog.HandlerOptions{Level: slog.LevelDebug})), prometheus.NewRegistry()
-	cfg.Node = name
+	cfg.Node = limits.Node
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	n.must(err)
-	lim, err := limiter.New(limiter.Config{Node: name, Address: "http://" + listener.Addr().String(), Capacity: capacity, MaxPages: 2, MaxQueue: 1}, store, log, reg)
+	limits.Address = "http://" + listener.Addr().String()
+	lim, err := limiter.New(limits, store, log, reg)
 	n.must(err)
 	n.must(lim.Join(t.Context()))
-	browsers, err := pool.New(pool.Config{DataDir: t.TempDir(), Capacity: capacity, NoSandbox: true}, log, reg)
+	browsers, err := pool.New(pool.Config{DataDir: t.TempDir(), Capacity: limits.Capacity, NoSandbox: true}, log, reg)
 	n.must(err)
 	n.Server, n.addr = New(cfg, lim, browsers, log, reg), listener.Addr().String()
 
