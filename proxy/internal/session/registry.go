@@ -91,7 +91,13 @@ func (r *registry) End(why *fault.Ending, matches func(*Terms) bool) (disposals 
 			}
 		}
 	}
-	endHosted() // first, so that none is kept for its holder's return
+	for _, waiter := range r.Waiters() { // first, so that none is given the place of another that ends
+		if matches(&waiter.Terms) {
+			waiter.End(why)
+			disposals = append(disposals, waiter.disposed)
+		}
+	}
+	endHosted() // before the holders, so that none is kept for its holder's return
 	for _, session := range r.Sessions() {
 		if matches(&session.Terms) {
 			session.End(why)
