@@ -53,7 +53,7 @@ func TestLeaverReadsItsBrowserEvenIfItsTimeForTheStoreIsUp(t *testing.T) {
 
 // This runs in real time, since a bubble's clock stands still while a seat waits for the group's mutex.
 func TestSeatsThatLeaveTogetherAreNotHeldUpByAnAbsentStore(t *testing.T) {
-	const groups, seatsEach = 100, 8 // Who is last to reach a group's lock is a matter of chance.
+	const groups, seatsEach = 20, 8
 	for name, silent := range map[string]bool{"refusing": false, "silent": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -68,16 +68,21 @@ func TestSeatsThatLeaveTogetherAreNotHeldUpByAnAbsentStore(t *testing.T) {
 				seats := make([]Seat, seatsEach)
 				for i := range seats {
 					seats[i] = Seat{Browser: browser, Set: "profile", Flush: func(flush func(context.Context)) {
+						if behind := len(seats[i].group.seats); behind > 0 {
+							t.Errorf("the flush took the member while %d seats still needed it", behind)
+						}
 						flushing.Go(func() { flush(flushes) })
 					}}
 					if err := js.Join(t.Context(), shop, &seats[i], slog.New(slog.DiscardHandler)); err != nil {
 						t.Fatal(err)
 					}
 				}
-				seats[0].group.mu.Lock()
+				g := seats[0].group
+				g.stop()
+				g.mu.Lock()
+				g.stop = g.mu.Unlock // so that the last to set out finds the lock free, and overtakes those who wait for it
 				store.away.Store(true)
 				browser.set(cookie("last", "change"))
-				seats[0].group.mu.Unlock()
 				for i := range seats {
 					leaving.Go(seats[i].Leave)
 				}
