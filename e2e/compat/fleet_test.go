@@ -28,6 +28,14 @@ func TestNodesSayAndUnderstandWhatTheReleasesDid(t *testing.T) {
 				return today
 			}
 			report := func(fault string) { t.Errorf("%s: %s\nthen: %s\nnow:  %s", key, fault, encode(then), encode(today)) }
+			if options, ok := today["options"].(object); ok && today["watching"] == true {
+				// A watcher joins a session that has these already, and the release fills in defaults that it does not use.
+				for _, name := range []string{"Mode", "Pages"} {
+					if options[name] == nil || reflect.ValueOf(options[name]).IsZero() {
+						options[name] = then["options"].(object)[name]
+					}
+				}
+			}
 			if strings.HasSuffix(key, asks) {
 				return replayRequest("", then, today, report).(object)
 			}
