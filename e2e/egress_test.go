@@ -103,6 +103,7 @@ func hearGreeter(page *harness.Page, greeter string) string {
 }
 
 func TestUpstreamProxySeesOnlyItsOwnSession(t *testing.T) {
+	t.Parallel()
 	harness.EachChrome(t, func(t *testing.T, chrome string) {
 		site := harness.StartSite(t)
 		node := harness.StartNode(t, "--chrome="+chrome, "--chrome-arg=--ignore-certificate-errors", "--log-level=debug")
@@ -138,6 +139,7 @@ func TestUpstreamProxySeesOnlyItsOwnSession(t *testing.T) {
 }
 
 func TestEgressPolicyHoldsInEveryContextAndMode(t *testing.T) {
+	t.Parallel()
 	harness.EachChrome(t, func(t *testing.T, chrome string) {
 		site, hidden, greeter := harness.StartSite(t), harness.StartSite(t), startGreeter(t, httptest.NewServer)
 		site.Handle("/away", http.RedirectHandler(hidden.URL+"/", http.StatusFound))

@@ -7,4 +7,4 @@ import (
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) { harness.MainWithRaceDetector(m) }

@@ -16,7 +16,7 @@ import (
 	"github.com/browserpool/browserpool/internal/testenv"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) { harness.MainWithRaceDetector(m) }
 
 const (
 	token      = "acme-token"

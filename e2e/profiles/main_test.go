@@ -12,7 +12,7 @@ import (
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) { harness.MainWithRaceDetector(m) }
 
 // startNode keeps full Chrome's own requests, which a profile's forward proxy would carry, on this machine.
 // It keeps no shared Chrome, which few of these tests use.

@@ -13,7 +13,7 @@ import (
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) { harness.MainWithRaceDetector(m) }
 
 // startSite adds the pages in testdata/site under /s/.
 func startSite(t *testing.T) *harness.Site {

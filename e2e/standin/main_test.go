@@ -13,7 +13,7 @@ import (
 	"github.com/browserpool/browserpool/internal/testenv"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) { harness.MainWithRaceDetector(m) }
 
 func standIn(t *testing.T) string { return harness.Build(t, "cmd/browserpool-chrome") }
 
