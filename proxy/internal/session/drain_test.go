@@ -38,6 +38,7 @@ func TestDrainIsBoundedAndEndsNoSession(t *testing.T) {
 		s, _ := r.open(job)
 		hurried, patient := r.drain().waits(), r.drain()
 		hurried.leave()
+		hurried.served()
 		patient.served()
 		expect(t, "a drain that is cut short", hurried.took, 0)
 		expect(t, "a whole drain", patient.took, draining.DrainTimeout)
