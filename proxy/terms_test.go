@@ -58,6 +58,17 @@ func TestAloneStaysSharedWhereNoNodeCanHostItOtherwise(t *testing.T) {
 	host.await("/sessions", `"state":"running","mode":"shared"`)
 }
 
+// The limiter may place such a session on a node of the first release, to which a relay doesn't pass Alone.
+func TestAloneIsDroppedWhereItChangesNothing(t *testing.T) {
+	n := startFleetNode(t, Config{}, "gateway", 0, startStore(t))
+	for _, options := range []Options{{Alone: true, Mode: cdp.Dedicated}, {Alone: true, Profile: "shop"}} {
+		terms, err := n.node.Sessions.TermsFor(n.request(t.Context(), options))
+		if n.must(err); terms.Alone {
+			t.Errorf("mode=%s would be relayed with Alone", terms.Mode)
+		}
+	}
+}
+
 func TestExclusiveWorkIsNotStoredWhileAnEarlierNodeCouldTakeItUp(t *testing.T) {
 	store := redis.NewClient(&redis.Options{Addr: testenv.StartRedis(t).Addr})
 	t.Cleanup(func() { store.Close() })

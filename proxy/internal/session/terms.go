@@ -77,7 +77,8 @@ func (c *Core) TermsFor(request Request) (Terms, error) {
 	if limit := ownOr(owner.SessionTimeout, c.cfg.SessionTimeout); limit > 0 {
 		t.Timeout = min(cmp.Or(t.Timeout, limit), limit)
 	}
-	if t.RunsAs = t.Mode; t.Alone && t.Mode == cdp.Shared && (t.Via == "" || c.browsers.Launches()) {
+	t.Alone = t.Alone && t.Mode == cdp.Shared // With another mode it would only keep earlier nodes from hosting.
+	if t.RunsAs = t.Mode; t.Alone && (t.Via == "" || c.browsers.Launches()) {
 		t.RunsAs = cdp.Exclusive
 	}
 	t.maxSessions, t.maxPages, t.maxQueue = owner.MaxSessions, owner.MaxPages, owner.MaxQueue
