@@ -171,7 +171,13 @@ func (p *profiles) fleetProfiles(ctx context.Context, tenant string) ([]profileS
 	if err != nil {
 		return nil, err
 	}
-	all.Nodes = slices.DeleteFunc(slices.Clone(all.Nodes), func(node limiter.NodeStatus) bool { return node.Home == "" })
+	homes := map[string]bool{}
+	for key, entry := range entries {
+		if key.Of(tenant) && entry.Home != "" {
+			homes[entry.Home] = true
+		}
+	}
+	all.Nodes = slices.DeleteFunc(slices.Clone(all.Nodes), func(node limiter.NodeStatus) bool { return !homes[node.Home] })
 	answers, failures := p.local.AskAll(ctx, all.Nodes, fleet.ForTenant(tenant))
 	if err := errors.Join(failures...); err != nil {
 		p.Log.Warn("cannot list a node's profiles", "error", err)
