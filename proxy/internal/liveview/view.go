@@ -18,6 +18,7 @@ import (
 
 	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy/internal/buffered"
 )
 
@@ -145,7 +146,10 @@ func (v *View) write(next update) error {
 		return err
 	}
 	_ = v.ws.SetWriteDeadline(time.Now().Add(writeTimeout)) // gorilla only notes it
-	return v.ws.WriteMessage(websocket.TextMessage, message)
+	if v.ws.WriteMessage(websocket.TextMessage, message) != nil {
+		return fault.EndClientLeft
+	}
+	return nil
 }
 
 // replace puts next in a slot that only the caller fills.

@@ -13,6 +13,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy/internal/buffered"
 )
 
@@ -30,8 +31,8 @@ func (c scriptedConn) Receive(context.Context) ([][]byte, error) {
 
 var errCutOff = errors.New("cut off")
 
-// show returns why a view of conn ended, whose viewer never reads.
-func show(t *testing.T, conn Conn, budget *buffered.Budget) error {
+// show returns why a view of conn ended, whose viewer says what is given and never reads.
+func show(t *testing.T, conn Conn, budget *buffered.Budget, says ...string) error {
 	log, ended := slog.New(slog.DiscardHandler), make(chan error)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		view, err := Accept(w, r, log)
@@ -50,7 +51,19 @@ func show(t *testing.T, conn Conn, budget *buffered.Budget) error {
 	}
 	defer response.Body.Close()
 	defer viewer.Close()
+	for _, text := range says {
+		if err := viewer.WriteMessage(websocket.TextMessage, []byte(text)); err != nil {
+			t.Fatal(err)
+		}
+	}
 	return <-ended
+}
+
+func TestAViewersOwnFailureIsNoFaultOfOurs(t *testing.T) {
+	silent := scriptedConn{func() {}, func() string { <-t.Context().Done(); return "{}" }}
+	if err := show(t, silent, buffered.New(0), "not JSON"); !errors.Is(err, fault.EndClientLeft) {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestAPanicEndsTheView(t *testing.T) {

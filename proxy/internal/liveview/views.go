@@ -52,7 +52,7 @@ func (v *Views) Serve(ctx context.Context, w http.ResponseWriter, r *http.Reques
 	why := session.EndingOf(err)
 	if refusal, ok := errors.AsType[*fault.Error](err); ok {
 		why = &fault.Ending{Reason: refusal.Code, Message: refusal.Message}
-	} else if why.Is(fault.EndInternal) && !errors.Is(err, errViewerLeft) {
+	} else if why.Is(fault.EndInternal) {
 		viewer.Log.Info("live view failed", "error", err)
 	}
 	switch {

@@ -3,7 +3,6 @@ package liveview
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -15,11 +14,10 @@ import (
 
 	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const maxFramePixels = 1920 // on a side
-
-var errViewerLeft = errors.New("the viewer left")
 
 // A Watcher is the CDP side of a view, and serves one at a time. It never waits
 // for a reply: a stuck page is what people come to see.
@@ -84,7 +82,7 @@ func (w *Watcher) serve(ctx context.Context, view *View) error {
 			w.list()
 		case next, ok := <-view.requests:
 			if !ok {
-				return errViewerLeft
+				return fault.EndClientLeft
 			}
 			w.obey(next)
 		case take := <-w.heard:
