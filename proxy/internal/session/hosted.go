@@ -67,6 +67,7 @@ func (s *Session) hostHere(grant Grant, waited time.Duration) error {
 func (h *Hosted) live(holder *Session, waited time.Duration, started func()) error {
 	var undo undos
 	defer undo.run(h.Guard())
+	defer h.End(fault.EndClientLeft) // so that the undos find it ended, even if it never started
 	undo.add(h.giveBack)
 
 	request := h.request()
@@ -239,7 +240,7 @@ func (c *Core) noteEnding(t *Terms, node string, why *fault.Ending, crash *pool.
 
 func (h *Hosted) giveBack() {
 	defer close(h.disposed)
-	if h.End(fault.EndClientLeft); !h.Started.IsZero() {
+	if !h.Started.IsZero() {
 		defer h.core.removeHosted(h)
 		h.grant.Release()
 	}
