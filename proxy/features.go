@@ -17,10 +17,14 @@ type Turn = turns.Turn
 // A Resident answers the calls of every turn at one session. It runs on the node
 // that has the browser, so what it remembers lasts exactly as long as the session.
 // It is given one call at a time, with its caller's hold on the session, and its reply is encoded as JSON.
+//
+// Deprecated: only browserpool's own packages have a use for it.
 type Resident func(ctx context.Context, caller *Session, request json.RawMessage) (reply any, err error)
 
 // SetResident says how to make the Resident of a session, as from [Server.Attach].
 // Both ctx and session end with it, and need no closing. Call it before [Server.Run].
+//
+// Deprecated: only browserpool's own packages have a use for it.
 func (s *Server) SetResident(start func(ctx context.Context, session *Session) Resident) {
 	s.turns.NewResident = func(ctx context.Context, hold *session.Session) turns.Resident {
 		resident := start(ctx, &Session{s, hold})

@@ -25,6 +25,8 @@ func (s *Server) Check(options Options) error {
 
 // CheckStored is Check for work that is stored, for any node of the fleet to take up later. It asks Redis
 // about exclusive work, which a node of an earlier release would fail or run shared.
+//
+// Deprecated: only browserpool's own packages have a use for it.
 func (s *Server) CheckStored(options Options) error {
 	t, err := s.node.Sessions.TermsFor(session.Request{Options: options})
 	if err != nil || t.Mode != cdp.Exclusive {

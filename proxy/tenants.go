@@ -19,6 +19,8 @@ func (s *Server) NeedsToken() bool { return s.node.Tenants.NeedsToken() }
 func (s *Server) EgressOf(name string) pool.Egress { return s.node.Sessions.EgressOf(name) }
 
 // CaptureEgressOf returns a tenant's [Tenant.CaptureEgress], which the caller must not change.
+//
+// Deprecated: only browserpool's own packages have a use for it.
 func (s *Server) CaptureEgressOf(name string) *pool.Egress {
 	owner, _ := s.node.Tenants.Get(name)
 	return owner.CaptureEgress
@@ -26,6 +28,8 @@ func (s *Server) CaptureEgressOf(name string) *pool.Egress {
 
 // SessionsOf returns how many sessions a tenant has across the fleet, and the most that its quotas allow.
 // For a tenant with no quota, both are zero.
+//
+// Deprecated: only browserpool's own packages have a use for it.
 func (s *Server) SessionsOf(ctx context.Context, name string) (used, quota int, err error) {
 	owner, _ := s.node.Tenants.Get(name)
 	// A session takes one page token at least.
