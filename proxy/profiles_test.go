@@ -11,7 +11,7 @@ import (
 // A node that is stuck would otherwise hold up every tenant's list.
 func TestListingProfilesAsksNoNodeThatHasNoneOfThem(t *testing.T) {
 	store := startStore(t)
-	gateway := startFleetNode(t, Config{}, "gateway", 0, store)
+	gateway := startFleetNode(t, Config{Redis: store}, "gateway", 0, store)
 	bystander := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		t.Errorf("it was asked for %s", r.URL.Path)
 	}))

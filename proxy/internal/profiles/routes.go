@@ -173,7 +173,7 @@ func (p *profiles) fleetProfiles(ctx context.Context, tenant string) ([]profileS
 	}
 	homes := map[string]bool{}
 	for key, entry := range entries {
-		if key.Of(tenant) && entry.Home != "" {
+		if key.Of(tenant) {
 			homes[entry.Home] = true
 		}
 	}
