@@ -11,6 +11,7 @@ import (
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/pool"
+	"github.com/browserpool/browserpool/proxy/internal/fleet"
 	"github.com/browserpool/browserpool/proxy/internal/folder"
 	"github.com/browserpool/browserpool/proxy/internal/node"
 	"github.com/browserpool/browserpool/proxy/internal/session"
@@ -101,5 +102,6 @@ func (f *Files) callHost(ctx context.Context, s *session.Session, method, name s
 		return nil, fileRefusal(name, err)
 	}
 	route := url.URL{Path: "/sessions/" + s.Name + "/files/" + name}
-	return f.Fleet.Call(ctx, s.Node(), s.Tenant, method, route.EscapedPath(), body)
+	answer, err := f.Fleet.Call(ctx, s.Node(), s.Tenant, method, route.EscapedPath(), body)
+	return answer, fleet.AsRefusal(err)
 }

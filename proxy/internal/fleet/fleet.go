@@ -4,6 +4,7 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -108,6 +109,14 @@ func Unknown(err error) *fault.Error {
 
 // Unreachable returns the failure to have something done by another node. Its caller is told node_unreachable.
 func Unreachable(format string, args ...any) error { return unreachable(fmt.Sprintf(format, args...)) }
+
+// AsRefusal returns an Unreachable as the very refusal that its caller is told, and any other error as it is.
+func AsRefusal(err error) error {
+	if u, ok := errors.AsType[unreachable](err); ok {
+		return u.Unwrap()
+	}
+	return err
+}
 
 type unreachable string
 

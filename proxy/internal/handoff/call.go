@@ -58,7 +58,7 @@ func (f *Handoffs) callAt(ctx context.Context, host fleet.Peer, c call) (status,
 		encoded, _ := json.Marshal(c) // it holds only text, numbers and truths
 		got, err := f.calls.Ask(ctx, host, url.Values{"call": {string(encoded)}})
 		if err = cmp.Or(err, got.Err()); err != nil {
-			return status{}, cmp.Or(ctx.Err(), err)
+			return status{}, cmp.Or(ctx.Err(), fleet.AsRefusal(err))
 		}
 		if got.Handoff.State != stateOpen || !time.Now().Before(until) {
 			return got.Handoff, nil
