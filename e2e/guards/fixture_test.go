@@ -137,6 +137,9 @@ func (c *client) openPopup(address string) *harness.Page {
 		return fmt.Errorf("no popup among %v", c.list(""))
 	})
 	c.Must("", "Target.attachToTarget", params{"targetId": popup.TargetID, "flatten": true}, &popup)
+	if err := popup.AwaitLoad(address); err != nil { // It is listed at its address before its title is parsed.
+		c.t.Fatal(err)
+	}
 	popup.ExpectTitle("guards")
 	return &popup
 }

@@ -36,7 +36,7 @@ func (c *Conn) OpenPage(url string) *Page {
 	c.t.Helper()
 	page, err := c.createPage(url)
 	if err == nil {
-		err = page.awaitLoad(url)
+		err = page.AwaitLoad(url)
 	}
 	if err != nil {
 		c.t.Fatal(err)
@@ -75,10 +75,11 @@ func (p *Page) Navigate(url string) error {
 	if result.ErrorText != "" {
 		return fmt.Errorf("navigate to %s: %s", url, result.ErrorText)
 	}
-	return p.awaitLoad(url)
+	return p.AwaitLoad(url)
 }
 
-func (p *Page) awaitLoad(url string) error {
+// AwaitLoad waits until the page has loaded url.
+func (p *Page) AwaitLoad(url string) error {
 	return poll(func() error {
 		state, err := p.TryEval(fmt.Sprintf("location.href === new URL(%q).href && document.readyState", url))
 		if err == nil && state != "complete" {

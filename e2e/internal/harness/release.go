@@ -28,7 +28,7 @@ var unpackRelease = sync.OnceValues(func() (string, error) {
 	if err := run(partial, "tar", "-xf", archive); err != nil {
 		return "", err
 	}
-	return source, os.Rename(partial, source) //nolint:forbidigo // it is a folder
+	return source, os.Rename(partial, source)
 })
 
 // ReleasedSource is the folder of the last release's files. It needs git's history, which CI may lack.
