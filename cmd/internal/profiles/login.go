@@ -3,11 +3,9 @@ package profiles
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"net/url"
 	"os"
 	"runtime"
@@ -66,19 +64,14 @@ func (p Profile) byLink(ctx context.Context, how Login) error {
 	maps.Copy(query, how.Options)
 	query.Set("url", how.Page)
 	query.Set("timeout", how.Timeout.String())
-	response, err := p.ask(ctx, http.MethodPost, "/login", query, nil)
-	if err != nil {
-		return cmp.Or(context.Cause(ctx), err)
-	}
-	defer response.Body.Close()
-	lines := json.NewDecoder(response.Body)
-	news, err := nextNews(ctx, lines)
+	answer, news, err := p.openNews(ctx, ctx, "/login", query)
 	if err != nil {
 		return err
 	}
+	defer answer.Close()
 	fmt.Fprintf(os.Stderr, "Open this link before %s, log in, and hand back. Whoever has it has the profile's logins.\n", news.ExpiresAt.Local().Format(time.TimeOnly))
 	fmt.Println(news.URL)
-	_, err = nextNews(ctx, lines)
+	_, err = answer.next(ctx)
 	return p.report(err)
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -33,8 +34,28 @@ type profileNews struct {
 	Error                 struct{ Message string }
 }
 
-func nextNews(ctx context.Context, lines *json.Decoder) (news profileNews, err error) {
-	if err := lines.Decode(&news); err != nil {
+// A newsReader reads an answer that stays open.
+type newsReader struct {
+	io.Closer
+	lines *json.Decoder
+}
+
+// openNews posts a request that lasts for as long as life, and reads the first line of its answer. The end of ctx
+// explains a failure. Without one, the caller must close the reader.
+func (p Profile) openNews(ctx, life context.Context, part string, query url.Values) (r newsReader, first profileNews, err error) {
+	response, err := p.ask(life, http.MethodPost, part, query, nil)
+	if err != nil {
+		return r, first, cmp.Or(context.Cause(ctx), err)
+	}
+	r = newsReader{response.Body, json.NewDecoder(response.Body)}
+	if first, err = r.next(ctx); err != nil {
+		response.Body.Close()
+	}
+	return r, first, err
+}
+
+func (r newsReader) next(ctx context.Context) (news profileNews, err error) {
+	if err := r.lines.Decode(&news); err != nil {
 		return news, cmp.Or(context.Cause(ctx), fmt.Errorf("lost the node: %w", err))
 	}
 	if news.State == "failed" {
@@ -48,22 +69,17 @@ func (p Profile) whileReserved(ctx context.Context, use func(dir string) error) 
 	request, giveBack := context.WithCancel(context.Background())
 	defer giveBack()
 	waiting := context.AfterFunc(ctx, giveBack)
-	response, err := p.ask(request, http.MethodPost, "/reservation", url.Values{}, nil)
-	if err != nil {
-		return cmp.Or(context.Cause(ctx), err)
-	}
-	defer response.Body.Close()
-	lines := json.NewDecoder(response.Body)
-	news, err := nextNews(ctx, lines)
+	answer, news, err := p.openNews(ctx, request, "/reservation", url.Values{})
 	if err != nil {
 		return err
 	}
+	defer answer.Close()
 	outOfReach := fmt.Errorf("%w; run this where node %s does, as its user", errOutOfReach, news.Node)
 	if !profile.Folder(news.Dir).InReach() {
 		return outOfReach
 	}
 	slow := time.AfterFunc(2*time.Second, func() { fmt.Fprintln(os.Stderr, "waiting for the profile's sessions to end") })
-	news, err = nextNews(ctx, lines)
+	news, err = answer.next(ctx)
 	if slow.Stop(); err != nil || !waiting() {
 		return cmp.Or(err, context.Cause(ctx))
 	}
@@ -72,7 +88,7 @@ func (p Profile) whileReserved(ctx context.Context, use func(dir string) error) 
 		return outOfReach
 	}
 	defer lock.Unlock()
-	go func() { _, _ = nextNews(request, lines) }() // takes the empty lines; the lock holds even if the node goes
+	go func() { _, _ = answer.next(request) }() // takes the empty lines; the lock holds even if the node goes
 	return use(news.Dir)
 }
 
