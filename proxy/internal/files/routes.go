@@ -25,8 +25,8 @@ func (f *Files) addRoutes() {
 		"DELETE /sessions/{name}/files/{file...}": f.deleteFile,
 	} {
 		f.AtSession(pattern, func(w http.ResponseWriter, r *http.Request, key session.Key) error {
-			h := f.Sessions.Find(key)
-			if h == nil || h.Context().Err() != nil {
+			h := f.Sessions.Running(key)
+			if h == nil {
 				return fault.NotFound.Errorf("the session %.128q is not running, so it has no folder; connect first, and wait out the queue", key.Name)
 			}
 			return fileRefusal(r.PathValue("file"), handler(h, w, r))

@@ -60,7 +60,7 @@ func (n *Node) AtSession(pattern string, handler func(http.ResponseWriter, *http
 
 // Locate returns the node that hosts a session, or else the one on which it waits.
 func (n *Node) Locate(ctx context.Context, key session.Key) (fleet.Peer, error) {
-	if h := n.Sessions.Find(key); h != nil && h.Context().Err() == nil {
+	if n.Sessions.Running(key) != nil {
 		return n.Fleet.Self, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, fleet.StatusTimeout)

@@ -151,5 +151,5 @@ func DetailOf(node limiter.NodeStatus, report Report, failure error) NodeDetail 
 	if failure != nil {
 		report = Report{State: nodeUnreachable, Problem: failure.Error(), Browsers: []pool.BrowserStatus{}}
 	}
-	return NodeDetail{nodeStatus{Name: node.Name, Address: node.Address, Paused: node.Paused, Sessions: Usage{node.Sessions, node.Capacity}}, report}
+	return NodeDetail{statusOfNode(node), report}
 }

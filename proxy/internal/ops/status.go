@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
 	"github.com/browserpool/browserpool/proxy/internal/fleet"
 	"github.com/browserpool/browserpool/proxy/internal/session"
@@ -28,6 +29,10 @@ type nodeStatus struct {
 	Address  string `json:"address,omitempty"`
 	Paused   bool   `json:"paused"`
 	Sessions Usage  `json:"sessions"`
+}
+
+func statusOfNode(node limiter.NodeStatus) nodeStatus {
+	return nodeStatus{node.Name, node.Address, node.Paused, Usage{node.Sessions, node.Capacity}}
 }
 
 type status struct {
@@ -57,7 +62,7 @@ func (o *Ops) serveStatus(w http.ResponseWriter, r *http.Request, tenant string)
 	}
 	if o.Tenants.IsAdmin(tenant) {
 		for _, node := range all.Nodes {
-			body.Nodes = append(body.Nodes, nodeStatus{node.Name, node.Address, node.Paused, Usage{node.Sessions, node.Capacity}})
+			body.Nodes = append(body.Nodes, statusOfNode(node))
 		}
 		body.Browsers = o.Pool.Status()
 	}

@@ -146,11 +146,11 @@ func (p *profiles) listProfiles(w http.ResponseWriter, r *http.Request, caller s
 	if err = cmp.Or(err, p.broken); err != nil {
 		return err
 	}
-	list := p.localProfiles(tenant)
-	if p.directory != nil {
-		if list, err = p.fleetProfiles(r.Context(), tenant); err != nil {
-			return fleet.Unknown(err)
-		}
+	var list []profileStatus
+	if p.directory == nil {
+		list = p.localProfiles(tenant)
+	} else if list, err = p.fleetProfiles(r.Context(), tenant); err != nil {
+		return fleet.Unknown(err)
 	}
 	slices.SortFunc(list, func(a, b profileStatus) int { return cmp.Compare(a.Name, b.Name) })
 	web.WriteJSON(w, http.StatusOK, struct {

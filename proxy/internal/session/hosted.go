@@ -159,8 +159,11 @@ func (h *Hosted) takeBrowser(holder *Session, request pool.Request, parts []Part
 		return nil
 	}
 	for _, part := range parts {
-		if part.Explain != nil && part.Explain(err) != nil {
-			return part.Explain(err)
+		if part.Explain == nil {
+			continue
+		}
+		if refusal := part.Explain(err); refusal != nil {
+			return refusal
 		}
 	}
 	switch {

@@ -54,6 +54,14 @@ func (r *registry) Find(key Key) *Hosted {
 	return r.names[key]
 }
 
+// Running is Find for a session that has not ended.
+func (r *registry) Running(key Key) *Hosted {
+	if h := r.Find(key); h != nil && h.ctx.Err() == nil {
+		return h
+	}
+	return nil
+}
+
 // ByID returns a session by its ID, or nil.
 func (r *registry) ByID(id string) *Session {
 	r.mu.Lock()
@@ -161,8 +169,5 @@ func (r *registry) Relayed() (count int) {
 // Present returns the sessions that this node hosts and that have not ended, and its waiters for other names.
 func (r *registry) Present() (running []*Hosted, waiting []*Session) {
 	running = slices.DeleteFunc(r.Hosted(), func(h *Hosted) bool { return h.ctx.Err() != nil })
-	return running, slices.DeleteFunc(r.Waiters(), func(s *Session) bool {
-		h := r.Find(s.Key())
-		return h != nil && h.ctx.Err() == nil
-	})
+	return running, slices.DeleteFunc(r.Waiters(), func(s *Session) bool { return r.Running(s.Key()) != nil })
 }
