@@ -39,7 +39,7 @@ func (f mixedFleet) addHost() (*harness.Node, *harness.Conn) {
 // expectOnly checks the mode and the node of the fleet's one session.
 func (f mixedFleet) expectOnly(mode string, node *harness.Node) {
 	f.Helper()
-	list := decode[struct{ Sessions []struct{ Mode, Node string } }](f.T, f.gateway.Get("/sessions")).Sessions
+	list := harness.Decode[struct{ Sessions []struct{ Mode, Node string } }](f.T, f.gateway.Get("/sessions")).Sessions
 	if len(list) != 1 || list[0].Mode != mode || list[0].Node != nameOf(node) {
 		f.Fatalf("the sessions are %+v, want one that is %s on %s", list, mode, nameOf(node))
 	}

@@ -147,7 +147,7 @@ func (c conversation) moveFiles() {
 func (c conversation) handOff() {
 	const route = " /sessions/cart/handoff"
 	c.step("handoff begins", 1)
-	link := decode[struct{ URL string }](c.T, c.call("POST"+route, `{"timeout": "10m", "note": "Log in"}`, http.StatusCreated, `"open"`)).URL
+	link := harness.Decode[struct{ URL string }](c.T, c.call("POST"+route, `{"timeout": "10m", "note": "Log in"}`, http.StatusCreated, `"open"`)).URL
 	c.step("handoff is open already", 1)
 	c.call("POST"+route, "", http.StatusConflict, `"handoff_open"`)
 
@@ -197,7 +197,7 @@ func (c conversation) operate(cart *harness.Conn) {
 	c.call("GET /dashboard/state?since=1", "", http.StatusOK, `"name":"cart"`, `"reason":"deleted"`, `"problems":[]`)
 	c.call("PUT /nodes/"+host+"/drain", "", http.StatusNoContent)
 	c.call("DELETE /nodes/"+host+"/drain", "", http.StatusNoContent)
-	browser := decode[struct{ Sessions []struct{ Browser string } }](c.T, c.host.Get("/sessions")).Sessions[0].Browser
+	browser := harness.Decode[struct{ Sessions []struct{ Browser string } }](c.T, c.host.Get("/sessions")).Sessions[0].Browser
 	c.call("DELETE /nodes/"+host+"/browsers/"+browser, "", http.StatusAccepted)
 	c.call("DELETE /sessions/cart", "", http.StatusNoContent)
 	c.expectEnding(cart, "deleted")

@@ -19,7 +19,7 @@ const fleetFile = "fleet.json"
 func TestNodesSayAndUnderstandWhatTheReleasesDid(t *testing.T) {
 	t.Parallel()
 	eachRelease(t, fleetFile, func(t *testing.T, content string) {
-		released := decode[map[string]object](t, content)
+		released := harness.Decode[map[string]object](t, content)
 		var heard sync.Map
 		converse(t, harness.StartNode, harness.StartNode, func(key string, today object) object {
 			heard.Store(key, true)

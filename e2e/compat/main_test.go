@@ -6,7 +6,6 @@
 package compat
 
 import (
-	"encoding/json"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -43,14 +42,6 @@ func write(t *testing.T, path, content string) {
 	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
 		t.Fatal(err)
 	}
-}
-
-func decode[T any](t *testing.T, text string) (value T) {
-	t.Helper()
-	if err := json.Unmarshal([]byte(text), &value); err != nil {
-		t.Fatalf("%v in %.500s", err, text)
-	}
-	return value
 }
 
 // call makes a request, such as "GET /status", and returns the answer. That must have the status, and each of parts.

@@ -41,7 +41,7 @@ func await(t *testing.T, node *harness.Node, path, part string) {
 // create returns the path of what a POST makes under path.
 func create(t *testing.T, node *harness.Node, route, under, body string, status int) string {
 	t.Helper()
-	return under + "/" + decode[struct{ ID string }](t, call(t, node, route, body, status)).ID
+	return under + "/" + harness.Decode[struct{ ID string }](t, call(t, node, route, body, status)).ID
 }
 
 func stop(t *testing.T, node *harness.Node) {

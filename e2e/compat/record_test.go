@@ -57,7 +57,7 @@ func TestRecordOfTheLastReleaseHasItsMessages(t *testing.T) {
 			mu.Lock()
 			defer mu.Unlock()
 			if said[key] == nil {
-				said[key] = decode[object](t, perMachine.ReplaceAllString(string(encode(message)), `"$1":"*"`))
+				said[key] = harness.Decode[object](t, perMachine.ReplaceAllString(string(encode(message)), `"$1":"*"`))
 			}
 			return message
 		})
@@ -68,7 +68,7 @@ func TestRecordOfTheLastReleaseHasItsMessages(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	recorded := decode[map[string]object](t, expectRecorded(t, fleetFile, string(content)+"\n"))
+	recorded := harness.Decode[map[string]object](t, expectRecorded(t, fleetFile, string(content)+"\n"))
 	for key := range said {
 		if recorded[key] == nil {
 			t.Errorf("the record lacks %s", key)

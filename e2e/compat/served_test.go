@@ -24,7 +24,7 @@ func (p product) addServed(t *testing.T, found, listed names, source string) {
 	known := strings.Join(listed.without(nil), "\n")
 
 	paths := append(matches(`"(?:[A-Z]* )?(/[\w./{}$-]*)"`, source), matches(`route [A-Z]+ (.*)`, known)...)
-	described := decode[document](t, public.Get("/openapi.json"))
+	described := harness.Decode[document](t, public.Get("/openapi.json"))
 	paths = slices.AppendSeq(paths, maps.Keys(described.Paths))
 	addRoutes(t, found, "route", &public, paths)
 	addRoutes(t, found, "admin-route", node, paths)
@@ -188,7 +188,7 @@ func addAnswers(t *testing.T, found names, public, admin *harness.Node) {
 	} {
 		answer := call(t, ask.node, strings.ReplaceAll(ask.route, anySegment, "one"), ask.body, ask.status)
 		found.add("answer %s %d", ask.route, ask.status)
-		visit("", decode[any](t, answer), func(path string, _ any) {
+		visit("", harness.Decode[any](t, answer), func(path string, _ any) {
 			if !measured.MatchString(path) {
 				found.add("answer %s %s", ask.route, path)
 			}

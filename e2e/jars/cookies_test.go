@@ -48,7 +48,7 @@ func TestAFleetSharesItsJars(t *testing.T) {
 		call(t, one, http.MethodPut, "/jars/first", `[{"name": "sid", "value": "s3cret", "domain": "127.0.0.1"}]`, http.StatusOK)
 		sent := make(chan string, 1)
 		site.HandleFunc("/first", func(_ http.ResponseWriter, r *http.Request) { sent <- r.Header.Get("Cookie") })
-		page := decode[struct{ WebSocketDebuggerURL string }](t, call(t, one, http.MethodPut, "/json/new?cookies=first&token="+token+"&"+site.URL+"/first", "", http.StatusOK))
+		page := harness.Decode[struct{ WebSocketDebuggerURL string }](t, call(t, one, http.MethodPut, "/json/new?cookies=first&token="+token+"&"+site.URL+"/first", "", http.StatusOK))
 		harness.Connect(t, page.WebSocketDebuggerURL)
 		select {
 		case got := <-sent:
@@ -224,7 +224,7 @@ func TestACrashLogsNobodyOut(t *testing.T) {
 	}
 	_ = conn.WaitClosed()
 	node.WaitCounts(harness.Counts{})
-	if err := same(decode[cookieList](t, node.Get("/jars/shop")), "id=1"); err != nil {
+	if err := same(harness.Decode[cookieList](t, node.Get("/jars/shop")), "id=1"); err != nil {
 		t.Error(err)
 	}
 }

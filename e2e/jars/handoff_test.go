@@ -32,11 +32,11 @@ func TestHandoffsWorkThroughAnyNode(t *testing.T) {
 	gateway, host := nodes[0], nodes[1]
 	begin := func(t *testing.T, name, body string) handoff {
 		t.Helper()
-		return decode[handoff](t, call(t, gateway, http.MethodPost, "/sessions/"+name+"/handoff", body, http.StatusCreated))
+		return harness.Decode[handoff](t, call(t, gateway, http.MethodPost, "/sessions/"+name+"/handoff", body, http.StatusCreated))
 	}
 	expectEnd := func(t *testing.T, name string, h handoff, want string) {
 		t.Helper()
-		if got := decode[handoff](t, gateway.Get("/sessions/"+name+"/handoff?wait=1m")); got.State != want {
+		if got := harness.Decode[handoff](t, gateway.Get("/sessions/"+name+"/handoff?wait=1m")); got.State != want {
 			t.Errorf("it ended as %q, want %q", got.State, want)
 		}
 		for _, node := range nodes {
@@ -79,7 +79,7 @@ func TestHandoffsWorkThroughAnyNode(t *testing.T) {
 		for _, wrong := range []string{"", h.secret()[:len(h.secret())-1], token} {
 			call(t, handoff{URL: "#" + wrong}.holder(gateway), http.MethodPost, "/handoff/back", "", http.StatusGone)
 		}
-		if open := decode[handoff](t, gateway.Get("/sessions/a/handoff?wait=10ms")); open != h || h.State != "open" {
+		if open := harness.Decode[handoff](t, gateway.Get("/sessions/a/handoff?wait=10ms")); open != h || h.State != "open" {
 			t.Errorf("it began as %v and is %v", h, open)
 		}
 		call(t, h.holder(gateway), http.MethodPost, "/handoff/back", "", http.StatusNoContent)

@@ -57,14 +57,6 @@ func call(t *testing.T, node *harness.Node, method, path, body string, status in
 	return response.Body
 }
 
-func decode[T any](t *testing.T, text string) (value T) {
-	t.Helper()
-	if err := json.Unmarshal([]byte(text), &value); err != nil {
-		t.Fatalf("%v in %s", err, text)
-	}
-	return value
-}
-
 type cookie struct {
 	Name, Value, Domain, Path, SameSite string
 	Expires                             float64
@@ -115,7 +107,7 @@ func waitCookies(t *testing.T, conn *harness.Conn, want string) {
 func waitJar(t *testing.T, node *harness.Node, name, want string) {
 	t.Helper()
 	harness.Eventually(t, func() error {
-		return same(decode[cookieList](t, harness.Do(t, node.Request(http.MethodGet, "/jars/"+name, nil)).Body), want)
+		return same(harness.Decode[cookieList](t, harness.Do(t, node.Request(http.MethodGet, "/jars/"+name, nil)).Body), want)
 	})
 }
 

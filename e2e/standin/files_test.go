@@ -101,7 +101,7 @@ func (s *session) download(query string) progress {
 	harness.Eventually(s.t, func() error {
 		ended = nil
 		for _, event := range s.conn.Events("Browser.downloadProgress") {
-			if p := decode[progress](s.t, string(event.Params)); p.State != "inProgress" {
+			if p := harness.Decode[progress](s.t, string(event.Params)); p.State != "inProgress" {
 				ended = append(ended, p)
 			}
 		}
@@ -127,7 +127,7 @@ func (s *session) awaitEmpty() {
 		return nil
 	})
 	s.expect(204, "DELETE", "all", nil)
-	folder := filepath.Dir(decode[struct{ Path string }](s.t, stored.Body).Path)
+	folder := filepath.Dir(harness.Decode[struct{ Path string }](s.t, stored.Body).Path)
 	harness.Eventually(s.t, func() error {
 		return filepath.WalkDir(folder, func(path string, entry os.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {
@@ -149,7 +149,7 @@ func TestSessionFolders(t *testing.T) {
 			s, neighbour := openSession(t, web, site, "up"), openSession(t, web, site, "neighbour")
 			const name = "in/Résumé 100% #1?.txt"
 			escaped := (&url.URL{Path: name}).EscapedPath()
-			stored := decode[struct{ Name, Path string }](t, s.expect(201, "PUT", escaped, strings.NewReader("a,b\r\n")))
+			stored := harness.Decode[struct{ Name, Path string }](t, s.expect(201, "PUT", escaped, strings.NewReader("a,b\r\n")))
 			for _, path := range []string{stored.Path, name} {
 				if got, err := s.upload(path); got != filepath.Base(name)+": a,b\r\n" {
 					t.Errorf("from %s the page reads %q (%v)", path, got, err)
@@ -268,7 +268,7 @@ func TestSessionFolders(t *testing.T) {
 			s.conn.Must("", "Target.createTarget", harness.Params{"url": site.URL + "/file?size=300000&hold", "browserContextId": made.BrowserContextID}, nil)
 			harness.Eventually(t, func() error {
 				for _, event := range s.conn.Events("Browser.downloadProgress") {
-					if decode[struct{ ReceivedBytes float64 }](t, string(event.Params)).ReceivedBytes > 0 {
+					if harness.Decode[struct{ ReceivedBytes float64 }](t, string(event.Params)).ReceivedBytes > 0 {
 						return nil
 					}
 				}

@@ -84,7 +84,7 @@ func TestStandInListensBeforeItsTurnAndItsSessionEndsWithIt(t *testing.T) {
 	if got, err := os.ReadFile(filepath.Join(dataDir, "DevToolsActivePort")); string(got) != first.socket.Port()+"\n"+first.socket.Path {
 		t.Errorf("DevToolsActivePort holds %q (%v) for %s", got, err, first.socket)
 	}
-	if got := decode[description](t, first.ask("GET", "/json/version/")); got.Socket != first.socket.String() || !strings.Contains(got.Browser, "Chrome/") {
+	if got := harness.Decode[description](t, first.ask("GET", "/json/version/")); got.Socket != first.socket.String() || !strings.Contains(got.Browser, "Chrome/") {
 		t.Errorf("while it is queued, /json/version gives %+v", got)
 	}
 	conn := harness.Connect(t, first.socket.String())
@@ -120,12 +120,12 @@ func TestStandIn(t *testing.T) {
 		chrome := launch(t, node.URL(), site.URL+"/")
 		var pages []description
 		harness.Eventually(t, func() error {
-			if pages = decode[[]description](t, chrome.ask("GET", "/json/list")); len(pages) != 1 || pages[0].URL != site.URL+"/" {
+			if pages = harness.Decode[[]description](t, chrome.ask("GET", "/json/list")); len(pages) != 1 || pages[0].URL != site.URL+"/" {
 				return errors.New("the URL on the command line is not the one page")
 			}
 			return nil
 		})
-		made := decode[description](t, chrome.ask("PUT", "/json/new?about:blank%23second"))
+		made := harness.Decode[description](t, chrome.ask("PUT", "/json/new?about:blank%23second"))
 		first, again, second := harness.Connect(t, pages[0].Socket), harness.Connect(t, pages[0].Socket), harness.Connect(t, made.Socket)
 		for conn, want := range map[*harness.Conn]string{first: site.URL + "/", again: site.URL + "/", second: "about:blank#second"} {
 			harness.Eventually(t, func() error {
@@ -197,7 +197,7 @@ func TestStandIn(t *testing.T) {
 	run("gives the server's version", func(t *testing.T) {
 		cmd := exec.Command(standIn(t), "--version")
 		cmd.Env = []string{"BROWSERPOOL_URL=http://" + node.Addr + "/chromium", "BROWSERPOOL_TOKEN=secret"}
-		_, number, _ := strings.Cut(decode[description](t, node.Get("/json/version")).Browser, "/")
+		_, number, _ := strings.Cut(harness.Decode[description](t, node.Get("/json/version")).Browser, "/")
 		chrome := harness.Start(t, cmd)
 		chrome.ExpectLine("Chromium " + number)
 		chrome.Finish()

@@ -7,6 +7,7 @@
 package harness
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"log"
@@ -151,4 +152,13 @@ func poll(check func() error) error {
 		}
 		time.Sleep(wait.Backoff(tries, 5*time.Millisecond, 100*time.Millisecond))
 	}
+}
+
+// Decode reads JSON, or fails the test.
+func Decode[T any](t testing.TB, text string) (value T) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
+		t.Fatalf("%v in %.500q", err, text)
+	}
+	return value
 }
