@@ -2,23 +2,17 @@ package render
 
 import (
 	"context"
-	_ "embed"
 	"io"
 	"time"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
-	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const (
-	maxCharacters = 32_000_000
-	closeTimeout  = 5 * time.Second
+	closeTimeout = 5 * time.Second
 	// maxReads is how often a page is read that navigates meanwhile.
 	maxReads = 3
 )
-
-//go:embed scripts/text.mjs
-var textScript string
 
 // A Tab is a loaded page. It is for one goroutine.
 type Tab struct {
@@ -66,30 +60,4 @@ func (t *Tab) read(ctx context.Context, read func() error) error {
 			return err
 		}
 	}
-}
-
-// Text returns the visible text of the elements that match include, or of the whole page, less
-// those that match ignore. It is an error if include is not empty and nothing matches it.
-func (t *Tab) Text(ctx context.Context, include, ignore []string) (string, error) {
-	var found struct {
-		Text    string `json:"text"`
-		Length  int    `json:"length"`
-		Matches int    `json:"matches"`
-	}
-	t.writing = false
-	switch err := t.read(ctx, func() error { return t.Run(ctx, textScript, &found, include, ignore, maxCharacters) }); {
-	case err != nil:
-		return "", err
-	case found.Matches == 0 && len(include) > 0:
-		return "", fault.NoElement.Errorf("nothing on the page matches %.200q; check the selectors", include)
-	default:
-		return found.Text, checkLength(found.Length, maxCharacters)
-	}
-}
-
-func checkLength(length, most int) error {
-	if length > most {
-		return fault.TooLarge.Errorf("the result would have %d characters, and the limit is %d; take parts of the page with /scrape", length, most)
-	}
-	return nil
 }
