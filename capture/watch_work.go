@@ -9,6 +9,7 @@ import (
 
 	"github.com/browserpool/browserpool/capture/internal/jobs"
 	"github.com/browserpool/browserpool/capture/internal/notify"
+	"github.com/browserpool/browserpool/capture/internal/reader"
 	"github.com/browserpool/browserpool/capture/internal/render"
 	"github.com/browserpool/browserpool/capture/internal/watches"
 	"github.com/browserpool/browserpool/internal/fault"
@@ -92,7 +93,11 @@ func (j *Jobs) look(ctx context.Context, input jobs.Input) (output jobs.Output, 
 	}
 	var status int
 	err = render.Visit(ctx, j.service.engine, options, &load, func(ctx context.Context, tab *render.Tab) error {
-		text, err := tab.Text(ctx, d.Include, d.Ignore)
+		var text string
+		err := tab.Read(ctx, reader.SameSite, func(r *reader.Reader) (err error) {
+			text, err = r.FirstWay(ctx, reader.Wish{Include: d.Include, Ignore: d.Ignore})
+			return err
+		})
 		if status = tab.Response().Status; status >= http.StatusBadRequest {
 			return fault.ErrorStatus.Errorf("the site answered %d %s", status, http.StatusText(status))
 		}

@@ -21,8 +21,9 @@ type Driver struct {
 	session *proxy.Session
 
 	// The actions' own.
-	browser *engine.Browser
-	step    Step
+	browser  *engine.Browser
+	step     Step
+	diverted *engine.Delivery // a PDF that goto has led to, and that the headless shell could only download
 
 	tabs tabs
 
@@ -71,7 +72,9 @@ func (d *Driver) Begin(ctx context.Context, step Step) error {
 	if d.step.Acts || step.Acts {
 		d.tabs.stir()
 	}
-	d.step = step
+	if d.step = step; step.Acts {
+		d.diverted = nil
+	}
 	if d.browser == nil {
 		if err := d.connect(ctx); err != nil {
 			return err

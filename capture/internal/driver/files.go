@@ -127,7 +127,7 @@ func (d *Driver) Upload(ctx context.Context, p UploadParams) (Uploaded, error) {
 		return result, err
 	}
 	return result, d.aim(ctx, p.Selector, p.Wait, "aimUpload", p.Selector, func(ctx context.Context, t *tab, _ readiness) error {
-		input, err := t.Object(ctx, pageScript, "fileInput", p.Selector)
+		input, err := t.Main().Object(ctx, pageScript, "fileInput", p.Selector)
 		if err == nil {
 			_, err = cdpclient.Call(ctx, t, dom.SetFileInputFiles, dom.SetFileInputFilesParams{Files: []string{p.FilePath}, ObjectID: input})
 		}

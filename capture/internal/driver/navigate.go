@@ -70,6 +70,9 @@ func (d *Driver) Goto(ctx context.Context, p GotoParams) (Arrival, error) {
 	err = t.Navigate(ctx, strings.TrimSpace(p.URL), p.Referer, p.until())
 	if fault.PageError.Is(err) && d.awaitDownload(ctx, before) != before {
 		err = nil // the page stays, and get_last_download has the file
+		if latest := t.Latest(); latest.PDF != nil || latest.Unkept != nil {
+			d.diverted = &latest
+		}
 	}
 	return t.arrive(ctx, err)
 }

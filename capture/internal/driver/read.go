@@ -5,15 +5,30 @@ import (
 	_ "embed"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/capture/internal/reader"
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
 //go:embed scripts/page.mjs
-var pageScript string
+var pageModule string
+
+var pageScript = reader.Link(pageModule)
+
+// maxElementText is in characters.
+const maxElementText = 10_000
 
 // read runs one operation of the page script, and again if the page navigates under it.
 func (t *tab) read(ctx context.Context, result any, operation string, params any) error {
-	return engine.Poll(ctx, func() (bool, error) { return true, t.Run(ctx, pageScript, result, operation, params) })
+	return engine.Poll(ctx, func() (bool, error) { return true, t.readOnce(ctx, result, operation, params) })
+}
+
+func (t *tab) readOnce(ctx context.Context, result any, operation string, params any) error {
+	if chosen, has := params.(interface{ selector() string }); has {
+		if err := reader.Prepare(ctx, t.Page, chosen.selector()); err != nil {
+			return err
+		}
+	}
+	return t.Run(ctx, pageScript, result, operation, params)
 }
 
 // ask is read on the active tab.
@@ -26,17 +41,6 @@ func ask[R any](ctx context.Context, d *Driver, operation string, params any) (r
 }
 
 type (
-	GetTextParams struct {
-		Limit int `json:"limit" default:"10000" range:"1 10000000 characters"`
-	}
-	PageText struct {
-		Text   string `json:"text"`
-		Length int    `json:"length"` // of all of it
-	}
-	PageHTML struct {
-		HTML   string `json:"html"`
-		Length int    `json:"length"`
-	}
 	PageInfo struct {
 		URL        string `json:"url"`
 		Title      string `json:"title"`
@@ -55,20 +59,12 @@ type (
 	}
 )
 
-func (d *Driver) GetText(ctx context.Context, p GetTextParams) (PageText, error) {
-	return ask[PageText](ctx, d, "text", p)
-}
-
-func (d *Driver) GetHTML(ctx context.Context, _ None) (PageHTML, error) {
-	return ask[PageHTML](ctx, d, "html", nil)
-}
-
 func (d *Driver) GetPageInfo(ctx context.Context, _ None) (PageInfo, error) {
 	return ask[PageInfo](ctx, d, "info", nil)
 }
 
 type (
-	// Selector is CSS, or XPath after xpath=.
+	// Selector is CSS, XPath or one of Puppeteer's forms.
 	Selector struct {
 		Selector string `json:"selector" required:"text"`
 	}
@@ -97,6 +93,8 @@ type (
 	}
 )
 
+func (s Selector) selector() string { return s.Selector }
+
 func (s Selector) missing() error {
 	return fault.NoElement.Errorf("no element matches %.200q; check the selector, or use wait_for_element first", s.Selector)
 }
@@ -112,8 +110,26 @@ func (d *Driver) GetElement(ctx context.Context, p Selector) (Element, error) {
 	return found.Elements[0], nil
 }
 
-func (d *Driver) GetElements(ctx context.Context, p GetElementsParams) (Elements[Element], error) {
-	return ask[Elements[Element]](ctx, d, "elements", p)
+func (d *Driver) GetElements(ctx context.Context, p GetElementsParams) (result Elements[Element], err error) {
+	err = d.look(ctx, reader.AllFrames, func(t *tab, r *reader.Reader) (err error) {
+		var found Elements[struct {
+			Element
+			Passage reader.Passage `json:"passage"`
+		}]
+		if err := t.readOnce(ctx, &found, "elements", p); err != nil {
+			return err
+		}
+		result = Elements[Element]{found.Count, found.Total, make([]Element, len(found.Elements))}
+		for i, e := range found.Elements {
+			if e.Text, err = r.Complete(ctx, e.Passage); err != nil {
+				return err
+			}
+			e.Text = cut(e.Text, maxElementText)
+			result.Elements[i] = e.Element
+		}
+		return nil
+	})
+	return result, err
 }
 
 type (

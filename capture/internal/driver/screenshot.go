@@ -12,6 +12,7 @@ import (
 	"golang.org/x/image/draw"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/capture/internal/reader"
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
@@ -62,7 +63,9 @@ func (d *Driver) Screenshot(ctx context.Context, p ScreenshotParams) (Screenshot
 // picture takes a screenshot, and again if the page navigates under it.
 func (t *tab) picture(ctx context.Context, shot engine.Shot) (picture []byte, err error) {
 	err = engine.Poll(ctx, func() (_ bool, err error) {
-		picture, err = t.Screenshot(ctx, shot)
+		r := reader.New(t.Page, reader.AllFrames)
+		defer r.Close(ctx)
+		picture, err = r.Picture(ctx, shot, "")
 		return true, err
 	})
 	return picture, err

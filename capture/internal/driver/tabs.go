@@ -129,6 +129,7 @@ func (d *Driver) adoptLocked(ctx context.Context, p *engine.Page) *tab {
 	t := &tab{Page: p}
 	d.tabs.open = append(d.tabs.open, t)
 	p.Listen(func(event any) { d.observe(t, event) })
+	_ = p.SetFiles(ctx, engine.CopyFiles) // it may have closed itself
 	d.mu.Lock()
 	d.dialogs.add(t)
 	logging := d.console.enabled

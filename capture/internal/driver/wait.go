@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/capture/internal/reader"
 )
 
 type (
@@ -26,11 +27,12 @@ type (
 )
 
 func (d *Driver) HasElement(ctx context.Context, p ElementState) (bool, error) {
-	return ask[bool](ctx, d, "hasElement", p)
-}
-
-func (d *Driver) HasText(ctx context.Context, p Text) (bool, error) {
-	return ask[bool](ctx, d, "hasText", p)
+	var is bool
+	err := d.look(ctx, reader.NoFrames, func(t *tab, _ *reader.Reader) (err error) {
+		is, err = reader.Is(ctx, t.Page, p.Selector, reader.State(p.State))
+		return err
+	})
+	return is, err
 }
 
 // HasURL lets one star match slashes too.

@@ -2,10 +2,10 @@ package engine
 
 import (
 	"context"
-	_ "embed"
 	"strings"
 
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/dom"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
 
@@ -16,11 +16,16 @@ import (
 // Function takes the source of a module with one default export, and returns the function's.
 func Function(module string) string { return strings.Replace(module, "export default ", "", 1) }
 
+// Run is [Frame.Run] in the main frame.
+func (p *Page) Run(ctx context.Context, source string, result any, args ...any) error {
+	return p.Main().Run(ctx, source, result, args...)
+}
+
 // Run calls a JavaScript function with args as values, awaits its result and decodes that into result,
 // unless that is nil. It sees the page's document, but not its globals, so the page cannot tamper with it.
 // The source may be that of a module whose only statement is "export default function".
-func (p *Page) Run(ctx context.Context, source string, result any, args ...any) error {
-	reply, err := p.callFunction(ctx, source, true, args)
+func (f Frame) Run(ctx context.Context, source string, result any, args ...any) error {
+	reply, err := f.callFunction(ctx, source, true, args)
 	if err != nil {
 		return err
 	}
@@ -28,30 +33,52 @@ func (p *Page) Run(ctx context.Context, source string, result any, args ...any) 
 }
 
 // Object is Run for a function that returns an object, such as an element. The result names it in commands.
-func (p *Page) Object(ctx context.Context, source string, args ...any) (runtime.RemoteObjectID, error) {
-	reply, err := p.callFunction(ctx, source, false, args)
+func (f Frame) Object(ctx context.Context, source string, args ...any) (runtime.RemoteObjectID, error) {
+	reply, err := f.callFunction(ctx, source, false, args)
 	if err != nil || reply.ExceptionDetails != nil {
 		return "", Thrown(reply.ExceptionDetails, err)
 	}
 	return reply.Result.ObjectID, nil
 }
 
-func (p *Page) callFunction(ctx context.Context, source string, byValue bool, args []any) (none runtime.CallFunctionOnResult, _ error) {
+// Node returns an argument for Run that arrives as one of the frame's nodes.
+func (f Frame) Node(ctx context.Context, node cdp.BackendNodeID) (runtime.RemoteObjectID, error) {
+	world, err := f.world(ctx)
+	if err != nil {
+		return "", err
+	}
+	resolved, err := cdpclient.Call(ctx, f, dom.ResolveNode, dom.ResolveNodeParams{BackendNodeID: node, ExecutionContextID: world})
+	if err != nil {
+		return "", err
+	}
+	return resolved.Object.ObjectID, nil
+}
+
+// world returns the same one each time for a document.
+func (f Frame) world(ctx context.Context) (runtime.ExecutionContextID, error) {
+	world, err := cdpclient.Call(ctx, f, page.CreateIsolatedWorld, page.CreateIsolatedWorldParams{FrameID: f.id, WorldName: "capture"})
+	return world.ExecutionContextID, err
+}
+
+func (f Frame) callFunction(ctx context.Context, source string, byValue bool, args []any) (none runtime.CallFunctionOnResult, _ error) {
 	arguments := make([]*runtime.CallArgument, len(args))
 	for i, arg := range args {
+		if object, is := arg.(runtime.RemoteObjectID); is {
+			arguments[i] = &runtime.CallArgument{ObjectID: object}
+			continue
+		}
 		value, err := cdpclient.Marshal(arg)
 		if err != nil {
 			return none, err
 		}
 		arguments[i] = &runtime.CallArgument{Value: value}
 	}
-	// Chrome makes one world of each name for a document.
-	world, err := cdpclient.Call(ctx, p, page.CreateIsolatedWorld, page.CreateIsolatedWorldParams{FrameID: cdp.FrameID(p.ID()), WorldName: "capture"})
+	world, err := f.world(ctx)
 	if err != nil {
 		return none, err
 	}
-	return cdpclient.Call(ctx, p, runtime.CallFunctionOn, runtime.CallFunctionOnParams{
-		FunctionDeclaration: Function(source), Arguments: arguments, ExecutionContextID: world.ExecutionContextID,
+	return cdpclient.Call(ctx, f, runtime.CallFunctionOn, runtime.CallFunctionOnParams{
+		FunctionDeclaration: Function(source), Arguments: arguments, ExecutionContextID: world,
 		ReturnByValue: &byValue, AwaitPromise: new(true),
 	})
 }
@@ -59,9 +86,11 @@ func (p *Page) callFunction(ctx context.Context, source string, byValue bool, ar
 // RunFirst calls a function among the page's globals in each later document, before its own scripts.
 // With now it does in this one too, which makes Chrome set up JavaScript even for a blank page.
 func (p *Page) RunFirst(ctx context.Context, source string, now bool) error {
-	_, err := cdpclient.Call(ctx, p, page.AddScriptToEvaluateOnNewDocument,
-		page.AddScriptToEvaluateOnNewDocumentParams{Source: "(" + Function(source) + ")()", RunImmediately: &now})
-	return err
+	return p.Call(ctx, page.CommandAddScriptToEvaluateOnNewDocument, first(source, now), nil)
+}
+
+func first(source string, now bool) page.AddScriptToEvaluateOnNewDocumentParams {
+	return page.AddScriptToEvaluateOnNewDocumentParams{Source: "(" + Function(source) + ")()", RunImmediately: &now}
 }
 
 // Evaluate runs a caller's own JavaScript among the page's globals, and treats its result as Run does.
@@ -98,26 +127,4 @@ func decode(value *runtime.RemoteObject, thrown *runtime.ExceptionDetails, resul
 		return fault.PageError.Errorf("JavaScript in the page gave a value of the wrong kind (%s)", value.Type)
 	}
 	return nil
-}
-
-// A State is what to wait for of a selector.
-type State string
-
-// The states. Hidden includes Detached.
-const (
-	Attached State = "attached"
-	Detached State = "detached"
-	Visible  State = "visible"
-	Hidden   State = "hidden"
-)
-
-//go:embed scripts/state.mjs
-var stateScript string
-
-// WaitSelector waits for a CSS selector to be in a state.
-func (p *Page) WaitSelector(ctx context.Context, selector string, state State) error {
-	return Poll(ctx, func() (reached bool, err error) {
-		err = p.Run(ctx, stateScript, &reached, selector, state)
-		return reached, err
-	})
 }

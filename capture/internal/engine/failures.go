@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -23,6 +24,22 @@ const (
 	// errNoLogin is how it reports a 401 that nobody can answer.
 	errNoLogin = "net::ERR_INVALID_AUTH_CREDENTIALS"
 )
+
+func isBlocked(failure string) bool { return strings.HasPrefix(failure, errBlocked) }
+
+func errCutShort(address, sign string) error {
+	return fault.Unreachable.Errorf("%.300s sent only a part of its answer (%s); try again", cmp.Or(Origin(address).Host, "the site"), sign)
+}
+
+type cutShort struct{ error }
+
+func (c cutShort) Unwrap() error { return c.error }
+
+// CutShort reports whether a page failed only in that its end never came. It shows the rest.
+func CutShort(err error) bool {
+	_, is := errors.AsType[cutShort](err)
+	return is
+}
 
 var errNavigated = fault.PageError.Errorf("the page navigated while it was being read; wait for something on the page that it leads to")
 

@@ -54,6 +54,7 @@ type document struct {
 	reached  []Until
 	url      string
 	response *network.Response
+	delivery *Delivery // nil if it came from no site
 	clock    clock
 	failure  string // Chrome's error, if this is its page for one
 
@@ -177,8 +178,7 @@ func (p *Page) waitAfter(ctx context.Context, serial int, until []Until) error {
 	if err := p.Failure(ctx); err != nil {
 		return err
 	}
-	serial = p.snapshot().serial
-	if err := p.WaitUntil(ctx, until...); err != nil || p.snapshot().serial == serial {
+	if err := p.WaitUntil(ctx, until...); err != nil {
 		return err
 	}
 	return p.Failure(ctx)
@@ -289,9 +289,16 @@ func (p *Page) connection(ctx context.Context, address string) (c connection, er
 	return c, err
 }
 
-// Failure returns an error if what the page shows is not from its site, but Chrome's or the forward proxy's word that it failed.
+// Failure returns an error if what the page shows is not from its site, but Chrome's or the forward proxy's word
+// that it failed. So it does for a part of the site's answer, for which [CutShort] is true.
 func (p *Page) Failure(ctx context.Context) error {
-	d := p.snapshot()
+	d, delivery := p.snapshot(), p.Main().Delivery()
+	if delivery.Unkept != nil && (fault.Unreachable.Is(delivery.Unkept) || d.failure != "") {
+		return delivery.Unkept
+	}
+	if d.failure == "" && delivery.Failure != "" && !delivery.Abandoned {
+		return cutShort{errCutShort(d.url, delivery.Failure)}
+	}
 	if d.failure == errEmptyStatus || d.failure == errNoLogin {
 		d.failure = ""
 	}
@@ -311,7 +318,7 @@ func (p *Page) Failure(ctx context.Context) error {
 		return nil
 	case d.failure == errUnsafePort:
 		return fault.Refused.Errorf("Chrome does not connect to the port of %.300s (%s); serve the page on another", host, d.failure)
-	case strings.HasPrefix(d.failure, errBlocked):
+	case isBlocked(d.failure):
 		return fault.BadRequest.Errorf("the page itself matches what the request rejects; narrow rejectRequestPattern or rejectResourceTypes")
 	default:
 		return fault.Unreachable.Errorf("%.300s cannot be reached (%s); check the URL", host, d.failure)

@@ -3,9 +3,11 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/inspector"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
@@ -15,8 +17,12 @@ import (
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
-// maxPageBytes bounds what one document may receive, after decompression.
-const maxPageBytes = 512 << 20
+const (
+	// maxPageBytes bounds what one document may receive, after decompression.
+	maxPageBytes = 512 << 20
+	// MaxBodyBytes is how much of its responses a renderer keeps for [Frame.Body].
+	MaxBodyBytes = 16 << 20
+)
 
 var (
 	errPageTooLarge = fault.TooLarge.Errorf("the page loaded over %d MiB, and was closed; load a smaller one, or in a render leave some of it out with rejectResourceTypes", maxPageBytes>>20)
@@ -29,27 +35,30 @@ type Page struct {
 	*attachment
 	frame cdp.FrameID // the main one, which has the target's id
 
-	mu        sync.Mutex
-	document  document
-	traffic   traffic
-	received  int64         // bytes, since the document began
-	changed   chan struct{} // closed and replaced when document or traffic changes
-	listeners []func(event any)
-	dialog    *page.HandleJavaScriptDialogParams
+	mu           sync.Mutex
+	document     document
+	traffic      traffic
+	deliveries   deliveries
+	interception interception
+	remotes      map[cdp.FrameID]*attachment // the frames that are targets
+	hosts        map[cdp.FrameID]*attachment // the target in which each frame was made
+	settings     []command                   // for each target
+	received     int64                       // bytes, since the document began
+	changed      chan struct{}               // closed and replaced when document or traffic changes
+	listeners    []func(event any)
+	dialog       *page.HandleJavaScriptDialogParams
 }
 
-// pageSetup has a page report what a Page keeps track of. The Runtime domain stays off, since a page can tell when it is on.
-var pageSetup = []struct {
-	method string
-	params any
-}{
-	// Without the limits, the renderer keeps a copy of each response, up to 200 MB, that we never ask for.
-	{network.CommandEnable, network.EnableParams{MaxTotalBufferSize: new(int64(1)), MaxResourceBufferSize: new(int64(1))}},
+// targetSetup has a target report what a Page keeps track of. The Runtime domain stays off, since a page can tell when it is on.
+var targetSetup = []command{
+	// Without the limits, the renderer keeps up to 200 MB of responses.
+	{network.CommandEnable, network.EnableParams{MaxTotalBufferSize: new(int64(MaxBodyBytes)), MaxResourceBufferSize: new(int64(MaxBodyBytes))}},
 	{inspector.CommandEnable, nil},
 	{page.CommandEnable, nil},
-	{target.CommandSetAutoAttach, target.SetAutoAttachParams{AutoAttach: true, Flatten: new(true)}},
-	{page.CommandSetLifecycleEventsEnabled, page.SetLifecycleEventsEnabledParams{Enabled: true}},
+	{target.CommandSetAutoAttach, target.SetAutoAttachParams{AutoAttach: true, WaitForDebuggerOnStart: true, Flatten: new(true)}},
 }
+
+var pageSetup = append(slices.Clip(targetSetup), command{page.CommandSetLifecycleEventsEnabled, page.SetLifecycleEventsEnabledParams{Enabled: true}})
 
 // NewPage opens a blank page.
 func (b *Browser) NewPage(ctx context.Context) (*Page, error) {
@@ -67,7 +76,9 @@ func (b *Browser) Attach(ctx context.Context, id target.ID) (*Page, error) {
 		return nil, err
 	}
 	p := &Page{attachment: b.newAttachment(), frame: cdp.FrameID(id), changed: make(chan struct{})}
-	p.begin("", attached.SessionID, p.observe)
+	p.remotes, p.hosts = map[cdp.FrameID]*attachment{}, map[cdp.FrameID]*attachment{}
+	p.deliveries, p.interception.paused = deliveries{}, map[fetch.RequestID]*attachment{}
+	p.begin("", attached.SessionID, func(event any) { p.observe(p.attachment, event) })
 	b.spawn(p.detachAtEnd)
 	for _, command := range pageSetup {
 		if err := p.Call(ctx, command.method, command.params, nil); err != nil {
@@ -90,7 +101,8 @@ func (p *Page) Broken() bool {
 	return errors.Is(cause, errPageCrashed) || errors.Is(cause, errPageTooLarge)
 }
 
-// Listen passes the page's further events to fn, in order. fn must not block or send a command; see Go.
+// Listen passes the page's further events to fn, in order, with the requests of its frames from other sites.
+// fn must not block or send a command; see Go.
 func (p *Page) Listen(fn func(event any)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -117,16 +129,47 @@ func (p *Page) Close(ctx context.Context) error {
 }
 
 // observe runs on the connection's reader, so an event is seen before any reply that follows it.
-func (p *Page) observe(event any) {
-	for _, listen := range p.note(event) {
+func (p *Page) observe(from *attachment, event any) {
+	for _, listen := range p.note(from, event) {
 		listen(event)
 	}
 }
 
-// note brings the page's own state up to date, and returns its listeners.
-func (p *Page) note(event any) []func(event any) {
+// note brings the page's own state up to date, and returns the listeners that the event is for.
+func (p *Page) note(from *attachment, event any) []func(event any) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.notePausedLocked(from, event) {
+		return nil
+	}
+	switch event := event.(type) {
+	case *target.EventAttachedToTarget:
+		p.adoptLocked(from, event)
+	case *network.EventDataReceived:
+		p.receiveLocked(event.DataLength)
+	case *network.EventWebSocketFrameReceived:
+		p.receiveLocked(int64(len(event.Response.PayloadData)))
+	}
+	p.noteHostLocked(from, event)
+	p.deliveries.observe(event, p.frame)
+	changed, heard := p.traffic.observe(event, p.frame), true
+	if from == p.attachment {
+		p.noteOwnLocked(event)
+		changed = p.document.observe(event, p.frame) || changed
+	} else {
+		heard = p.noteRemoteLocked(from, event)
+	}
+	if changed {
+		close(p.changed)
+		p.changed = make(chan struct{})
+	}
+	if !heard {
+		return nil
+	}
+	return p.listeners
+}
+
+func (p *Page) noteOwnLocked(event any) {
 	switch event := event.(type) {
 	case *inspector.EventTargetCrashed:
 		p.end(errPageCrashed)
@@ -134,12 +177,8 @@ func (p *Page) note(event any) []func(event any) {
 		p.end(errPageClosed)
 	case *page.EventFrameNavigated:
 		if event.Frame.ID == p.frame {
-			p.received = 0
+			p.received, p.document.delivery = 0, p.deliveries[p.frame]
 		}
-	case *network.EventDataReceived:
-		p.receiveLocked(event.DataLength)
-	case *network.EventWebSocketFrameReceived:
-		p.receiveLocked(int64(len(event.Response.PayloadData)))
 	case *page.EventJavascriptDialogOpening:
 		answer := page.HandleJavaScriptDialogParams{Accept: event.Type == page.DialogTypeBeforeunload}
 		if p.dialog != nil {
@@ -147,11 +186,6 @@ func (p *Page) note(event any) []func(event any) {
 		}
 		p.browser.spawn(func() { p.browser.tell(p.id, page.CommandHandleJavaScriptDialog, answer) })
 	}
-	if inDocument, inTraffic := p.document.observe(event, p.frame), p.traffic.observe(event, p.frame); inDocument || inTraffic {
-		close(p.changed)
-		p.changed = make(chan struct{})
-	}
-	return p.listeners
 }
 
 // receiveLocked closes a page that passes its limit, since nothing less keeps it from asking again.

@@ -62,6 +62,7 @@ type traffic struct {
 type request struct {
 	began    time.Time
 	frame    cdp.FrameID
+	document bool
 	patience time.Duration
 }
 
@@ -78,11 +79,12 @@ func (t *traffic) observe(event any, main cdp.FrameID) (changed bool) {
 	case *network.EventWebSocketCreated:
 		t.app = true
 	case *target.EventAttachedToTarget:
-		// What a worker or an out-of-process frame loads, itself included, ends out of our sight.
-		t.app = true
-		return t.end(network.RequestID(event.TargetInfo.TargetID)) || t.leave(cdp.FrameID(event.TargetInfo.TargetID))
+		if event.TargetInfo.Type != "iframe" { // what a worker loads, itself included, ends out of our sight
+			t.app = true
+			return t.end(network.RequestID(event.TargetInfo.TargetID))
+		}
 	case *page.EventFrameDetached:
-		return t.leave(event.FrameID)
+		return t.leave(event.FrameID, event.Reason == page.FrameDetachedReasonSwap)
 	case *page.EventFrameNavigated:
 		if event.Frame.ID == main {
 			*t = traffic{last: time.Now(), watched: t.watched}
@@ -116,7 +118,7 @@ func (t *traffic) begin(event *network.EventRequestWillBeSent) bool {
 		return false
 	}
 	t.last = time.Now()
-	t.open[event.RequestID] = request{t.last, event.FrameID, patienceFor(event)}
+	t.open[event.RequestID] = request{t.last, event.FrameID, event.Type == network.ResourceTypeDocument, patienceFor(event)}
 	return true
 }
 
@@ -162,9 +164,10 @@ func (t *traffic) end(id network.RequestID) bool {
 	return open
 }
 
-func (t *traffic) leave(frame cdp.FrameID) bool {
+// leave forgets a frame's requests. One that only moves to another process takes its document along.
+func (t *traffic) leave(frame cdp.FrameID, moves bool) bool {
 	before := len(t.open)
-	maps.DeleteFunc(t.open, func(_ network.RequestID, r request) bool { return r.frame == frame })
+	maps.DeleteFunc(t.open, func(_ network.RequestID, r request) bool { return r.frame == frame && (!moves || !r.document) })
 	return len(t.open) < before
 }
 
@@ -206,7 +209,7 @@ func (p *Page) WatchTimers(ctx context.Context, now bool) error {
 	if watched {
 		return nil
 	}
-	return p.RunFirst(ctx, timersScript, now)
+	return p.Everywhere(ctx, page.CommandAddScriptToEvaluateOnNewDocument, first(timersScript, now))
 }
 
 // WaitQuiet waits for the page to be parsed and to have stopped loading things. Long polls, repeated
@@ -252,6 +255,9 @@ func (p *Page) settle(ctx context.Context) error {
 			return err
 		}
 		timers = slices.DeleteFunc(timers, func(ms float64) bool { return milliseconds(ms) > time.Until(horizon) })
+		if len(timers) == 0 && p.framesHaveTimers(ctx, horizon) {
+			timers = []float64{0}
+		}
 		p.mu.Lock()
 		gone, quiet := left(), !p.traffic.quietAt().After(time.Now())
 		p.mu.Unlock()
@@ -266,6 +272,22 @@ func (p *Page) settle(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// askTimers is answered by timersScript, which is among the frame's own globals.
+const askTimers = `(within) => !dispatchEvent(new CustomEvent("timers-due", {cancelable: true, detail: within}))`
+
+// framesHaveTimers reports whether one that a frame has set is due by horizon.
+func (p *Page) framesHaveTimers(ctx context.Context, horizon time.Time) bool {
+	ctx, cancel := context.WithDeadline(ctx, horizon)
+	defer cancel()
+	for _, frame := range p.subframes() {
+		var due bool
+		if err := frame.Run(ctx, askTimers, &due, time.Until(horizon).Milliseconds()); err == nil && due {
+			return true
+		}
+	}
+	return false
 }
 
 func milliseconds(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }

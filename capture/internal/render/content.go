@@ -3,7 +3,6 @@ package render
 import (
 	"bytes"
 	"context"
-	_ "embed"
 	"net/url"
 	"strings"
 
@@ -16,6 +15,8 @@ import (
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 
+	"github.com/browserpool/browserpool/capture/internal/pdf"
+	"github.com/browserpool/browserpool/capture/internal/reader"
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
@@ -28,57 +29,61 @@ const (
 	mediaMarkdown = "text/markdown; charset=utf-8"
 )
 
-//go:embed scripts/markup.mjs
-var markupScript string
+// Reading is the part of a request that says how a page's text is read.
+type Reading struct {
+	Frames reader.Frames `json:"frames,omitzero" enum:"all,same-site,none" default:"all" doc:"Which of the page's frames are read."`
+}
 
 // Content asks for a page's HTML, text or Markdown.
 type Content struct {
 	Load
+	Reading
 	Format  string `json:"format,omitzero" enum:"html,text,markdown" default:"html" doc:"Text and Markdown have only what is visible."`
 	Article bool   `json:"article,omitzero" doc:"Only the main article, without menus, banners and footers."`
 }
 
-type markup struct {
-	HTML   string `json:"html"`
-	Length int    `json:"length"`
-	Base   string `json:"base"`
-}
-
-func (t *Tab) markup(ctx context.Context, visibleOnly bool, most int) (m markup, err error) {
-	if err := t.Run(ctx, markupScript, &m, visibleOnly, most); err != nil {
-		return m, err
-	}
-	return m, checkLength(m.Length, most)
-}
-
 func (c *Content) capture(ctx context.Context, tab *Tab, out *output) error {
+	r := reader.New(tab.Page, c.Frames)
+	defer r.Close(ctx)
+	media, body, err := c.read(ctx, r)
+	if err != nil {
+		return err
+	}
+	return out.write(ctx, media, body)
+}
+
+func (c *Content) read(ctx context.Context, r *reader.Reader) (media string, body []byte, err error) {
+	switch file, err := r.File(ctx); {
+	case err != nil:
+		return "", nil, err
+	case file == nil:
+	case c.Format == "text":
+		return mediaText, []byte(file.Text), nil
+	case c.Format == "markdown":
+		return mediaMarkdown, []byte(file.Text), nil
+	case file.MediaType != pdf.MediaType:
+		return file.MediaType + "; charset=utf-8", []byte(file.Text), nil
+	}
 	switch {
 	case c.Article || c.Format == "markdown":
-		page, err := tab.markup(ctx, true, maxConverted)
+		page, err := r.Markup(ctx, maxConverted)
 		if err != nil {
-			return err
+			return "", nil, err
 		}
-		media, body, err := c.convert(ctx, page)
-		if err != nil {
-			return fault.TooLarge.Errorf("the page cannot be converted (%.200v); ask for its html or text", err)
+		if media, body, err = c.convert(ctx, page); err != nil {
+			return "", nil, fault.TooLarge.Errorf("the page cannot be converted (%.200v); ask for its html or text", err)
 		}
-		return out.write(ctx, media, body)
+		return media, body, nil
 	case c.Format == "text":
-		text, err := tab.Text(ctx, nil, nil)
-		if err != nil {
-			return err
-		}
-		return out.write(ctx, mediaText, []byte(text))
+		page, err := r.Text(ctx, reader.Wish{})
+		return mediaText, []byte(page.Text), err
 	default:
-		page, err := tab.markup(ctx, false, maxCharacters)
-		if err != nil {
-			return err
-		}
-		return out.write(ctx, mediaHTML, []byte(page.HTML))
+		page, err := r.HTML(ctx)
+		return mediaHTML, []byte(page), err
 	}
 }
 
-func (c *Content) convert(ctx context.Context, page markup) (media string, body []byte, err error) {
+func (c *Content) convert(ctx context.Context, page reader.Markup) (media string, body []byte, err error) {
 	root, err := html.Parse(strings.NewReader(page.HTML))
 	if err == nil && c.Article {
 		root, err = article(root, page.Base)
@@ -94,15 +99,16 @@ func (c *Content) convert(ctx context.Context, page markup) (media string, body 
 		}
 		body, err = converter.NewConverter(converter.WithPlugins(
 			base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), strikethrough.NewStrikethroughPlugin(),
-			table.NewTablePlugin(table.WithHeaderPromotion(true), table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal)),
+			table.NewTablePlugin(table.WithHeaderPromotion(true), table.WithNewlineBehavior(table.NewlineBehaviorPreserve),
+				table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal)),
 		)).ConvertNode(root, converter.WithContext(ctx))
-		return mediaMarkdown, body, err
+		return mediaMarkdown, bytes.ReplaceAll(body, []byte("  <br />"), []byte("<br>")), err
 	case "text":
 		err = readability.Article{Node: root}.RenderText(&buffer)
 		return mediaText, buffer.Bytes(), err
 	default:
 		err = html.Render(&buffer, root)
-		return mediaHTML, buffer.Bytes(), err
+		return mediaHTML, []byte(reader.DeclareUTF8(buffer.String())), err
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"strings"
 	"testing"
+
+	"github.com/browserpool/browserpool/capture/internal/reader"
 )
 
 func TestAShortPageCannotAskForEndlessMarkdown(t *testing.T) {
@@ -14,14 +16,14 @@ func TestAShortPageCannotAskForEndlessMarkdown(t *testing.T) {
 		"quoted lines": strings.Repeat("<blockquote>", 400) + "<pre>" + strings.Repeat("a\n", 100_000),
 		"listed lines": strings.Repeat("<ol start=999999999999><li>", 200) + "<pre>" + strings.Repeat("a\n", 100_000),
 	} {
-		if _, _, err := (&Content{Format: "markdown"}).convert(t.Context(), markup{HTML: page}); !errors.Is(err, errTooHeavy) {
+		if _, _, err := (&Content{Format: "markdown"}).convert(t.Context(), reader.Markup{HTML: page}); !errors.Is(err, errTooHeavy) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
 }
 
 func TestSpansReachAsFarAsInABrowser(t *testing.T) {
-	page := markup{HTML: "<table><tr><td rowspan=2000000000>a<td>b<tr><td colspan=2000000000>c</table>"}
+	page := reader.Markup{HTML: "<table><tr><td rowspan=2000000000>a<td>b<tr><td colspan=2000000000>c</table>"}
 	_, body, err := (&Content{Format: "markdown"}).convert(t.Context(), page)
 	lines := strings.Split(string(body), "\n")
 	if err != nil || len(lines) != 3 || strings.Count(lines[2], "|") != maxColumnSpan+2 {
@@ -30,7 +32,7 @@ func TestSpansReachAsFarAsInABrowser(t *testing.T) {
 }
 
 func TestALongTableMayHaveARowThatSpansAllTheWay(t *testing.T) {
-	page := markup{HTML: "<table>" + strings.Repeat("<tr><td>a<td>b<td>c", 2500) + "<tr><td colspan=999>total</table>"}
+	page := reader.Markup{HTML: "<table>" + strings.Repeat("<tr><td>a<td>b<td>c", 2500) + "<tr><td colspan=999>total</table>"}
 	_, body, err := (&Content{Format: "markdown"}).convert(t.Context(), page)
 	if end := "| a | b | c |\n| total |  |  |"; err != nil || !strings.HasSuffix(string(body), end) {
 		t.Errorf("got %v and %d bytes: %.100s", err, len(body), body)
@@ -50,7 +52,7 @@ func FuzzConvert(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, page string, choice uint8) {
 		c := &Content{Format: []string{"markdown", "text", "html"}[choice%3], Article: choice > 0}
-		if _, body, _ := c.convert(t.Context(), markup{HTML: page, Base: "http://a.test/"}); len(body) > maxWeight {
+		if _, body, _ := c.convert(t.Context(), reader.Markup{HTML: page, Base: "http://a.test/"}); len(body) > maxWeight {
 			t.Errorf("%d bytes became %d", len(page), len(body))
 		}
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/capture/internal/reader"
 )
 
 const (
@@ -136,15 +137,17 @@ func (t *Tab) debug(ctx context.Context, options DebugOptions) (*Debug, error) {
 		}
 		debug.Cookies = listed.Cookies
 	}
+	r := reader.New(t.Page, reader.NoFrames)
+	defer r.Close(ctx)
 	if options.HTML {
-		page, err := t.markup(ctx, false, maxCharacters)
+		page, err := r.HTML(ctx)
 		if err != nil {
 			return nil, err
 		}
-		debug.HTML = &page.HTML
+		debug.HTML = &page
 	}
 	if options.Screenshot {
-		image, err := t.Screenshot(ctx, engine.Shot{Format: "jpeg", Quality: new(int64(50)), FullPage: true})
+		image, err := r.Picture(ctx, engine.Shot{Format: "jpeg", Quality: new(int64(50)), FullPage: true}, "")
 		if err != nil {
 			return nil, err
 		}

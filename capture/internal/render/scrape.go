@@ -2,40 +2,35 @@ package render
 
 import (
 	"context"
-	_ "embed"
 	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/capture/internal/reader"
 	"github.com/browserpool/browserpool/internal/fault"
-)
-
-var (
-	//go:embed scripts/missing.mjs
-	missingScript string
-	//go:embed scripts/scrape.mjs
-	scrapeScript string
 )
 
 // Scrape asks for the elements that match selectors.
 type Scrape struct {
 	Load
+	Reading
 	Elements []Selection  `json:"elements" minItems:"1" maxItems:"1000" nullable:"false"`
 	Debug    DebugOptions `json:"debugOpts,omitzero" doc:"What else to return."`
 }
 
 // A Selection is one selector to look for.
 type Selection struct {
-	Selector string  `json:"selector" minLength:"1" maxLength:"10000" doc:"CSS."`
+	Selector string  `json:"selector" minLength:"1" maxLength:"10000" doc:"CSS, XPath or one of Puppeteer's forms."`
 	Timeout  float64 `json:"timeout,omitzero" minimum:"0" maximum:"86400000" doc:"Milliseconds to wait for a match. Without it, one is waited for until the page is quiet."`
 }
 
 // Scraped is the answer to a [Scrape].
 type Scraped struct {
-	Data  []Matches `json:"data" doc:"One for each selector, in order."`
-	Debug *Debug    `json:"debug,omitzero"`
+	Data    []Matches     `json:"data" doc:"One for each selector, in order."`
+	Missing []reader.Part `json:"missing,omitempty" doc:"The frames that could not be read whole."`
+	Debug   *Debug        `json:"debug,omitzero"`
 }
 
 // Matches are what one selector found.
@@ -50,6 +45,7 @@ type Element struct {
 	Text       string      `json:"text"`
 	HTML       string      `json:"html" doc:"What is inside it."`
 	Attributes []Attribute `json:"attributes"`
+	Frame      string      `json:"frame,omitzero" doc:"The URL of the frame that it is in, if any."`
 	Width      float64     `json:"width"`
 	Height     float64     `json:"height"`
 	Top        float64     `json:"top"`
@@ -57,10 +53,7 @@ type Element struct {
 }
 
 // An Attribute is one of an element's.
-type Attribute struct {
-	Name  string `json:"name"`
-	Value string `json:"value"`
-}
+type Attribute reader.Attribute
 
 func (s *Scrape) capture(ctx context.Context, tab *Tab, out *output) error {
 	selectors := make([]string, len(s.Elements))
@@ -70,21 +63,21 @@ func (s *Scrape) capture(ctx context.Context, tab *Tab, out *output) error {
 	if err := s.await(ctx, tab, selectors); err != nil {
 		return err
 	}
-	var found struct {
-		Data   []Matches `json:"data"`
-		Length int       `json:"length"`
-	}
-	if err := tab.Run(ctx, scrapeScript, &found, selectors, maxCharacters); err != nil {
+	r := reader.New(tab.Page, s.Frames)
+	defer r.Close(ctx)
+	found, err := r.Scrape(ctx, selectors)
+	if err != nil {
 		return err
 	}
-	if found.Length > maxCharacters {
-		return fault.TooLarge.Errorf("the matches have over %d characters; use narrower selectors", maxCharacters)
+	data := make([]Matches, len(found))
+	for i := range found {
+		data[i] = matchesOf(selectors[i], found[i])
 	}
 	debug, err := tab.debug(ctx, s.Debug)
 	if err != nil {
 		return err
 	}
-	body, err := json.Marshal(Scraped{found.Data, debug}, lenient)
+	body, err := json.Marshal(Scraped{data, r.Missing(), debug}, lenient)
 	if err != nil {
 		return err
 	}
@@ -97,8 +90,8 @@ func (s *Scrape) await(ctx context.Context, tab *Tab, selectors []string) error 
 	defer cancel()
 	began, quiet := time.Now(), slices.Contains(tab.load.stages(), engine.Quiet) || tab.incomplete
 	err := engine.Poll(patient, func() (bool, error) {
-		var missing []int
-		if err := tab.Run(patient, missingScript, &missing, selectors); err != nil {
+		missing, err := s.unmatched(patient, tab, selectors)
+		if err != nil {
 			return false, err
 		}
 		if !quiet && slices.ContainsFunc(missing, func(i int) bool { return s.Elements[i].Timeout == 0 }) {
@@ -111,4 +104,40 @@ func (s *Scrape) await(ctx context.Context, tab *Tab, selectors []string) error 
 		return nil
 	}
 	return err
+}
+
+// unmatched returns the indexes of the valid selectors that match nothing. Frames are searched only if there are any such.
+func (s *Scrape) unmatched(ctx context.Context, tab *Tab, selectors []string) (indexes []int, err error) {
+	for _, frames := range []reader.Frames{reader.NoFrames, s.Frames} {
+		r := reader.New(tab.Page, frames)
+		found, err := r.Count(ctx, selectors)
+		r.Close(ctx)
+		indexes = nil
+		for i, matches := range found {
+			if matches.Count == 0 && !matches.Invalid {
+				indexes = append(indexes, i)
+			}
+		}
+		if err != nil || indexes == nil {
+			return nil, err
+		}
+	}
+	return indexes, nil
+}
+
+func matchesOf(selector string, found reader.Matches) Matches {
+	matches := Matches{Selector: selector}
+	for _, e := range found.Elements {
+		element := Element{Text: e.Text, HTML: e.HTML, Frame: e.Frame, Width: e.Width, Height: e.Height, Top: e.Top, Left: e.Left}
+		for _, attribute := range e.Attributes {
+			element.Attributes = append(element.Attributes, Attribute(attribute))
+		}
+		matches.Results = append(matches.Results, element)
+	}
+	if found.Invalid {
+		matches.Error = "the selector is not valid CSS"
+	} else if found.Count == 0 {
+		matches.Error = "no element matches the selector"
+	}
+	return matches
 }

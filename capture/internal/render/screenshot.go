@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/capture/internal/reader"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/wait"
 )
@@ -23,18 +24,14 @@ const (
 	minDensity   = 0.001
 )
 
-var (
-	//go:embed scripts/box.mjs
-	boxScript string
-	//go:embed scripts/scroll.mjs
-	scrollScript string
-)
+//go:embed scripts/scroll.mjs
+var scrollScript string
 
 // Screenshot asks for an image of a page.
 type Screenshot struct {
 	Load
 	Options    ScreenshotOptions `json:"options,omitzero"`
-	Selector   string            `json:"selector,omitzero" maxLength:"10000" doc:"Only the first visible element that matches this CSS."`
+	Selector   string            `json:"selector,omitzero" maxLength:"10000" doc:"Only the first visible element that matches this."`
 	ScrollPage bool              `json:"scrollPage,omitzero" doc:"Scroll down the page first, 100 screens at most, to load what is lazy."`
 }
 
@@ -88,21 +85,14 @@ func (s *Screenshot) capture(ctx context.Context, tab *Tab, out *output) error {
 			return err
 		}
 	}
-	if s.Selector != "" {
-		shot.FullPage = false
-		if err := tab.Run(ctx, boxScript, &shot.Clip, s.Selector); err != nil {
-			return err
-		}
-		if shot.Clip == nil {
-			return fault.NoElement.Errorf("nothing visible matches %.200q; check the selector, or wait for it with waitForSelector", s.Selector)
-		}
-	}
 	if o.OmitBackground && o.format() != "jpeg" {
 		if err := tab.clearBackground(ctx); err != nil {
 			return err
 		}
 	}
-	image, err := tab.Screenshot(ctx, shot)
+	r := reader.New(tab.Page, reader.AllFrames)
+	defer r.Close(ctx)
+	image, err := r.Picture(ctx, shot, s.Selector)
 	switch {
 	case err != nil:
 		return err

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/capture/internal/reader"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/wait"
 )
@@ -60,7 +61,7 @@ func (s *Stages) UnmarshalJSON(data []byte) error {
 
 // A SelectorWait waits for an element.
 type SelectorWait struct {
-	Selector string   `json:"selector" minLength:"1" maxLength:"10000" doc:"CSS."`
+	Selector string   `json:"selector" minLength:"1" maxLength:"10000" doc:"CSS, XPath or one of Puppeteer's forms."`
 	Visible  bool     `json:"visible,omitzero" doc:"It must be visible too."`
 	Hidden   bool     `json:"hidden,omitzero" doc:"Wait for it to be hidden or gone instead."`
 	Timeout  *float64 `json:"timeout,omitzero" minimum:"0" maximum:"86400000" default:"30000" doc:"In milliseconds; 0 means none."`
@@ -157,7 +158,10 @@ func (t *Tab) arrive(ctx context.Context) error {
 			return err
 		}
 	}
-	err := t.navigate(loading, stages)
+	if err := t.SetFiles(ctx, engine.ShowFiles); err != nil {
+		return err
+	}
+	err := t.pardon(t.navigate(loading, stages))
 	if err == nil && unasked {
 		err = t.quietIfPossible(loading)
 	}
@@ -172,6 +176,12 @@ func (t *Tab) arrive(ctx context.Context) error {
 		}
 	}
 
+	if err := t.pardon(t.Failure(ctx)); err != nil {
+		return err
+	}
+	if err := reader.New(t.Page, reader.NoFrames).Show(ctx); err != nil {
+		return err
+	}
 	for _, wait := range []func(context.Context) error{t.addTags, t.waitForTimeout, t.waitForFunction, t.waitForSelector, t.waitForEvent} {
 		switch err := wait(waits); {
 		case err == nil:
@@ -186,7 +196,16 @@ func (t *Tab) arrive(ctx context.Context) error {
 		defer cancel()
 		_ = t.WaitUntil(painting, engine.Load, engine.FirstContentfulPaint) // a blank page is never painted
 	}
-	return t.Failure(ctx)
+	return t.pardon(t.Failure(ctx))
+}
+
+// pardon lets bestAttempt go on with a page whose end never came.
+func (t *Tab) pardon(err error) error {
+	if engine.CutShort(err) && t.load.BestAttempt {
+		t.incomplete = true
+		return nil
+	}
+	return err
 }
 
 // withReserve returns a context that ends in time for something to be done after it.
@@ -254,18 +273,18 @@ func (t *Tab) waitForTimeout(ctx context.Context) error {
 }
 
 func (t *Tab) waitForSelector(ctx context.Context) error {
-	wait, state := t.load.WaitForSelector, engine.Attached
+	wait, state := t.load.WaitForSelector, reader.Attached
 	switch {
 	case wait == nil:
 		return nil
 	case wait.Visible:
-		state = engine.Visible
+		state = reader.Visible
 	case wait.Hidden:
-		state = engine.Hidden
+		state = reader.Hidden
 	}
 	ctx, cancel := engine.Within(ctx, limit(wait.Timeout), fmt.Sprintf("%.200q to be %s; check the selector, or raise waitForSelector.timeout", wait.Selector, state))
 	defer cancel()
-	return t.WaitSelector(ctx, wait.Selector, state)
+	return engine.Poll(ctx, func() (bool, error) { return reader.Is(ctx, t.Page, wait.Selector, state) })
 }
 
 func (t *Tab) waitForFunction(ctx context.Context) error {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
 )
 
 const (
@@ -49,6 +50,8 @@ func weigh(n *html.Node) (bytes, lines int64) {
 	case "tr", "td", "th":
 		if n.Namespace != "" { // in SVG these can nest, and the converter would take each for a part of the table
 			n.Data, n.DataAtom = "span", 0
+		} else if n.Data == "th" { // it would move the first row that has one to the top
+			n.Data, n.DataAtom = "td", atom.Td
 		}
 	}
 	return bytes, lines + 2

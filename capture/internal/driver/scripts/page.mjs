@@ -1,7 +1,11 @@
+import select from "../../reader/scripts/select.mjs";
+import visible from "../../reader/scripts/visible.mjs";
+import words from "../../reader/scripts/words.mjs";
+
 /**
  * What a script's steps ask of a page. Selectors and text arrive as values.
  * @param {string} operation
- * @param {{selector: string, state: string, text: string, value: string, key: string, type: string,
+ * @param {{selector: string, value: string, key: string, type: string,
  *   limit: number, visible_only: boolean, properties: string[]}} params those that the operation uses
  */
 export default function (operation, params) {
@@ -13,37 +17,9 @@ export default function (operation, params) {
   const typedInputs = ["text", "search", "url", "tel", "email", "password", "number"];
   const pickedInputs = ["color", "date", "datetime-local", "month", "range", "time", "week"];
 
-  /**
-   * Matches CSS in a tree, and then in each of its open shadow trees.
-   * @param {Document | ShadowRoot} root
-   * @param {string} css
-   * @returns {Element[]}
-   */
-  function matchDeep(root, css) {
-    const shadows = [...root.querySelectorAll("*")].flatMap((host) => host.shadowRoot ?? []);
-    return [...root.querySelectorAll(css)].concat(shadows.flatMap((shadow) => matchDeep(shadow, css)));
-  }
-
-  function find() {
-    const { selector } = params;
-    if (!/^(xpath=|\(*\/)/.test(selector)) return matchDeep(document, selector.replace(/^css=/, ""));
-    const path = selector.replace(/^xpath=/, "");
-    const found = document.evaluate(path, document, null, XPathResult.ORDERED_NODE_SNAPSHOT_TYPE);
-    const nodes = Array.from({ length: found.snapshotLength }, (_, i) => found.snapshotItem(i));
-    return nodes.filter((node) => node instanceof Element);
-  }
-
-  /** @param {Element} element */
-  function isVisible(element) {
-    const { width, height } = element.getBoundingClientRect();
-    return width > 0 && height > 0 && element.checkVisibility({ visibilityProperty: true });
-  }
-
-  /** @param {Element | null} element */
-  const textOf = (element) =>
-    // biome-ignore lint/performance/useDomNodeTextContent: the text as it is shown is what is wanted
-    (element instanceof HTMLElement ? element.innerText : element?.textContent) ?? "";
-  const pageText = () => textOf(document.body ?? document.documentElement);
+  const find = () => select(params.selector);
+  /** @param {Element | undefined} element */
+  const textOf = (element) => (element ? words(element, Infinity).text.replace(/\0\d+\0/g, "") : "");
   /** @param {string} text */
   const squeeze = (text) => text.replace(/\s+/g, " ").trim();
 
@@ -53,8 +29,6 @@ export default function (operation, params) {
    * @param {number} limit
    */
   const cut = (text, limit) => [...text.slice(0, 2 * limit)].slice(0, limit).join("");
-  /** @param {string} text */
-  const lengthOf = (text) => text.length - (text.match(/[\u{10000}-\u{10ffff}]/gu)?.length ?? 0);
 
   /** @param {Element} element */
   const isField = (element) =>
@@ -71,7 +45,7 @@ export default function (operation, params) {
    */
   function whenReady(act) {
     const matches = find();
-    const element = matches.find(isVisible);
+    const element = matches.find(visible);
     if (matches.length === 0) return { missing: true };
     if (!element) return { not: "hidden" };
     if (controlOf(element).matches(":disabled")) return { not: "disabled" };
@@ -133,7 +107,7 @@ export default function (operation, params) {
   function labelOf(element) {
     const attribute = (/** @type {string} */ name) => element.getAttribute(name);
     const isButton = element.matches("input:is([type=submit], [type=button], [type=reset])");
-    const own = isField(element) ? textOf(element.labels?.[0] ?? null) : textOf(element);
+    const own = isField(element) ? textOf(element.labels?.[0]) : textOf(element);
     const others = [isButton && attribute("value"), ...["aria-label", "placeholder", "title"].map(attribute)];
     return cut(squeeze(own) || others.find(Boolean) || element.querySelector("img")?.alt || "", 200);
   }
@@ -164,40 +138,24 @@ export default function (operation, params) {
         scroll: { x: scrollX, y: scrollY },
       };
     },
-    text() {
-      const text = pageText();
-      return { text: cut(text, params.limit), length: lengthOf(text) };
-    },
-    html() {
-      const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : "";
-      const html = doctype + (document.documentElement?.outerHTML ?? "");
-      return { html, length: lengthOf(html) };
-    },
-    hasText: () => squeeze(pageText()).includes(squeeze(params.text)),
-    hasElement() {
-      const { state } = params;
-      const matches = state === "visible" || state === "hidden" ? find().filter(isVisible) : find();
-      return matches.length > 0 === (state === "visible" || state === "attached");
-    },
     elements() {
       const matches = find();
       const elements = matches.slice(0, params.limit).map((element) => {
         const { x, y, width, height } = element.getBoundingClientRect();
+        const { text, frames } = words(element, Infinity);
         return {
           tag: element.localName,
-          text: cut(textOf(element), maxElementText),
+          passage: { text: cut(text, 2 * maxElementText), frames },
           value: isField(element) ? element.value : undefined,
           attributes: Object.fromEntries([...element.attributes].map(({ name, value }) => [name, value])),
           bounding_box: { x, y, width, height },
-          visible: isVisible(element),
+          visible: visible(element),
         };
       });
       return { count: elements.length, total: matches.length, elements };
     },
     controls() {
-      const matches = matchDeep(document, controls).filter(
-        (element) => !params.visible_only || isVisible(element),
-      );
+      const matches = select(controls).filter((element) => !params.visible_only || visible(element));
       const elements = matches.slice(0, maxControls).map((element) => {
         const box = element.getBoundingClientRect();
         const [x, y, w, h] = [box.x + box.width / 2, box.y + box.height / 2, box.width, box.height].map(
@@ -209,7 +167,7 @@ export default function (operation, params) {
           text: labelOf(element),
           href: element instanceof HTMLAnchorElement ? cut(element.href, 2000) : undefined,
           selector: selectorOf(element),
-          visible: isVisible(element),
+          visible: visible(element),
           ...{ x, y, w, h },
         };
       });

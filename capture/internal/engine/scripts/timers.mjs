@@ -1,10 +1,11 @@
 /**
  * Runs before a page's own scripts, and notes when each timer is first due. The
- * function that it leaves behind gives the milliseconds until each of them.
+ * function that it leaves behind gives the milliseconds until each of them. A
+ * frame's globals are out of easy reach, so there an event asks.
  */
 export default function () {
   const key = Symbol.for("timers");
-  if (window !== window.top || key in window) return;
+  if (key in window) return;
   const now = performance.now.bind(performance);
   /** @type {Map<number, number>} */
   const due = new Map();
@@ -52,4 +53,9 @@ export default function () {
     clearInterval: new Proxy(clearInterval, stop),
   });
   Object.defineProperty(window, key, { value: () => [...pending(), ...refresh()] });
+  if (window === window.top) return;
+  addEventListener("timers-due", (event) => {
+    const within = /** @type {CustomEvent<number>} */ (event).detail;
+    if ([...pending(), ...refresh()].some((left) => left <= within)) event.preventDefault();
+  });
 }

@@ -1,9 +1,11 @@
+import select from "./select.mjs";
+
 /**
  * Finds the first visible match of a selector, and returns its place on the page in whole pixels.
  * @param {string} selector
  */
 export default function (selector) {
-  for (const element of document.querySelectorAll(selector)) {
+  for (const element of select(selector)) {
     const { width, height } = element.getBoundingClientRect();
     if (width === 0 || height === 0) continue;
     element.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });

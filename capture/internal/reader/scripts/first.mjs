@@ -1,5 +1,5 @@
 /**
- * Reads the visible text of some elements, with others hidden meanwhile.
+ * Reads some elements by innerText, with others hidden meanwhile. Stored baselines were made so, and it must not change.
  * @param {string[]} include
  * @param {string[]} ignore
  * @param {number} most the longest text to return
@@ -30,5 +30,5 @@ export default function (include, ignore, most) {
     // Chrome writes the attribute lazily: it has to be read before it can be removed.
     if (!styled && element.getAttribute("style") !== null) element.removeAttribute("style");
   }
-  return { text: text.length > most ? "" : text, length: text.length, matches: included.size };
+  return { text: text.length > most ? "" : text };
 }

@@ -1,0 +1,151 @@
+package reader
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding/charmap"
+
+	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/capture/internal/pdf"
+	"github.com/browserpool/browserpool/internal/fault"
+)
+
+// A File is a document that is no page: a PDF, JSON, XML or plain text.
+type File struct {
+	MediaType string
+	// Text is in UTF-8, and says so if it says anything of its encoding.
+	Text string
+}
+
+// File returns nil if the page is a page.
+func (r *Reader) File(ctx context.Context) (*File, error) {
+	v := r.top
+	delivery := v.Delivery()
+	if delivery.MediaType == "text/html" {
+		return nil, nil
+	}
+	if err := v.Run(ctx, documentScript, &v.about); err != nil || !v.about.File && delivery.MediaType != pdf.MediaType {
+		return nil, err
+	}
+	text, err := v.fileText(ctx)
+	return &File{cmp.Or(delivery.MediaType, v.about.Type), text}, err
+}
+
+// Show puts the text of a file into the page, where selectors and pictures find it. That is for
+// a PDF that [engine.ShowFiles] has kept, and for plain text that Chrome has decoded wrongly.
+func (r *Reader) Show(ctx context.Context) error {
+	v := r.top
+	delivery := v.Delivery()
+	if delivery.PDF != nil {
+		pages, err := v.pdfPages(ctx, delivery.PDF, delivery.URL)
+		if err != nil {
+			return err
+		}
+		return v.Run(ctx, showScript, nil, pages)
+	}
+	if delivery.Charset != "" || delivery.Pending {
+		return nil
+	}
+	file, err := r.File(ctx)
+	if err != nil || file == nil || v.about.Type != "text/plain" {
+		return err
+	}
+	return v.Run(ctx, showScript, nil, []string{file.Text})
+}
+
+// PDFText returns the text of a PDF that the page does not show.
+func (r *Reader) PDFText(ctx context.Context, delivery engine.Delivery) (string, error) {
+	if delivery.PDF == nil {
+		return "", cmp.Or[error](delivery.Unkept, fault.PageError.Errorf("the page is a PDF that did not come straight from a site, so its text cannot be read"))
+	}
+	pages, err := r.top.pdfPages(ctx, delivery.PDF, delivery.URL)
+	return strings.Join(pages, "\n\n"), err
+}
+
+// noteScans is for one who reads a PDF in the page that shows it.
+func (r *Reader) noteScans(ctx context.Context) (err error) {
+	if delivery := r.top.Delivery(); delivery.MediaType == pdf.MediaType {
+		_, err = r.PDFText(ctx, delivery)
+	}
+	return err
+}
+
+func (v *view) pdfPages(ctx context.Context, document *pdf.Document, address string) (texts []string, err error) {
+	pages, err := document.Pages(ctx)
+	if err != nil {
+		return nil, err
+	}
+	address, _, _ = strings.Cut(address, "#")
+	for i, page := range pages {
+		if page.Text != "" {
+			texts = append(texts, page.Text)
+		} else if page.Drawn {
+			v.reader.miss(fmt.Sprintf("%s#page=%d", address, i+1), "it has only pictures, as a scan does")
+		}
+	}
+	if texts == nil {
+		return nil, fault.PageError.Errorf("the PDF has no text, as with a scan; /pdf returns it as it is")
+	}
+	return texts, nil
+}
+
+var xmlEncoding = regexp.MustCompile(`^(\s*<\?xml[^>]*\sencoding\s*=\s*["'])([\w.:-]+)`)
+
+// fileText needs about to have been filled in, unless the file is a PDF.
+func (v *view) fileText(ctx context.Context) (string, error) {
+	delivery := v.Delivery()
+	if delivery.MediaType == pdf.MediaType || v.about.Type == pdf.MediaType {
+		return v.reader.PDFText(ctx, delivery)
+	}
+	text, err := v.Body(ctx)
+	switch {
+	case err == nil && delivery.Charset == "" && strings.HasPrefix(v.about.Type, "text/") && v.about.Type != "text/xml":
+		text = decodeAgain(text, v.about.Charset)
+	case err == nil:
+	case !fault.PageError.Is(err) || engine.Navigated(err):
+		return "", err
+	default: // Chrome has kept no copy, and what it shows is the next best
+		var shown *string
+		if err := v.Run(ctx, `() => document.querySelector("body > pre")?.textContent ?? null`, &shown); err != nil {
+			return "", err
+		}
+		if shown == nil {
+			return "", fault.TooLarge.Errorf("the document is over %d MiB, or did not come whole; fetch it with an HTTP client", engine.MaxBodyBytes>>20)
+		}
+		text = *shown
+	}
+	return xmlEncoding.ReplaceAllString(text, "${1}UTF-8"), nil
+}
+
+// decodeAgain mends text that declared no charset, which [engine.Frame.Body] has read as windows-1252.
+// Chrome's own guess is good, but is never UTF-8, and it takes a feed for plain text.
+func decodeAgain(text, guess string) string {
+	var sent []byte
+	for _, r := range text {
+		b, ok := charmap.Windows1252.EncodeRune(r)
+		if r < 0x100 {
+			b = byte(r)
+		} else if !ok {
+			return text // it had a byte order mark
+		}
+		sent = append(sent, b)
+	}
+	if utf8.Valid(sent) {
+		return string(sent)
+	}
+	if declared := xmlEncoding.FindSubmatch(sent); declared != nil {
+		guess = string(declared[2])
+	}
+	if encoding, _ := charset.Lookup(guess); encoding != nil {
+		if decoded, err := encoding.NewDecoder().Bytes(sent); err == nil {
+			return string(decoded)
+		}
+	}
+	return text
+}

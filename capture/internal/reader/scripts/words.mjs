@@ -1,0 +1,15 @@
+import walk from "./walk.mjs";
+
+/**
+ * Reads one element. Of one that is not drawn, such as a title or a script, that is all the text in it.
+ * @param {Element} element
+ * @param {number} most characters
+ */
+export default function (element, most) {
+  const drawn = element.checkVisibility() || getComputedStyle(element).display === "contents";
+  if (!drawn || element.closest("#webkit-xml-viewer-source-xml")) {
+    return { text: element.textContent.replaceAll("\0", ""), frames: [] };
+  }
+  const { text, frames } = walk(element, { most });
+  return { text, frames };
+}
