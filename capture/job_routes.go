@@ -44,6 +44,7 @@ type jobPage struct {
 	Result      string       `json:"result,omitempty" doc:"The path from which it is fetched."`
 	ContentType string       `json:"contentType,omitempty"`
 	Bytes       int          `json:"bytes,omitzero"`
+	jobs.Gaps
 }
 
 // extensions are for the names of downloads, by media type.
@@ -147,7 +148,7 @@ func (j *Jobs) showJob(w http.ResponseWriter, r *http.Request, tenant string) er
 	pages, err := j.jobs.Pages(r.Context(), job, offset, limit)
 	detail := jobDetail{Summary: job.Summary}
 	for _, p := range pages {
-		page := jobPage{Index: p.Index, URL: p.URL, State: p.State, Attempts: p.Attempts, Status: p.Status, Error: p.Error}
+		page := jobPage{Index: p.Index, URL: p.URL, State: p.State, Attempts: p.Attempts, Status: p.Status, Error: p.Error, Gaps: p.Gaps}
 		if p.Result != nil {
 			page.Result, page.ContentType, page.Bytes = fmt.Sprintf("/jobs/%s/results/%d", job.ID, p.Index), p.Result.Type, p.Result.Bytes
 		}
@@ -183,6 +184,7 @@ func (j *Jobs) serveJobResult(w http.ResponseWriter, r *http.Request, tenant str
 	case len(pages) == 0:
 		return results.ErrGone
 	case pages[0].Result != nil:
+		describeGaps(w.Header(), pages[0].Gaps)
 		return j.serveStored(w, r, *pages[0].Result, fmt.Sprintf("%s-%d", job.ID, index), pages[0].Status)
 	case pages[0].State == jobs.Failed && pages[0].Error != nil:
 		return fault.NoResult.Errorf("that page failed: %s", pages[0].Error.Message)

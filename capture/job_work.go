@@ -66,6 +66,20 @@ type jobRequest struct {
 	Fields fields      `json:"fields"`
 	Query  url.Values  `json:"query,omitempty"`
 	Egress pool.Egress `json:"egress"`
+	// FailedResources is that field, unless it is to fail. A node that doesn't know it ignores it here, and would refuse it among Fields.
+	FailedResources string `json:"failedResources,omitempty"`
+}
+
+// trim leaves among a valid render's Fields only what a node of any release must heed.
+func (r *jobRequest) trim(hasURL bool) {
+	if hasURL {
+		delete(r.Fields, "html")
+	}
+	var mode string
+	if json.Unmarshal(r.Fields["failedResources"], &mode) == nil && mode != render.FailIfFailed {
+		r.FailedResources = mode
+		delete(r.Fields, "failedResources")
+	}
 }
 
 // parseJob refuses all that the format's own route would refuse before it queued.
@@ -84,7 +98,7 @@ func (j *Jobs) parseJob(body []byte, query url.Values, options proxy.Options) (o
 	if err := api.Decode(mine.encode(), &own); err != nil {
 		return order, err
 	}
-	request := jobRequest{Format: cmp.Or(own.Format, rest.impliedFormat()), Fields: rest, Query: query, Egress: options.Egress}
+	request := &jobRequest{Format: cmp.Or(own.Format, rest.impliedFormat()), Fields: rest, Query: query, Egress: options.Egress}
 	order = jobs.Order{
 		Ref: jobs.Ref{Tenant: options.Tenant, ID: store.NewID()}, Format: request.Format, URLs: own.URLs, Request: request, Attempts: own.Attempts,
 	}
@@ -102,6 +116,7 @@ func (j *Jobs) parseJob(body []byte, query url.Values, options proxy.Options) (o
 		_, err = script.Parse(rest.encode())
 	default:
 		err = checkRenders(request.Format, rest, order.URLs)
+		request.trim(order.URLs[0] != "")
 	}
 	if err != nil || own.Webhook == "" {
 		return order, err
@@ -173,7 +188,7 @@ func (j *Jobs) work(ctx context.Context, input jobs.Input) (output jobs.Output, 
 	if request.Format == formatScript {
 		return j.runScript(ctx, options, request.Fields)
 	}
-	parsed, err := parseRender(request.Format, request.Fields, input.URL)
+	parsed, err := parseRender(request.Format, request.Fields.with("failedResources", request.FailedResources), input.URL)
 	if err != nil {
 		return output, err
 	}
@@ -187,7 +202,7 @@ func collect(capture func(begin func(*render.Result) io.Writer) error) (jobs.Out
 	var output jobs.Output
 	var content resultBuffer
 	err := capture(func(result *render.Result) io.Writer {
-		output.Type, output.Status = result.ContentType, result.Response.Status
+		output.Type, output.Status, output.Gaps = result.ContentType, result.Response.Status, gapsOf(result)
 		return &content
 	})
 	if err != nil {

@@ -38,7 +38,7 @@ type renderArguments struct {
 }
 
 func (a renderArguments) request() render.Request {
-	load := render.Load{URL: a.URL}
+	load := render.Load{URL: a.URL, FailedResources: render.ListFailed}
 	if a.WaitFor != "" {
 		load.WaitForSelector = &render.SelectorWait{Selector: a.WaitFor}
 	}
@@ -76,6 +76,9 @@ func (s *Service) callRender(ctx context.Context, options proxy.Options, raw jso
 	}
 	if status := made.Response.Status; status >= http.StatusBadRequest {
 		say(fmt.Sprintf("The site answered with the status %d.", status))
+	}
+	if made.Failed.Count > 0 {
+		say(made.Failed.String() + ".")
 	}
 	return result, nil
 }

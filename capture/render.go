@@ -1,14 +1,19 @@
 package capture
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf16"
 
 	"github.com/browserpool/browserpool/capture/internal/api"
+	"github.com/browserpool/browserpool/capture/internal/jobs"
 	"github.com/browserpool/browserpool/capture/internal/render"
 	"github.com/browserpool/browserpool/proxy"
 )
@@ -17,16 +22,26 @@ const (
 	// writeTimeout is how long a caller has to take each part of an answer.
 	writeTimeout   = time.Minute
 	maxHeaderBytes = 1000
+	// maxListBytes keeps an answer's headers within the 4 KiB that nginx gives them by default.
+	maxListBytes = 2400
 )
 
 var resultHeaders = map[string]string{
-	"X-Response-Code":     "The site's status for the page, after any redirects.",
-	"X-Response-Status":   "That status in words.",
-	"X-Response-URL":      "The page's URL, after any redirects.",
-	"X-Response-IP":       "The address that served it, unless that was through a proxy.",
-	"X-Response-Port":     "That address's port.",
-	"X-Render-Incomplete": "true if a wait failed and bestAttempt went on.",
-	"Server-Timing":       "Milliseconds to each of first-byte, dom-content-loaded, load, first-paint and first-contentful-paint that the page had reached.",
+	"X-Response-Code":         "The site's status for the page, after any redirects.",
+	"X-Response-Status":       "That status in words.",
+	"X-Response-URL":          "The page's URL, after any redirects.",
+	"X-Response-IP":           "The address that served it, unless that was through a proxy.",
+	"X-Response-Port":         "That address's port.",
+	"X-Render-Incomplete":     "true if a wait failed and bestAttempt went on.",
+	"X-Failed-Resources":      "How many of the page's images, fonts, sheets, scripts, frames and calls for data did not load.",
+	"X-Failed-Resources-List": "With failedResources set to list: the first of those, as a JSON array of objects with url, kind and reason.",
+	"Server-Timing":           "Milliseconds to each of first-byte, dom-content-loaded, load, first-paint and first-contentful-paint that the page had reached.",
+}
+
+var formParts = map[string]string{
+	"body":  "The fields, as JSON.",
+	"page":  "The page's HTML. Without this part it is the file index.html, or else the only HTML file.",
+	"files": "What the page refers to, each with its relative path as its filename. A part's name that has a dot or a slash is taken for the path instead.",
 }
 
 func (s *Service) addRenders() {
@@ -43,7 +58,7 @@ func (s *Service) addRenders() {
 		"scrape": {Summary: "The elements that match selectors", Body: render.Scrape{}, Reply: render.Scraped{}},
 	} {
 		route.Pattern, route.Prefixes = "POST /"+kind, []string{"/chromium", "/chrome"}
-		route.Options, route.Headers = true, resultHeaders
+		route.Options, route.Headers, route.Form = true, resultHeaders, formParts
 		s.routes.Add(route, s.serveRender(kind))
 	}
 }
@@ -54,11 +69,7 @@ func (s *Service) serveRender(kind string) proxy.HandlerFunc {
 		if err != nil {
 			return err
 		}
-		body, err := api.ReadBody(w, r)
-		if err != nil {
-			return err
-		}
-		request, err := render.Parse(kind, body)
+		request, err := readRender(w, r, kind)
 		if err != nil {
 			return err
 		}
@@ -76,6 +87,21 @@ func (s *Service) serveRender(kind string) proxy.HandlerFunc {
 		}
 		return err
 	}
+}
+
+func readRender(w http.ResponseWriter, r *http.Request, kind string) (render.Request, error) {
+	if api.IsForm(r) {
+		parts, err := api.ReadForm(w, r)
+		if err != nil {
+			return nil, err
+		}
+		return render.ParseForm(kind, parts)
+	}
+	body, err := api.ReadBody(w, r)
+	if err != nil {
+		return nil, err
+	}
+	return render.Parse(kind, body)
 }
 
 func describe(header http.Header, result *render.Result) {
@@ -96,9 +122,7 @@ func describe(header http.Header, result *render.Result) {
 			header.Set("X-Response-Port", strconv.Itoa(response.Port))
 		}
 	}
-	if result.Incomplete {
-		header.Set("X-Render-Incomplete", "true")
-	}
+	describeGaps(header, gapsOf(result))
 	var timings []string
 	for _, timing := range result.Timings {
 		timings = append(timings, fmt.Sprintf("%s;dur=%.1f", timing.Name, timing.After.Seconds()*1000))
@@ -106,6 +130,46 @@ func describe(header http.Header, result *render.Result) {
 	if len(timings) > 0 {
 		header.Set("Server-Timing", strings.Join(timings, ", "))
 	}
+}
+
+func gapsOf(result *render.Result) jobs.Gaps {
+	gaps := jobs.Gaps{Incomplete: result.Incomplete, FailedResources: &result.Failed.Count}
+	if result.Failed.List != nil {
+		gaps.FailedResourceList = make([]jobs.Resource, len(result.Failed.List))
+	}
+	for i, resource := range result.Failed.List {
+		gaps.FailedResourceList[i] = jobs.Resource(resource)
+	}
+	return gaps
+}
+
+func describeGaps(header http.Header, gaps jobs.Gaps) {
+	if gaps.Incomplete {
+		header.Set("X-Render-Incomplete", "true")
+	}
+	if gaps.FailedResources != nil {
+		header.Set("X-Failed-Resources", strconv.Itoa(*gaps.FailedResources))
+	}
+	for list := gaps.FailedResourceList; list != nil; list = list[:len(list)-1] {
+		if text := asciiJSON(list); len(text) <= maxListBytes {
+			header.Set("X-Failed-Resources-List", text)
+			return
+		}
+	}
+}
+
+// asciiJSON is for a header, which clients read in different encodings.
+func asciiJSON(list []jobs.Resource) string {
+	encoded, _ := json.Marshal(list) // strings always encode
+	var text strings.Builder
+	for _, unit := range utf16.Encode(bytes.Runes(encoded)) {
+		if unit < unicode.MaxASCII {
+			text.WriteByte(byte(unit))
+		} else {
+			fmt.Fprintf(&text, `\u%04x`, unit)
+		}
+	}
+	return text.String()
 }
 
 // A promptWriter sends each write at once, so that a caller doesn't wait for the session's disposal.

@@ -49,19 +49,20 @@ var (
 
 // The codes of renders and scripts.
 var (
-	BadRequest   = pageCode("bad_request", http.StatusBadRequest)
-	BadScript    = pageCode("bad_script", http.StatusBadRequest)
-	Refused      = pageCode("address_refused", http.StatusForbidden)
-	BodyTooLarge = code("body_too_large", http.StatusRequestEntityTooLarge)
-	PageError    = pageCode("page_error", http.StatusUnprocessableEntity)
-	NoElement    = pageCode("element_not_found", http.StatusUnprocessableEntity)
-	TooLarge     = pageCode("page_too_large", http.StatusUnprocessableEntity)
-	StepFailed   = pageCode("step_failed", http.StatusUnprocessableEntity)
-	ScriptLimit  = pageCode("script_limit", http.StatusUnprocessableEntity)
-	NoFFmpeg     = code("ffmpeg_missing", http.StatusNotImplemented)
-	Unreachable  = pageCode("site_unreachable", http.StatusBadGateway)
-	Crashed      = code("browser_crashed", http.StatusBadGateway)
-	Timeout      = pageCode("timeout", http.StatusGatewayTimeout)
+	BadRequest     = pageCode("bad_request", http.StatusBadRequest)
+	BadScript      = pageCode("bad_script", http.StatusBadRequest)
+	Refused        = pageCode("address_refused", http.StatusForbidden)
+	BodyTooLarge   = code("body_too_large", http.StatusRequestEntityTooLarge)
+	PageError      = pageCode("page_error", http.StatusUnprocessableEntity)
+	NoElement      = pageCode("element_not_found", http.StatusUnprocessableEntity)
+	TooLarge       = pageCode("page_too_large", http.StatusUnprocessableEntity)
+	ResourceFailed = pageCode("resource_failed", http.StatusBadGateway)
+	StepFailed     = pageCode("step_failed", http.StatusUnprocessableEntity)
+	ScriptLimit    = pageCode("script_limit", http.StatusUnprocessableEntity)
+	NoFFmpeg       = code("ffmpeg_missing", http.StatusNotImplemented)
+	Unreachable    = pageCode("site_unreachable", http.StatusBadGateway)
+	Crashed        = code("browser_crashed", http.StatusBadGateway)
+	Timeout        = pageCode("timeout", http.StatusGatewayTimeout)
 )
 
 // The codes of jobs and watches.

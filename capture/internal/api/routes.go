@@ -55,6 +55,7 @@ type Route struct {
 	Query       map[string]string // further parameters, and what each does
 	Body        any               // a value of the request's type, or nil
 	BodyTypes   []string          // the request's media types; JSON if empty
+	Form        map[string]string // the parts of a form that may stand for Body, and what each is; see [Route.form]
 	Status      int               // of success; 200 if zero
 	Reply       any               // a value of the type of a JSON answer, or nil
 	ReplyTypes  []string          // the media types of answers that are not JSON
@@ -123,7 +124,29 @@ func (routes *Routes) Add(route Route, handler proxy.HandlerFunc) {
 	if route.Body != nil {
 		operation.RequestBody = &huma.RequestBody{Required: true, Content: content(route.Body, route.BodyTypes...)}
 	}
+	if route.Form != nil {
+		operation.RequestBody.Content[MediaForm] = route.form()
+	}
 	routes.document.AddOperation(operation)
+}
+
+// form describes a form whose part "body" is the route's JSON, whose "files" may repeat, and whose other parts are a file each.
+func (route Route) form() *huma.MediaType {
+	parts := map[string]*huma.Schema{}
+	for name, meaning := range route.Form {
+		part := &huma.Schema{Type: huma.TypeString, Format: "binary"}
+		switch name {
+		case "body":
+			part = &huma.Schema{Ref: schemaOf(reflect.TypeOf(route.Body)).Ref}
+		case "files":
+			part = &huma.Schema{Type: huma.TypeArray, Items: part}
+		}
+		part.Description, parts[name] = meaning, part
+	}
+	return &huma.MediaType{
+		Schema:   &huma.Schema{Type: huma.TypeObject, Properties: parts, AdditionalProperties: &huma.Schema{Type: huma.TypeString, Format: "binary"}},
+		Encoding: map[string]*huma.Encoding{"body": {ContentType: mediaJSON}},
+	}
 }
 
 // options are those of a connection that matter most to a caller without one.

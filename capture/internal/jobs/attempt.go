@@ -61,6 +61,7 @@ type Output struct {
 	Type    string // of Content; empty if there is none
 	Content []byte
 	Text    *string // what a watch compares
+	Gaps    Gaps
 }
 
 // An outcome is an Output that has been stored.
@@ -68,6 +69,7 @@ type outcome struct {
 	status       int
 	result, text *results.Ref
 	hash         string
+	gaps         Gaps
 	err          *proxy.Error
 	death        *fault.Death // set if that is what err tells of
 	alone        bool         // that Chrome was the page's own
@@ -173,7 +175,7 @@ func (a *attempt) stillHeld(tx *store.Tx) (s slot, held bool) {
 func (a *attempt) keep(ctx context.Context, output Output, failure error) outcome {
 	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
 	defer cancel()
-	o := outcome{status: output.Status}
+	o := outcome{status: output.Status, gaps: output.Gaps}
 	var err error
 	if output.Type != "" {
 		o.result, err = a.cfg.Results.Put(ctx, output.Type, output.Content)
@@ -277,7 +279,7 @@ func (j *Jobs) settle(tx *store.Tx, slotKey string, s slot, o outcome) error {
 	if err := results.Keep(tx, o.result, o.text); err != nil {
 		return err
 	}
-	page.Result, page.Text, page.Hash = o.result, o.text, o.hash
+	page.Result, page.Text, page.Hash, page.Gaps = o.result, o.text, o.hash, o.gaps
 	tx.Put(pageKey, page)
 	switch p := job.Progress; {
 	case p.Done+p.Failed < p.Total:

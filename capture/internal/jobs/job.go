@@ -99,6 +99,21 @@ type Page struct {
 	Result   *results.Ref `json:"result,omitempty"`
 	Text     *results.Ref `json:"text,omitempty"`
 	Hash     string       `json:"hash,omitempty"`
+	Gaps
+}
+
+// Gaps are what a page's result lacks.
+type Gaps struct {
+	Incomplete         bool       `json:"incomplete,omitzero" doc:"A wait failed, and bestAttempt went on."`
+	FailedResources    *int       `json:"failedResources,omitzero" doc:"How many of its images, fonts and the like did not load. Absent if they were not counted, as for a script."`
+	FailedResourceList []Resource `json:"failedResourceList,omitzero" doc:"The first 20 of those, if failedResources was set to list."`
+}
+
+// A Resource is something that a page asked for and did not get.
+type Resource struct {
+	URL    string `json:"url"`
+	Kind   string `json:"kind"`
+	Reason string `json:"reason"`
 }
 
 // A turn is a place in a lane: for a page that is to be tried again, or else for whichever of the job's is next.

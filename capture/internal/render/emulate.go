@@ -142,7 +142,7 @@ func (t *Tab) emulate(ctx context.Context) (err error) {
 	if !l.scripted() {
 		send(emulation.CommandSetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
 	}
-	if len(l.ScriptTags)+len(l.StyleTags) > 0 {
+	if len(l.ScriptTags)+len(l.StyleTags) > 0 || t.mark != "" {
 		send(page.CommandSetBypassCSP, page.SetBypassCSPParams{Enabled: true})
 	}
 	if len(l.Headers) > 0 {

@@ -20,8 +20,8 @@ const defaultWait = 30 * time.Second
 
 // Load says what page to load, as whom, and when it is ready.
 type Load struct {
-	URL  string `json:"url,omitzero" maxLength:"2000000" doc:"The page: an http, https or data URL. Give this or html."`
-	HTML string `json:"html,omitzero" doc:"The page's markup. Its links and resources need absolute URLs."`
+	URL  string `json:"url,omitzero" maxLength:"2000000" doc:"The page: an http, https or data URL. It beats html."`
+	HTML string `json:"html,omitzero" doc:"The page's markup. Its resources need absolute URLs, unless they come in a form with it."`
 
 	Goto            GotoOptions   `json:"gotoOptions,omitzero" doc:"When the page counts as loaded."`
 	WaitForTimeout  float64       `json:"waitForTimeout,omitzero" minimum:"0" maximum:"86400000" doc:"Milliseconds to wait after that."`
@@ -30,6 +30,7 @@ type Load struct {
 	WaitForEvent    *EventWait    `json:"waitForEvent,omitzero" doc:"Wait for an event on the document or the window."`
 	BestAttempt     bool          `json:"bestAttempt,omitzero" doc:"If a wait fails, go on with what the page shows."`
 	Timings         bool          `json:"timings,omitzero" doc:"Wait up to 2 s more for load and the first paint, so that Server-Timing has them."`
+	FailedResources string        `json:"failedResources,omitzero" enum:"count,list,fail" default:"count" doc:"What to do about images, fonts and the like that did not load: count them in X-Failed-Resources, list them in X-Failed-Resources-List too, or fail with resource_failed."`
 
 	Device      string       `json:"device,omitzero" maxLength:"100" doc:"A phone or tablet by Puppeteer's name, such as iPhone 15. It sets the viewport and the user agent, unless they are given."`
 	Viewport    *Viewport    `json:"viewport,omitzero"`
@@ -50,6 +51,8 @@ type Load struct {
 	Interceptors   []Interceptor `json:"requestInterceptors,omitzero" maxItems:"1000" doc:"Requests to answer without the network."`
 	ScriptTags     []ScriptTag   `json:"addScriptTag,omitzero" maxItems:"100" doc:"Scripts to add once the page has loaded."`
 	StyleTags      []StyleTag    `json:"addStyleTag,omitzero" maxItems:"100" doc:"Styles to add once the page has loaded."`
+
+	files *files // nil unless the request is a form that has some
 }
 
 func (l *Load) load() *Load { return l }
@@ -62,7 +65,15 @@ func (l *Load) Validate() error {
 }
 
 // address is the URL without the space that copying leaves round one.
-func (l *Load) address() string { return strings.TrimSpace(l.URL) }
+func (l *Load) address() string {
+	if l.files != nil {
+		return l.files.address()
+	}
+	return strings.TrimSpace(l.URL)
+}
+
+// written reports whether the page is the markup in HTML, which an address beats.
+func (l *Load) written() bool { return l.address() == "" }
 
 func (l *Load) scripted() bool { return l.JavaScript == nil || *l.JavaScript }
 
@@ -73,7 +84,7 @@ func (l *Load) checkSource() error {
 	address := l.address()
 	web := l.site().Host != ""
 	switch {
-	case (address == "") == (l.HTML == ""):
+	case address == "" && l.HTML == "":
 		return fault.BadRequest.Errorf(`give one of the fields "url" and "html"`)
 	case address == "":
 		return nil

@@ -32,14 +32,6 @@ type Interceptor struct {
 	Response Answer `json:"response"`
 }
 
-// An Answer is what an Interceptor sends.
-type Answer struct {
-	Status      int64             `json:"status,omitzero" minimum:"200" maximum:"599" default:"200"`
-	ContentType string            `json:"contentType,omitzero"`
-	Headers     map[string]string `json:"headers,omitzero" maxProperties:"100"`
-	Body        string            `json:"body,omitzero"`
-}
-
 // A rule fails the requests whose URLs match, or answers them.
 type rule struct {
 	urls   *regexp.Regexp
@@ -60,16 +52,9 @@ func (l *Load) rules() (rules []rule, err error) {
 		add(fmt.Sprintf("rejectRequestPattern[%d]", i), pattern, nil)
 	}
 	for i, interceptor := range l.Interceptors {
-		field, response := fmt.Sprintf("requestInterceptors[%d]", i), interceptor.Response
-		err = cmp.Or(err, checkHeaders(field, response.Headers), checkHeaders(field, map[string]string{"Content-Type": response.ContentType}))
-		status := cmp.Or(response.Status, http.StatusOK)
-		answer := &fetch.FulfillRequestParams{ResponseCode: status, ResponsePhrase: cmp.Or(http.StatusText(int(status)), "Unknown"), Body: []byte(response.Body)}
-		for name, value := range response.Headers {
-			answer.ResponseHeaders = append(answer.ResponseHeaders, &fetch.HeaderEntry{Name: name, Value: value})
-		}
-		if response.ContentType != "" {
-			answer.ResponseHeaders = append(answer.ResponseHeaders, &fetch.HeaderEntry{Name: "Content-Type", Value: response.ContentType})
-		}
+		field := fmt.Sprintf("requestInterceptors[%d]", i)
+		answer, wrong := interceptor.Response.command(field)
+		err = cmp.Or(err, wrong)
 		add(field+".pattern", interceptor.Pattern, answer)
 	}
 	return rules, err
@@ -79,7 +64,7 @@ func (l *Load) rules() (rules []rule, err error) {
 func (t *Tab) intercept(ctx context.Context) error {
 	l := t.load
 	rules, err := l.rules()
-	if err != nil || len(rules)+len(l.RejectTypes) == 0 && l.Authenticate == nil {
+	if err != nil || len(rules)+len(l.RejectTypes) == 0 && l.Authenticate == nil && l.files == nil && t.mark == "" {
 		return err
 	}
 	// An answer fails only if its request or the page has gone.
@@ -103,7 +88,7 @@ func (t *Tab) intercept(ctx context.Context) error {
 				if paused.ResourceType == network.ResourceTypeXHR && slices.ContainsFunc(pausedAsXHR, l.rejects) {
 					paused.ResourceType = kind.await(ctx)
 				}
-				answer(l.decide(rules, &paused))
+				answer(t.decide(rules, &paused))
 			})
 		case *fetch.EventAuthRequired:
 			response := &fetch.AuthChallengeResponse{Response: "CancelAuth"}
@@ -119,18 +104,52 @@ func (t *Tab) intercept(ctx context.Context) error {
 }
 
 // decide returns the command that lets a paused request go on, fails it or answers it.
-func (l *Load) decide(rules []rule, paused *fetch.EventRequestPaused) (method string, params any) {
-	i := slices.IndexFunc(rules, func(r rule) bool { return r.urls.MatchString(paused.Request.URL) })
-	switch {
-	case l.rejects(paused.ResourceType), i >= 0 && rules[i].answer == nil:
+func (t *Tab) decide(rules []rule, paused *fetch.EventRequestPaused) (method string, params any) {
+	l, address := t.load, paused.Request.URL
+	headers, ours := t.unmarked(paused.Request.Headers)
+	var answer fetch.FulfillRequestParams
+	switch i := slices.IndexFunc(rules, func(r rule) bool { return r.urls.MatchString(address) }); {
+	case paused.ResponseStatusCode != 0: // only ours are paused again, with their answers
+		answer, ours = fetch.FulfillRequestParams{ResponseCode: paused.ResponseStatusCode, ResponseHeaders: paused.ResponseHeaders}, true
+	case paused.ResponseErrorReason != "":
+		return fetch.CommandContinueRequest, fetch.ContinueRequestParams{RequestID: paused.RequestID}
+	case l.rejects(paused.ResourceType) && !ours, i >= 0 && rules[i].answer == nil:
+		t.resources.excuse(address)
 		return fetch.CommandFailRequest, fetch.FailRequestParams{RequestID: paused.RequestID, ErrorReason: network.ErrorReasonBlockedByClient}
 	case i >= 0:
-		answer := *rules[i].answer
-		answer.RequestID = paused.RequestID
-		return fetch.CommandFulfillRequest, answer
+		if answer = *rules[i].answer; answer.ResponseCode >= http.StatusBadRequest || len(answer.Body) == 0 {
+			t.resources.excuse(address)
+		}
+	case l.files.has(address):
+		answer = *l.files.answer(address, paused.ResourceType)
+	case ours:
+		return fetch.CommandContinueRequest, fetch.ContinueRequestParams{RequestID: paused.RequestID, Headers: headers, InterceptResponse: &ours}
 	default:
 		return fetch.CommandContinueRequest, fetch.ContinueRequestParams{RequestID: paused.RequestID}
 	}
+	if answer.RequestID = paused.RequestID; ours {
+		answer.ResponseHeaders = readableByAll(answer.ResponseHeaders)
+	}
+	return fetch.CommandFulfillRequest, answer
+}
+
+// unmarked reports whether a request is ours, and returns its headers without the mark, which no site may learn.
+func (t *Tab) unmarked(headers network.Headers) (entries []*fetch.HeaderEntry, ours bool) {
+	if t.mark == "" {
+		return nil, false
+	}
+	for name, value := range headers {
+		plain, marked := strings.CutSuffix(fmt.Sprint(value), ","+t.mark)
+		entries, ours = append(entries, &fetch.HeaderEntry{Name: name, Value: plain}), ours || marked
+	}
+	return entries, ours
+}
+
+// readableByAll lets our own script read an answer from another origin.
+func readableByAll(headers []*fetch.HeaderEntry) []*fetch.HeaderEntry {
+	const allow = "Access-Control-Allow-Origin"
+	headers = slices.DeleteFunc(slices.Clone(headers), func(h *fetch.HeaderEntry) bool { return strings.EqualFold(h.Name, allow) })
+	return append(headers, &fetch.HeaderEntry{Name: allow, Value: "*"})
 }
 
 func (l *Load) rejects(kind network.ResourceType) bool {

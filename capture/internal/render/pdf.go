@@ -11,20 +11,16 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/chromedp/cdproto/cdp"
-	cdpio "github.com/chromedp/cdproto/io"
-	"github.com/chromedp/cdproto/page"
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
-	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const (
-	maxPDFBytes   = 512 << 20
-	pdfChunkBytes = 1 << 20
+	mediaPDF = "application/pdf"
+	minScale = 0.1
 
 	inch       Length = 96
 	millimetre        = inch / 25.4
@@ -52,14 +48,14 @@ type PDFOptions struct {
 	Height              Length   `json:"height,omitzero"`
 	Margin              Margin   `json:"margin,omitzero" doc:"None by default."`
 	Landscape           bool     `json:"landscape,omitzero"`
-	FullPage            bool     `json:"fullPage,omitzero" doc:"One sheet, as tall as the page."`
+	FullPage            bool     `json:"fullPage,omitzero" doc:"One sheet, as tall as the page. 100vh stays the height of the paper that is asked for."`
 	Scale               float64  `json:"scale,omitzero" minimum:"0.1" maximum:"2" default:"1"`
 	PageRanges          string   `json:"pageRanges,omitzero" pattern:"^[0-9, -]*$" doc:"Such as 1-5, 8."`
 	PreferCSSPageSize   bool     `json:"preferCSSPageSize,omitzero" doc:"Let the page's @page rule choose the paper."`
 	PrintBackground     bool     `json:"printBackground,omitzero"`
 	OmitBackground      bool     `json:"omitBackground,omitzero" doc:"Transparent where the page has no background."`
 	DisplayHeaderFooter bool     `json:"displayHeaderFooter,omitzero"`
-	HeaderTemplate      string   `json:"headerTemplate,omitzero" doc:"HTML. Elements of the classes date, title, url, pageNumber and totalPages are filled in."`
+	HeaderTemplate      string   `json:"headerTemplate,omitzero" doc:"HTML. Elements of the classes date, title, url, pageNumber and totalPages are filled in. Its images, fonts and style sheets are loaded."`
 	FooterTemplate      string   `json:"footerTemplate,omitzero"`
 	Tagged              *bool    `json:"tagged,omitzero" default:"true" doc:"Add the structure that screen readers use."`
 	Outline             bool     `json:"outline,omitzero" doc:"Add bookmarks for the headings."`
@@ -128,93 +124,46 @@ func (p *PDF) Validate() error {
 	case min(width-o.Margin.Left-o.Margin.Right, height-o.Margin.Top-o.Margin.Bottom) < 1:
 		return fault.BadRequest.Errorf(`field "options.margin" leaves no room on the paper; make it smaller`)
 	}
-	return cmp.Or(p.Load.Validate(), checkDensity(p.screen()))
+	_, badTemplate := o.checkTemplates()
+	return cmp.Or(p.Load.Validate(), checkDensity(p.screen()), badTemplate)
 }
 
 func (p *PDF) capture(ctx context.Context, tab *Tab, out *output) error {
-	stream, err := p.print(ctx, tab)
-	if err != nil {
+	o := p.Options // a copy, whose templates are rewritten
+	printing, cancel := engine.Within(ctx, limit(o.Timeout), "the page's fonts and its printing; raise options.timeout")
+	defer cancel()
+	if err := o.prepare(printing, tab); err != nil {
 		return err
 	}
-	return copyPDF(
-		func() (cdpio.ReadResult, error) {
-			return cdpclient.Call(ctx, tab, cdpio.Read, cdpio.ReadParams{Handle: stream, Size: pdfChunkBytes})
-		},
-		func() (io.Writer, error) { return out.start(ctx, "application/pdf", 0) })
-}
-
-// copyPDF begins the answer only once it has a first chunk, so that a failure until then can be told.
-func copyPDF(read func() (cdpio.ReadResult, error), begin func() (io.Writer, error)) error {
-	var w io.Writer
-	for written := 0; ; {
-		chunk, err := read()
-		if err == nil && w == nil {
-			w, err = begin()
-		}
+	printer := newPrinter(tab, &o)
+	if o.FullPage {
+		pdf, err := printer.printOneSheet(printing)
 		if err != nil {
 			return err
 		}
-		if written += len(chunk.Data); written > maxPDFBytes {
-			return fault.TooLarge.Errorf("the PDF is over %d MiB; print it in parts with options.pageRanges", maxPDFBytes>>20)
-		}
-		if _, err := w.Write(chunk.Data); err != nil || chunk.EOF {
-			return err
-		}
+		return out.write(ctx, mediaPDF, pdf)
 	}
+	stream, err := printer.print(printing)
+	if err != nil {
+		return err
+	}
+	return copyPDF(printer.reader(ctx, stream), func() (io.Writer, error) { return out.start(ctx, mediaPDF, 0) })
 }
 
-// print returns a stream that lasts as long as the page.
-func (p *PDF) print(ctx context.Context, tab *Tab) (cdpio.StreamHandle, error) {
-	o := &p.Options
-	ctx, cancel := engine.Within(ctx, limit(o.Timeout), "the page's fonts and its printing; raise options.timeout")
-	defer cancel()
+func (o *PDFOptions) prepare(ctx context.Context, tab *Tab) error {
 	if (o.WaitForFonts == nil || *o.WaitForFonts) && !tab.incomplete {
 		err := engine.Poll(ctx, func() (loaded bool, err error) {
 			err = tab.Run(ctx, `() => document.fonts.status === "loaded"`, &loaded)
 			return loaded, err
 		})
 		if err != nil {
-			return "", err
+			return err
 		}
 	}
 	if o.OmitBackground {
 		if err := tab.clearBackground(ctx); err != nil {
-			return "", err
+			return err
 		}
 	}
-	width, height := o.paper()
-	if o.FullPage {
-		var err error
-		if height, err = o.fullHeight(ctx, tab, width); err != nil {
-			return "", err
-		}
-	}
-	printed, err := cdpclient.Call(ctx, tab, page.PrintToPDF, page.PrintToPDFParams{
-		PaperWidth: width.inches(), PaperHeight: height.inches(), Scale: o.Scale, PageRanges: o.PageRanges,
-		MarginTop: new(o.Margin.Top.inches()), MarginRight: new(o.Margin.Right.inches()),
-		MarginBottom: new(o.Margin.Bottom.inches()), MarginLeft: new(o.Margin.Left.inches()),
-		PreferCSSPageSize: &o.PreferCSSPageSize, PrintBackground: &o.PrintBackground,
-		DisplayHeaderFooter: &o.DisplayHeaderFooter, HeaderTemplate: o.HeaderTemplate, FooterTemplate: o.FooterTemplate,
-		GenerateTaggedPDF: new(o.Tagged == nil || *o.Tagged || o.Outline), GenerateDocumentOutline: &o.Outline,
-		TransferMode: "ReturnAsStream",
-	})
-	return printed.Stream, err
-}
-
-// fullHeight lays the page out as it will be printed, and returns the paper that it needs.
-func (o *PDFOptions) fullHeight(ctx context.Context, tab *Tab, paper Length) (Length, error) {
-	scale := Length(cmp.Or(o.Scale, 1))
-	layout := Load{
-		Viewport:  &Viewport{Width: max(int64((paper-o.Margin.Left-o.Margin.Right)/scale), 1), Height: 600},
-		MediaType: cmp.Or(tab.load.MediaType, "print"),
-	}
-	if err := (&Tab{Page: tab.Page, load: &layout}).emulate(ctx); err != nil {
-		return 0, err
-	}
-	metrics, err := cdpclient.Call(ctx, tab, page.GetLayoutMetrics, cdp.Empty{})
-	if err != nil {
-		return 0, err
-	}
-	// Two pixels more, since Chrome rounds the paper down to points.
-	return min(Length(metrics.CSSContentSize.Height+2)*scale+o.Margin.Top+o.Margin.Bottom, maxLength), nil
+	return o.inlineTemplates(ctx, tab)
 }

@@ -26,14 +26,19 @@ var Kinds = []string{"content", "screenshot", "pdf", "scrape"}
 
 // Parse decodes and validates the JSON of a request of one of the [Kinds].
 func Parse(kind string, data []byte) (Request, error) {
+	request, err := decode(kind, data)
+	if err != nil {
+		return nil, err
+	}
+	return request, request.Validate()
+}
+
+func decode(kind string, data []byte) (Request, error) {
 	request, known := map[string]Request{"content": new(Content), "screenshot": new(Screenshot), "pdf": new(PDF), "scrape": new(Scrape)}[kind]
 	if !known {
 		return nil, fault.BadRequest.Errorf("there is no kind of request named %.64q; use %s", kind, strings.Join(Kinds, ", "))
 	}
-	if err := api.Decode(data, request); err != nil {
-		return nil, err
-	}
-	return request, request.Validate()
+	return request, api.Decode(data, request)
 }
 
 // A Result describes what a request made.
@@ -43,6 +48,7 @@ type Result struct {
 	Response    engine.Response
 	Timings     engine.Timings
 	Incomplete  bool // a wait failed, and bestAttempt went on
+	Failed      Failed
 }
 
 // Once does a valid request, for a caller who sees to further tries. It calls begin once,
@@ -53,7 +59,13 @@ func Once(ctx context.Context, e *engine.Engine, options proxy.Options, request 
 
 // Visit loads a page in a session of its own, once, and passes it to read.
 func Visit(ctx context.Context, e *engine.Engine, options proxy.Options, load *Load, read func(context.Context, *Tab) error) error {
-	return visit(ctx, e, options, &Content{Load: *load}, read)
+	return visit(ctx, e, options, &Content{Load: *load}, func(ctx context.Context, tab *Tab) error {
+		err := read(ctx, tab)
+		if err == nil && load.FailedResources == FailIfFailed {
+			_, err = tab.failed(ctx)
+		}
+		return err
+	})
 }
 
 func visit(ctx context.Context, e *engine.Engine, options proxy.Options, request Request, read func(context.Context, *Tab) error) error {
@@ -75,6 +87,11 @@ func visit(ctx context.Context, e *engine.Engine, options proxy.Options, request
 				return err
 			}
 		}
+		if pdf, ok := request.(*PDF); ok {
+			if refers, _ := pdf.Options.checkTemplates(); refers {
+				tab.mark = newMark()
+			}
+		}
 		if err := tab.open(ctx); err != nil {
 			return err
 		}
@@ -93,6 +110,9 @@ func (o *output) start(ctx context.Context, contentType string, length int) (io.
 	result := &Result{ContentType: contentType, Length: length, Timings: o.tab.Timings(), Incomplete: o.tab.incomplete}
 	var err error
 	if result.Response, err = o.tab.Source(ctx); err != nil {
+		return nil, err
+	}
+	if result.Failed, err = o.tab.failed(ctx); err != nil {
 		return nil, err
 	}
 	o.tab.writing = true

@@ -5,6 +5,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+
 	"github.com/browserpool/browserpool/capture/internal/engine"
 )
 
@@ -21,11 +23,15 @@ type Tab struct {
 	browser    *engine.Browser
 	load       *Load
 	log        *debugLog
+	resources  *resources
+	mark       string // of the requests that we make through the page; empty if there will be none
 	incomplete bool
 	writing    bool // the latest capture has begun to
 }
 
 func (t *Tab) open(ctx context.Context) error {
+	t.resources = newResources(cdp.FrameID(t.ID()))
+	t.Listen(t.resources.observe)
 	for _, step := range []func(context.Context) error{t.emulate, t.setCookies, t.intercept, t.arrive} {
 		if err := step(ctx); err != nil {
 			return err

@@ -115,7 +115,7 @@ func (l *Load) checkWaits() error {
 		return fault.BadRequest.Errorf(`field "waitForSelector" has both visible and hidden; choose one`)
 	case l.WaitForEvent != nil && !l.scripted():
 		return fault.BadRequest.Errorf(`field "waitForEvent" needs JavaScript; leave out "setJavaScriptEnabled"`)
-	case l.HTML != "" && l.Goto.Referer+l.Goto.ReferrerPolicy != "":
+	case l.written() && l.Goto.Referer+l.Goto.ReferrerPolicy != "":
 		return fault.BadRequest.Errorf(`a referer in field "gotoOptions" needs "url"; with "html", use "setExtraHTTPHeaders"`)
 	}
 	return nil
@@ -143,7 +143,7 @@ func (t *Tab) arrive(ctx context.Context) error {
 		waits = patient
 	}
 	if l.WaitForEvent != nil {
-		if err := t.RunFirst(ctx, dispatchedScript, l.HTML != ""); err != nil {
+		if err := t.RunFirst(ctx, dispatchedScript, l.written()); err != nil {
 			return err
 		}
 	}
@@ -153,7 +153,7 @@ func (t *Tab) arrive(ctx context.Context) error {
 	stages := l.stages()
 	if unasked {
 		stages = Stages{engine.DOMContentLoaded}
-		if err := t.WatchTimers(ctx, l.HTML != ""); err != nil {
+		if err := t.WatchTimers(ctx, l.written()); err != nil {
 			return err
 		}
 	}
@@ -211,7 +211,7 @@ func (t *Tab) quietIfPossible(ctx context.Context) error {
 
 func (t *Tab) navigate(ctx context.Context, stages Stages) error {
 	l := t.load
-	if l.HTML != "" {
+	if l.written() {
 		return t.SetContent(ctx, l.HTML, stages...)
 	}
 	words := strings.Split(l.Goto.ReferrerPolicy, "-")

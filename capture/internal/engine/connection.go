@@ -1,0 +1,13 @@
+package engine
+
+import "context"
+
+// ConnectionFailure returns why the session's forward proxy last refused or failed to reach a URL's host, or nothing.
+// Chrome knows only that its proxy let it down.
+func (p *Page) ConnectionFailure(ctx context.Context, address string) (string, error) {
+	if Origin(address).Host == "" {
+		return "", nil
+	}
+	c, err := p.connection(ctx, address)
+	return c.Message, err
+}
