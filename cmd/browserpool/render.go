@@ -9,7 +9,7 @@ type renderCommand struct {
 
 // renderFlags has the fields of [render.Request].
 type renderFlags struct {
-	Page string `arg:"" name:"url" help:"The page: a URL, an HTML file, or - for HTML on standard input."`
+	Page string `arg:"" name:"url" help:"The page: a URL, an HTML file with the files that it refers to, or - for HTML on standard input."`
 
 	Output   string   `short:"o" placeholder:"FILE" help:"Where to write. Default: standard output."`
 	Format   string   `short:"f" placeholder:"NAME" help:"html, text, markdown, png, jpeg, webp, pdf or json. Default: by the file's extension, or html."`
@@ -20,6 +20,7 @@ type renderFlags struct {
 	Viewport string   `placeholder:"WxH" help:"Size of the window, such as 1280x720."`
 	WaitFor  string   `placeholder:"CSS" help:"Wait for this element, not for the network to go quiet."`
 	Body     string   `placeholder:"FILE" help:"JSON file with further fields of the request."`
+	Root     string   `placeholder:"DIR" help:"The folder from which a local page's files may be sent. Default: the page's own."`
 }
 
 func (c *renderCommand) Run() error {

@@ -49,6 +49,8 @@ func (n Node) FetchJob(id, dir string) error {
 		}
 		if page := job.Pages[i]; page.State == "failed" {
 			fmt.Fprintln(os.Stderr, operator.Plain(cmp.Or(page.URL, job.Format)+": "+page.Error.Message))
+		} else if gaps := page.gaps(); gaps != "" {
+			fmt.Fprintln(os.Stderr, operator.Plain(cmp.Or(page.URL, job.Format)+": "+gaps))
 		}
 	}
 	if err == nil && job.Progress.Done < job.Progress.Total {

@@ -36,6 +36,20 @@ type Page struct {
 	URL, State, Outcome   string
 	Result, Archive, Diff string
 	Error                 struct{ Message string }
+	Incomplete            bool
+	FailedResources       int
+}
+
+// gaps says what the page's result lacks, if anything.
+func (p Page) gaps() string {
+	var gaps []string
+	if p.Incomplete {
+		gaps = append(gaps, "a wait failed, so it may be incomplete")
+	}
+	if p.FailedResources > 0 {
+		gaps = append(gaps, fmt.Sprintf("%d of its resources did not load", p.FailedResources))
+	}
+	return strings.Join(gaps, "; ")
 }
 
 // Delivery is a notification.
@@ -94,7 +108,7 @@ func writePages(w io.Writer, pages []Page, deliveries []Delivery) error {
 	n := 0
 	err := writeTable(w, "PAGE\tSTATE\tURL\tERROR", pages, func(p Page) []any {
 		n++
-		return []any{n, cmp.Or(p.State, p.Outcome), p.URL, p.Error.Message}
+		return []any{n, cmp.Or(p.State, p.Outcome), p.URL, cmp.Or(p.Error.Message, p.gaps())}
 	})
 	if err != nil || len(deliveries) == 0 {
 		return err

@@ -9,7 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -21,7 +21,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/browserpool/browserpool/cmd/internal/operator"
-	"github.com/browserpool/browserpool/cmd/internal/userfile"
 )
 
 // routes gives the route for each format.
@@ -34,10 +33,10 @@ var formatAliases = map[string]string{"htm": "html", "txt": "text", "md": "markd
 
 // A Request is the command's flags, whose help says what each means.
 type Request struct {
-	Page, Output, Format            string
-	Article, FullPage               bool
-	Selector                        []string
-	Device, Viewport, WaitFor, Body string
+	Page, Output, Format                  string
+	Article, FullPage                     bool
+	Selector                              []string
+	Device, Viewport, WaitFor, Body, Root string
 }
 
 // Prepare checks the request and reads its files, before a node is needed. send has a node render the page, and saves that.
@@ -50,17 +49,41 @@ func (r Request) Prepare() (send func(context.Context, *operator.Client, url.Val
 	if err != nil {
 		return nil, err
 	}
+	files, err := r.addPage(body)
+	if err != nil {
+		return nil, err
+	}
 	return func(ctx context.Context, client *operator.Client, query url.Values) error {
-		response, err := client.Do(ctx, http.MethodPost, "/"+routes[format]+"?"+query.Encode(), "application/json", bytes.NewReader(body))
+		response, err := post(ctx, client, "/"+routes[format]+"?"+query.Encode(), body, files)
 		if err != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		}
 		defer response.Body.Close()
-		if status, _ := strconv.Atoi(response.Header.Get("X-Response-Code")); status >= http.StatusBadRequest {
-			fmt.Fprintln(os.Stderr, "the site answered", status, response.Header.Get("X-Response-Status"))
-		}
+		warnOfGaps(response.Header)
 		return r.save(response.Body)
 	}, nil
+}
+
+// post sends a form only if there are files. A node that is too old for that, or for the list of failed resources, tells so only by its words.
+func post(ctx context.Context, client *operator.Client, route string, body fields, files *folder) (*http.Response, error) {
+	const listing = "failedResources"
+	asked := fields{listing: "list"}
+	maps.Copy(asked, body)
+	if files != nil && len(files.files) > 0 {
+		markup, _ := asked["html"].(string)
+		delete(asked, "html")
+		form, media := files.form(asked.encode(), markup)
+		response, err := client.Do(ctx, http.MethodPost, route, media, bytes.NewReader(form))
+		if err != nil && strings.HasPrefix(err.Error(), "the body is not valid JSON") {
+			err = errors.New("the node is too old to take the page's files; upgrade it, or send the page alone, on standard input")
+		}
+		return response, err
+	}
+	response, err := client.Do(ctx, http.MethodPost, route, "application/json", bytes.NewReader(asked.encode()))
+	if err != nil && body[listing] == nil && strings.Contains(err.Error(), `"`+listing+`" is not supported`) {
+		return client.Do(ctx, http.MethodPost, route, "application/json", bytes.NewReader(body.encode()))
+	}
+	return response, err
 }
 
 func (r Request) toStdout() bool { return r.Output == "" || r.Output == "-" }
@@ -88,11 +111,19 @@ func (r Request) format() (string, error) {
 // fields is a JSON object whose shape is the server's to check.
 type fields map[string]any
 
+func (f fields) encode() []byte {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false) // which would make markup several times as long
+	_ = encoder.Encode(f)        // all of it came from JSON or from flags
+	return encoded.Bytes()
+}
+
 // body lays the flags over the fields of --body.
-func (r Request) body(format string) ([]byte, error) {
+func (r Request) body(format string) (fields, error) {
 	body := fields{}
 	if r.Body != "" {
-		text, err := userfile.Text(r.Body, math.MaxInt64)
+		text, err := readText(r.Body)
 		if err != nil {
 			return nil, fmt.Errorf("--body: %w", err)
 		}
@@ -108,19 +139,12 @@ func (r Request) body(format string) ([]byte, error) {
 	setOption := func(when bool, name string, value any) {
 		options, ok := body["options"].(map[string]any)
 		if !ok {
-			options = fields{}
+			options = map[string]any{}
 		}
 		if when {
 			options[name], body["options"] = value, options
 		}
 	}
-	field, page, err := r.source()
-	if err != nil {
-		return nil, err
-	}
-	delete(body, "url")
-	delete(body, "html")
-	body[field] = page
 	if r.Viewport != "" {
 		across, down, _ := strings.Cut(strings.ToLower(strings.TrimSpace(r.Viewport)), "x")
 		width, badWidth := strconv.Atoi(across)
@@ -143,16 +167,39 @@ func (r Request) body(format string) ([]byte, error) {
 	set(r.WaitFor != "", "waitForSelector", fields{"selector": r.WaitFor})
 	setOption(route == "screenshot", "type", format)
 	setOption(r.FullPage, "fullPage", true)
-	return json.Marshal(body)
+	return body, nil
 }
 
-// source returns the request's field for the page, and its value.
-func (r Request) source() (field, value string, err error) {
-	page := strings.TrimSpace(r.Page)
+// addPage puts the page in body. For a local one it returns the files that go with it.
+func (r Request) addPage(body fields) (*folder, error) {
+	delete(body, "url")
+	delete(body, "html")
+	page, local := r.source()
+	if !local {
+		if r.Root != "" {
+			return nil, errors.New("--root is for a local file")
+		}
+		body["url"] = page
+		return nil, nil
+	}
+	markup, err := readText(page)
+	if err != nil {
+		return nil, err
+	}
+	body["html"] = markup
+	options, _ := body["options"].(map[string]any)
+	header, _ := options["headerTemplate"].(string)
+	footer, _ := options["footerTemplate"].(string)
+	return gather(page, r.Root, markup, header, footer)
+}
+
+// source returns the page's URL, or else its file's name.
+func (r Request) source() (page string, local bool) {
+	page = strings.TrimSpace(r.Page)
 	if u, err := url.Parse(page); err == nil && u.Scheme == "file" {
 		page = u.Path
 	} else if strings.Contains(page, "://") || strings.HasPrefix(page, "data:") {
-		return "url", page, nil
+		return page, false
 	}
 	host, _, _ := strings.Cut(page, "/")
 	name := (&url.URL{Host: host}).Hostname()
@@ -160,12 +207,11 @@ func (r Request) source() (field, value string, err error) {
 	isPath := page == "-" || strings.Trim(host, ".") == "" || strings.HasSuffix(host, ".html") || strings.HasSuffix(host, ".htm")
 	switch _, missing := os.Stat(page); {
 	case isPath || missing == nil:
-		value, err = userfile.Text(page, math.MaxInt64)
-		return "html", value, err
+		return page, true
 	case name == "localhost" || net.ParseIP(name) != nil:
-		return "url", "http://" + page, nil
+		return "http://" + page, false
 	default:
-		return "url", "https://" + page, nil
+		return "https://" + page, false
 	}
 }
 

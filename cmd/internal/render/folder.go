@@ -1,0 +1,159 @@
+package render
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"mime/multipart"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/browserpool/browserpool/internal/webfile"
+)
+
+// These are within a node's limits on a form.
+const (
+	maxFiles = 1000
+	maxBytes = 32 << 20
+)
+
+// A folder gathers the files that a page refers to, and none from outside its root: the page
+// may be a stranger's, and its scripts can read what is sent.
+type folder struct {
+	root  *os.Root
+	top   *url.URL // the root's, with a slash at its end
+	page  string   // its path under the root
+	files map[string][]byte
+	tried map[string]bool
+	bytes int
+	err   error
+}
+
+// gather reads what a page and the templates for its printing refer to. Standard input has a folder only if root names one.
+func gather(page, root string, markups ...string) (*folder, error) {
+	f := &folder{files: map[string][]byte{}, tried: map[string]bool{}}
+	if page == "-" && root == "" {
+		return f, nil
+	}
+	if page == "-" {
+		page = filepath.Join(root, "-.html")
+	}
+	page, badPage := filepath.Abs(page)
+	root, badRoot := filepath.Abs(cmp.Or(root, filepath.Dir(page)))
+	if err := cmp.Or(badPage, badRoot); err != nil {
+		return nil, err
+	}
+	f.top = &url.URL{Scheme: "file", Path: strings.TrimSuffix(root, "/") + "/"}
+	var inside bool
+	if f.page, inside = strings.CutPrefix(page, f.top.Path); !inside {
+		return nil, fmt.Errorf("--root must be a folder that has %s in it", page)
+	}
+	if f.root, f.err = os.OpenRoot(root); f.err != nil {
+		return nil, f.err
+	}
+	defer f.root.Close()
+	f.tried[f.page] = true
+	for _, markup := range markups {
+		f.bytes += len(markup)
+		webfile.HTML(markup, &url.URL{Scheme: "file", Path: page}, f.visit)
+	}
+	return f, f.err
+}
+
+func (f *folder) visit(r webfile.Reference) string {
+	if r.URL.Scheme != "file" || r.URL.Host != "" || strings.HasPrefix(strings.ToLower(r.Text), "file:") || f.err != nil {
+		return ""
+	}
+	if strings.HasPrefix(r.Text, "/") || strings.HasPrefix(r.Text, `\`) {
+		r.URL.Path = path.Join(f.top.Path, r.URL.Path)
+	}
+	name, inside := strings.CutPrefix(path.Clean(r.URL.Path), f.top.Path)
+	if f.tried[name] {
+		return ""
+	}
+	f.tried[name] = true
+	if !inside {
+		warn(fmt.Sprintf("%.200s is outside %s, and is not sent; set --root to a folder that holds it too", r.URL.Path, f.top.Path))
+		return ""
+	}
+	data, err := f.read(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist): // the node says so, if the page does ask for it
+		return ""
+	case err != nil:
+		warn(fmt.Sprintf("%.200s is not sent: %v", name, err))
+		return ""
+	}
+	f.files[name] = data
+	if f.bytes += len(data); f.bytes > maxBytes || len(f.files) > maxFiles {
+		f.err = fmt.Errorf("with %s, the page and its files are over %d MiB or %d files; serve some from a URL instead", name, maxBytes>>20, maxFiles)
+	}
+	switch r.Kind {
+	case webfile.Stylesheet:
+		webfile.CSS(webfile.Text(data), r.URL, f.visit)
+	case webfile.Script:
+		webfile.Imports(string(data), r.URL, f.visit)
+	case webfile.Document, webfile.Other:
+		webfile.HTML(webfile.Text(data), r.URL, f.visit)
+	}
+	return ""
+}
+
+// read returns one byte more than is allowed of a file that is too large. It follows no link out of the root.
+func (f *folder) read(name string) ([]byte, error) {
+	info, err := f.root.Stat(name)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, errors.New("it is not an ordinary file")
+	}
+	file, err := f.root.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxBytes+1))
+}
+
+// readText reads a file that the user has named, however it was saved. The name - is standard input.
+func readText(name string) (string, error) {
+	file := os.Stdin
+	if name != "-" {
+		var err error
+		if file, err = os.Open(name); err != nil {
+			return "", err
+		}
+		defer file.Close()
+	}
+	data, err := io.ReadAll(io.LimitReader(file, maxBytes+1))
+	if len(data) > maxBytes {
+		return "", fmt.Errorf("%s is over %d MiB, which is more than a node takes", name, maxBytes>>20)
+	}
+	return webfile.Text(data), err
+}
+
+// form returns the body of a request, and its type.
+func (f *folder) form(fields []byte, markup string) ([]byte, string) {
+	var body bytes.Buffer
+	form := multipart.NewWriter(&body)
+	add := func(name, filename string, data []byte) { // a buffer takes every write
+		part, _ := form.CreateFormFile(name, filename)
+		_, _ = part.Write(data)
+	}
+	add("body", "body.json", fields)
+	add("page", f.page, []byte(markup))
+	for _, name := range slices.Sorted(maps.Keys(f.files)) {
+		add("files", name, f.files[name])
+	}
+	_ = form.Close()
+	return body.Bytes(), form.FormDataContentType()
+}
