@@ -30,13 +30,14 @@ type printer struct {
 	tab     *Tab
 	options *PDFOptions
 	params  page.PrintToPDFParams
+	longest Length // side of a sheet
 	prints  int
 	repeats int // for what printing began to load
 }
 
 func newPrinter(tab *Tab, o *PDFOptions) *printer {
 	width, height := o.paper()
-	return &printer{tab: tab, options: o, params: page.PrintToPDFParams{
+	return &printer{tab: tab, options: o, longest: min(maxLength, Length(tab.browser.LongestPaper())*inch), params: page.PrintToPDFParams{
 		PaperWidth: width.inches(), PaperHeight: height.inches(), Scale: o.Scale, PageRanges: o.PageRanges,
 		MarginTop: new(o.Margin.Top.inches()), MarginRight: new(o.Margin.Right.inches()),
 		MarginBottom: new(o.Margin.Bottom.inches()), MarginLeft: new(o.Margin.Left.inches()),
@@ -49,6 +50,9 @@ func newPrinter(tab *Tab, o *PDFOptions) *printer {
 
 // print returns a stream that lasts as long as the page.
 func (p *printer) print(ctx context.Context) (stream cdpio.StreamHandle, err error) {
+	if width, height := p.options.paper(); max(width, height) > p.longest {
+		return "", fault.TooLarge.Errorf("this Chrome prints no paper over %.0f inches; lower options.width or options.height", p.longest.inches())
+	}
 	for {
 		again, err := p.loading(ctx, func() (err error) {
 			stream, err = p.stream(ctx, p.params)

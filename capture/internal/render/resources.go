@@ -47,7 +47,7 @@ type resources struct {
 	failed  map[string]failure // by the URL that was asked for
 	excused map[string]bool    // URLs that the request or the page did without on purpose
 	noted   int                // counts the failures, to keep their order
-	begun   int                // counts the loads that shape the page
+	begun   int                // counts the loads that printing can begin: those that shape the page, but for scripts
 }
 
 type loading struct {
@@ -131,7 +131,7 @@ func (r *resources) beginLocked(event *network.EventRequestWillBeSent) {
 		// A worker's script has no loader, and ends out of our sight.
 		shapes := slices.Contains(shaping, event.Type) && event.LoaderID != ""
 		r.open[event.RequestID] = &loading{url: address, last: address, method: event.Request.Method, kind: event.Type, frame: event.FrameID, began: time.Now(), shapes: shapes}
-		if shapes && !strings.HasPrefix(address, "data:") {
+		if shapes && event.Type != network.ResourceTypeScript && !strings.HasPrefix(address, "data:") {
 			r.begun++
 		}
 	}
@@ -232,24 +232,23 @@ func (r *resources) failures(broken []FailedResource) []failure {
 	return slices.SortedFunc(maps.Values(all), func(a, b failure) int { return a.order - b.order })
 }
 
-// count returns how many loads that shape the page have begun.
+// count returns how many loads of the kinds that printing can begin there have been.
 func (r *resources) count() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.begun
 }
 
-// settle waits for each such load to end or be overdue, but not until ctx has ended.
+// settle waits for each load that shapes the page, and has begun by now, to end or be overdue. It leaves ctx some time.
 func (r *resources) settle(ctx context.Context) error {
 	patient, cancel := withReserve(ctx)
 	defer cancel()
-	patient, stop := engine.Within(patient, 2*overdue, "what printing loads")
-	defer stop()
+	now := time.Now()
 	err := engine.Poll(patient, func() (bool, error) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		for _, l := range r.open {
-			if l.shapes && time.Since(l.began) < overdue {
+			if l.shapes && l.began.Before(now) && time.Since(l.began) < overdue {
 				return false, nil
 			}
 		}

@@ -118,16 +118,15 @@ func (p *printer) hold(ctx context.Context, width, height Length) (guess, least 
 	if err := p.tab.Call(ctx, emulation.CommandSetEmulatedMedia, emulation.SetEmulatedMediaParams{Media: cmp.Or(p.tab.load.MediaType, "print")}, nil); err != nil {
 		return 0, 0, err
 	}
-	var fixed Length
 	for _, step := range []struct {
 		name   string
 		height int64
-	}{{"note", down}, {"compare", tallScreen}, {"hold", down}, {"measure", leastScreen}} {
+	}{{"note", down}, {"compare", tallScreen}, {"hold", down}, {"prop", leastScreen}} {
 		screen := emulation.SetDeviceMetricsOverrideParams{Width: across, Height: step.height, DeviceScaleFactor: 1, DontSetVisibleSize: new(true)}
 		if err := p.tab.Call(ctx, emulation.CommandSetDeviceMetricsOverride, screen, nil); err != nil {
 			return 0, 0, err
 		}
-		if err := p.tab.Run(ctx, holdScript, (*float64)(&fixed), step.name); err != nil {
+		if err := p.tab.Run(ctx, holdScript, nil, step.name); err != nil {
 			return 0, 0, err
 		}
 	}
@@ -136,9 +135,8 @@ func (p *printer) hold(ctx context.Context, width, height Length) (guess, least 
 		return 0, 0, err
 	}
 	// Two pixels more, since Chrome rounds the paper down to points.
-	paper := func(content Length) Length { return min((content+2)*scale+margin.Top+margin.Bottom, maxLength) }
-	least = paper(max(fixed, leastScreen))
-	return max(paper(Length(metrics.CSSContentSize.Height)), least), least, nil
+	paper := func(content Length) Length { return min((content+2)*scale+margin.Top+margin.Bottom, p.longest) }
+	return paper(max(Length(metrics.CSSContentSize.Height), leastScreen)), paper(leastScreen), nil
 }
 
 // fit gives the page the shortest paper that holds it. It strides away from the guess until that is between two heights, and then halves.
@@ -150,14 +148,14 @@ func (p *printer) fit(ctx context.Context, width, guess, least Length) error {
 			return err
 		case fits:
 			tall = height
-		case height == maxLength:
-			return fault.TooLarge.Errorf("the page does not fit on the tallest sheet, of %.0f inches; leave out options.fullPage, or lower options.scale", maxLength.inches())
+		case height == p.longest:
+			return fault.TooLarge.Errorf("the page does not fit on the tallest sheet, of %.0f inches; leave out options.fullPage, or lower options.scale", p.longest.inches())
 		default:
 			short = height
 		}
 		switch {
 		case tall == 0:
-			height = min(short+stride, maxLength)
+			height = min(short+stride, p.longest)
 		case tall == least, short > 0 && tall-short <= max(slack, tall/500)+point:
 			return p.tab.Run(ctx, paperScript, nil, float64(width), float64(tall))
 		case short == 0:

@@ -26,7 +26,11 @@ export default function (most, longest, rejected) {
   for (const script of document.scripts) note(script.getAttribute("src") ?? "", "script");
   for (const link of document.querySelectorAll("link")) {
     if (link.relList.contains("stylesheet"))
-      note(link.getAttribute("href") ?? "", "stylesheet", link.integrity && !link.sheet ? "blocked: integrity" : "");
+      note(
+        link.getAttribute("href") ?? "",
+        "stylesheet",
+        link.integrity && !link.sheet ? "blocked: integrity" : "",
+      );
   }
 
   // Markup that came with no address has nothing to resolve a relative one against.
@@ -58,7 +62,8 @@ export default function (most, longest, rejected) {
   observer.observe();
   for (const { body } of observer.takeRecords()) {
     const { disposition, effectiveDirective, blockedURL } = /** @type {Record<string, string>} */ (body);
-    if (disposition === "enforce" && effectiveDirective === "connect-src") note(blockedURL ?? "", "fetch", "blocked: csp");
+    if (disposition === "enforce" && effectiveDirective === "connect-src")
+      note(blockedURL ?? "", "fetch", "blocked: csp");
   }
   observer.disconnect();
   return broken;

@@ -4,6 +4,7 @@
  * @param {"beforeprint" | "afterprint"} event
  */
 export default function (listeners, event) {
-  for (const { listener, useCapture } of listeners[event] ?? []) removeEventListener(event, listener, useCapture);
+  for (const { listener, useCapture } of listeners[event] ?? [])
+    removeEventListener(event, listener, useCapture);
   window[`on${event}`] = null;
 }

@@ -7,7 +7,11 @@
  */
 export default async function (url, accept, most, patience) {
   try {
-    const response = await fetch(url, { headers: { accept }, cache: "no-store", signal: AbortSignal.timeout(patience) });
+    const response = await fetch(url, {
+      headers: { accept },
+      cache: "no-store",
+      signal: AbortSignal.timeout(patience),
+    });
     const type = response.headers.get("content-type")?.split(";")[0] ?? "";
     if (!response.ok) return { failure: `status ${response.status}` };
     if (type === "text/html") return { failure: "the answer is a web page" };

@@ -1,20 +1,33 @@
 /**
  * Frees the page from the height of its viewport, and from its page breaks, so that it can go on one tall sheet.
  * Between the steps the caller changes that height: what differs then depends on it, whichever sheet or script says so.
- * @param {"note" | "compare" | "hold" | "measure"} step compare in a tall viewport, and note and hold in the paper's
- * @returns {number} at measure, the height of the tallest fixed box, which adds nothing to the page's own
+ * @param {"note" | "compare" | "hold" | "prop"} step note and hold in the paper's viewport, compare in a tall one, and prop in a short one
  */
 export default function (step) {
   /**
-   * A box is an element or its pseudo-element. values are those of properties, and held says which must stay so.
-   * @typedef {{element: HTMLElement | SVGElement, pseudo: string, values: string[], height: string, held: Map<string, string>, follows: boolean}} Box
+   * A box is an element or its pseudo-element, as it is in the paper's viewport.
+   * @typedef {object} Box
+   * @property {HTMLElement | SVGElement} element
+   * @property {string} pseudo
+   * @property {string[]} values of the properties
+   * @property {string} height as laid out
+   * @property {string} top
+   * @property {boolean} follows whether its height changes with the viewport's
    */
   const world = /** @type {{boxes?: Box[], rules?: CSSStyleSheet, marks?: number}} */ (globalThis);
   const sides = ["top", "right", "bottom", "left"];
   const properties = [
     ...["height", "width"].flatMap((size) => [size, `min-${size}`, `max-${size}`]),
     ...sides.flatMap((side) => [side, `margin-${side}`, `padding-${side}`, `border-${side}-width`]),
-    ...["font-size", "line-height", "flex-basis", "row-gap", "column-gap", "grid-template-rows", "grid-auto-rows"],
+    ...[
+      "font-size",
+      "line-height",
+      "flex-basis",
+      "row-gap",
+      "column-gap",
+      "grid-template-rows",
+      "grid-auto-rows",
+    ],
     ...["transform", "translate", "background-size"],
   ];
   if (!world.rules) {
@@ -41,9 +54,9 @@ export default function (step) {
     const style = box.pseudo ? styleOf(box) : box.element.computedStyleMap();
     return properties.map((name) => `${"get" in style ? style.get(name) : style.getPropertyValue(name)}`);
   };
-  /** @type {(box: Box) => void} */
-  const apply = ({ element, pseudo, held }) => {
-    if (held.size === 0) return;
+  /** @type {(box: Pick<Box, "element" | "pseudo">, held: [string, string][]) => void} */
+  const hold = ({ element, pseudo }, held) => {
+    if (held.length === 0) return;
     let { style } = element;
     if (pseudo) {
       world.marks = (world.marks ?? 0) + 1;
@@ -58,58 +71,105 @@ export default function (step) {
   const parentOf = (element) =>
     element.assignedSlot ?? element.parentElement ?? /** @type {ShadowRoot} */ (element.getRootNode()).host;
 
+  /** @param {Element} element */
+  const inSight = (element) => {
+    const { left, right } = element.getBoundingClientRect();
+    return (
+      right > 0 &&
+      left < innerWidth &&
+      element.checkVisibility({ visibilityProperty: true, opacityProperty: true })
+    );
+  };
+  /** @type {(box: Box) => [string, string][]} */
+  const changed = (box) =>
+    valuesOf(box).flatMap((now, i) =>
+      now === box.values[i] ? [] : [[properties[i] ?? "", box.values[i] ?? ""]],
+    );
+  /**
+   * Reads all of the boxes before it changes any, since each change costs a layout.
+   * @type {<B extends Pick<Box, "element" | "pseudo">>(boxes: B[], read: (box: B) => [string, string][]) => void}
+   */
+  const holdAll = (boxes, read) => {
+    for (const [box, held] of boxes.map((box) => /** @type {const} */ ([box, read(box)]))) hold(box, held);
+  };
+
   if (step === "note") {
-    /** @type {Box[]} */
-    const boxes = [];
-    for (const element of elementsOf(document)) {
-      for (const pseudo of ["", "::before", "::after"]) {
-        const style = styleOf({ element, pseudo });
-        if (style.display === "none" || (pseudo && style.content === "none")) continue;
-        const held = new Map();
-        for (const name of ["break-before", "break-after"])
-          if (/^(page|left|right|recto|verso)$/.test(style.getPropertyValue(name))) held.set(name, "auto");
-        // A change of the page's name is a break too.
-        if (style.page !== "auto" && !element.contains(document.body)) held.set("page", "auto");
-        if (style.contentVisibility === "auto") held.set("content-visibility", "visible");
-        boxes.push({ element, pseudo, values: [], height: "", held, follows: false });
-      }
-    }
-    boxes.forEach(apply);
-    for (const box of boxes) Object.assign(box, { values: valuesOf(box), height: styleOf(box).height, held: new Map() });
-    world.boxes = boxes;
+    const found = [...elementsOf(document)]
+      .flatMap((element) => ["", "::before", "::after"].map((pseudo) => ({ element, pseudo })))
+      .filter((box) => styleOf(box).display !== "none" && !(box.pseudo && styleOf(box).content === "none"));
+    holdAll(found, (box) => {
+      const style = styleOf(box);
+      /** @type {[string, string][]} */
+      const held = [];
+      for (const name of ["break-before", "break-after"])
+        if (/^(page|left|right|recto|verso)$/.test(style.getPropertyValue(name))) held.push([name, "auto"]);
+      // A change of the page's name is a break too.
+      if (style.page !== "auto" && !box.element.contains(document.body)) held.push(["page", "auto"]);
+      if (style.contentVisibility === "auto") held.push(["content-visibility", "visible"]);
+      return held;
+    });
+    world.boxes = found.map((box) => {
+      const { height, top } = styleOf(box);
+      return { ...box, values: valuesOf(box), height, top, follows: false };
+    });
   }
   const boxes = world.boxes ?? [];
+  const elements = boxes.filter((box) => !box.pseudo);
 
   if (step === "compare") {
-    for (const box of boxes) {
-      box.follows = styleOf(box).height !== box.height;
-      valuesOf(box).forEach((now, i) => {
-        const [name = "", value = ""] = [properties[i], box.values[i]];
-        if (now !== value) box.held.set(name, value);
-        else if (box.follows && /^(min-)?height$/.test(name) && /%|stretch|fill/.test(value)) box.held.set(name, box.height);
-      });
+    for (const box of elements) box.follows = styleOf(box).height !== box.height;
+    holdAll(elements, changed);
+    // What still differs is a share of the viewport. Holding the outermost box holds those inside it.
+    for (const box of elements) {
+      const style = styleOf(box);
+      if (style.position === "absolute" && (style.top !== box.top || style.height !== box.height))
+        hold(box, [
+          ["top", box.top],
+          [style.height === box.height ? "min-height" : "height", box.height],
+          ["bottom", "auto"],
+        ]);
+      if (!box.follows || style.height === box.height) continue;
+      const shares = ["height", "min-height", "max-height"].filter((name) =>
+        /%|stretch|fill/.test(box.values[properties.indexOf(name)] ?? ""),
+      );
+      hold(
+        box,
+        shares.map((name) => [name, box.height]),
+      );
     }
+    holdAll(
+      boxes.filter((box) => box.pseudo),
+      changed,
+    );
   }
 
   if (step === "hold") {
     // What scrolls in a box the size of the window is the page's content, so that box and those round it grow to show it.
     /** @type {Map<Element, number>} */
     const hidden = new Map();
-    for (const box of boxes.toReversed()) {
-      const { element, pseudo, follows, held, height } = box;
-      if (pseudo || !follows) continue;
-      const scrolls = /auto|scroll/.test(styleOf(box).overflowY) && element !== document.scrollingElement;
+    holdAll(elements.filter((box) => box.follows).reverse(), (box) => {
+      const { element, height } = box;
+      const scrolls =
+        /auto|scroll/.test(styleOf(box).overflowY) &&
+        element !== document.scrollingElement &&
+        inSight(element);
       const more = (scrolls ? element.scrollHeight - element.clientHeight : 0) + (hidden.get(element) ?? 0);
-      if (more <= 0) continue;
-      held.set("min-height", `calc(${height} + ${more}px)`);
+      if (more <= 0) return [];
       for (let outer = parentOf(element); outer; outer = parentOf(outer))
         hidden.set(outer, Math.max(hidden.get(outer) ?? 0, more));
-    }
-    boxes.forEach(apply);
+      return [["min-height", `calc(${height} + ${more}px)`]];
+    });
   }
 
-  if (step !== "measure") return 0;
-  return boxes
-    .filter((box) => !box.pseudo && styleOf(box).position === "fixed")
-    .reduce((tallest, { element }) => Math.max(tallest, element.getBoundingClientRect().height), 0);
+  if (step === "prop") {
+    // A fixed box adds nothing to the page's height, and is cut off where the sheet ends.
+    const fixed = elements.filter((box) => styleOf(box).position === "fixed" && inSight(box.element));
+    const tallest = fixed.reduce(
+      (most, { element }) => Math.max(most, element.getBoundingClientRect().height),
+      0,
+    );
+    const root = document.documentElement;
+    if (tallest > root.getBoundingClientRect().height)
+      hold({ element: root, pseudo: "" }, [["min-height", `${tallest}px`]]);
+  }
 }

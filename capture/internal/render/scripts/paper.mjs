@@ -4,9 +4,15 @@
  * @param {number} height
  */
 export default function (width, height) {
-  const world = /** @type {{paper?: CSSStyleSheet}} */ (globalThis);
-  world.paper ??= new CSSStyleSheet();
+  const world = /** @type {{paper?: CSSStyleSheet, firstPaper?: HTMLStyleElement}} */ (globalThis);
   const size = `size: ${width}px ${height}px !important`;
-  world.paper.replaceSync(`@layer { @page { ${size} } @page :first { ${size} } }`);
+  const rules = `@page { ${size} } @page :first { ${size} }`;
+  // No content security policy forbids this sheet.
+  world.paper ??= new CSSStyleSheet();
+  world.paper.replaceSync(rules);
   if (!document.adoptedStyleSheets.includes(world.paper)) document.adoptedStyleSheets.push(world.paper);
+  // In Chrome 156, of two sheets with an important size, the first wins.
+  world.firstPaper ??= document.createElement("style");
+  world.firstPaper.textContent = rules;
+  document.head?.prepend(world.firstPaper);
 }
