@@ -116,7 +116,7 @@ func (l *Load) checkWaits() error {
 		return fault.BadRequest.Errorf(`field "waitForSelector" has both visible and hidden; choose one`)
 	case l.WaitForEvent != nil && !l.scripted():
 		return fault.BadRequest.Errorf(`field "waitForEvent" needs JavaScript; leave out "setJavaScriptEnabled"`)
-	case l.HTML != "" && l.Goto.Referer+l.Goto.ReferrerPolicy != "":
+	case l.written() && l.Goto.Referer+l.Goto.ReferrerPolicy != "":
 		return fault.BadRequest.Errorf(`a referer in field "gotoOptions" needs "url"; with "html", use "setExtraHTTPHeaders"`)
 	}
 	return nil
@@ -144,7 +144,7 @@ func (t *Tab) arrive(ctx context.Context) error {
 		waits = patient
 	}
 	if l.WaitForEvent != nil {
-		if err := t.RunFirst(ctx, dispatchedScript, l.HTML != ""); err != nil {
+		if err := t.RunFirst(ctx, dispatchedScript, l.written()); err != nil {
 			return err
 		}
 	}
@@ -154,7 +154,7 @@ func (t *Tab) arrive(ctx context.Context) error {
 	stages := l.stages()
 	if unasked {
 		stages = Stages{engine.DOMContentLoaded}
-		if err := t.WatchTimers(ctx, l.HTML != ""); err != nil {
+		if err := t.WatchTimers(ctx, l.written()); err != nil {
 			return err
 		}
 	}
@@ -230,7 +230,7 @@ func (t *Tab) quietIfPossible(ctx context.Context) error {
 
 func (t *Tab) navigate(ctx context.Context, stages Stages) error {
 	l := t.load
-	if l.HTML != "" {
+	if l.written() {
 		return t.SetContent(ctx, l.HTML, stages...)
 	}
 	words := strings.Split(l.Goto.ReferrerPolicy, "-")
