@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/browserpool/browserpool/capture/internal/api"
 	"github.com/browserpool/browserpool/capture/internal/jobs"
 	"github.com/browserpool/browserpool/capture/internal/notify"
 	"github.com/browserpool/browserpool/capture/internal/reader"
@@ -25,6 +26,7 @@ const (
 // archiveRequest returns the format and the fields of what a watch archives. With no archive, they still say how to load the page.
 func archiveRequest(d watches.Definition) (string, fields) {
 	f := fields(d.Request).with("device", d.Device)
+	delete(f, "frames")
 	if d.Format == "screenshot" && f["options"] == nil && f["selector"] == nil {
 		f["options"] = json.RawMessage(`{"fullPage":true}`)
 	}
@@ -59,6 +61,9 @@ func (j *Jobs) checkWatch(tenant string, egress pool.Egress, d watches.Definitio
 			return fault.BadRequest.Errorf(`field "connection.%s" does not apply to a watch; leave it out`, name)
 		}
 	}
+	if _, err := readingOf(d); err != nil {
+		return err
+	}
 	format, f := archiveRequest(d)
 	if err := checkRenders(format, f, d.URLs); err != nil {
 		return err
@@ -87,35 +92,59 @@ func (j *Jobs) look(ctx context.Context, input jobs.Input) (output jobs.Output, 
 	if err != nil {
 		return output, err
 	}
-	var load render.Load
-	if err := json.Unmarshal(f.with("url", input.URL).encode(), &load); err != nil {
+	reading, err := readingOf(d)
+	if err != nil {
 		return output, err
 	}
 	var status int
-	err = render.Visit(ctx, j.service.engine, options, &load, func(ctx context.Context, tab *render.Tab) error {
-		var text string
-		err := tab.Read(ctx, reader.SameSite, func(r *reader.Reader) (err error) {
-			text, err = r.FirstWay(ctx, reader.Wish{Include: d.Include, Ignore: d.Ignore})
-			return err
-		})
+	err = render.Visit(ctx, j.service.engine, options, archive, func(ctx context.Context, tab *render.Tab) error {
+		look, err := lookAt(ctx, tab, reading.Frames, reader.Wish{Include: d.Include, Ignore: d.Ignore})
 		if status = tab.Response().Status; status >= http.StatusBadRequest {
 			return fault.ErrorStatus.Errorf("the site answered %d %s", status, http.StatusText(status))
 		}
-		if err == nil && len(text) > maxWatchedText {
-			err = fault.TooLarge.Errorf(`the page has over %d MiB of text; watch a part of it with "include"`, maxWatchedText>>20)
-		}
-		if err == nil {
-			text, err = d.Comparable(text)
+		if tab.ShowsPDF() {
+			archive = new(render.PDF) // which is the PDF itself
 		}
 		if err == nil && d.Format != formatNone {
 			output, err = collect(func(begin func(*render.Result) io.Writer) error { return tab.Capture(ctx, archive, begin) })
 		}
-		output.Text = &text
-		return err
+		if err != nil {
+			return err
+		}
+		return d.Output(look, &output)
 	})
 	if err != nil {
 		output = jobs.Output{}
 	}
 	output.Status = status
 	return output, err
+}
+
+func lookAt(ctx context.Context, tab *render.Tab, frames reader.Frames, wish reader.Wish) (look watches.Look, err error) {
+	// Half a page is no baseline, whatever bestAttempt says.
+	if err := tab.Failure(ctx); err != nil {
+		return look, err
+	}
+	err = tab.Read(ctx, frames, func(r *reader.Reader) (err error) {
+		if look.FirstWay, look.Recoded, err = r.FirstWay(ctx, wish); err != nil {
+			return err
+		}
+		look.Text, err = r.Text(ctx, wish)
+		look.Missing, look.Incomplete = r.Missing(), tab.Incomplete()
+		return err
+	})
+	if err == nil && len(look.Text.Text) > maxWatchedText {
+		err = fault.TooLarge.Errorf(`the page has over %d MiB of text; watch a part of it with "include"`, maxWatchedText>>20)
+	}
+	return look, err
+}
+
+// readingOf returns the fields of a watch's request that are for its text, and not for its archive.
+func readingOf(d watches.Definition) (render.Reading, error) {
+	reading := render.Reading{Frames: reader.SameSite}
+	if frames := d.Request["frames"]; frames != nil {
+		err := api.Decode(fields{"frames": frames}.encode(), &reading)
+		return reading, err
+	}
+	return reading, nil
 }

@@ -33,6 +33,7 @@ type watchFields struct {
 	Device        *string  `json:"device" help:"Phone or tablet to emulate, such as 'iPhone 15'."`
 	Profile       *string  `json:"profile" help:"Browser profile to run on."`
 	Cookies       *string  `json:"cookies" placeholder:"JAR" help:"Cookie jar to join."`
+	Frames        *string  `json:"frames" help:"Whose frames count: same-site (the default), all or none."`
 	Include       []string `json:"include" sep:"none" placeholder:"CSS" help:"Compare only the text of these elements. Repeatable."`
 	Ignore        []string `json:"ignore" sep:"none" placeholder:"CSS" help:"Leave out the text of these. Repeatable."`
 	IgnoreText    []string `json:"ignoreText" sep:"none" placeholder:"REGEXP" help:"Leave out what this matches. Repeatable."`

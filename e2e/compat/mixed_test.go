@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
@@ -96,4 +97,36 @@ func testStored(t *testing.T, flags ...string) {
 			t.Errorf("with %s the page has %q, want %q", option, got, want)
 		}
 	}
+}
+
+func TestAWatchChangesOnlyWithItsPageWhetherOrNotTheLastReleaseReadsIt(t *testing.T) {
+	t.Parallel()
+	site := harness.StartSite(t)
+	var plain, framed atomic.Int32
+	site.HandleFunc("/shop", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, `<h1>Kettle %d</h1>19<sup>99</sup><input value=1><iframe srcdoc="Price %d"></iframe>`, plain.Load(), framed.Load())
+	})
+	flags := []string{"--data-dir=" + t.TempDir(), "--warm-pages=0", "--capture-egress=any"}
+	node := harness.StartReleasedNode(t, flags...)
+	watch := create(t, node, "POST /watches", "/watches", fmt.Sprintf(`{"url": %q, "paused": true, "format": "none"}`, site.URL+"/shop"), http.StatusCreated)
+	run := func(outcome string) {
+		t.Helper()
+		await(t, node, create(t, node, "POST "+watch+"/run", watch+"/runs", "", http.StatusAccepted), `"outcome":"`+outcome+`"`)
+	}
+	run("baseline")
+	for range 2 {
+		stop(t, node)
+		node = harness.StartNode(t, flags...)
+		run("unchanged")
+		framed.Add(1)
+		run("changed")
+		stop(t, node)
+		node = harness.StartReleasedNode(t, flags...)
+		run("unchanged")
+	}
+	stop(t, node)
+	node = harness.StartNode(t, flags...)
+	plain.Add(1)
+	run("changed")
+	run("unchanged")
 }

@@ -19,6 +19,7 @@ type object = map[string]any
 type answer struct {
 	ID, State, Outcome, WebhookSecret, Next string
 	Error                                   failure
+	Partial                                 int
 	Progress                                struct{ Total, Done, Failed int }
 	LastRun                                 struct{ ID string }
 	Jobs, Watches, Runs                     []answer
@@ -30,6 +31,7 @@ type answer struct {
 		State, Outcome, Result, Archive, Diff, Excerpt string
 		Attempts, Status                               int
 		Error                                          failure
+		Unmatched                                      []string
 	}
 }
 

@@ -2,6 +2,8 @@ package render
 
 import (
 	"fmt"
+	"image/color"
+	"image/png"
 	"net/http"
 	"strconv"
 	"strings"
@@ -60,7 +62,16 @@ func testAPDFIsRead(f fixture) {
 	f.contains(f.must("/content", body{"url": f.page("/onward", `<meta http-equiv=refresh content="0;url=/list.pdf">`)}).Body, "Price: 10</pre>")
 	found := f.scrape(body{"url": address}, "::-p-text(Price)")
 	f.equal(found.texts(0), "Price: 10")
-	f.equal(fmt.Sprint(found.Missing), "[{"+address+"#page=3 it has only pictures, as a scan does}]")
+	f.equal(fmt.Sprint(found.Missing), "[{"+address+" it has only pictures, as a scan does, on page 3}]")
+	f.equal(got.Header.Get("X-Failed-Resources"), "1")
+	f.equal(f.must("/pdf", body{"url": address}).Body, document)
+	drawn, err := png.Decode(strings.NewReader(f.must("/screenshot", body{"url": address, "viewport": body{"width": 408, "height": 300}, "options": body{"fullPage": true}}).Body))
+	if err != nil {
+		f.Fatal(err)
+	}
+	const sheet, gap = 528, 8
+	f.equal(drawn.Bounds().Dy(), 3*sheet+2*gap)
+	f.equal(color.GrayModel.Convert(drawn.At(25, 2*(sheet+gap)+25)), color.Gray{})
 	f.equal(f.script(address, body{"action": "get_text"})[0].Text, want)
 	f.equal(f.text(body{"url": f.page("/framed", `before<iframe src=/list.pdf></iframe>after`)}), "before\n"+want+"\nafter")
 

@@ -177,6 +177,12 @@ func testFramesAreReadInPlace(f fixture) {
 	f.equal(fmt.Sprint(found.Data[0].Results[1]), "{other "+elsewhere(other)+" 10 20}")
 	f.equal(len(found.Missing), 0)
 
+	f.site.HandleFunc("/echo", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header.Get("X-Mark")) })
+	asking := f.page("/asking", `<body><script>for (const path of ["/echo", "/data"]) fetch(path).then((r) => r.text(), () => " rejected ").then((t) => document.body.append(t))</script>`)
+	f.contains(f.text(body{
+		"html": `<iframe src="` + elsewhere(asking) + `"></iframe>`, "setExtraHTTPHeaders": body{"X-Mark": "marked"}, "rejectRequestPattern": []string{"/data"},
+	}), "marked", "rejected")
+
 	steps := f.script(address, body{"action": "wait_for_text", "text": "late"}, body{"action": "get_text"}, body{"action": "get_text", "frames": "none"}, body{"action": "get_html"})
 	f.equal(words(steps[1].Text), "other nested late top inline far lazy")
 	f.equal(steps[2].Text, "top\n\nfar")

@@ -94,7 +94,7 @@ func (p *Page) notePausedLocked(host *attachment, event any) (taken bool) {
 	case *fetch.EventAuthRequired:
 		p.interception.paused[event.RequestID] = host
 	case *fetch.EventRequestPaused:
-		if event.ResponseStatusCode == 0 && event.ResponseErrorReason == "" {
+		if event.ResourceType != network.ResourceTypeDocument || event.ResponseStatusCode == 0 && event.ResponseErrorReason == "" {
 			p.interception.paused[event.RequestID] = host
 			return false
 		}

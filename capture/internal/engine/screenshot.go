@@ -15,8 +15,10 @@ import (
 // maxPixels keeps one image's memory in Chrome to about 400 MB.
 const maxPixels = 100_000_000
 
-// maxSide is the longest side that each format holds.
-var maxSide = map[string]float64{"png": 65_500, "jpeg": 65_500, "webp": 16_383}
+// MaxSide is the longest side of any image, and maxSide that which each format holds.
+const MaxSide = 65_500
+
+var maxSide = map[string]float64{"png": MaxSide, "jpeg": MaxSide, "webp": 16_383}
 
 // A Box is a part of a page, in CSS pixels from its top left corner.
 type Box struct {

@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -60,15 +61,21 @@ type Output struct {
 	Status  int    // the site's
 	Type    string // of Content; empty if there is none
 	Content []byte
-	Text    *string // what a watch compares
+	Text    *string         // what a watch compares
+	Hash    string          // what a watch compares it by; by default, its own
+	Reading json.RawMessage // what else the watch has noticed
 	Gaps    Gaps
 }
+
+// Hash is the form in which texts are compared.
+func Hash(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
 
 // An outcome is an Output that has been stored.
 type outcome struct {
 	status       int
 	result, text *results.Ref
 	hash         string
+	reading      json.RawMessage
 	gaps         Gaps
 	err          *proxy.Error
 	death        *fault.Death // set if that is what err tells of
@@ -175,15 +182,16 @@ func (a *attempt) stillHeld(tx *store.Tx) (s slot, held bool) {
 func (a *attempt) keep(ctx context.Context, output Output, failure error) outcome {
 	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
 	defer cancel()
-	o := outcome{status: output.Status, gaps: output.Gaps}
+	o := outcome{status: output.Status, reading: output.Reading, gaps: output.Gaps}
 	var err error
 	if output.Type != "" {
 		o.result, err = a.cfg.Results.Put(ctx, output.Type, output.Content)
 	}
 	if output.Text != nil && err == nil {
-		text := []byte(*output.Text)
-		o.hash = fmt.Sprintf("%x", sha256.Sum256(text))
-		o.text, err = a.cfg.Results.Put(ctx, "text/plain; charset=utf-8", text)
+		if o.hash = output.Hash; o.hash == "" {
+			o.hash = Hash(*output.Text)
+		}
+		o.text, err = a.cfg.Results.Put(ctx, "text/plain; charset=utf-8", []byte(*output.Text))
 	}
 	if failure == nil {
 		failure = err
@@ -279,7 +287,7 @@ func (j *Jobs) settle(tx *store.Tx, slotKey string, s slot, o outcome) error {
 	if err := results.Keep(tx, o.result, o.text); err != nil {
 		return err
 	}
-	page.Result, page.Text, page.Hash, page.Gaps = o.result, o.text, o.hash, o.gaps
+	page.Result, page.Text, page.Hash, page.Reading, page.Gaps = o.result, o.text, o.hash, o.reading, o.gaps
 	tx.Put(pageKey, page)
 	switch p := job.Progress; {
 	case p.Done+p.Failed < p.Total:

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -90,15 +91,16 @@ func readyKey(ref Ref, position time.Time) string {
 
 // Page is one page of a job, or its script.
 type Page struct {
-	Index    int          `json:"index"`
-	URL      string       `json:"url,omitempty"`
-	State    string       `json:"state"`
-	Attempts int          `json:"attempts,omitzero"`
-	Status   int          `json:"status,omitzero"`
-	Error    *proxy.Error `json:"error,omitempty"`
-	Result   *results.Ref `json:"result,omitempty"`
-	Text     *results.Ref `json:"text,omitempty"`
-	Hash     string       `json:"hash,omitempty"`
+	Index    int             `json:"index"`
+	URL      string          `json:"url,omitempty"`
+	State    string          `json:"state"`
+	Attempts int             `json:"attempts,omitzero"`
+	Status   int             `json:"status,omitzero"`
+	Error    *proxy.Error    `json:"error,omitempty"`
+	Result   *results.Ref    `json:"result,omitempty"`
+	Text     *results.Ref    `json:"text,omitempty"`
+	Hash     string          `json:"hash,omitempty"`
+	Reading  json.RawMessage `json:"reading,omitempty"`
 	Gaps
 }
 

@@ -1,4 +1,4 @@
-// Package pdf reads the text of a PDF with PDFium, which is Chrome's own engine for them.
+// Package pdf reads and draws a PDF with PDFium, which is Chrome's own engine for them.
 //
 // PDFium runs as WebAssembly, with no files, bounded memory and the caller's deadline, so a hostile document costs only its reader.
 package pdf
@@ -14,6 +14,7 @@ import (
 
 	"github.com/klippa-app/go-pdfium"
 	pdferrors "github.com/klippa-app/go-pdfium/errors"
+	"github.com/klippa-app/go-pdfium/references"
 	"github.com/klippa-app/go-pdfium/requests"
 	"github.com/klippa-app/go-pdfium/responses"
 	"github.com/klippa-app/go-pdfium/webassembly"
@@ -31,7 +32,6 @@ const MediaType = "application/pdf"
 const (
 	// MaxBytes limits a document.
 	MaxBytes       = 64 << 20
-	maxTextBytes   = 32_000_000
 	maxMemoryBytes = 512 << 20
 	atOnce         = 2
 
@@ -44,13 +44,6 @@ type Document struct {
 	pages []Page // once they have been read
 }
 
-// A Page is what one page says.
-type Page struct {
-	Text string
-	// Drawn says that it has no text and yet is not blank, as with a scan.
-	Drawn bool
-}
-
 // engines takes seconds to compile, so it waits for the first PDF. Each document gets a new instance.
 var engines = sync.OnceValues(func() (pdfium.Pool, error) {
 	return webassembly.Init(webassembly.Config{
@@ -60,88 +53,55 @@ var engines = sync.OnceValues(func() (pdfium.Pool, error) {
 	})
 })
 
-// Pages returns the document's pages. It waits while the node is reading as many PDFs as it does at once.
-func (d *Document) Pages(ctx context.Context) (pages []Page, err error) {
-	if d.pages != nil {
-		return d.pages, nil
-	}
+// open passes the document to work. It waits while the node has as many PDFs open as it does at once.
+func (d *Document) open(ctx context.Context, work func(opened) error) error {
 	pool, err := engines()
 	if err != nil {
-		return nil, fmt.Errorf("compile PDFium: %w", err)
+		return fmt.Errorf("compile PDFium: %w", err)
 	}
 	engine, err := pool.GetInstanceWithContext(ctx)
 	if err != nil {
-		return nil, cmp.Or(context.Cause(ctx), fmt.Errorf("start PDFium: %w", err))
+		return cmp.Or(context.Cause(ctx), fmt.Errorf("start PDFium: %w", err))
 	}
-	spare := context.AfterFunc(ctx, func() { _ = engine.Kill() }) // either way it is thrown away
-	defer func() {
-		if spare() {
-			_ = engine.Kill()
-		}
-	}()
-	switch pages, err = d.read(engine); {
+	discard := sync.OnceFunc(func() { _ = engine.Kill() })
+	defer discard()
+	defer context.AfterFunc(ctx, discard)()
+
+	document, err := engine.OpenDocument(&requests.OpenDocument{File: &d.Bytes})
+	var count *responses.FPDF_GetPageCount
+	if err == nil {
+		count, err = engine.FPDF_GetPageCount(&requests.FPDF_GetPageCount{Document: document.Document})
+	}
+	if err == nil {
+		err = work(opened{engine, document.Document, count.PageCount})
+	}
+	switch {
+	case err == nil, fault.TooLarge.Is(err):
+		return err
 	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
-	case fault.TooLarge.Is(err):
-		return nil, err
+		return context.Cause(ctx)
 	case errors.Is(err, pdferrors.ErrPassword):
-		return nil, fault.PageError.Errorf("the PDF needs a password, so its text cannot be read")
-	case err != nil:
+		return fault.PageError.Errorf("the PDF needs a password; /pdf returns it as it is")
+	default:
 		cause, _, _ := strings.Cut(err.Error(), "\n")
-		return nil, fault.PageError.Errorf("the PDF is damaged, or takes over %d MiB to read (%.100s)", maxMemoryBytes>>20, cause)
+		return fault.PageError.Errorf("the PDF is damaged, or takes over %d MiB to read (%.100s)", maxMemoryBytes>>20, cause)
 	}
-	d.pages = pages
-	return pages, nil
 }
 
-func (d *Document) read(engine pdfium.Pdfium) ([]Page, error) {
-	opened, err := engine.OpenDocument(&requests.OpenDocument{File: &d.Bytes})
-	if err != nil {
-		return nil, err
-	}
-	count, err := engine.FPDF_GetPageCount(&requests.FPDF_GetPageCount{Document: opened.Document})
-	if err != nil {
-		return nil, err
-	}
-	pages, length := []Page{}, 0
-	for i := range count.PageCount {
-		page, err := readPage(engine, requests.FPDF_LoadPage{Document: opened.Document, Index: i})
-		if err != nil {
-			return nil, fmt.Errorf("page %d: %w", i+1, err)
-		}
-		if length += len(page.Text) + 1; length > maxTextBytes {
-			return nil, fault.TooLarge.Errorf("the PDF has over %d characters of text", maxTextBytes)
-		}
-		pages = append(pages, page)
-	}
-	return pages, nil
+type opened struct {
+	pdfium.Pdfium
+	document references.FPDF_DOCUMENT
+	count    int
 }
 
-// plain evens out PDFium's line ends, and its marks for a hyphen at the end of a line.
-var plain = strings.NewReplacer("\r\n", "\n", "\x02", "-\n", "\uFFFE", "-\n", "\x00", "")
-
-func readPage(engine pdfium.Pdfium, which requests.FPDF_LoadPage) (Page, error) {
-	loaded, err := engine.FPDF_LoadPage(&which)
+// page returns one with what is filled into its forms, which is no part of it until it is flattened and loaded again.
+func (o opened) page(index int) (requests.Page, error) {
+	loaded, err := o.FPDF_LoadPage(&requests.FPDF_LoadPage{Document: o.document, Index: index})
 	if err != nil {
-		return Page{}, err
+		return requests.Page{}, fmt.Errorf("page %d: %w", index+1, err)
 	}
-	defer engine.FPDF_ClosePage(&requests.FPDF_ClosePage{Page: loaded.Page}) //nolint:errcheck // the instance is thrown away
-	page := requests.Page{ByReference: &loaded.Page}
-	// What is filled into a form is no part of the page until it is flattened and loaded again.
-	flat, err := engine.FPDFPage_Flatten(&requests.FPDFPage_Flatten{Page: page, Usage: requests.FPDFPage_FlattenUsageNormalDisplay})
-	if err == nil && flat.Result == responses.FPDFPage_FlattenResultSuccess {
-		page = requests.Page{ByIndex: &requests.PageByIndex{Document: which.Document, Index: which.Index}}
-	}
-	found, err := engine.GetPageText(&requests.GetPageText{Page: page})
-	if err != nil {
-		return Page{}, err
-	}
-	if text := strings.TrimSpace(plain.Replace(found.Text)); text != "" {
-		return Page{Text: text}, nil
-	}
-	objects, err := engine.FPDFPage_CountObjects(&requests.FPDFPage_CountObjects{Page: page})
-	if err != nil {
-		return Page{}, err
-	}
-	return Page{Drawn: objects.Count > 0}, nil
+	// A page that cannot be flattened is still worth reading.
+	_, _ = o.FPDFPage_Flatten(&requests.FPDFPage_Flatten{Page: requests.Page{ByReference: &loaded.Page}, Usage: requests.FPDFPage_FlattenUsageNormalDisplay})
+	_, err = o.FPDF_ClosePage(&requests.FPDF_ClosePage{Page: loaded.Page})
+	return requests.Page{ByIndex: &requests.PageByIndex{Document: o.document, Index: index}}, err
 }

@@ -3,7 +3,6 @@ package reader
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -37,62 +36,17 @@ func (r *Reader) File(ctx context.Context) (*File, error) {
 	return &File{cmp.Or(delivery.MediaType, v.about.Type), text}, err
 }
 
-// Show puts the text of a file into the page, where selectors and pictures find it. That is for
-// a PDF that [engine.ShowFiles] has kept, and for plain text that Chrome has decoded wrongly.
-func (r *Reader) Show(ctx context.Context) error {
+// Mend corrects plain text that Chrome has decoded wrongly, for selectors and pictures to find.
+func (r *Reader) Mend(ctx context.Context) error {
 	v := r.top
-	delivery := v.Delivery()
-	if delivery.PDF != nil {
-		pages, err := v.pdfPages(ctx, delivery.PDF, delivery.URL)
-		if err != nil {
-			return err
-		}
-		return v.Run(ctx, showScript, nil, pages)
-	}
-	if delivery.Charset != "" || delivery.Pending {
+	if delivery := v.Delivery(); delivery.MediaType == pdf.MediaType || delivery.Charset != "" || delivery.Pending {
 		return nil
 	}
 	file, err := r.File(ctx)
 	if err != nil || file == nil || v.about.Type != "text/plain" {
 		return err
 	}
-	return v.Run(ctx, showScript, nil, []string{file.Text})
-}
-
-// PDFText returns the text of a PDF that the page does not show.
-func (r *Reader) PDFText(ctx context.Context, delivery engine.Delivery) (string, error) {
-	if delivery.PDF == nil {
-		return "", cmp.Or[error](delivery.Unkept, fault.PageError.Errorf("the page is a PDF that did not come straight from a site, so its text cannot be read"))
-	}
-	pages, err := r.top.pdfPages(ctx, delivery.PDF, delivery.URL)
-	return strings.Join(pages, "\n\n"), err
-}
-
-// noteScans is for one who reads a PDF in the page that shows it.
-func (r *Reader) noteScans(ctx context.Context) (err error) {
-	if delivery := r.top.Delivery(); delivery.MediaType == pdf.MediaType {
-		_, err = r.PDFText(ctx, delivery)
-	}
-	return err
-}
-
-func (v *view) pdfPages(ctx context.Context, document *pdf.Document, address string) (texts []string, err error) {
-	pages, err := document.Pages(ctx)
-	if err != nil {
-		return nil, err
-	}
-	address, _, _ = strings.Cut(address, "#")
-	for i, page := range pages {
-		if page.Text != "" {
-			texts = append(texts, page.Text)
-		} else if page.Drawn {
-			v.reader.miss(fmt.Sprintf("%s#page=%d", address, i+1), "it has only pictures, as a scan does")
-		}
-	}
-	if texts == nil {
-		return nil, fault.PageError.Errorf("the PDF has no text, as with a scan; /pdf returns it as it is")
-	}
-	return texts, nil
+	return v.Run(ctx, `(text) => document.querySelector("body > pre")?.replaceChildren(text.replaceAll("\r\n", "\n"))`, nil, file.Text)
 }
 
 var xmlEncoding = regexp.MustCompile(`^(\s*<\?xml[^>]*\sencoding\s*=\s*["'])([\w.:-]+)`)

@@ -143,11 +143,9 @@ func (v *view) child(ctx context.Context, h holder) (*view, error) {
 		child.about.URL = address
 		return nil, child.excuse(ctx, err)
 	}
-	if flaw := flawOf(delivery); flaw != "" {
-		r.miss(address, flaw)
-	}
+	flaw := flawOf(delivery)
 	if strings.HasPrefix(child.about.URL, "chrome-error:") {
-		r.miss(address, cmp.Or(flawOf(delivery), "it did not load"))
+		r.miss(address, cmp.Or(flaw, "it did not load"))
 		return nil, nil
 	}
 	if delivery.PDF != nil {
@@ -155,6 +153,11 @@ func (v *view) child(ctx context.Context, h holder) (*view, error) {
 	}
 	if !r.wants(h, child.about.URL) {
 		return nil, nil
+	}
+	if flaw != "" {
+		r.miss(address, flaw)
+	} else if delivery.URL != "" {
+		r.whole++
 	}
 	return child, nil
 }

@@ -19,6 +19,9 @@ const (
 // Picture takes a screenshot, of the first visible match of selector unless that is empty. What the page puts
 // off until a reader scrolls near it is in the picture too, if that reaches beyond the viewport.
 func (r *Reader) Picture(ctx context.Context, shot engine.Shot, selector string) ([]byte, error) {
+	if err := r.drawPDF(ctx, shot); err != nil {
+		return nil, err
+	}
 	beyond := shot.FullPage || (shot.Clip != nil || selector != "") && !shot.WithinViewport
 	if beyond {
 		if err := r.top.wake(ctx, nil); err != nil {

@@ -41,6 +41,7 @@ type Reader struct {
 	top    *view
 
 	missing []Part
+	whole   int            // frames that came whole from a site
 	stalled []engine.Frame // those that gave no answer
 	altered []engine.Frame // those that have something to undo
 }

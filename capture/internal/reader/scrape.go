@@ -35,13 +35,16 @@ type Attribute struct {
 // Count returns the matches of each selector, without their Elements.
 func (r *Reader) Count(ctx context.Context, selectors []string) ([]Matches, error) {
 	s := &search{selectors: selectors, matches: make([]Matches, len(selectors))}
+	if err := r.writePDF(ctx); err != nil {
+		return nil, err
+	}
 	return s.matches, s.in(ctx, r.top)
 }
 
 // Scrape returns the matches of each selector.
 func (r *Reader) Scrape(ctx context.Context, selectors []string) ([]Matches, error) {
 	s := &search{selectors: selectors, matches: make([]Matches, len(selectors)), most: MaxCharacters}
-	if err := r.noteScans(ctx); err != nil {
+	if err := r.writePDF(ctx); err != nil {
 		return nil, err
 	}
 	return s.matches, s.in(ctx, r.top)

@@ -24,7 +24,8 @@ var (
 	coverScript     = script("cover")
 	awakeScript     = script("awake")
 	sourceScript    = script("source")
-	showScript      = script("show")
+	sheetScript     = script("sheet")
+	pagesScript     = script("pages")
 	firstScript     = script("first")
 )
 

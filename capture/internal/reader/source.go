@@ -22,6 +22,9 @@ func (r *Reader) HTML(ctx context.Context) (string, error) {
 		HTML   string `json:"html"`
 		Length int    `json:"length"`
 	}
+	if err := r.writePDF(ctx); err != nil {
+		return "", err
+	}
 	if err := r.top.Run(ctx, sourceScript, &found, MaxCharacters); err != nil {
 		return "", err
 	}
@@ -62,13 +65,17 @@ func DeclareUTF8(markup string) string {
 		}
 	}
 	out.WriteString(markup[copied:])
-	if markup = out.String(); declared || !strings.ContainsFunc(markup, func(r rune) bool { return r >= utf8.RuneSelf }) {
+	if markup = out.String(); declared || isASCII(markup) {
 		return markup
 	}
 	if place+len(declaration) > prescanBytes {
 		return "\uFEFF" + markup
 	}
 	return markup[:place] + declaration + markup[place:]
+}
+
+func isASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
 }
 
 // charsetOf returns what a meta tag says of the encoding, if it says anything.

@@ -27,6 +27,8 @@ type Text struct {
 	Unmatched []string
 	// Worded and Pictured say whether the page shows any text and any picture, included or not.
 	Worded, Pictured bool
+	// Frames counts those that came whole.
+	Frames int
 }
 
 // A pass is one reading of a page and its frames.
@@ -56,14 +58,14 @@ type Passage struct {
 // It is an error if Include is not empty and nothing matches it.
 func (r *Reader) Text(ctx context.Context, wish Wish) (Text, error) {
 	p := pass{Wish: wish, Most: MaxCharacters, findings: new(findings)}
-	if err := r.noteScans(ctx); err != nil {
+	if err := r.writePDF(ctx); err != nil {
 		return Text{}, err
 	}
 	text, err := r.top.read(ctx, p)
 	if err == nil && len(wish.Include) > 0 && !p.matched {
 		err = fault.NoElement.Errorf("nothing on the page matches %.200q; check the selectors", wish.Include)
 	}
-	return Text{text, append(others(wish.Include, p.gave), others(wish.Ignore, p.ignored)...), p.worded, p.pictured}, err
+	return Text{text, append(others(wish.Include, p.gave), others(wish.Ignore, p.ignored)...), p.worded, p.pictured, r.whole}, err
 }
 
 func others(selectors []string, indexes []int) (rest []string) {

@@ -43,9 +43,12 @@ type Content struct {
 }
 
 func (c *Content) capture(ctx context.Context, tab *Tab, out *output) error {
-	r := reader.New(tab.Page, c.Frames)
-	defer r.Close(ctx)
-	media, body, err := c.read(ctx, r)
+	var media string
+	var body []byte
+	err := tab.withReader(ctx, c.Frames, func(r *reader.Reader) (err error) {
+		media, body, err = c.read(ctx, r)
+		return err
+	})
 	if err != nil {
 		return err
 	}

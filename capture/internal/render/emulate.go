@@ -112,6 +112,11 @@ func (t *Tab) emulate(ctx context.Context) (err error) {
 			err = t.Call(ctx, method, params, nil)
 		}
 	}
+	sendEverywhere := func(method string, params any) {
+		if err == nil {
+			err = t.Everywhere(ctx, method, params)
+		}
+	}
 	if v := l.screen(); v != nil {
 		orientation := &emulation.ScreenOrientation{Type: "portraitPrimary"}
 		if v.IsLandscape {
@@ -137,16 +142,16 @@ func (t *Tab) emulate(ctx context.Context) (err error) {
 		send(emulation.CommandSetGeolocationOverride, emulation.SetGeolocationOverrideParams{Latitude: &g.Latitude, Longitude: &g.Longitude, Accuracy: &g.Accuracy})
 	}
 	if l.MediaType != "" {
-		send(emulation.CommandSetEmulatedMedia, emulation.SetEmulatedMediaParams{Media: l.MediaType})
+		sendEverywhere(emulation.CommandSetEmulatedMedia, emulation.SetEmulatedMediaParams{Media: l.MediaType})
 	}
 	if !l.scripted() {
-		send(emulation.CommandSetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
+		sendEverywhere(emulation.CommandSetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
 	}
 	if len(l.ScriptTags)+len(l.StyleTags) > 0 || t.mark != "" {
 		send(page.CommandSetBypassCSP, page.SetBypassCSPParams{Enabled: true})
 	}
 	if len(l.Headers) > 0 {
-		send(network.CommandSetExtraHTTPHeaders, struct {
+		sendEverywhere(network.CommandSetExtraHTTPHeaders, struct {
 			Headers map[string]string `json:"headers"`
 		}{l.Headers})
 	}

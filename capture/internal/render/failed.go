@@ -67,6 +67,9 @@ func (t *Tab) failed(ctx context.Context) (Failed, error) {
 	if err := t.Run(ctx, brokenScript, &broken, maxFollowed, maxKeyBytes, t.load.RejectTypes); err != nil && !fault.PageError.Is(err) {
 		return Failed{}, err
 	}
+	for _, part := range t.missing {
+		broken = append(broken, FailedResource{part.URL, "document", part.Reason})
+	}
 	failures := t.resources.failures(broken)
 	failed := Failed{Count: len(failures)}
 	mode := t.load.FailedResources

@@ -14,7 +14,6 @@ import (
 	"github.com/chromedp/cdproto/network"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
-	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
@@ -67,10 +66,6 @@ func (t *Tab) intercept(ctx context.Context) error {
 	if err != nil || len(rules)+len(l.RejectTypes) == 0 && l.Authenticate == nil && l.files == nil && t.mark == "" {
 		return err
 	}
-	// An answer fails only if its request or the page has gone.
-	answer := func(method string, params any) {
-		t.Go(func(ctx context.Context) { _ = t.Call(ctx, method, params, nil) })
-	}
 	challenged := map[fetch.RequestID]bool{}
 	kinds := requestKinds{}
 	t.Listen(func(event any) {
@@ -88,7 +83,8 @@ func (t *Tab) intercept(ctx context.Context) error {
 				if paused.ResourceType == network.ResourceTypeXHR && slices.ContainsFunc(pausedAsXHR, l.rejects) {
 					paused.ResourceType = kind.await(ctx)
 				}
-				answer(t.decide(rules, &paused))
+				method, params := t.decide(rules, &paused)
+				t.Answer(paused.RequestID, method, params)
 			})
 		case *fetch.EventAuthRequired:
 			response := &fetch.AuthChallengeResponse{Response: "CancelAuth"}
@@ -96,11 +92,10 @@ func (t *Tab) intercept(ctx context.Context) error {
 				challenged[event.RequestID] = true
 				response = &fetch.AuthChallengeResponse{Response: "ProvideCredentials", Username: l.Authenticate.Username, Password: l.Authenticate.Password}
 			}
-			answer(fetch.CommandContinueWithAuth, fetch.ContinueWithAuthParams{RequestID: event.RequestID, AuthChallengeResponse: response})
+			t.Answer(event.RequestID, fetch.CommandContinueWithAuth, fetch.ContinueWithAuthParams{RequestID: event.RequestID, AuthChallengeResponse: response})
 		}
 	})
-	_, err = cdpclient.Call(ctx, t, fetch.Enable, fetch.EnableParams{HandleAuthRequests: new(l.Authenticate != nil)})
-	return err
+	return t.PauseRequests(ctx, l.Authenticate != nil)
 }
 
 // decide returns the command that lets a paused request go on, fails it or answers it.

@@ -129,6 +129,11 @@ func (p *PDF) Validate() error {
 }
 
 func (p *PDF) capture(ctx context.Context, tab *Tab, out *output) error {
+	if delivery := tab.Main().Delivery(); delivery.PDF != nil {
+		return out.write(ctx, mediaPDF, delivery.PDF.Bytes)
+	} else if delivery.Unkept != nil {
+		return delivery.Unkept
+	}
 	o := p.Options // a copy, whose templates are rewritten
 	printing, cancel := engine.Within(ctx, limit(o.Timeout), "the page's fonts and its printing; raise options.timeout")
 	defer cancel()

@@ -57,11 +57,11 @@ func Once(ctx context.Context, e *engine.Engine, options proxy.Options, request 
 	return visit(ctx, e, options, request, func(ctx context.Context, tab *Tab) error { return tab.Capture(ctx, request, begin) })
 }
 
-// Visit loads a page in a session of its own, once, and passes it to read.
-func Visit(ctx context.Context, e *engine.Engine, options proxy.Options, load *Load, read func(context.Context, *Tab) error) error {
-	return visit(ctx, e, options, &Content{Load: *load}, func(ctx context.Context, tab *Tab) error {
+// Visit loads a request's page in a session of its own, once, and passes it to read.
+func Visit(ctx context.Context, e *engine.Engine, options proxy.Options, request Request, read func(context.Context, *Tab) error) error {
+	return visit(ctx, e, options, request, func(ctx context.Context, tab *Tab) error {
 		err := read(ctx, tab)
-		if err == nil && load.FailedResources == FailIfFailed {
+		if err == nil && request.load().FailedResources == FailIfFailed {
 			_, err = tab.failed(ctx)
 		}
 		return err

@@ -29,7 +29,7 @@ type Selection struct {
 // Scraped is the answer to a [Scrape].
 type Scraped struct {
 	Data    []Matches     `json:"data" doc:"One for each selector, in order."`
-	Missing []reader.Part `json:"missing,omitempty" doc:"The frames that could not be read whole."`
+	Missing []reader.Part `json:"missing,omitempty" doc:"The frames, or pages of a PDF, that could not be read whole."`
 	Debug   *Debug        `json:"debug,omitzero"`
 }
 
@@ -63,9 +63,11 @@ func (s *Scrape) capture(ctx context.Context, tab *Tab, out *output) error {
 	if err := s.await(ctx, tab, selectors); err != nil {
 		return err
 	}
-	r := reader.New(tab.Page, s.Frames)
-	defer r.Close(ctx)
-	found, err := r.Scrape(ctx, selectors)
+	var found []reader.Matches
+	err := tab.withReader(ctx, s.Frames, func(r *reader.Reader) (err error) {
+		found, err = r.Scrape(ctx, selectors)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -77,7 +79,7 @@ func (s *Scrape) capture(ctx context.Context, tab *Tab, out *output) error {
 	if err != nil {
 		return err
 	}
-	body, err := json.Marshal(Scraped{data, r.Missing(), debug}, lenient)
+	body, err := json.Marshal(Scraped{data, tab.missing, debug}, lenient)
 	if err != nil {
 		return err
 	}

@@ -90,9 +90,11 @@ func (s *Screenshot) capture(ctx context.Context, tab *Tab, out *output) error {
 			return err
 		}
 	}
-	r := reader.New(tab.Page, reader.AllFrames)
-	defer r.Close(ctx)
-	image, err := r.Picture(ctx, shot, s.Selector)
+	var image []byte
+	err := tab.withReader(ctx, reader.AllFrames, func(r *reader.Reader) (err error) {
+		image, err = r.Picture(ctx, shot, s.Selector)
+		return err
+	})
 	switch {
 	case err != nil:
 		return err

@@ -8,6 +8,7 @@ import (
 	"github.com/chromedp/cdproto/cdp"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/capture/internal/reader"
 )
 
 const (
@@ -24,7 +25,8 @@ type Tab struct {
 	load       *Load
 	log        *debugLog
 	resources  *resources
-	mark       string // of the requests that we make through the page; empty if there will be none
+	mark       string        // of the requests that we make through the page; empty if there will be none
+	missing    []reader.Part // from what has been read or drawn
 	incomplete bool
 	writing    bool // the latest capture has begun to
 }
@@ -62,7 +64,7 @@ func (t *Tab) read(ctx context.Context, read func() error) error {
 		if err := t.WaitUntil(ctx, t.load.stages()...); err != nil {
 			return err
 		}
-		if err := t.Failure(ctx); err != nil {
+		if err := t.pardon(t.Failure(ctx)); err != nil {
 			return err
 		}
 	}

@@ -158,7 +158,11 @@ func (t *Tab) arrive(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := t.SetFiles(ctx, engine.ShowFiles); err != nil {
+	files := engine.ShowFiles
+	if l.written() {
+		files = engine.CopyFiles
+	}
+	if err := t.SetFiles(ctx, files); err != nil {
 		return err
 	}
 	err := t.pardon(t.navigate(loading, stages))
@@ -176,10 +180,10 @@ func (t *Tab) arrive(ctx context.Context) error {
 		}
 	}
 
-	if err := t.pardon(t.Failure(ctx)); err != nil {
-		return err
+	if t.ShowsPDF() { // there is no more to wait for
+		return t.Failure(ctx)
 	}
-	if err := reader.New(t.Page, reader.NoFrames).Show(ctx); err != nil {
+	if err := reader.New(t.Page, reader.NoFrames).Mend(ctx); err != nil && !engine.Navigated(err) {
 		return err
 	}
 	for _, wait := range []func(context.Context) error{t.addTags, t.waitForTimeout, t.waitForFunction, t.waitForSelector, t.waitForEvent} {

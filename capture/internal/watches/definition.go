@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/mail"
 	"regexp"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/browserpool/browserpool/capture/internal/notify"
+	"github.com/browserpool/browserpool/capture/internal/reader"
 	"github.com/browserpool/browserpool/capture/internal/schedule"
 	"github.com/browserpool/browserpool/internal/fault"
 )
@@ -48,9 +50,10 @@ type Definition struct {
 	Request    map[string]json.RawMessage `json:"request,omitempty" doc:"Further fields of the format's own request, such as waitForSelector or options."`
 	Connection map[string]string          `json:"connection,omitempty" doc:"Further options of a connection, such as proxy or locale."`
 
-	Include    List `json:"include,omitempty" doc:"CSS selectors. Only their text is compared."`
-	Ignore     List `json:"ignore,omitempty" doc:"CSS selectors whose text is not compared."`
-	IgnoreText List `json:"ignoreText,omitempty" doc:"Regular expressions, in Go's syntax. What they match within a line is not compared."`
+	Frames     string `json:"frames,omitempty" enum:"same-site,all,none" doc:"Whose frames' text is compared. By default, those of the page's own site. It is kept as request.frames."`
+	Include    List   `json:"include,omitempty" doc:"Selectors. Only their text is compared."`
+	Ignore     List   `json:"ignore,omitempty" doc:"Selectors whose text is not compared."`
+	IgnoreText List   `json:"ignoreText,omitempty" doc:"Regular expressions, in Go's syntax. What they match within a line is not compared."`
 
 	Notify           string `json:"notify,omitempty" enum:"change,always,never" doc:"By default, change."`
 	Email            List   `json:"email,omitempty" doc:"Up to 20 addresses."`
@@ -94,6 +97,7 @@ func (w *Watches) complete(d Definition) (Definition, error) {
 	d.Name, d.Timezone, d.StartAt, d.Webhook = strings.TrimSpace(d.Name), strings.TrimSpace(d.Timezone), strings.TrimSpace(d.StartAt), strings.TrimSpace(d.Webhook)
 	d.Schedule, d.Timezone = cmp.Or(strings.TrimSpace(d.Schedule), "daily"), cmp.Or(d.Timezone, "UTC")
 	d.Format, d.Notify = cmp.Or(d.Format, "screenshot"), cmp.Or(d.Notify, notifyChange)
+	d.keepFrames()
 	d.FailureThreshold, d.History = cmp.Or(d.FailureThreshold, 2), cmp.Or(d.History, 50)
 	switch {
 	case len(d.URLs) == 0:
@@ -118,6 +122,19 @@ func (w *Watches) complete(d Definition) (Definition, error) {
 	}
 	d.Email, err = w.recipients(d.Email)
 	return d, err
+}
+
+// keepFrames moves that field into Request. A node of the first release would drop it from its own place, and there refuses it by name.
+func (d *Definition) keepFrames() {
+	if d.Frames == "" {
+		return
+	}
+	request := map[string]json.RawMessage{}
+	maps.Copy(request, d.Request)
+	if request["frames"], _ = json.Marshal(d.Frames); d.Frames == string(reader.SameSite) {
+		delete(request, "frames")
+	}
+	d.Request, d.Frames = request, ""
 }
 
 func (w *Watches) recipients(written List) (addresses List, err error) {

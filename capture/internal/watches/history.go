@@ -38,6 +38,7 @@ type RunSummary struct {
 	EndedAt time.Time `json:"endedAt,omitzero"`
 	Changed int       `json:"changed" doc:"Pages that changed."`
 	Failed  int       `json:"failed" doc:"Pages that failed."`
+	Partial int       `json:"partial,omitzero" doc:"Pages on which a selector matched nothing, or of which a part is missing."`
 }
 
 // Run is a run as it is stored.
@@ -56,6 +57,7 @@ type Page struct {
 	Removed int          `json:"removed,omitzero"`
 	Archive *results.Ref `json:"archive,omitempty"`
 	Diff    *results.Ref `json:"diff,omitempty"`
+	Notes
 }
 
 // memory is what a watch carries from one run to the next.
@@ -70,6 +72,7 @@ type baseline struct {
 	Text     *results.Ref `json:"text,omitempty"`
 	Failures int          `json:"failures,omitzero"` // in a row
 	Reported bool         `json:"reported,omitzero"`
+	fingerprint
 }
 
 type kept struct {

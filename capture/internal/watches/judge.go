@@ -45,25 +45,13 @@ func (w *Watches) judge(ctx context.Context, ref jobs.Ref) (func(*store.Tx) erro
 	}
 	differences, room := map[int]difference{}, maxExcerptBytes
 	for _, page := range pages {
-		if b := m.Baselines[page.URL]; err == nil && b.compare(page, r.Terms) == outcomeChanged {
+		b := m.Baselines[page.URL]
+		if outcome, _ := b.compare(page, r.Terms); err == nil && outcome == outcomeChanged {
 			differences[page.Index], err = w.differ(ctx, b.Text, page.Text, room)
 			room -= len(differences[page.Index].excerpt.Text)
 		}
 	}
 	return func(tx *store.Tx) error { return w.conclude(tx, ref, differences) }, err
-}
-
-func (b baseline) compare(page jobs.Page, terms string) string {
-	switch {
-	case page.State != jobs.Done:
-		return outcomeFailed
-	case b.Terms != terms:
-		return outcomeBaseline
-	case b.Hash == page.Hash:
-		return outcomeUnchanged
-	default:
-		return outcomeChanged
-	}
 }
 
 // differ takes a text that has been lost for an empty one: that the page changed is known in any case.
@@ -103,10 +91,9 @@ func (w *Watches) conclude(tx *store.Tx, ref jobs.Ref, differences map[int]diffe
 	var unwanted []*results.Ref
 	for _, loaded := range w.cfg.Jobs.Take(tx, ref) {
 		b, d := m.Baselines[loaded.URL], differences[loaded.Index]
-		page := Page{
-			URL: loaded.URL, Outcome: b.compare(loaded, r.Terms), Status: loaded.Status, Error: loaded.Error,
-			Added: d.added, Removed: d.removed, Archive: loaded.Result, Diff: d.stored,
-		}
+		read := readingOf(loaded)
+		page := Page{URL: loaded.URL, Status: loaded.Status, Added: d.added, Removed: d.removed, Archive: loaded.Result, Diff: d.stored, Notes: read.Notes}
+		page.Outcome, page.Error = b.compare(loaded, r.Terms)
 		if err := results.Keep(tx, page.Diff); err != nil {
 			return err
 		}
@@ -121,9 +108,13 @@ func (w *Watches) conclude(tx *store.Tx, ref jobs.Ref, differences map[int]diffe
 			if r.Notify == notifyChange {
 				unwanted, page.Archive = append(unwanted, page.Archive), nil
 			}
+			if read.ReadHash == "" && b.ReadHash != "" { // a node that reads less must not take the baseline back
+				unwanted, b.Failures, b.Reported = append(unwanted, loaded.Text), 0, false
+				break
+			}
 			fallthrough
 		default:
-			unwanted, b = append(unwanted, b.Text), baseline{Terms: r.Terms, Hash: loaded.Hash, Text: loaded.Text}
+			unwanted, b = append(unwanted, b.Text), baseline{Terms: r.Terms, Hash: loaded.Hash, Text: loaded.Text, fingerprint: read.fingerprint}
 		}
 		delete(m.Baselines, page.URL)
 		baselines[page.URL], n.run.Pages = b, append(n.run.Pages, page)
@@ -149,6 +140,9 @@ func (r *Run) summarize() {
 	for _, page := range r.Pages {
 		if slices.Index(ranks, page.Outcome) > slices.Index(ranks, r.Outcome) {
 			r.Outcome = page.Outcome
+		}
+		if page.any() {
+			r.Partial++
 		}
 		switch page.Outcome {
 		case outcomeChanged:

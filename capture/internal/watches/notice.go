@@ -64,13 +64,14 @@ type Report struct {
 	Diff       string       `json:"diff,omitempty" doc:"The path from which a unified diff is fetched."`
 	Excerpt    string       `json:"excerpt,omitempty" doc:"In a webhook, the first lines of that diff."`
 	ExcerptCut bool         `json:"excerptCut,omitzero"`
+	Notes
 }
 
 // Reports describes the pages of a run of a watch.
 func (r Run) Reports(watch string) []Report {
 	reports := make([]Report, len(r.Pages))
 	for i, p := range r.Pages {
-		reports[i] = Report{URL: p.URL, Outcome: p.Outcome, Status: p.Status, Error: p.Error, Added: p.Added, Removed: p.Removed}
+		reports[i] = Report{URL: p.URL, Outcome: p.Outcome, Status: p.Status, Error: p.Error, Added: p.Added, Removed: p.Removed, Notes: p.Notes}
 		path := fmt.Sprintf("/watches/%s/runs/%s/pages/%d/", watch, r.ID, i)
 		if p.Archive != nil {
 			reports[i].Archive, reports[i].Type = path+"archive", p.Archive.Type
@@ -152,7 +153,7 @@ type diffLine struct{ Sign, Text string }
 func (e event) mail() (notify.Mail, error) {
 	l := letter{Subject: headlines[e.Run.Outcome] + ": " + oneLine(e.Watch.Name), Link: e.Link, When: e.Run.EndedAt.Format("2 January 2006 at 15:04 MST")}
 	for _, page := range e.Pages {
-		if page.Outcome != outcomeChanged && page.Outcome != outcomeFailed {
+		if page.Outcome != outcomeChanged && page.Outcome != outcomeFailed && !page.any() {
 			l.Others++
 			continue
 		}

@@ -38,6 +38,8 @@ type Page struct {
 	Error                 struct{ Message string }
 	Incomplete            bool
 	FailedResources       int
+	Unmatched             []string
+	Missing               []struct{ URL, Reason string }
 }
 
 // gaps says what the page's result lacks, if anything.
@@ -48,6 +50,12 @@ func (p Page) gaps() string {
 	}
 	if p.FailedResources > 0 {
 		gaps = append(gaps, fmt.Sprintf("%d of its resources did not load", p.FailedResources))
+	}
+	for _, selector := range p.Unmatched {
+		gaps = append(gaps, "no text matches "+selector)
+	}
+	for _, part := range p.Missing {
+		gaps = append(gaps, part.URL+" is missing, since "+part.Reason)
 	}
 	return strings.Join(gaps, "; ")
 }
@@ -69,8 +77,16 @@ type Run struct {
 	ID, Outcome     string
 	EndedAt         time.Time
 	Changed, Failed int
+	Partial         int
 	Pages           []Page
 	Notifications   []Delivery
+}
+
+func (r Run) verdict() string {
+	if r.Partial > 0 {
+		return r.Outcome + ",partial"
+	}
+	return r.Outcome
 }
 
 func writeTable[T any](w io.Writer, head string, items []T, cells func(T) []any) error {
@@ -119,11 +135,11 @@ func writePages(w io.Writer, pages []Page, deliveries []Delivery) error {
 // writeWatches prints a line for each watch.
 func writeWatches(w io.Writer, watches ...Watch) error {
 	return writeTable(w, "ID\tSCHEDULE\tPAGES\tLAST RUN\tLAST CHANGE\tNEXT RUN\tNAME", watches, func(x Watch) []any {
-		return []any{x.ID, x.Schedule, len(x.URLs), cmp.Or(x.Running.Outcome, x.LastRun.Outcome), x.LastChangeAt, cmp.Or(moment(x.NextRunAt), "paused"), cmp.Or(x.Name, x.URLs[0])}
+		return []any{x.ID, x.Schedule, len(x.URLs), cmp.Or(x.Running.Outcome, x.LastRun.verdict()), x.LastChangeAt, cmp.Or(moment(x.NextRunAt), "paused"), cmp.Or(x.Name, x.URLs[0])}
 	})
 }
 
 // writeRuns prints a line for each run.
 func writeRuns(w io.Writer, runs ...Run) error {
-	return writeTable(w, "RUN\tOUTCOME\tCHANGED\tFAILED\tENDED", runs, func(r Run) []any { return []any{r.ID, r.Outcome, r.Changed, r.Failed, r.EndedAt} })
+	return writeTable(w, "RUN\tOUTCOME\tCHANGED\tFAILED\tENDED", runs, func(r Run) []any { return []any{r.ID, r.verdict(), r.Changed, r.Failed, r.EndedAt} })
 }

@@ -30,5 +30,5 @@ export default function (include, ignore, most) {
     // Chrome writes the attribute lazily: it has to be read before it can be removed.
     if (!styled && element.getAttribute("style") !== null) element.removeAttribute("style");
   }
-  return { text: text.length > most ? "" : text };
+  return text.length > most ? "" : text;
 }

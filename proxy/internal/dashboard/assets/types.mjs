@@ -99,7 +99,7 @@
  * @property {number} [bytes]
  */
 
-/** @typedef {{id: string, outcome: string, dueAt: string, endedAt?: string, changed: number, failed: number}} Run */
+/** @typedef {{id: string, outcome: string, dueAt: string, endedAt?: string, changed: number, failed: number, partial?: number}} Run */
 /** @typedef {Run & {progress: Progress, pages: RunPage[], notifications: Delivery[]}} RunDetail */
 
 /**
@@ -112,6 +112,9 @@
  * @property {string} [archive]
  * @property {string} [archiveType]
  * @property {string} [diff]
+ * @property {string[]} [unmatched]
+ * @property {{url: string, reason: string}[]} [missing]
+ * @property {boolean} [incomplete]
  */
 
 /**

@@ -7,7 +7,7 @@ import { Listing, Remote } from "../remote.mjs";
 import { store } from "../store.mjs";
 import { button, card, empty, facts, heading, pill, rowButton } from "../widgets.mjs";
 import { deliveriesCard, downloadButton, getFile, picture, progressBar, statePill } from "../work.mjs";
-import { nameOf } from "./watches.mjs";
+import { nameOf, outcomePill } from "./watches.mjs";
 
 /** @import { Page, Run, RunDetail, RunPage, Watch } from "../types.mjs" */
 
@@ -113,11 +113,7 @@ function factsOf(watch, now) {
  */
 function historyEntry(watch, run, current) {
   const link = { href: path`#/watches/${watch}/${run.id}`, "aria-current": current && "true" };
-  return h(
-    "li",
-    { "data-key": run.id },
-    h("a", link, moment(run.endedAt ?? run.dueAt), statePill(run.outcome)),
-  );
+  return h("li", { "data-key": run.id }, h("a", link, moment(run.endedAt ?? run.dueAt), outcomePill(run)));
 }
 
 class RunView {
@@ -164,7 +160,7 @@ class RunView {
       ? run.pages.map((page) => this.#page(page))
       : [h("div.summary", {}, progressBar(run.progress))];
     return [
-      card(`Run of ${moment(run.endedAt ?? run.dueAt)}`, [statePill(run.outcome)], ...body),
+      card(`Run of ${moment(run.endedAt ?? run.dueAt)}`, [outcomePill(run)], ...body),
       deliveriesCard(run.notifications),
     ];
   }
@@ -189,6 +185,7 @@ class RunView {
           page.archive && downloadButton(page.archive, page.url),
         ),
       ),
+      ...notesOf(page).map((note) => h("p.problem", {}, note)),
       page.error && h("p.problem", {}, sentence(page.error.message)),
       ...[page.diff, screenshot].map((address) => {
         const file = this.#open.get(address ?? "");
@@ -209,6 +206,15 @@ class RunView {
       store.redraw();
     });
   }
+}
+
+/** @param {RunPage} page */
+function notesOf({ unmatched = [], missing = [], incomplete }) {
+  return [
+    ...unmatched.map((selector) => `No text matches ${selector}`),
+    ...missing.map(({ url, reason }) => `${url} is missing, since ${reason}.`),
+    ...(incomplete ? ["A wait failed, so the page may be incomplete."] : []),
+  ];
 }
 
 /** @param {RunPage} page */

@@ -2,14 +2,19 @@ import { path } from "../api.mjs";
 import { h } from "../dom.mjs";
 import { relative } from "../format.mjs";
 import { Listing } from "../remote.mjs";
-import { card, empty, heading, table } from "../widgets.mjs";
+import { card, empty, heading, pill, table } from "../widgets.mjs";
 import { shortURL, statePill } from "../work.mjs";
 
-/** @import { Page, Watch } from "../types.mjs" */
+/** @import { Page, Run, Watch } from "../types.mjs" */
 
 /** @param {Watch} watch */
 export function nameOf(watch) {
   return watch.name ?? shortURL(watch.urls[0]);
+}
+
+/** @param {Run} [run] */
+export function outcomePill(run) {
+  return run?.partial ? pill(`${run.outcome}, partial`, "warn") : statePill(run?.outcome ?? "none yet");
 }
 
 /** @returns {Page} */
@@ -48,7 +53,7 @@ function watchesTable(watches, now) {
     { title: "Schedule", cell: (watch) => watch.schedule, style: "optional" },
     {
       title: "Last run",
-      cell: (watch) => statePill((watch.running ?? watch.lastRun)?.outcome ?? "none yet"),
+      cell: (watch) => outcomePill(watch.running ?? watch.lastRun),
     },
     { title: "Last change", cell: (watch) => relative(watch.lastChangeAt, now), style: "number.optional" },
     {

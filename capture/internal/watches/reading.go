@@ -1,0 +1,102 @@
+package watches
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/browserpool/browserpool/capture/internal/jobs"
+	"github.com/browserpool/browserpool/capture/internal/reader"
+	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/proxy"
+)
+
+// A Look is what one load of a page has shown.
+type Look struct {
+	reader.Text
+	Missing    []reader.Part
+	Incomplete bool // bestAttempt went past a failed wait
+	// FirstWay is the page's text by [reader.Reader.FirstWay].
+	FirstWay string
+	// Recoded says that the page is a file of which that way gives what it never gave before.
+	Recoded bool
+}
+
+// maxMissing bounds what a run keeps of each page's missing parts.
+const maxMissing = 5
+
+// A reading goes with a page's text to its judge. A node of the first release makes none.
+//
+// Such a node also judges by the job's own hash alone, so that is always of the text read the first way.
+// Two texts are compared by their readings if both have one, and otherwise by those hashes.
+type reading struct {
+	fingerprint
+	Wordless bool `json:"wordless,omitzero"` // the page has no text at all, watched or not
+	Notes
+}
+
+// A fingerprint is the part of a reading that a baseline keeps.
+type fingerprint struct {
+	ReadHash string `json:"readHash,omitempty"`
+	Frames   int    `json:"frames,omitzero"` // that came whole
+	Recoded  bool   `json:"recoded,omitzero"`
+}
+
+// Notes say where a watch was blind on one page.
+type Notes struct {
+	Unmatched  []string      `json:"unmatched,omitempty" doc:"The selectors in include that gave no text, and those in ignore that matched nothing. It is body if there is no include and no text."`
+	Missing    []reader.Part `json:"missing,omitempty" doc:"The first 5 frames, or pages of a PDF, that could not be read whole."`
+	Incomplete bool          `json:"incomplete,omitzero" doc:"A wait failed, and bestAttempt went on."`
+}
+
+func (n Notes) any() bool { return len(n.Unmatched)+len(n.Missing) > 0 || n.Incomplete }
+
+// Output puts a look into the form in which it is stored and judged.
+func (d Definition) Output(look Look, into *jobs.Output) error {
+	if !look.Worded && !look.Pictured {
+		return errEmpty
+	}
+	text, err := d.Comparable(look.Text.Text)
+	if err != nil {
+		return err
+	}
+	first, _ := d.Comparable(look.FirstWay)
+	r := reading{
+		fingerprint: fingerprint{jobs.Hash(text), look.Frames, look.Recoded}, Wordless: !look.Worded,
+		Notes: Notes{look.Unmatched, look.Missing[:min(len(look.Missing), maxMissing)], look.Incomplete},
+	}
+	if len(d.Include) == 0 && strings.TrimSpace(look.Text.Text) == "" {
+		r.Unmatched = append(r.Unmatched, "body")
+	}
+	into.Text, into.Hash = &text, jobs.Hash(first)
+	into.Reading, err = json.Marshal(r)
+	return err
+}
+
+var errEmpty = fault.PageError.Errorf("the site answered with a page that has no text; if it is filled in late, wait for that with request.waitForSelector")
+
+func readingOf(page jobs.Page) (r reading) {
+	_ = json.Unmarshal(page.Reading, &r) // there may be none
+	return r
+}
+
+// compare returns a page's outcome, and its error if that is a failure.
+func (b baseline) compare(page jobs.Page, terms string) (string, *proxy.Error) {
+	r := readingOf(page)
+	both := b.ReadHash != "" && r.ReadHash != ""
+	switch {
+	case page.State != jobs.Done:
+		return outcomeFailed, page.Error
+	case b.Terms != terms:
+		return outcomeBaseline, nil
+	case both && b.ReadHash == r.ReadHash, !both && b.Hash == page.Hash:
+		return outcomeUnchanged, nil
+	case r.Wordless:
+		return outcomeFailed, errEmpty
+	case r.Frames < b.Frames && len(r.Missing) > 0:
+		return outcomeFailed, fault.Unreachable.Errorf(`the frame %.300s is missing, since %s; if it is of no interest, put it in "ignore"`, r.Missing[0].URL, r.Missing[0].Reason)
+	case !both && (b.Recoded || r.Recoded):
+		return outcomeBaseline, nil
+	default:
+		return outcomeChanged, nil
+	}
+}
