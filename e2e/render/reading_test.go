@@ -103,6 +103,7 @@ var shown = []struct{ html, text, markdown string }{
 	{html: `1<sup>st</sup> H<sub>2</sub>O 19.<sup>99</sup> un<span>broken</span> 1<span style="color:red">0</span>0`, text: "1st H2O 19.99 unbroken 100"},
 	{html: `<span style="display:inline-block;width:90px">Qty</span><span style="margin-right:8px">2</span><span>$15</span>`, text: "Qty 2 $15"},
 	{html: `<span style="display:inline-block">H</span><span style="display:inline-block">i</span> (<span style="padding:0 5px">x</span>).`, text: "Hi (x)."},
+	{html: `<ol start=2><li>two</ol><a href="http://a.test/"><i></i></a>`, text: "two", markdown: "2. two\n\n[](http://a.test/)"},
 	{html: `<button>Yes</button><button>No</button>`, text: "Yes No"},
 	{html: `<svg width=200 height=40><defs><text>unused</text></defs><text y=15>1<tspan x=90>2</tspan></text></svg>`, text: "1 2"},
 	{html: `<div style="display:table"><span style="display:table-cell">2</span><span style="display:table-cell">15</span></div>`, text: "2\t15", markdown: "2 15"},

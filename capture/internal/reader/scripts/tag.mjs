@@ -22,6 +22,7 @@ export default function (element, display, place) {
     const cells = [...table.rows].flatMap((row) => [...row.cells]);
     if (table.querySelector("iframe, object, embed") || cells.length < 2) return false;
     if (cells.some((cell) => cell.localName === "th")) return true;
+    if (cells.some((cell) => cell.textContent.replace(/\s+/g, " ").length > 1000)) return false;
     return !table.querySelector("table, h1, h2, h3, blockquote") && cells.length > table.rows.length;
   }
 

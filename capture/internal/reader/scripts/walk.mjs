@@ -247,7 +247,9 @@ export default function (root, { most, markup = false, untyped = false, include,
     if (begins) writer.verbatim = false;
     if ((columns && writing()) || begins) writer.endCell();
     else if (cell) writer.space();
-    if (as.name) writer.close(as.name === "hr" ? "" : `</${as.name}>`, as.block, columns || as.name === "hr");
+    // Even when empty, a cell keeps its place, and an icon's link its address.
+    const kept = as.name && (columns || (style.visibility === "visible" && element.matches("hr, a[href]")));
+    if (as.name) writer.close(as.name === "hr" ? "" : `</${as.name}>`, as.block, Boolean(kept));
     edge();
     under = outside;
   }
