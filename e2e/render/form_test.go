@@ -54,6 +54,7 @@ func testForm(f fixture) {
 	f.run("is refused by what is wrong", func(f fixture) {
 		page := [3]string{"files", "a.html", "a"}
 		f.expectFailure(f.form("/pdf", page, [3]string{"files", "b.html", "b"}), 400, "bad_request", "2 HTML files", `"page"`)
+		f.expectFailure(f.form("/pdf", [3]string{"page", "a.html", ""}), 400, "bad_request", "is empty")
 		f.expectFailure(f.form("/pdf", page, page), 400, "bad_request", `"a.html"`)
 		f.expectFailure(f.form("/pdf", page, [3]string{"landscape", "", "true"}), 400, "bad_request", `"landscape"`, `"body"`)
 		f.expectFailure(f.form("/pdf", page, [3]string{"body", "", `{"url":"http://a.test/"}`}), 400, "bad_request", `"url"`)

@@ -100,7 +100,7 @@ func testTemplatesPrintWhatTheyReferTo(f fixture) {
 	f.file("/in/sheet.css", "text/css", `@import "more.css"; p{font:12px F;background:url(back) no-repeat;print-color-adjust:exact}`)
 	f.site.Handle("/sheet", http.RedirectHandler("/in/sheet.css", http.StatusFound))
 	f.site.HandleFunc("/logo", func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("X-Key") == "k" && r.Header.Get("Accept") == "*/*" {
+		if r.Header.Get("X-Key") == "k" && r.Method == http.MethodGet && strings.Count(fmt.Sprint(r.Header), "X-") == 1 {
 			fmt.Fprint(w, picture(33))
 		}
 	})
@@ -110,22 +110,17 @@ func testTemplatesPrintWhatTheyReferTo(f fixture) {
 		fmt.Fprint(w, "<p>text")
 	})
 	for _, request := range []body{{"html": "text"}, {"url": strict.URL + "/strict"}} {
-		request["failedResources"] = "list"
+		request["failedResources"], request["setExtraHTTPHeaders"] = "list", body{"X-Key": "k"}
 		request["requestInterceptors"] = []body{{"pattern": "/mock$", "response": body{"body": base64.StdEncoding.EncodeToString([]byte(picture(34)))}}}
 		request["options"] = body{
 			"displayHeaderFooter": true, "margin": body{"top": 90, "bottom": 90},
-			"headerTemplate": `<link rel=preload as=font href=a><img src="` + f.site.URL + `/mock" loading=lazy><img src="` + f.refused("/in/back") + `">`,
+			"headerTemplate": `<link rel=preload as=font href=a><img src="` + f.site.URL + `/mock" loading=lazy><img src="` + f.site.URL + `/logo"><img src="` + f.refused("/in/back") + `">`,
 			"footerTemplate": `<link rel=stylesheet href="` + f.site.URL + `/sheet"><link rel=stylesheet href="` + f.site.URL + `/gone"><p>footer`,
 		}
 		got := f.must("/pdf", request)
-		f.contains(got.Body, fontName, pictured(32), pictured(34))
+		f.contains(got.Body, fontName, pictured(32), pictured(33), pictured(34))
 		f.failed(got, "image /in/back egress", "stylesheet /gone 404")
 	}
-	got := f.must("/pdf", body{"url": f.page("/page", "text"), "setExtraHTTPHeaders": body{"X-Key": "k"}, "options": body{
-		"displayHeaderFooter": true, "margin": body{"top": 90}, "headerTemplate": `<img src=logo>`,
-	}})
-	f.contains(got.Body, pictured(33))
-
 	large := f.file("/large", "image/png", strings.Repeat("x", 8<<20+1))
 	f.fails("/pdf", body{"html": "x", "options": body{"displayHeaderFooter": true, "footerTemplate": "<img src=" + large + ">"}}, 422, "page_too_large", "options.footerTemplate", "8 MiB")
 }

@@ -67,6 +67,10 @@ func testFailedResources(f fixture) {
 			"image /moved 404", "image /reset net::", "image /app?img image", "document /frame 404", "image /logo egress", "image /secure egress",
 			"image /far 404", "fetch /data 404", "fetch /api csp")
 	})
+	f.run("as mixed content", func(f fixture) {
+		page := body{"pattern": "^https:", "response": body{"contentType": "text/html", "body": "<script src=http://a.test/a.js></script>"}}
+		f.failed(f.must("/content", body{"url": "https://a.test/", "requestInterceptors": []body{page}, "failedResources": "list"}), "script /a.js mixed-content")
+	})
 	f.run("that markup has no address for", func(f fixture) {
 		f.failed(f.must("/screenshot", body{"failedResources": "list", "html": `<link rel=stylesheet href=a.css><script src=a.js></script>
 			<style>@import "b.css"; @font-face{font-family:A;src:url(a.ttf)} p{font-family:A;background:url(b.png)}</style><p>a<img src=größe.png>`}),

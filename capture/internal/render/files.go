@@ -113,6 +113,9 @@ func (f *files) choosePage(l *Load) error {
 	default:
 		return fault.BadRequest.Errorf(`the form has %d HTML files and no index.html; send the page in a part named %q`, len(pages), partPage)
 	}
+	if len(f.parts[f.page].Data) == 0 {
+		return fault.BadRequest.Errorf("the form's page, %.200q, is empty; check the file", f.page[1:])
+	}
 	return nil
 }
 

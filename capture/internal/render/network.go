@@ -105,14 +105,15 @@ func (t *Tab) intercept(ctx context.Context) error {
 
 // decide returns the command that lets a paused request go on, fails it or answers it.
 func (t *Tab) decide(rules []rule, paused *fetch.EventRequestPaused) (method string, params any) {
-	l, address := t.load, paused.Request.URL
-	headers, ours := t.unmarked(paused.Request.Headers)
+	l, address, ours := t.load, paused.Request.URL, t.marked(paused.Request)
 	var answer fetch.FulfillRequestParams
 	switch i := slices.IndexFunc(rules, func(r rule) bool { return r.urls.MatchString(address) }); {
 	case paused.ResponseStatusCode != 0: // only ours are paused again, with their answers
 		answer, ours = fetch.FulfillRequestParams{ResponseCode: paused.ResponseStatusCode, ResponseHeaders: paused.ResponseHeaders}, true
 	case paused.ResponseErrorReason != "":
 		return fetch.CommandContinueRequest, fetch.ContinueRequestParams{RequestID: paused.RequestID}
+	case t.markedPreflight(paused.Request):
+		answer, ours = fetch.FulfillRequestParams{ResponseCode: http.StatusNoContent}, true
 	case l.rejects(paused.ResourceType) && !ours, i >= 0 && rules[i].answer == nil:
 		t.resources.excuse(address)
 		return fetch.CommandFailRequest, fetch.FailRequestParams{RequestID: paused.RequestID, ErrorReason: network.ErrorReasonBlockedByClient}
@@ -123,33 +124,14 @@ func (t *Tab) decide(rules []rule, paused *fetch.EventRequestPaused) (method str
 	case l.files.has(address):
 		answer = *l.files.answer(address, paused.ResourceType)
 	case ours:
-		return fetch.CommandContinueRequest, fetch.ContinueRequestParams{RequestID: paused.RequestID, Headers: headers, InterceptResponse: &ours}
+		return fetch.CommandContinueRequest, fetch.ContinueRequestParams{RequestID: paused.RequestID, Headers: t.unmarked(paused.Request), InterceptResponse: &ours}
 	default:
 		return fetch.CommandContinueRequest, fetch.ContinueRequestParams{RequestID: paused.RequestID}
 	}
 	if answer.RequestID = paused.RequestID; ours {
-		answer.ResponseHeaders = readableByAll(answer.ResponseHeaders)
+		answer.ResponseHeaders = permitting(paused.Request, answer.ResponseHeaders)
 	}
 	return fetch.CommandFulfillRequest, answer
-}
-
-// unmarked reports whether a request is ours, and returns its headers without the mark, which no site may learn.
-func (t *Tab) unmarked(headers network.Headers) (entries []*fetch.HeaderEntry, ours bool) {
-	if t.mark == "" {
-		return nil, false
-	}
-	for name, value := range headers {
-		plain, marked := strings.CutSuffix(fmt.Sprint(value), ","+t.mark)
-		entries, ours = append(entries, &fetch.HeaderEntry{Name: name, Value: plain}), ours || marked
-	}
-	return entries, ours
-}
-
-// readableByAll lets our own script read an answer from another origin.
-func readableByAll(headers []*fetch.HeaderEntry) []*fetch.HeaderEntry {
-	const allow = "Access-Control-Allow-Origin"
-	headers = slices.DeleteFunc(slices.Clone(headers), func(h *fetch.HeaderEntry) bool { return strings.EqualFold(h.Name, allow) })
-	return append(headers, &fetch.HeaderEntry{Name: allow, Value: "*"})
 }
 
 func (l *Load) rejects(kind network.ResourceType) bool {

@@ -3,12 +3,9 @@ package render
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	_ "embed"
 	"encoding/base64"
-	"fmt"
 	"net/url"
-	"strings"
 
 	"github.com/chromedp/cdproto/network"
 
@@ -28,12 +25,8 @@ const (
 	noImage = "data:,"
 )
 
-var (
-	//go:embed scripts/fetch.mjs
-	fetchScript string
-	//go:embed scripts/cache.mjs
-	cacheScript string
-)
+//go:embed scripts/cache.mjs
+var cacheScript string
 
 // A template is a header or a footer.
 type template struct {
@@ -93,15 +86,6 @@ type inliner struct {
 	err           error
 }
 
-// fetched is what fetchScript returns.
-type fetched struct {
-	URL     string `json:"url"` // after any redirects
-	Type    string `json:"type"`
-	Data    []byte `json:"data"`
-	Size    int    `json:"size"`
-	Failure string `json:"failure"`
-}
-
 func (in *inliner) visit(r webfile.Reference) string {
 	address := r.Text
 	if r.URL.Scheme != "data" || r.Kind == webfile.Stylesheet {
@@ -131,6 +115,7 @@ func (in *inliner) load(r webfile.Reference) *fetched {
 	if in.err != nil || in.tab.load.rejects(network.ResourceType(r.Kind)) {
 		return nil
 	}
+	r.URL.User = nil // which fetch refuses; Chrome remembers the page's own login
 	address := r.URL.String()
 	if engine.Origin(address).Host == "" && r.URL.Scheme != "data" {
 		in.tab.resources.fail(FailedResource{r.Text, string(r.Kind), "not an absolute web address; make it one, or send the file with the page"})
@@ -138,8 +123,7 @@ func (in *inliner) load(r webfile.Reference) *fetched {
 	}
 	file, known := in.files[address]
 	if !known {
-		file = new(fetched)
-		if in.err = in.tab.fetch(in.ctx, address, r.Kind, maxInlinedBytes-in.bytes, file); in.err != nil {
+		if file, in.err = in.tab.fetch(in.ctx, address, maxInlinedBytes-in.bytes); in.err != nil {
 			return nil
 		}
 		if file.Failure != "" {
@@ -156,21 +140,4 @@ func (in *inliner) load(r webfile.Reference) *fetched {
 		return nil
 	}
 	return file
-}
-
-// newMark returns a media type by which, in an Accept header, our own requests are told from the page's.
-// That header needs no preflight, and outlasts redirects.
-func newMark() string { return "x/" + strings.ToLower(rand.Text()) }
-
-// fetch has the page load a file as it does its own: under its egress policy, headers, logins and interceptors.
-func (t *Tab) fetch(ctx context.Context, address string, kind webfile.Kind, most int, file *fetched) error {
-	// A service worker would take the request out of our sight.
-	if err := t.Call(ctx, network.CommandSetBypassServiceWorker, network.SetBypassServiceWorkerParams{Bypass: true}, nil); err != nil {
-		return err
-	}
-	accept := "*/*"
-	if kind == webfile.Stylesheet {
-		accept = "text/css,*/*;q=0.1"
-	}
-	return t.Run(ctx, fetchScript, file, address, fmt.Sprintf("%s,%s", accept, t.mark), most, 2*overdue.Milliseconds())
 }

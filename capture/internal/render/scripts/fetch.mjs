@@ -1,14 +1,15 @@
 /**
  * Loads a file, and returns it in base64. Of one that is too large it returns only a size.
  * @param {string} url
- * @param {string} accept the request's header of that name
+ * @param {string} mark the name of a header to send
  * @param {number} most bytes to read
  * @param {number} patience in milliseconds
  */
-export default async function (url, accept, most, patience) {
+export default async function (url, mark, most, patience) {
   try {
     const response = await fetch(url, {
-      headers: { accept },
+      headers: { [mark]: "1" },
+      credentials: "include",
       cache: "no-store",
       signal: AbortSignal.timeout(patience),
     });
