@@ -138,6 +138,9 @@ func readText(name string) (string, error) {
 	if len(data) > maxBytes {
 		return "", fmt.Errorf("%s is over %d MiB, which is more than a node takes", name, maxBytes>>20)
 	}
+	if len(data) == 0 && err == nil {
+		return "", fmt.Errorf("%s is empty", name)
+	}
 	return webfile.Text(data), err
 }
 
