@@ -132,6 +132,7 @@ func runSnippets(t *testing.T, page, script, want string) {
 	node.Addr = admin // where the harness reads /status
 	for name, content := range map[string]string{
 		"invoice.html": "<h1>Invoice</h1>",
+		"print.css":    "h1 { color: navy }",
 		"margins.json": `{"options": {"margin": {"top": "2cm"}}}`,
 		"pages.csv":    "name,url\nfirst," + site.URL + "/site/\n",
 		"state.json":   `{"cookies": [{"name": "user", "value": "a", "domain": "shop.example", "path": "/", "expires": -1}], "origins": []}`,
