@@ -1,11 +1,12 @@
 package render
 
 import (
-	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
+	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/browserpool/browserpool/internal/fault"
@@ -58,6 +59,9 @@ func (f Failed) String() string {
 	return fmt.Sprintf("%d of the page's resources did not load: %s", f.Count, strings.Join(names, "; "))
 }
 
+// proxyFailures are what Chrome makes of a site that the forward proxy could not reach.
+var proxyFailures = []string{"net::ERR_TUNNEL_CONNECTION_FAILED", "net::ERR_EMPTY_RESPONSE", statusReason(http.StatusBadGateway)}
+
 var login = regexp.MustCompile(`^([^/]*//)[^/?#]*@`)
 
 // failed returns what the page lacks as it stands, or fails if its request would rather have that.
@@ -75,12 +79,18 @@ func (t *Tab) failed(ctx context.Context) (Failed, error) {
 	}
 	failed.List = []FailedResource{}
 	for _, f := range failures[:min(len(failures), maxListed)] {
-		cause, err := t.ConnectionFailure(ctx, f.via)
+		cause, refused, err := t.ConnectionFailure(ctx, f.via)
 		if err != nil {
 			return failed, err
 		}
+		// The proxy knows of the host's latest connection, which may have been for another URL.
+		if refused {
+			f.Reason = cause
+		} else if cause != "" && slices.Contains(proxyFailures, f.Reason) {
+			f.Reason += ": " + cause
+		}
 		f.URL = fmt.Sprintf("%.*s", maxListedRunes, login.ReplaceAllString(f.URL, "$1"))
-		f.Reason = fmt.Sprintf("%.*s", maxListedRunes, cmp.Or(cause, f.Reason))
+		f.Reason = fmt.Sprintf("%.*s", maxListedRunes, f.Reason)
 		failed.List = append(failed.List, f.FailedResource)
 	}
 	if mode == FailIfFailed && failed.Count > 0 {

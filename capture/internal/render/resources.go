@@ -42,12 +42,13 @@ var (
 type resources struct {
 	main cdp.FrameID
 
-	mu      sync.Mutex
-	open    map[network.RequestID]*loading
-	failed  map[string]failure // by the URL that was asked for
-	excused map[string]bool    // URLs that the request or the page did without on purpose
-	noted   int                // counts the failures, to keep their order
-	begun   int                // counts the loads that printing can begin: those that shape the page, but for scripts
+	mu       sync.Mutex
+	open     map[network.RequestID]*loading
+	failed   map[string]failure          // by the URL that was asked for
+	statuses map[network.RequestID]int64 // of errors, as the network saw them, which comes in no order with the rest
+	excused  map[string]bool             // URLs that the request or the page did without on purpose
+	noted    int                         // counts the failures, to keep their order
+	begun    int                         // counts the loads that printing can begin: those that shape the page, but for scripts
 }
 
 type loading struct {
@@ -66,10 +67,12 @@ type failure struct {
 	order int
 	// via is the URL whose host the forward proxy may know more of.
 	via string
+	// unanswered is the request, if the page was shown no answer to it.
+	unanswered network.RequestID
 }
 
 func newResources(main cdp.FrameID) *resources {
-	return &resources{main: main, open: map[network.RequestID]*loading{}, failed: map[string]failure{}, excused: map[string]bool{}}
+	return &resources{main: main, open: map[network.RequestID]*loading{}, failed: map[string]failure{}, excused: map[string]bool{}, statuses: map[network.RequestID]int64{}}
 }
 
 func keyOf(address string) string {
@@ -85,8 +88,8 @@ func (r *resources) observe(event any) {
 	case *network.EventRequestWillBeSent:
 		r.beginLocked(event)
 	case *network.EventResponseReceivedExtraInfo: // the only word of a status that Chrome keeps from the page
-		if l := r.open[event.RequestID]; l != nil && event.StatusCode >= http.StatusBadRequest && l.media == "" {
-			l.status = event.StatusCode
+		if delete(r.statuses, event.RequestID); event.StatusCode >= http.StatusBadRequest && len(r.statuses) < maxFollowed {
+			r.statuses[event.RequestID] = event.StatusCode
 		}
 	case *network.EventResponseReceived:
 		if l := r.open[event.RequestID]; l != nil {
@@ -145,15 +148,17 @@ func (r *resources) endLocked(id network.RequestID, how *network.EventLoadingFai
 	}
 	delete(r.open, id)
 	fail := func(reason, via string) {
-		r.failLocked(FailedResource{l.url, strings.ToLower(string(l.kind)), reason}, via)
+		f := failure{FailedResource: FailedResource{l.url, strings.ToLower(string(l.kind)), reason}, via: via}
+		if l.media == "" {
+			f.unanswered = id
+		}
+		r.failLocked(f)
 	}
 	switch {
 	case r.excused[l.last] && l.last != l.url:
 		r.excuseLocked(l.url)
-	case l.status == http.StatusForbidden, l.status == http.StatusBadGateway:
-		fail(statusReason(l.status), l.last)
 	case l.status >= http.StatusBadRequest:
-		fail(statusReason(l.status), "")
+		fail(statusReason(l.status), l.last)
 	case how.CorsErrorStatus != nil:
 		fail("blocked by CORS: "+string(how.CorsErrorStatus.CorsError), l.last)
 	case how.BlockedReason != "":
@@ -164,7 +169,7 @@ func (r *resources) endLocked(id network.RequestID, how *network.EventLoadingFai
 		fail(how.ErrorText, l.last)
 	case how.Canceled, l.status == http.StatusNoContent:
 		// The element is left as a broken one is.
-		r.failLocked(FailedResource{URL: l.url}, "")
+		fail("", "")
 	case l.method == http.MethodGet: // a later try has made up for an earlier one
 		delete(r.failed, l.url)
 	}
@@ -175,10 +180,11 @@ func statusReason(status int64) string {
 }
 
 // failLocked keeps the first reason for a URL. One with no reason is no failure, and only keeps the URL's place.
-func (r *resources) failLocked(resource FailedResource, via string) {
-	if r.failed[resource.URL].Reason == "" && len(r.failed) < maxFollowed {
+func (r *resources) failLocked(f failure) {
+	if r.failed[f.URL].Reason == "" && len(r.failed) < maxFollowed {
 		r.noted++
-		r.failed[resource.URL] = failure{resource, r.noted, via}
+		f.order = r.noted
+		r.failed[f.URL] = f
 	}
 }
 
@@ -187,7 +193,7 @@ func (r *resources) fail(resource FailedResource) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	resource.URL = keyOf(resource.URL)
-	r.failLocked(resource, "")
+	r.failLocked(failure{FailedResource: resource})
 	if known, ok := r.failed[resource.URL]; ok {
 		known.Kind = resource.Kind
 		r.failed[resource.URL] = known
@@ -212,6 +218,12 @@ func (r *resources) failures(broken []FailedResource) []failure {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	all := maps.Clone(r.failed)
+	for key, f := range all {
+		if status, hidden := r.statuses[f.unanswered]; hidden {
+			f.Reason = statusReason(status)
+			all[key] = f
+		}
+	}
 	add := func(resource FailedResource) {
 		if _, known := all[resource.URL]; !known {
 			all[resource.URL] = failure{FailedResource: resource, order: r.noted + len(all) + 1}
