@@ -84,9 +84,10 @@ func testQuietByDefault(f fixture) {
 			setTimeout(async () => { await load("/api/user"); setTimeout(() => load("/api/orders"), 100) }, 1000)
 		</script>`)}), "/api/user/api/orders")
 	})
-	f.run("redirects by script and by tag are followed", func(f fixture) {
+	f.run("redirects by script, by tag and by header are followed", func(f fixture) {
 		last := f.page("/last", "arrived")
-		f.page("/second", `<meta http-equiv="Refresh" content="1; url=/last">moved`)
+		f.serve("/third", "text/html", "moved", "Refresh", "1; url=/last")
+		f.page("/second", `<meta http-equiv="Refresh" content="1; url=/third">moved`)
 		got := f.must("/content", body{"url": f.page("/first", `<script>setTimeout(() => location.replace("/second"), 200)</script>`)})
 		f.contains(got.Body, "arrived")
 		f.equal(got.Header.Get("X-Response-URL"), last)

@@ -3,7 +3,11 @@ package engine
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
+	"regexp"
+	"strconv"
+	"time"
 
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/network"
@@ -27,6 +31,8 @@ type Delivery struct {
 	Unkept    error // why there is no PDF, though the document is one
 
 	request network.RequestID
+	refresh *time.Duration // after which a Refresh header leads elsewhere
+	ended   time.Time
 }
 
 // deliveries has that of each frame's latest navigation.
@@ -41,9 +47,11 @@ func (all deliveries) observe(event any, main cdp.FrameID) {
 	case *network.EventResponseReceived:
 		if d := all[event.FrameID]; d != nil && d.request == event.RequestID {
 			d.Status, d.MediaType, d.Charset = int(event.Response.Status), cmp.Or(d.MediaType, event.Response.MimeType), event.Response.Charset
+			d.refresh = refreshOf(event.Response.Headers)
 		}
 	case *network.EventLoadingFinished:
-		all.of(event.RequestID).Pending = false
+		d := all.of(event.RequestID)
+		d.Pending, d.ended = false, time.Now()
 	case *network.EventLoadingFailed:
 		d := all.of(event.RequestID)
 		d.Pending, d.Failure, d.Abandoned, d.Rejected = false, event.ErrorText, event.Canceled, isBlocked(event.ErrorText)
@@ -59,6 +67,18 @@ func (all deliveries) observe(event any, main cdp.FrameID) {
 			delete(all, event.FrameID)
 		}
 	}
+}
+
+var refreshHeader = regexp.MustCompile(`(?i)^refresh: \s*(\d{1,5})[\d.]*\s*[;,]\s*\S`)
+
+func refreshOf(headers network.Headers) *time.Duration {
+	for name, value := range headers {
+		if found := refreshHeader.FindStringSubmatch(fmt.Sprintf("%s: %v", name, value)); found != nil {
+			seconds, _ := strconv.Atoi(found[1])
+			return new(time.Duration(seconds) * time.Second)
+		}
+	}
+	return nil
 }
 
 // of returns one that belongs to no frame if the request is not for a document.

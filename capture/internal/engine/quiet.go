@@ -254,6 +254,10 @@ func (p *Page) settle(ctx context.Context) error {
 		if err := p.Evaluate(ctx, `try { window[Symbol.for("timers")]() } catch { [] }`, &timers); err != nil {
 			return err
 		}
+		// A refresh that is long overdue has led to a download, or nowhere.
+		if d := p.Main().Delivery(); d.refresh != nil && time.Since(d.ended) < *d.refresh+appPause {
+			timers = append(timers, float64(time.Until(d.ended.Add(*d.refresh)).Milliseconds()))
+		}
 		timers = slices.DeleteFunc(timers, func(ms float64) bool { return milliseconds(ms) > time.Until(horizon) })
 		if len(timers) == 0 && p.framesHaveTimers(ctx, horizon) {
 			timers = []float64{0}
