@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	protocdp "github.com/chromedp/cdproto/cdp"
 	proto "github.com/chromedp/cdproto/target"
@@ -24,6 +25,9 @@ type browserContext struct {
 	spare    *target    // a blank page that the client hasn't been shown
 
 	namesDownloads bool // it has had the download behaviour "allow"
+
+	reminder  *time.Timer // for its workers' regional settings
+	evictions int         // under way; a reminder would take back what they have freed
 }
 
 // contextOptions are the parts of Target.createBrowserContext that a client may choose.

@@ -84,8 +84,7 @@ func navigate(cmd *command) error {
 	if err := cmd.conn.session.checkURL(url); err != nil {
 		return err
 	}
-	cmd.forward(cmd.from)
-	return nil
+	return forwardWithLocale(cmd)
 }
 
 // maxUploadFiles bounds the look-ups on disk for one command.

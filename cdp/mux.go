@@ -55,6 +55,7 @@ type Mux struct {
 	outbox         [][]byte
 	writing        bool // the writer has a batch
 	lastID         int64
+	lastTurn       int64
 	calls          map[int64]*call
 	root           *targetSession
 	targetSessions map[string]*targetSession // by Chrome's id

@@ -48,7 +48,7 @@ func (m *Mux) askForPage(c *browserContext, on *targetSession, params any, page 
 		if t := page.target; t != nil && t.keeper != nil && page.params.URL == blankURL {
 			// Steps of the setup that are unanswered when a navigation moves the page
 			// to another renderer reach that only after its first scripts have run.
-			m.call(t.keeper, "Runtime.getIsolateId", nil, func(reply) { then(r) })
+			m.call(t.keeper, methodIsolate, nil, func(reply) { then(r) })
 			return
 		}
 		then(r)

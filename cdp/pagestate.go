@@ -13,6 +13,13 @@ func (m *Mux) heard(ts *targetSession, e envelope) {
 	case "Inspector.targetReloadedAfterCrash":
 		t.crashed = false
 		m.orphanDialog(t)
+		if ts == t.keeper {
+			m.mayHaveMoved(t)
+		}
+	case "Inspector.targetCrashed":
+		if ts == t.keeper && t.kind == kindWorker { // it has stopped
+			m.mayHaveMoved(t)
+		}
 	case "Page.javascriptDialogOpening":
 		ts.dialogOpened(e)
 	case "Page.javascriptDialogClosed":

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	proto "github.com/chromedp/cdproto/target"
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -103,7 +102,11 @@ func (s *Session) needsKeeper(t *target) bool {
 
 // keep makes an attachment of ours its target's keeper.
 func (m *Mux) keep(s *Session, ts *targetSession, applied *group) {
-	ts.target.keeper = ts
+	t := ts.target
+	t.keeper, t.residence = ts, residence{renderer: m.openersRenderer(t), since: m.nextTurn()}
+	if t.hasRegionals() {
+		m.locate(t)
+	}
 	m.sendSetup(ts, s.setup, applied)
 	m.call(ts, proto.CommandSetAutoAttach, proto.SetAutoAttachParams{
 		AutoAttach: true, WaitForDebuggerOnStart: true, Flatten: new(true), Filter: proto.Filter{{Type: typeIframe}, {Type: typeWorker}},
@@ -118,7 +121,11 @@ func (m *Mux) sendSetup(keeper *targetSession, steps []setupStep, applied *group
 		if !keeper.target.shown {
 			then = applied.add()
 		}
-		m.call(keeper, step.method, step.params, then)
+		if r, ok := regionalOf(step.method); ok {
+			m.moveIn(r, keeper.target, then)
+		} else {
+			m.call(keeper, step.method, step.params, then)
+		}
 	}
 }
 
@@ -130,34 +137,6 @@ func (m *Mux) keepChild(ts *targetSession) {
 		return
 	}
 	m.detach(ts)
-}
-
-// overrideSetup sends a client's own choice of user agent, time zone or locale to
-// the keeper, if the session has set the same. Chrome lets only one attachment
-// hold each.
-func overrideSetup(cmd *command) error {
-	s, on := cmd.conn.session, cmd.from
-	i := slices.IndexFunc(s.setup, func(step setupStep) bool { return step.method == cmd.method })
-	if i < 0 || on.target.keeper == nil {
-		cmd.forward(on)
-		return nil
-	}
-	// What the client leaves out or clears goes back to the session's value, not Chrome's.
-	var ours map[string]jsontext.Value
-	if err := json.Unmarshal(s.setup[i].params, &ours, tolerant); err != nil {
-		return err
-	}
-	for name, value := range ours {
-		theirs, err := param[string](cmd, name)
-		if err != nil {
-			return err
-		}
-		if theirs == "" {
-			cmd.members[name] = value
-		}
-	}
-	cmd.forward(on.target.keeper)
-	return nil
 }
 
 // ignoreCertificateErrors, sent to the browser, would apply to every context.

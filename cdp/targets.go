@@ -61,6 +61,9 @@ type target struct {
 	parked    []*targetSession // attachments of ours that keep it paused for a client
 	keeper    *targetSession   // our attachment that holds the session's setup
 
+	choices   map[string]choice // by method: what its clients have set in place of that setup
+	residence residence
+
 	crashed  bool // a page or an iframe that has no renderer
 	watched  bool // we have an attachment that will hear of its next one
 	dialog   dialog
@@ -97,6 +100,7 @@ func (t *target) view() targetInfo {
 func (m *Mux) discovered(info targetInfo, created bool) *target {
 	if t := m.targets[info.TargetID]; t != nil {
 		t.info = info
+		m.mayHaveMoved(t)
 		t.announceChange()
 		for _, seen := range t.copies {
 			seen.info = info

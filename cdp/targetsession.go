@@ -221,6 +221,7 @@ func (m *Mux) forget(ts *targetSession) {
 	t.parked, t.dialog.holders = remove(t.parked, ts), remove(t.dialog.holders, ts)
 	if t.keeper == ts {
 		t.keeper = nil
+		m.movedOut(t)
 	}
 	if ts.conn != nil {
 		m.takeBack(ts)
@@ -237,6 +238,7 @@ func (m *Mux) takeBack(ts *targetSession) {
 	delete(c.session.discoverers, ts)
 	delete(c.session.autoAttached, ts)
 	t.clients = remove(t.clients, ts)
+	m.undoChoices(ts)
 	t.announceChange()
 	m.unpark(t)
 	switch ts {

@@ -88,7 +88,7 @@ func TestEveryPageFrameAndWorkerHasTheSessionsPersona(t *testing.T) {
 				t.Fatal(err)
 			}
 			script.Finish()
-			for _, place := range []string{"first page", "new page", "new context", "popup", "iframe", "worker", "shared worker", "service worker"} {
+			for _, place := range []string{"first page", "new page", "new context", "popup", "orphan", "iframe", "worker", "shared worker", "service worker"} {
 				want := want
 				// No CDP command reaches these, as docs/api.md says.
 				if place == "shared worker" || place == "service worker" {
@@ -101,8 +101,10 @@ func TestEveryPageFrameAndWorkerHasTheSessionsPersona(t *testing.T) {
 					t.Errorf("%s, %s: got %+v, want %+v", client, place, seen[place], want)
 				}
 			}
-			if seen["override"] != override {
-				t.Errorf("%s, its own override: got %+v, want %+v", client, seen["override"], override)
+			for _, place := range []string{"override", "override in a popup"} {
+				if seen[place] != override {
+					t.Errorf("%s, its own %s: got %+v, want %+v", client, place, seen[place], override)
+				}
 			}
 		}
 	})

@@ -12,6 +12,16 @@ async function visit(page, name, query = "") {
   }
 }
 
+// Opens a popup of the same site, which outlives its opener.
+async function orphanOf(opener) {
+  const opened = new Promise((done) => opener.once("popup", done));
+  await opener.evaluate(() => void open("/persona"));
+  const popup = await opened;
+  await popup.waitForFunction(() => window.reports);
+  await opener.close();
+  return popup;
+}
+
 if (args[0] === "puppeteer") {
   const browser = await connectPuppeteer();
   await visit((await browser.pages())[0], "first page");
@@ -21,6 +31,12 @@ if (args[0] === "puppeteer") {
   await own.setUserAgent("Own/2");
   await own.emulateTimezone("America/Lima");
   await visit(own, "override");
+  const orphan = await orphanOf(own);
+  await visit(orphan, "orphan");
+  const second = await orphanOf(orphan);
+  await second.setUserAgent("Own/2");
+  await second.emulateTimezone("America/Lima");
+  await visit(second, "override in a popup");
   await browser.close();
 } else {
   const browser = await chromium.connectOverCDP(endpoint, { timeout: 0 });
@@ -28,10 +44,17 @@ if (args[0] === "puppeteer") {
   await visit(context.pages()[0], "first page");
   await visit(await context.newPage(), "new page", "?family");
   await visit(await browser.newPage(), "new context");
-  await visit(
-    await browser.newPage({ userAgent: "Own/2", timezoneId: "America/Lima", locale: "fr-FR" }),
-    "override",
-  );
+  const opener = await context.newPage();
+  await opener.goto(`${site}/persona`);
+  await visit(await orphanOf(opener), "orphan");
+  const theirs = await browser.newContext({
+    userAgent: "Own/2",
+    timezoneId: "America/Lima",
+    locale: "fr-FR",
+  });
+  const own = await theirs.newPage();
+  await visit(own, "override");
+  await visit(await orphanOf(own), "override in a popup");
   await browser.close();
 }
 console.log(JSON.stringify(seen));
