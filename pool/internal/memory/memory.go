@@ -2,14 +2,14 @@
 package memory
 
 import (
+	"cmp"
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/browserpool/browserpool/pool/internal/cgroup"
 )
 
 // Use is the state of one limit. Used leaves out the file cache, which the kernel can take back.
@@ -29,6 +29,30 @@ var (
 // Read returns the fullest of the limits on this process: the host's, its
 // cgroup's, and those of the cgroups above that. root holds proc and sys.
 func Read(root string) (Use, error) {
+	host, err := readHost(root)
+	if err != nil {
+		return Use{}, err
+	}
+	return fullest(append([]Use{host}, readGroups(root)...)), nil
+}
+
+// ReadContainer is Read without the host's, if a cgroup has a lower limit.
+func ReadContainer(root string) (Use, error) {
+	host, err := readHost(root)
+	if err != nil {
+		return Use{}, err
+	}
+	if groups := slices.DeleteFunc(readGroups(root), func(u Use) bool { return u.Limit >= host.Limit }); len(groups) > 0 {
+		return fullest(groups), nil
+	}
+	return host, nil
+}
+
+func fullest(limits []Use) Use {
+	return slices.MaxFunc(limits, func(a, b Use) int { return cmp.Compare(a.Percent(), b.Percent()) })
+}
+
+func readHost(root string) (Use, error) {
 	proc, err := procfs.NewFS(filepath.Join(root, "proc"))
 	if err != nil {
 		return Use{}, err
@@ -40,62 +64,25 @@ func Read(root string) (Use, error) {
 	if host.MemTotalBytes == nil || host.MemAvailableBytes == nil {
 		return Use{}, errors.New("the kernel does not say how much memory is available")
 	}
-	fullest := Use{Used: int64(*host.MemTotalBytes - *host.MemAvailableBytes), Limit: int64(*host.MemTotalBytes)}
-	for dir, files := range cgroups(proc) {
-		if use, ok := files.read(filepath.Join(root, dir)); ok && use.Percent() > fullest.Percent() {
-			fullest = use
-		}
-	}
-	return fullest, nil
+	return Use{Used: int64(*host.MemTotalBytes - *host.MemAvailableBytes), Limit: int64(*host.MemTotalBytes)}, nil
 }
 
-// cgroups finds the folders of this process's cgroup and of its visible ancestors. A host may have none.
-func cgroups(proc procfs.FS) map[string]layout {
-	self, err := proc.Self()
-	if err != nil {
-		return nil
-	}
-	groups, _ := self.Cgroups()
-	mounts, _ := self.MountInfo()
-	dirs := map[string]layout{}
-	for _, mount := range mounts {
-		for _, group := range groups {
-			files := v2
-			if _, ok := mount.SuperOptions["memory"]; ok && mount.FSType == "cgroup" && slices.Contains(group.Controllers, "memory") {
-				files = v1
-			} else if mount.FSType != "cgroup2" || group.HierarchyID != 0 {
-				continue
-			}
-			// A container often has only its own part of the tree mounted.
-			below, err := filepath.Rel(mount.Root, group.Path)
-			if err != nil || !filepath.IsLocal(below) {
-				continue
-			}
-			for ; below != "."; below = filepath.Dir(below) {
-				dirs[filepath.Join(mount.MountPoint, below)] = files
-			}
-			dirs[mount.MountPoint] = files
+// readGroups leaves out the cgroups that have no limit.
+func readGroups(root string) (limits []Use) {
+	for _, group := range cgroup.Of(root, "memory") {
+		files := v2
+		if group.V1 {
+			files = v1
+		}
+		limit, limited := group.Number(files.limit)
+		if !limited || limit <= 0 {
+			continue
+		}
+		if used, counted := group.Number(files.usage); counted {
+			stats := group.Stats("memory.stat")
+			used -= stats[files.statPrefix+"inactive_file"] + stats[files.statPrefix+"active_file"]
+			limits = append(limits, Use{Used: max(used, 0), Limit: limit})
 		}
 	}
-	return dirs
-}
-
-// read reports false for a cgroup with no limit.
-func (l layout) read(dir string) (Use, bool) {
-	text := func(name string) string {
-		data, _ := os.ReadFile(filepath.Join(dir, name))
-		return strings.TrimSpace(string(data))
-	}
-	limit, err := strconv.ParseInt(text(l.limit), 10, 64)
-	if err != nil || limit <= 0 {
-		return Use{}, false
-	}
-	used, err := strconv.ParseInt(text(l.usage), 10, 64)
-	for line := range strings.Lines(text("memory.stat")) {
-		if key, value, _ := strings.Cut(strings.TrimSpace(line), " "); key == l.statPrefix+"inactive_file" || key == l.statPrefix+"active_file" {
-			cache, _ := strconv.ParseInt(value, 10, 64)
-			used -= cache
-		}
-	}
-	return Use{Used: max(used, 0), Limit: limit}, err == nil
+	return limits
 }
