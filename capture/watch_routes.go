@@ -94,6 +94,7 @@ func parseDefinition(f fields) (d watches.Definition, err error) {
 		return d, fault.BodyTooLarge.Errorf("a watch takes up to %d KiB; split it", maxDefinitionBytes>>10)
 	}
 	err = api.Decode(body, &d)
+	d.Request = fields(d.Request).unquoted(d.Format)
 	return d, err
 }
 

@@ -57,7 +57,8 @@ func whole[T int | int64](data []byte, into *T) error {
 	return nil
 }
 
-// Decode fills v, a pointer, from JSON that fits the schema of its type. Any other is refused by the field's name.
+// Decode fills v, a pointer, from JSON that fits the schema of its type. Any other is refused by the field's name,
+// unless [Unquote] makes it fit.
 func Decode(data []byte, v any) error {
 	var tree any
 	if len(bytes.TrimSpace(data)) == 0 {
@@ -69,7 +70,14 @@ func Decode(data []byte, v any) error {
 		}
 		return fault.BadRequest.Errorf("the body is not valid JSON: %.200v", err)
 	}
-	if problems := check(reflect.TypeOf(v), tree); len(problems) > 0 {
+	problems := check(reflect.TypeOf(v), tree)
+	if len(problems) > 0 {
+		var plain any
+		if data = Unquote(data, v); json.Unmarshal(data, &plain) == nil {
+			problems = check(reflect.TypeOf(v), plain)
+		}
+	}
+	if len(problems) > 0 {
 		return fault.BadRequest.Errorf("%s; /docs describes the fields", strings.Join(problems, "; "))
 	}
 	err := json.Unmarshal(data, v, json.RejectUnknownMembers(true), wholeNumbers)
