@@ -18,6 +18,7 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/api"
 	"github.com/browserpool/browserpool/capture/internal/engine"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/querystring"
 	"github.com/browserpool/browserpool/pool"
 	"github.com/browserpool/browserpool/proxy"
 )
@@ -61,9 +62,9 @@ func New(cfg Config, server *proxy.Server, log *slog.Logger) *Service {
 // options returns the checked options of r's session: those in its query, apart from the
 // parameters named in own, with its tenant and egress policy.
 func (s *Service) options(r *http.Request, tenant string, own ...string) (proxy.Options, error) {
-	query, err := url.ParseQuery(r.URL.RawQuery)
+	query, err := querystring.Parse(r.URL.RawQuery)
 	if err != nil {
-		return proxy.Options{}, fault.BadOption.Errorf("the query string is malformed; join options with & and percent-encode their values")
+		return proxy.Options{}, err
 	}
 	for _, name := range own {
 		query.Del(name)

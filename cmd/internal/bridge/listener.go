@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/browserpool/browserpool/internal/querystring"
 )
 
 const headerTimeout = 10 * time.Second
@@ -88,7 +90,7 @@ func (s *Server) Tunnel(ctx context.Context, listener net.Listener) error {
 		return (&url.URL{Path: "/devtools/browser/tunnel", RawQuery: r.URL.RawQuery}).String()
 	})
 	connect := func(w http.ResponseWriter, r *http.Request) {
-		options, err := url.ParseQuery(r.URL.RawQuery)
+		options, err := querystring.Parse(r.URL.RawQuery)
 		if err != nil || options.Has("token") {
 			http.Error(w, "the query must be well formed and have no token; the tunnel presents its own", http.StatusBadRequest)
 			return

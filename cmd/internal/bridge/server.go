@@ -19,6 +19,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/browserpool/browserpool/cmd/internal/operator"
+	"github.com/browserpool/browserpool/internal/querystring"
 	"github.com/browserpool/browserpool/internal/wait"
 )
 
@@ -48,7 +49,7 @@ func NewServer(setting, address, token string, report func(format string, args .
 	if err != nil || u.Host == "" {
 		return nil, fmt.Errorf("set %s to the server's ws://, wss://, http:// or https:// address", setting)
 	}
-	options, err := url.ParseQuery(u.RawQuery)
+	options, err := querystring.Parse(u.RawQuery)
 	if err != nil {
 		return nil, fmt.Errorf("the query of %s is malformed; join options with & and percent-encode their values", setting)
 	}

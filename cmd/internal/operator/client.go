@@ -12,6 +12,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/browserpool/browserpool/internal/querystring"
 )
 
 const (
@@ -44,6 +46,7 @@ func NewFrom(setting, address, token string) (*Client, error) {
 	}
 	password, _ := u.User.Password()
 	tokenCure := "set BROWSERPOOL_TOKEN"
+	u.RawQuery = querystring.Standard(u.RawQuery)
 	if own := cmp.Or(u.Query().Get("token"), password); own != "" {
 		token, tokenCure = own, "correct it in "+setting+", or take it out of that and set BROWSERPOOL_TOKEN"
 	}

@@ -151,6 +151,9 @@ func (t *translation) launch(text string) error {
 	return nil
 }
 
+// quotedScalar matches a number or a boolean in quotes, in JSON that has no other strings for values.
+var quotedScalar = regexp.MustCompile(`"([0-9]+|true|false)"`)
+
 func (t *translation) launchMember(name string, raw json.RawMessage) error {
 	misshapen := func(shape string) error {
 		return fault.BadOption.Errorf(`%q in option "launch" must be %s`, name, shape)
@@ -169,7 +172,7 @@ func (t *translation) launchMember(name string, raw json.RawMessage) error {
 	case isSetting:
 		return checkLaunchSetting(name, strings.Trim(string(raw), `"`))
 	case name == "ignoreHTTPSErrors", name == "acceptInsecureCerts":
-		t.query.Add(query.IgnoreCerts, string(raw))
+		t.query.Add(query.IgnoreCerts, strings.Trim(string(raw), `"`))
 	case name == "args":
 		var flags []string
 		err := decode(&flags, "a list of flags")
@@ -188,6 +191,7 @@ func (t *translation) launchMember(name string, raw json.RawMessage) error {
 			Width, Height, DeviceScaleFactor int
 			IsMobile, HasTouch, IsLandscape  bool
 		}
+		raw = quotedScalar.ReplaceAll(raw, []byte("$1"))
 		err := decode(&size, shape)
 		if size.DeviceScaleFactor > 1 || size.IsMobile || size.HasTouch || size.IsLandscape {
 			return misshapen(shape)

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/internal/fault"
-	"github.com/browserpool/browserpool/proxy/internal/query"
+	"github.com/browserpool/browserpool/internal/querystring"
 	"github.com/browserpool/browserpool/proxy/internal/session"
 )
 
 func optionsOf(raw string) (session.Options, error) {
-	given, err := query.Split(raw)
+	given, err := querystring.Parse(raw)
 	if err != nil {
 		return session.Options{}, err
 	}
@@ -67,10 +67,11 @@ func TestBrowserlessOptionsBecomeOurs(t *testing.T) {
 		`"args":["--no-sandbox","--window-size=1280,720","--user-agent=Bot/1 (X11; Linux) >>>???","--lang=de-DE"]}`
 	launched := session.Options{WindowWidth: 1280, WindowHeight: 720, IgnoreCertificateErrors: true, Persona: session.Persona{UserAgent: "Bot/1 (X11; Linux) >>>???", Locale: "de-DE"}}
 	for raw, want := range map[string]session.Options{
-		"launch=" + launch:                                                                             launched,
-		"launch=" + url.QueryEscape(launch):                                                            launched,
-		"launch=" + base64.StdEncoding.EncodeToString([]byte(launch)):                                  launched,
-		"launch=" + base64.RawURLEncoding.EncodeToString([]byte(launch)):                               launched,
+		"launch=" + launch:                                               launched,
+		"launch=" + url.QueryEscape(launch):                              launched,
+		"launch=" + base64.StdEncoding.EncodeToString([]byte(launch)):    launched,
+		"launch=" + base64.RawURLEncoding.EncodeToString([]byte(launch)): launched,
+		`launch={"acceptInsecureCerts":"true","defaultViewport":{"width":"800","height":600,"isMobile":"false"}}`: {WindowWidth: 800, WindowHeight: 600, IgnoreCertificateErrors: true},
 		"trackingId=run_7&timeout=60000":                                                               {Name: "run_7", Timeout: time.Minute},
 		"timeout=-1&headless=shell&blockAds=false&--no-sandbox&launch=":                                {},
 		"--proxy-server=proxy.test:3128":                                                               {Proxy: &url.URL{Scheme: "http", Host: "proxy.test:3128"}},

@@ -136,8 +136,9 @@ func (d *dialect) unavailable(all limiter.Status) (reason, message string) {
 
 // serveKill is DELETE /sessions/{name} under another name. "all" is all of the tenant's.
 func (d *dialect) serveKill(w http.ResponseWriter, r *http.Request, caller string) error {
-	// Any page can cause a GET, and such a one has no Origin.
-	if site := r.Header.Get("Sec-Fetch-Site"); site == "cross-site" || site == "same-site" || site == "" && r.Referer() != "" {
+	// Any page can cause a GET, and such a one has no Origin for the access checks to refuse.
+	site := r.Header.Get("Sec-Fetch-Site")
+	if r.Header.Get("Origin") == "" && (site == "cross-site" || site == "same-site" || site == "" && r.Referer() != "") {
 		return fault.ForbiddenOrigin.Errorf("a web page may not end sessions with a GET; use DELETE /sessions/NAME")
 	}
 	if r.Method != http.MethodGet {

@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"regexp"
 
-	"github.com/browserpool/browserpool/proxy/internal/query"
+	"github.com/browserpool/browserpool/internal/querystring"
 	"github.com/browserpool/browserpool/proxy/internal/session"
 	"github.com/browserpool/browserpool/proxy/internal/web"
 )
@@ -87,7 +87,7 @@ func (d *Door) serveProtocol(w http.ResponseWriter, r *http.Request, _ string) e
 // the query of the URLs in its answer. Clients dial those as they are, so the
 // access token goes in even if it came in a header.
 func (d *Door) connectQuery(r *http.Request, tenant, rawQuery string) (url.Values, error) {
-	given, err := query.Split(rawQuery)
+	given, err := querystring.Parse(rawQuery)
 	if err != nil {
 		return nil, err
 	}

@@ -16,12 +16,12 @@ import (
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/querystring"
 	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/pool"
 	"github.com/browserpool/browserpool/proxy/internal/fleet"
 	"github.com/browserpool/browserpool/proxy/internal/held"
 	"github.com/browserpool/browserpool/proxy/internal/node"
-	"github.com/browserpool/browserpool/proxy/internal/query"
 	"github.com/browserpool/browserpool/proxy/internal/session"
 )
 
@@ -110,7 +110,7 @@ func (d *Door) readRequest(r *http.Request, tenant string) (request session.Requ
 	if r.Header.Get("X-Playwright-Browser") != "" {
 		return request, ErrPlaywrightProtocol
 	}
-	given, err := query.Split(r.URL.RawQuery)
+	given, err := querystring.Parse(r.URL.RawQuery)
 	if err != nil {
 		return request, err
 	}

@@ -122,7 +122,8 @@ func (d *Door) listPages(w http.ResponseWriter, r *http.Request, tenant string) 
 }
 
 func (d *Door) newPage(w http.ResponseWriter, r *http.Request, tenant string) error {
-	pageURL, options := splitNewPageQuery(r.URL.RawQuery)
+	_, asSent, _ := strings.Cut(r.RequestURI, "?") // to a page's site, a semicolon and its escape may differ
+	pageURL, options := splitNewPageQuery(asSent)
 	query, err := d.connectQuery(r, tenant, options)
 	if err != nil {
 		return err

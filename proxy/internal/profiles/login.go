@@ -7,7 +7,7 @@ import (
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/internal/fault"
-	"github.com/browserpool/browserpool/proxy/internal/query"
+	"github.com/browserpool/browserpool/internal/querystring"
 	"github.com/browserpool/browserpool/proxy/internal/session"
 	"github.com/browserpool/browserpool/proxy/internal/web"
 )
@@ -16,7 +16,7 @@ const loginTimeout = 15 * time.Minute
 
 // logInToProfile lends a person a session on the profile, for as long as the request lasts.
 func (p *profiles) logInToProfile(w http.ResponseWriter, r *http.Request, caller string) error {
-	given, err := query.Split(r.URL.RawQuery)
+	given, err := querystring.Parse(r.URL.RawQuery)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/localhost"
 	"github.com/browserpool/browserpool/internal/profile"
+	"github.com/browserpool/browserpool/internal/querystring"
 	"github.com/browserpool/browserpool/pool"
 	"github.com/browserpool/browserpool/proxy/internal/session"
 	"github.com/browserpool/browserpool/proxy/internal/web"
@@ -128,16 +129,12 @@ func Duration(value string) (time.Duration, error) {
 	return duration, nil
 }
 
-// freeText matches the options that may hold a user agent, whose semicolons clients do not escape.
-var freeText = regexp.MustCompile(`(^|&)(userAgent|--user-agent|launch)=[^&]*`)
-
-// Split is [url.ParseQuery] for a query as clients write it. An error is a refusal.
-func Split(raw string) (url.Values, error) {
-	query, err := url.ParseQuery(freeText.ReplaceAllStringFunc(raw, strings.NewReplacer(";", "%3B").Replace))
-	if err != nil {
-		return nil, fault.BadOption.Errorf("the query string is malformed; join options with & and percent-encode their values")
-	}
-	return query, nil
+// joinedBySemicolon reports whether a value runs on into another option, which would be lost, or quoted with its secret.
+func joinedBySemicolon(name, value string) bool {
+	return name != "userAgent" && name != chromeArg && slices.ContainsFunc(strings.Split(value, ";")[1:], func(rest string) bool {
+		other, _, assigned := strings.Cut(rest, "=")
+		return assigned && Has(other)
+	})
 }
 
 // Options reads those of a connection's URL. An empty value counts as none. An error is a refusal.
@@ -156,6 +153,9 @@ func Options(query url.Values) (session.Options, error) {
 		for _, value := range values {
 			if value == "" {
 				continue
+			}
+			if joinedBySemicolon(name, value) {
+				return session.Options{}, querystring.ErrMalformed
 			}
 			switch err := parse(&options, value); {
 			case err == nil:

@@ -35,7 +35,7 @@ func BaseContext(listener net.Listener) context.Context {
 
 // checkAddress refuses a request that came to the wrong one of the two addresses.
 func (t *Router) checkAddress(r *http.Request) error {
-	first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	first := firstSegment(r)
 	forOperators := slices.Contains(operatorPaths, first)
 	switch {
 	case !t.cfg.HasAdmin || slices.Contains(sharedPaths, first) || forOperators == onAdmin(r):
@@ -45,4 +45,9 @@ func (t *Router) checkAddress(r *http.Request) error {
 	default:
 		return fault.NotFound.Errorf("there is nothing at %.100q on the admin address; try /dashboard or /status, and connect clients to the address in --listen", r.URL.Path)
 	}
+}
+
+func firstSegment(r *http.Request) string {
+	first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	return first
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/querystring"
 	"github.com/browserpool/browserpool/proxy/internal/tenant"
 )
 
@@ -112,7 +113,8 @@ func (t *Router) ServeAs(w http.ResponseWriter, r *http.Request, method string, 
 const noRoute = "/"
 
 // ServeHTTP serves a path with or without the public prefix and a trailing slash.
-// It tidies the path itself because few CDP clients follow a redirect.
+// It tidies the path itself because few CDP clients follow a redirect. It tidies the query too, so that
+// [url.URL.Query] gives every handler, and every node that a request is passed to, what [querystring.Parse] would.
 func (t *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	path := "/" + strings.Trim(strings.ReplaceAll(r.URL.Path, "//", "/"), "/")
 	if prefix := t.public(r).Path; prefix != "" && !t.hasRoute(r.Method, path) {
@@ -123,6 +125,13 @@ func (t *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if path != r.URL.Path {
 		r = r.Clone(r.Context())
 		r.URL.Path, r.URL.RawPath = path, ""
+	}
+	if query := querystring.Standard(r.URL.RawQuery); query != r.URL.RawQuery {
+		r = r.Clone(r.Context())
+		r.URL.RawQuery = query
+	}
+	if t.share(w, r) {
+		return
 	}
 	if err := t.checkAddress(r); err != nil {
 		Refusal{Error: t.Refuse(r, err)}.Write(w)
