@@ -18,7 +18,7 @@ func TestRenderRunsOnAnotherNodeInFullChrome(t *testing.T) {
 	// A frame of another site runs in another process, and must not be taken for a request that never ends.
 	frame := strings.Replace(f.page("/frame", "framed"), "127.0.0.1", "localhost", 1)
 	got := f.must("/content", body{"url": f.page("/framing", fmt.Sprintf(clock, 4900, "")+`<iframe src="`+frame+`"></iframe>`), "format": "text"})
-	f.equal(strings.TrimSpace(got.Body), "")
+	f.equal(strings.TrimSpace(got.Body), "framed")
 	f.equal(f.site.Hits("/frame"), 1)
 	f.equal(got.Header.Get("X-Response-IP"), "127.0.0.1")
 	f.equal(f.image(f.must("/screenshot", body{"html": tall, "selector": ".red"}).Body, "png", 120, 80)(0, 0), red)

@@ -24,8 +24,8 @@ const maxFileBytes = 32 << 20
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// Text returns up to limit bytes of a file, without any byte order mark. The name - is standard input.
-func Text(path string, limit int64) (string, error) {
+// readUpTo returns up to limit bytes of a file, without any byte order mark. The name - is standard input.
+func readUpTo(path string, limit int64) (string, error) {
 	file := os.Stdin
 	if path != "-" {
 		var err error
@@ -40,7 +40,7 @@ func Text(path string, limit int64) (string, error) {
 
 // read returns a file's [Text] with plain line ends, unless it is too large or no text.
 func read(path string) (string, error) {
-	text, err := Text(path, maxFileBytes+1)
+	text, err := readUpTo(path, maxFileBytes+1)
 	switch {
 	case err != nil:
 		return "", err

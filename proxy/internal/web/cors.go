@@ -11,7 +11,7 @@ const (
 	preflightSeconds = "600"
 	// exposedHeaders ends with a star for all others, which a browser heeds only in a request without credentials.
 	exposedHeaders = "Allow, Content-Disposition, ETag, Location, Retry-After, Server-Timing, WWW-Authenticate, X-Failed-Resources, " +
-		"X-Render-Incomplete, X-Response-Code, X-Response-IP, X-Response-Port, X-Response-Status, X-Response-URL, *"
+		"X-Failed-Resources-List, X-Render-Incomplete, X-Response-Code, X-Response-IP, X-Response-Port, X-Response-Status, X-Response-URL, *"
 )
 
 // unsharedPaths are the first segments of the routes that are for our own pages and nodes, and that no other origin may read.

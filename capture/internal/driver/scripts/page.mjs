@@ -18,8 +18,11 @@ export default function (operation, params) {
   const pickedInputs = ["color", "date", "datetime-local", "month", "range", "time", "week"];
 
   const find = () => select(params.selector);
-  /** @param {Element | undefined} element */
-  const textOf = (element) => (element ? words(element, Infinity).text.replace(/\0\d+\0/g, "") : "");
+  /** @param {Element | undefined} element without the fields in it */
+  const textOf = (element) =>
+    element
+      ? words(element, Infinity, new Set(element.querySelectorAll("input, select, textarea"))).text
+      : "";
   /** @param {string} text */
   const squeeze = (text) => text.replace(/\s+/g, " ").trim();
 
@@ -109,7 +112,10 @@ export default function (operation, params) {
     const isButton = element.matches("input:is([type=submit], [type=button], [type=reset])");
     const own = isField(element) ? textOf(element.labels?.[0]) : textOf(element);
     const others = [isButton && attribute("value"), ...["aria-label", "placeholder", "title"].map(attribute)];
-    return cut(squeeze(own) || others.find(Boolean) || element.querySelector("img")?.alt || "", 200);
+    return cut(
+      squeeze(own.replace(/\0\d+\0/g, "")) || others.find(Boolean) || element.querySelector("img")?.alt || "",
+      200,
+    );
   }
 
   function store() {

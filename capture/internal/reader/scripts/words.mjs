@@ -4,12 +4,13 @@ import walk from "./walk.mjs";
  * Reads one element. Of one that is not drawn, such as a title or a script, that is all the text in it.
  * @param {Element} element
  * @param {number} most characters
+ * @param {Set<Element>} [ignore]
  */
-export default function (element, most) {
+export default function (element, most, ignore) {
   const drawn = element.checkVisibility() || getComputedStyle(element).display === "contents";
   if (!drawn || element.closest("#webkit-xml-viewer-source-xml")) {
     return { text: element.textContent.replaceAll("\0", ""), frames: [] };
   }
-  const { text, frames } = walk(element, { most });
+  const { text, frames } = walk(element, { most, ignore });
   return { text, frames };
 }
