@@ -1,6 +1,6 @@
 /**
- * A piece of text, and where its ends are drawn.
- * @typedef {{text: string, first?: DOMRect, last?: DOMRect}} Piece
+ * A piece of text, and the boxes that it is drawn in. Measuring is slow, and is left until it matters.
+ * @typedef {{text: string, boxes?: () => (DOMRect | undefined)[]}} Piece
  */
 
 /**
@@ -14,7 +14,7 @@ export default function (a, b, crossed) {
   const digits = /^\p{N}\p{N}$/u.test(join);
   // 1st and H2O are one word, and 19 with a raised 99 is not 1999.
   if (crossed.script && (digits || /^\p{L}\p{L}$/u.test(join))) return true;
-  const [left, right] = [a.last, b.first];
+  const [left, right] = [a.boxes?.().at(-1), b.boxes?.()[0]];
   if (!left || !right) return digits;
   const height = Math.min(left.height, right.height);
   const shift = Math.max(Math.abs(left.top - right.top), Math.abs(left.bottom - right.bottom));

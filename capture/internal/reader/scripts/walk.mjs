@@ -20,8 +20,10 @@ import makeWriter from "./writer.mjs";
  */
 export default function (root, { most, markup = false, untyped = false, include, ignore }) {
   /** @typedef {import("./tag.mjs").Place} Place */
+  /** @typedef {() => (DOMRect | undefined)[]} Boxes */
   const writer = makeWriter(markup, most);
   const range = document.createRange();
+  const ordinary = /^(a|b|code|div|em|h[1-6]|i|li|p|pre|span|strong|td|th)$/;
   const found = {
     text: "",
     /** @type {(NonNullable<ReturnType<typeof frame>> & {under: number[], named: boolean})[]} */
@@ -36,13 +38,13 @@ export default function (root, { most, markup = false, untyped = false, include,
   let under = [];
   const writing = () => !include || under.length > 0;
 
-  /** @type {(text: string, first?: DOMRect, last?: DOMRect) => void} */
-  function put(text, first, last) {
+  /** @type {(text: string, boxes: Boxes) => void} */
+  function put(text, boxes) {
     if (/[^\s\u200b-\u200d\ufeff]/.test(text)) {
       found.worded = true;
       for (const selector of under) found.gave.add(selector);
     }
-    if (text && writing()) writer.put({ text, first, last });
+    if (text && writing()) writer.put({ text, boxes });
   }
 
   /** @type {(text: string, style: CSSStyleDeclaration) => string} */
@@ -55,7 +57,7 @@ export default function (root, { most, markup = false, untyped = false, include,
     return text.replace(first, (c, at) => (at > 0 || writer.atWord() ? c.toLocaleUpperCase(language) : c));
   }
 
-  /** @type {(data: string, style: CSSStyleDeclaration, boxes: ArrayLike<DOMRect>) => void} */
+  /** @type {(data: string, style: CSSStyleDeclaration, boxes: Boxes) => void} */
   function write(data, style, boxes) {
     const spaces = style.whiteSpaceCollapse;
     const whole = data.replaceAll("\0", "");
@@ -67,11 +69,7 @@ export default function (root, { most, markup = false, untyped = false, include,
         ? (/^( ?)(.*?)( ?)$/s.exec(line.replace(/[ \t\r\n\f]+/g, " ")) ?? [])
         : ["", "", line, ""];
       if (lead) writer.space();
-      put(
-        style.textTransform === "none" ? text : transformed(text, style),
-        boxes[0],
-        boxes[boxes.length - 1],
-      );
+      put(style.textTransform === "none" ? text : transformed(text, style), boxes);
       if (trail) writer.space();
     });
   }
@@ -83,9 +81,16 @@ export default function (root, { most, markup = false, untyped = false, include,
       return;
     }
     if (style.visibility !== "visible" || style.getPropertyValue("-webkit-text-security") !== "none") return;
-    range.selectNodeContents(node);
-    const boxes = range.getClientRects();
-    if (boxes.length > 0) write(node.data, style, boxes); // a fallback, or what no slot takes, has none
+    /** @type {DOMRect[] | undefined} */
+    let measured;
+    const boxes = () => {
+      range.selectNodeContents(node);
+      measured ??= [...range.getClientRects()];
+      return measured;
+    };
+    // A fallback is drawn nowhere, and neither is what no slot of a component takes.
+    if (ordinary.test(node.parentElement?.localName ?? "") || boxes().length > 0)
+      write(node.data, style, boxes);
   }
 
   /** @type {(element: Element, which: "::before" | "::after") => void} */
@@ -110,14 +115,10 @@ export default function (root, { most, markup = false, untyped = false, include,
     const sides = ["marginLeft", "marginRight", "paddingLeft", "paddingRight"];
     const spaced =
       !style.display.startsWith("inline") || sides.some((side) => Reflect.get(style, side) !== "0px");
-    const boxes = element.getClientRects();
+    const boxes = [...element.getClientRects()];
     if (spaced) writer.space();
     // Only its outer end is known: that of its element.
-    write(
-      words,
-      style,
-      which === "::before" ? { 0: boxes[0], length: 2 } : { 1: boxes[boxes.length - 1], length: 2 },
-    );
+    write(words, style, () => (which === "::before" ? [boxes[0], undefined] : [undefined, boxes.at(-1)]));
     if (spaced) writer.space();
   }
 
@@ -125,7 +126,10 @@ export default function (root, { most, markup = false, untyped = false, include,
   function childrenOf(element) {
     const assigned = element instanceof HTMLSlotElement ? element.assignedNodes() : [];
     if (assigned.length > 0) return assigned;
-    const children = [...(element.shadowRoot ?? element).childNodes];
+    /** @type {Node[]} */
+    const children = [];
+    for (let child = (element.shadowRoot ?? element).firstChild; child; child = child.nextSibling)
+      children.push(child);
     if (element instanceof HTMLDetailsElement) {
       const summary = element.querySelector(":scope > summary");
       const shut =
@@ -172,8 +176,8 @@ export default function (root, { most, markup = false, untyped = false, include,
       if (!markup || !shown) return true;
       const box = element.getBoundingClientRect();
       if (/^(data|blob):/.test(element.currentSrc || element.src))
-        put(element.alt.replaceAll("\0", ""), box, box);
-      else writer.put({ text: "\ufffc", first: box, last: box }, `<img${attributesOf(element)}>`);
+        put(element.alt.replaceAll("\0", ""), () => [box]);
+      else writer.put({ text: "\ufffc", boxes: () => [box] }, `<img${attributesOf(element)}>`);
       return true;
     }
     if (/^(i?frame|embed|object)$/.test(name)) {
@@ -192,7 +196,7 @@ export default function (root, { most, markup = false, untyped = false, include,
       writer.space();
       lines.forEach((line, i) => {
         if (i > 0 && writing()) writer.newline();
-        put(line.replaceAll("\0", ""), box, box);
+        put(line.replaceAll("\0", ""), () => [box]);
       });
       writer.space();
     }

@@ -36,7 +36,7 @@ export default function (markup, most) {
     if (breaks === 0) return previous && (spaced || apart(previous, next, crossed)) ? " " : "";
     if (!markup || writer.verbatim) return "\n".repeat(previous ? breaks : breaks - 1);
     if (parted || !previous) return "";
-    const [a, b] = [previous.last, next.first];
+    const [a, b] = [previous.boxes?.().at(-1), next.boxes?.()[0]];
     return a && b && b.top < a.bottom - 1 && a.top < b.bottom - 1 ? " " : "<br>";
   }
 
