@@ -49,6 +49,18 @@ func testHalfAnAnswerIsNoAnswer(f fixture) {
 	f.contains(f.must("/script", body{"steps": []body{{"action": "goto", "url": counted}}}).Body, `"success":false`, "only a part")
 }
 
+// filledForm has its only text in a field. It has no index, which readers rebuild.
+const filledForm = `%PDF-1.4
+1 0 obj <</Type/Catalog/Pages 2 0 R/AcroForm<</Fields[4 0 R]>>>> endobj
+2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
+3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 200 200]/Annots[4 0 R]>> endobj
+4 0 obj <</Type/Annot/Subtype/Widget/FT/Tx/T(name)/V(Filled in)/F 4/Rect[10 10 110 30]/AP<</N 5 0 R>>>> endobj
+5 0 obj <</Subtype/Form/BBox[0 0 100 20]/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>/Length 36>> stream
+BT /F 12 Tf 2 5 Td (Filled in) Tj ET
+endstream endobj
+trailer <</Root 1 0 R>>
+%%EOF`
+
 func testAPDFIsRead(f fixture) {
 	const picture = `<svg width=99 height=99><rect width=99 height=99 /></svg>`
 	document := f.must("/pdf", body{"html": `<h1>Zürich office</h1><table><tr><td>Bolt<td width=50><td>2</table><p style="break-before:page">Price: 10</p><div style="break-before:page">` + picture}).Body
@@ -74,6 +86,8 @@ func testAPDFIsRead(f fixture) {
 	f.equal(color.GrayModel.Convert(drawn.At(25, 2*(sheet+gap)+25)), color.Gray{})
 	f.equal(f.script(address, body{"action": "get_text"})[0].Text, want)
 	f.equal(f.text(body{"url": f.page("/framed", `before<iframe src=/list.pdf></iframe>after`)}), "before\n"+want+"\nafter")
+
+	f.equal(f.text(body{"url": f.serve("/form.pdf", "application/pdf", filledForm)}), "Filled in")
 
 	f.fails("/content", body{"url": f.serve("/scan.pdf", "application/pdf", f.must("/pdf", body{"html": picture}).Body)}, 422, "page_error", "no text")
 	f.fails("/content", body{"url": f.serve("/broken.pdf", "application/pdf", "%PDF-1.4\nrubbish\n%%EOF")}, 422, "page_error", "damaged")

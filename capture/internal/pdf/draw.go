@@ -24,7 +24,7 @@ func (d *Document) Draw(ctx context.Context, width int, take func(picture []byte
 				return err
 			}
 			var picture bytes.Buffer
-			err = (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(&picture, drawn.Result.Image)
+			err = (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(&picture, drawn.Result.RenderedImage)
 			if drawn.Cleanup(); err != nil {
 				return err
 			}

@@ -4,23 +4,16 @@
 package pdf
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
-	"sync"
 
 	"github.com/klippa-app/go-pdfium"
 	pdferrors "github.com/klippa-app/go-pdfium/errors"
 	"github.com/klippa-app/go-pdfium/references"
 	"github.com/klippa-app/go-pdfium/requests"
 	"github.com/klippa-app/go-pdfium/responses"
-	"github.com/klippa-app/go-pdfium/webassembly"
-	"github.com/tetratelabs/wazero"
-	"github.com/tetratelabs/wazero/api"
-	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/browserpool/browserpool/internal/fault"
 )
@@ -28,15 +21,8 @@ import (
 // MediaType is that of a PDF.
 const MediaType = "application/pdf"
 
-// docs/reading.md states these.
-const (
-	// MaxBytes limits a document.
-	MaxBytes       = 64 << 20
-	maxMemoryBytes = 512 << 20
-	atOnce         = 2
-
-	wasmPageBytes = 64 << 10
-)
+// MaxBytes limits a document.
+const MaxBytes = 64 << 20
 
 // A Document is a whole PDF. It is for one goroutine.
 type Document struct {
@@ -44,29 +30,12 @@ type Document struct {
 	pages []Page // once they have been read
 }
 
-// engines takes seconds to compile, so it waits for the first PDF. Each document gets a new instance.
-var engines = sync.OnceValues(func() (pdfium.Pool, error) {
-	return webassembly.Init(webassembly.Config{
-		MaxTotal: atOnce, FSConfig: wazero.NewFSConfig(), Stdout: io.Discard, Stderr: io.Discard,
-		RuntimeConfig: wazero.NewRuntimeConfig().WithCoreFeatures(api.CoreFeaturesV2 | experimental.CoreFeaturesExceptionHandling).
-			WithCloseOnContextDone(true).WithMemoryLimitPages(maxMemoryBytes / wasmPageBytes),
-	})
-})
-
-// open passes the document to work. It waits while the node has as many PDFs open as it does at once.
+// open passes the document to work.
 func (d *Document) open(ctx context.Context, work func(opened) error) error {
-	pool, err := engines()
-	if err != nil {
-		return fmt.Errorf("compile PDFium: %w", err)
-	}
-	engine, err := pool.GetInstanceWithContext(ctx)
-	if err != nil {
-		return cmp.Or(context.Cause(ctx), fmt.Errorf("start PDFium: %w", err))
-	}
-	discard := sync.OnceFunc(func() { _ = engine.Kill() })
-	defer discard()
-	defer context.AfterFunc(ctx, discard)()
+	return withInstance(ctx, func(engine pdfium.Pdfium) error { return d.openIn(ctx, engine, work) })
+}
 
+func (d *Document) openIn(ctx context.Context, engine pdfium.Pdfium, work func(opened) error) error {
 	document, err := engine.OpenDocument(&requests.OpenDocument{File: &d.Bytes})
 	var count *responses.FPDF_GetPageCount
 	if err == nil {
