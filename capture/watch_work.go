@@ -19,6 +19,8 @@ import (
 
 const (
 	formatNone = "none"
+	// vacant stands in an empty cell, or a value that moves to the next column would be no change.
+	vacant = "–"
 	// maxWatchedText bounds the work of a diff.
 	maxWatchedText = 8 << 20
 )
@@ -98,7 +100,7 @@ func (j *Jobs) look(ctx context.Context, input jobs.Input) (output jobs.Output, 
 	}
 	var status int
 	err = render.Visit(ctx, j.service.engine, options, archive, func(ctx context.Context, tab *render.Tab) error {
-		look, err := lookAt(ctx, tab, reading.Frames, reader.Wish{Include: d.Include, Ignore: d.Ignore})
+		look, err := lookAt(ctx, tab, reading.Frames, reader.Wish{Include: d.Include, Ignore: d.Ignore, Vacant: vacant})
 		if status = tab.Response().Status; status >= http.StatusBadRequest {
 			return fault.ErrorStatus.Errorf("the site answered %d %s", status, http.StatusText(status))
 		}

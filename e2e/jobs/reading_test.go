@@ -76,7 +76,7 @@ func TestAWatchSeesWhatAReaderSees(t *testing.T) {
 			c.run(watch, "baseline", 0)
 			s.show("/", "text/html", "<p>One", 6)
 			expectIn(c.t, failure(c, watch), "only a part")
-			for _, empty := range []string{"", "<div id=root><svg></svg></div>"} {
+			for _, empty := range []string{"", `<div style="background:url(/x)"></div>`} {
 				s.page("/", empty)
 				expectIn(c.t, failure(c, watch), "no text")
 			}
@@ -90,6 +90,8 @@ func TestAWatchSeesWhatAReaderSees(t *testing.T) {
 			c.run(watch, "baseline", 0)
 			s.show("/own", "text/html", "Price", 3)
 			expectIn(c.t, failure(c, watch), "/own is missing")
+			s.page("/own", "")
+			expectIn(c.t, failure(c, watch), "/own is missing, since it is empty")
 			s.page("/own", "Price 7")
 			s.page("/advert", "Offer 2")
 			if got := diff(c, watch); !strings.HasSuffix(got, " Shop\n-Price 10\n+Price 7\n") {
@@ -99,6 +101,14 @@ func TestAWatchSeesWhatAReaderSees(t *testing.T) {
 			c.run(watch, "baseline", 0)
 			s.page("/advert", "Offer 3")
 			expectIn(c.t, diff(c, watch), "-Offer 2\n+Offer 3\n")
+		})
+		each("a table beside a frame", object{"format": "none", "include": "table"}, func(c client, s *stage, watch string) {
+			s.page("/", "<table><tr><td>a<td><td>5</table><iframe src=/other></iframe>")
+			s.page("/other", "Other")
+			c.run(watch, "baseline", 0)
+			s.page("/", "<table><tr><td>a<td>5<td></table><iframe src=/other></iframe>")
+			s.show("/other", "text/html", "Other", 3)
+			expectIn(c.t, diff(c, watch), "-a – 5\n+a 5 –\n")
 		})
 		each("a PDF", object{}, func(c client, s *stage, watch string) {
 			var document string

@@ -46,7 +46,8 @@ func testHalfAnAnswerIsNoAnswer(f fixture) {
 		f.fails("/content", body{"url": f.cutShort(fmt.Sprint("/pdf-", counted), "application/pdf", "%PDF-1.4\n1 0 obj", counted)}, 502, "site_unreachable", "only a part")
 	}
 	f.equal(f.must("/content", body{"url": counted, "bestAttempt": true}).Header.Get("X-Render-Incomplete"), "true")
-	f.contains(f.must("/script", body{"steps": []body{{"action": "goto", "url": counted}}}).Body, `"success":false`, "only a part")
+	steps := []body{{"action": "goto", "url": counted}, {"action": "get_text"}}
+	f.contains(f.must("/script", body{"steps": steps, "on_error": "continue"}).Body, `"success":false`, "only a part", `"reason":"it did not load whole`)
 }
 
 // filledForm has its only text in a field. It has no index, which readers rebuild.
@@ -70,7 +71,8 @@ func testAPDFIsRead(f fixture) {
 	f.equal(got.Body, want)
 	f.equal(got.Header.Get("X-Response-Code"), "200")
 	f.equal(f.site.Hits("/list.pdf"), 1)
-	f.equal(f.markdown(body{"url": f.serve("/get", "application/octet-stream", document, "Content-Disposition", "attachment")}), want)
+	f.serve("/get", "application/octet-stream", document, "Content-Disposition", "attachment")
+	f.equal(f.markdown(body{"url": f.page("/landing", `<script>location = "/get"</script>`)}), want)
 	f.contains(f.must("/content", body{"url": f.page("/onward", `<meta http-equiv=refresh content="0;url=/list.pdf">`)}).Body, "Price: 10</pre>")
 	found := f.scrape(body{"url": address}, "::-p-text(Price)")
 	f.equal(found.texts(0), "Price: 10")
@@ -87,7 +89,7 @@ func testAPDFIsRead(f fixture) {
 	f.equal(f.script(address, body{"action": "get_text"})[0].Text, want)
 	f.equal(f.text(body{"url": f.page("/framed", `before<iframe src=/list.pdf></iframe>after`)}), "before\n"+want+"\nafter")
 
-	f.equal(f.text(body{"url": f.serve("/form.pdf", "application/pdf", filledForm)}), "Filled in")
+	f.equal(f.text(body{"url": f.serve("/form.pdf", "Application/PDF, application/pdf", filledForm)}), "Filled in")
 
 	f.fails("/content", body{"url": f.serve("/scan.pdf", "application/pdf", f.must("/pdf", body{"html": picture}).Body)}, 422, "page_error", "no text")
 	f.fails("/content", body{"url": f.serve("/broken.pdf", "application/pdf", "%PDF-1.4\nrubbish\n%%EOF")}, 422, "page_error", "damaged")
@@ -104,6 +106,9 @@ func testAFileComesBackAsItself(f fixture) {
 		{"application/atom+xml", latin, feed},
 		{"text/xml", latin, feed},
 		{"text/plain", late, late},
+		{"text/plain", "\xef\xbb\xbfZürich €", "Zürich €"},
+		{"text/plain", "\xff\xfeZ\x00\xfc\x00", "Zü"},
+		{"text/json", `"Zürich €"`, `"Zürich €"`},
 		{"text/plain; charset=windows-1252", "Z\xfcrich;\x80\r\n", "Zürich;€\r\n"},
 	} {
 		address := f.serve(fmt.Sprint("/file-", i), c.media, c.sent)
@@ -117,6 +122,7 @@ func testAFileComesBackAsItself(f fixture) {
 	f.equal(f.script(f.site.URL+"/file-1", body{"action": "get_text"})[0].Text, feed)
 	f.equal(f.scrape(body{"url": f.site.URL + "/file-3"}, "rss > title").texts(0), "Zürich Zürich")
 	f.contains(f.scrape(body{"url": f.site.URL + "/file-4"}, "pre").texts(0), "Zürich")
+	f.contains(f.script(f.site.URL+"/file-4", body{"action": "get_element", "selector": "pre"})[0].Text, "Zürich")
 }
 
 func testHTMLDeclaresItsEncoding(f fixture) {

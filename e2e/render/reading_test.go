@@ -104,6 +104,10 @@ var shown = []struct{ html, text, markdown string }{
 	{html: `<span style="display:inline-block;width:90px">Qty</span><span style="margin-right:8px">2</span><span>$15</span>`, text: "Qty 2 $15"},
 	{html: `<span style="display:inline-block">H</span><span style="display:inline-block">i</span> (<span style="padding:0 5px">x</span>).`, text: "Hi (x)."},
 	{html: `<ol start=2><li>two</ol><a href="http://a.test/"><i></i></a>`, text: "two", markdown: "2. two\n\n[](http://a.test/)"},
+	{html: `<ol reversed><li>c<li value=7>b<li>a</ol>`, text: "c\nb\na", markdown: "3\\. c\n\n7\\. b\n\n6\\. a"},
+	{html: `<math><mn>3</mn><mfrac><mn>1</mn><mn>2</mn></mfrac></math><canvas><p>no</p></canvas>`, text: "3 1/2"},
+	{html: `<svg><defs><text id=t y=20>used</text></defs><use href="#t"/></svg><iframe width=1 height=1 srcdoc=no></iframe>`, text: "used"},
+	{html: `<form class=odd>Name<input name=firstChild><input name=matches><input name=closest><input name=children></form>`, text: "Name"},
 	{html: `<button>Yes</button><button>No</button>`, text: "Yes No"},
 	{html: `<svg width=200 height=40><defs><text>unused</text></defs><text y=15>1<tspan x=90>2</tspan></text></svg>`, text: "1 2"},
 	{html: `<div style="display:table"><span style="display:table-cell">2</span><span style="display:table-cell">15</span></div>`, text: "2\t15", markdown: "2 15"},
@@ -127,7 +131,8 @@ func testEveryReaderGivesWhatThePageShows(f fixture) {
 		page, text, markdown = append(page, "<div class=case>"+c.html+"</div>"), append(text, c.text), append(markdown, c.markdown)
 	}
 	address := f.page("/cases", "<!doctype html>"+strings.Join(page, ""))
-	found := f.scrape(body{"url": address}, "body", ".case")
+	found := f.scrape(body{"url": address}, "body", ".case", ".odd")
+	f.equal(found.texts(2), "Name")
 	for i, result := range found.Data[1].Results {
 		f.equal(result.Text, shown[i].text)
 	}
@@ -151,6 +156,7 @@ func testMarkdownKeepsEveryCellApart(f fixture) {
 		{`<tr><th>A<th>B<tr><td><table><tr><td>1<td>2<tr><td>3<td>4</table><td>a|b <code>c|d</code>`, "| A | B |\n|---|---|\n| 1 2<br>3 4 | a\\|b c\\|d |"},
 		{`<tfoot><tr><th>Sum<td>3</tfoot><tr><td><td>N<tr><th>x<td>3`, "|  | N |\n|---|---|\n| x | 3 |\n| Sum | 3 |"},
 		{`<tr><td><h1>Title</h1><td><table><tr><td>1<td>2<tr><td>3<td>4</table>`, "# Title\n\n| 1 | 2 |\n|---|---|\n| 3 | 4 |"},
+		{`<tr><td><h3>Bolt</h3><td>2<tr><td><h3>Nut</h3><td>4`, "| Bolt | 2 |\n|---|---|\n| Nut | 4 |"},
 		{`<tr><td><b><table><tr><td>1<td>2</table></b>`, "**1**\n\n**2**"},
 		{`<tr><td><table role=presentation><tr><td>1<td>2</table>`, "1\n\n2"},
 	} {
@@ -212,19 +218,22 @@ func testAFrameThatCannotBeReadIsNamed(f fixture) {
 func testWhatIsPutOffIsInThePicture(f fixture) {
 	f.serve("/dot.svg", "image/svg+xml", `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 1 1"><rect width="1" height="1" fill="#00f"/></svg>`)
 	blue := f.page("/blue", `<body style="background:#00f">`)
-	address := f.page("/long", `<!doctype html><style>body{margin:0}img,iframe{display:block;width:200px;height:200px;border:0}</style>`+skipped+
-		`<div style="height:5400px;background:#00f"></div><img loading=lazy src=/dot.svg><iframe loading=lazy src="`+blue+`"></iframe><iframe src="`+elsewhere(blue)+`"></iframe>`)
+	address := f.page("/long", `<!doctype html><style>body{margin:0}img,iframe{display:block;width:200px;height:200px;border:0}.tall{height:1600px}</style>
+		<div style="position:fixed;top:0;left:100px;width:100px;height:40px;background:red;z-index:9"></div><div style="height:400px;background:#00f"></div>
+		<iframe class=tall src="`+elsewhere(blue)+`"></iframe>`+skipped+
+		`<div style="height:5400px;background:#00f"></div><img loading=lazy src=/dot.svg><iframe loading=lazy src="`+blue+`"></iframe><iframe class=tall src="`+elsewhere(blue)+`"></iframe>
+		<iframe style="height:2700px" src="`+f.page("/skipping", `<body style="margin:0">`+skipped)+`"></iframe><form><input type=hidden name=matches></form>`)
 	picture, err := png.Decode(strings.NewReader(f.must("/screenshot", body{"url": address, "options": body{"fullPage": true}}).Body))
 	if err != nil {
 		f.Fatal(err)
 	}
-	f.equal(picture.Bounds().Dy(), 2*5400+3*200)
-	for y := 50; y < picture.Bounds().Dy(); y += 100 {
+	f.equal(picture.Bounds().Dy(), 400+2*1600+2*5400+2*200+2700)
+	for y := 50; y < picture.Bounds().Dy(); y += 20 {
 		if r, _, b, _ := picture.At(150, y).RGBA(); r != 0 || b != 0xffff {
 			f.Errorf("the picture is blank at %d", y)
 		}
 	}
-	f.lacks(f.script(address, body{"action": "save_screenshot", "full_page": true, "whLargest": 10}, body{"action": "get_html"})[1].HTML, "important", "eager")
+	f.lacks(f.script(address, body{"action": "save_screenshot", "full_page": true, "whLargest": 10}, body{"action": "get_html"})[1].HTML, "important", "eager", "popover", "canvas")
 }
 
 func testSelectorsTakePuppeteersForms(f fixture) {

@@ -116,6 +116,9 @@ func (d *Driver) GetElements(ctx context.Context, p GetElementsParams) (result E
 			Element
 			Passage reader.Passage `json:"passage"`
 		}]
+		if err := r.Mend(ctx); err != nil {
+			return err
+		}
 		if err := t.readOnce(ctx, &found, "elements", p); err != nil {
 			return err
 		}

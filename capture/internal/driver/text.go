@@ -30,6 +30,7 @@ func (d *Driver) text(ctx context.Context, frames reader.Frames, wish reader.Wis
 			text, err = r.PDFText(ctx, *d.diverted)
 			return err
 		}
+		r.Doubt()
 		page, err := r.Text(ctx, wish)
 		text = page.Text
 		return err
@@ -61,8 +62,13 @@ func (d *Driver) GetText(ctx context.Context, p GetTextParams) (PageText, error)
 // HasText leaves out fields that can be typed over, or a wait for what a search finds would end at what was typed.
 func (d *Driver) HasText(ctx context.Context, p Text) (bool, error) {
 	squeeze := func(text string) string { return strings.Join(strings.Fields(text), " ") }
-	text, _, err := d.text(ctx, reader.AllFrames, reader.Wish{Untyped: true})
-	return strings.Contains(squeeze(text), squeeze(p.Text)), err
+	for _, frames := range []reader.Frames{reader.NoFrames, reader.AllFrames} { // a busy frame takes seconds
+		text, _, err := d.text(ctx, frames, reader.Wish{Untyped: true})
+		if has := strings.Contains(squeeze(text), squeeze(p.Text)); has || err != nil {
+			return has, err
+		}
+	}
+	return false, nil
 }
 
 func (d *Driver) GetHTML(ctx context.Context, _ None) (page PageHTML, err error) {

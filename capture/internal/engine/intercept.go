@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"mime"
 	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/chromedp/cdproto/fetch"
 	cdpio "github.com/chromedp/cdproto/io"
@@ -40,6 +40,7 @@ const (
 var (
 	// unnamed matches what servers call a PDF when they don't know better.
 	unnamed = regexp.MustCompile(`[/-]pdf$|/octet-stream$|download$`)
+	pdfPath = regexp.MustCompile(`(?i)^[^?]*\.pdf(\?|$)`)
 
 	errPDFTooLarge = fault.TooLarge.Errorf("the PDF is over %d MiB, or is with the others on its page; fetch it with an HTTP client", pdf.MaxBytes>>20)
 )
@@ -100,7 +101,7 @@ func (p *Page) notePausedLocked(host *attachment, event any) (taken bool) {
 		}
 		a := &arrival{Frame: Frame{host, p, event.FrameID}, paused: event, delivery: p.deliveries.of(event.NetworkID), room: pdf.MaxBytes}
 		a.show = p.interception.files == ShowFiles && event.FrameID == p.frame
-		a.first = p.document.delivery == nil
+		a.first = p.document.delivery == nil || !slices.Contains(p.document.reached, DOMContentLoaded)
 		for _, d := range p.deliveries {
 			if d.PDF != nil && event.FrameID != p.frame {
 				a.room -= len(d.PDF.Bytes)
@@ -118,7 +119,7 @@ type arrival struct {
 	paused   *fetch.EventRequestPaused
 	delivery *Delivery // under the page's mu
 	show     bool
-	first    bool // the page has shown nothing from a site yet
+	first    bool // the page has shown nothing from a site yet, or leaves it before it is parsed
 	room     int  // for a PDF
 }
 
@@ -150,12 +151,20 @@ func (a *arrival) tell(method string, params any) { a.browser.tell(a.attachment.
 
 func (a *arrival) phrase() string { return cmp.Or(a.paused.ResponseStatusText, "OK") }
 
+// firstWord returns a header's value without its parameters, and once if it is repeated.
+func firstWord(value string) string {
+	word, _, _ := strings.Cut(strings.ReplaceAll(value, ",", ";"), ";")
+	return strings.ToLower(strings.TrimSpace(word))
+}
+
 func (a *arrival) receive(ctx context.Context) {
-	media, _, _ := mime.ParseMediaType(a.header("Content-Type")) // a bad parameter leaves the type
-	disposition, _, _ := mime.ParseMediaType(a.header("Content-Disposition"))
+	media, disposition := firstWord(a.header("Content-Type")), firstWord(a.header("Content-Disposition"))
+	if media == "" && pdfPath.MatchString(a.paused.Request.URL) {
+		media = pdf.MediaType
+	}
 	// A download that a page starts leaves that page where it is.
 	asked, inline := a.show && a.first, disposition != "attachment"
-	whole := a.paused.ResponseStatusCode == http.StatusOK || a.paused.ResponseStatusCode == http.StatusCreated
+	whole := a.paused.ResponseStatusCode >= http.StatusOK && a.paused.ResponseStatusCode < http.StatusNoContent
 	a.note(func(d *Delivery) { d.MediaType = media })
 	switch {
 	case whole && (media == pdf.MediaType && inline || asked && unnamed.MatchString(media)):

@@ -43,13 +43,22 @@ func (r *Reader) Mend(ctx context.Context) error {
 		return nil
 	}
 	file, err := r.File(ctx)
-	if err != nil || file == nil || v.about.Type != "text/plain" {
+	if err != nil || file == nil || !v.about.plain() {
 		return err
 	}
 	return v.Run(ctx, `(text) => document.querySelector("body > pre")?.replaceChildren(text.replaceAll("\r\n", "\n"))`, nil, file.Text)
 }
 
-var xmlEncoding = regexp.MustCompile(`^(\s*<\?xml[^>]*\sencoding\s*=\s*["'])([\w.:-]+)`)
+var (
+	xmlEncoding = regexp.MustCompile(`^(\s*<\?xml[^>]*\sencoding\s*=\s*["'])([\w.:-]+)`)
+	// readByType matches the kinds of text that have an encoding of their own.
+	readByType = regexp.MustCompile(`(xml|json|script)$`)
+)
+
+// plain reports whether the document is text whose encoding, unless its site names one, has to be guessed.
+func (a about) plain() bool {
+	return a.File && strings.HasPrefix(a.Type, "text/") && !readByType.MatchString(a.Type)
+}
 
 // fileText needs about to have been filled in, unless the file is a PDF.
 func (v *view) fileText(ctx context.Context) (string, error) {
@@ -59,7 +68,7 @@ func (v *view) fileText(ctx context.Context) (string, error) {
 	}
 	text, err := v.Body(ctx)
 	switch {
-	case err == nil && delivery.Charset == "" && strings.HasPrefix(v.about.Type, "text/") && v.about.Type != "text/xml":
+	case err == nil && delivery.Charset == "" && v.about.plain():
 		text = decodeAgain(text, v.about.Charset)
 	case err == nil:
 	case !fault.PageError.Is(err) || engine.Navigated(err):
@@ -80,13 +89,14 @@ func (v *view) fileText(ctx context.Context) (string, error) {
 // decodeAgain mends text that declared no charset, which [engine.Frame.Body] has read as windows-1252.
 // Chrome's own guess is good, but is never UTF-8, and it takes a feed for plain text.
 func decodeAgain(text, guess string) string {
+	if strings.HasPrefix(guess, "UTF-") { // it had a byte order mark, which Body has heeded
+		return text
+	}
 	var sent []byte
 	for _, r := range text {
-		b, ok := charmap.Windows1252.EncodeRune(r)
-		if r < 0x100 {
+		b, _ := charmap.Windows1252.EncodeRune(r)
+		if r < 0x100 { // with the five controls that the web's windows-1252 has
 			b = byte(r)
-		} else if !ok {
-			return text // it had a byte order mark
 		}
 		sent = append(sent, b)
 	}

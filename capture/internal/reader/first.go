@@ -24,5 +24,5 @@ func (r *Reader) FirstWay(ctx context.Context, wish Wish) (text string, recoded 
 		return text, false, err
 	}
 	err = r.top.Run(ctx, documentScript, &r.top.about)
-	return text, r.top.about.Type == "text/plain", err
+	return text, r.top.about.plain(), err
 }

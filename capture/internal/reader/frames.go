@@ -29,6 +29,7 @@ type view struct {
 	about     about
 	left, top float64       // of its viewport, in the page's
 	children  map[int]*view // by their holders' indexes; nil for one that is left out
+	delivered bool          // it came whole from a site
 	whole     *string       // its text, once that has been read
 }
 
@@ -154,10 +155,8 @@ func (v *view) child(ctx context.Context, h holder) (*view, error) {
 	if !r.wants(h, child.about.URL) {
 		return nil, nil
 	}
-	if flaw != "" {
+	if child.delivered = flaw == "" && delivery.URL != ""; flaw != "" {
 		r.miss(address, flaw)
-	} else if delivery.URL != "" {
-		r.whole++
 	}
 	return child, nil
 }

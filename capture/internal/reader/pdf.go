@@ -12,7 +12,7 @@ import (
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
-var errNoCopy = fault.PageError.Errorf("the page is a PDF that did not come straight from a site, so it cannot be read")
+var errNoCopy = fault.PageError.Errorf("the page is a PDF of which no copy was kept, as in a popup or from a service worker; open its URL with goto or a render")
 
 // PDFText returns the text of a delivered PDF, whether the page shows it or not.
 func (r *Reader) PDFText(ctx context.Context, delivery engine.Delivery) (string, error) {

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// maxDrawing is how long is spent on the frames outside the viewport, and paintPatience how long each has to be painted.
+	// maxDrawing is how long is spent on the frames outside the viewport, and paintPatience how long each piece of one has to be painted.
 	maxDrawing    = 20 * time.Second
-	paintPatience = 500 * time.Millisecond
+	paintPatience = time.Second
 
 	paintedScript = `() => new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(() => requestAnimationFrame(resolve))))`
 )
@@ -48,43 +48,55 @@ func (r *Reader) Picture(ctx context.Context, shot engine.Shot, selector string)
 	return r.page.Screenshot(ctx, shot)
 }
 
-// drawFrames covers each frame that Chrome would leave blank with a picture of it, taken while it is in view.
+// A hidden frame is one that offscreen.mjs has found.
+type hidden struct {
+	holder
+	Pieces []engine.Box `json:"pieces"`
+	InView bool         `json:"inView"` // a part of it is
+}
+
+// drawFrames covers each frame that Chrome would leave blank with pictures of it, taken while it is in view.
 func (v *view) drawFrames(ctx context.Context, within *engine.Box) error {
-	var holders []holder
-	if err := v.Run(ctx, offscreenScript, &holders, within); err != nil || len(holders) == 0 {
+	var frames []hidden
+	if err := v.Run(ctx, offscreenScript, &frames, within); err != nil {
 		return err
 	}
-	v.reader.alter(v.Frame)
 	enough := time.Now().Add(spare(ctx, maxDrawing))
-	for _, h := range holders {
-		if time.Now().After(enough) {
-			v.reader.miss(h.URL, "there was no time left to draw it")
-		} else if err := v.drawFrame(ctx, h); err != nil {
+	for _, h := range frames {
+		frame, holds, err := v.frameOf(ctx, h.holder)
+		if err != nil {
 			return err
+		}
+		if !holds || h.InView && frame.RunsWith(v.Frame) { // only one in another process is drawn in part
+			continue
+		}
+		for _, piece := range h.Pieces {
+			if time.Now().After(enough) {
+				v.reader.miss(h.URL, "there was no time left to draw it")
+			} else if err := v.drawPiece(ctx, h.Index, frame, piece); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-func (v *view) drawFrame(ctx context.Context, h holder) error {
+func (v *view) drawPiece(ctx context.Context, index int, frame engine.Frame, piece engine.Box) error {
 	var box *engine.Box
-	if err := v.Run(ctx, coverScript, &box, h.Index, ""); err != nil || box == nil {
+	v.reader.alter(v.Frame)
+	if err := v.Run(ctx, coverScript, &box, index, piece, ""); err != nil || box == nil {
 		return err
 	}
-	frame, holds, err := v.frameOf(ctx, h)
+	painting, cancel := context.WithTimeout(ctx, paintPatience)
+	defer cancel()
+	for _, f := range []engine.Frame{v.Frame, frame} {
+		_ = f.Run(painting, paintedScript, nil) // with scripts off it never says
+	}
+	image, err := v.reader.page.Screenshot(ctx, engine.Shot{Clip: box, WithinViewport: true, Fast: true})
 	if err != nil {
 		return err
 	}
-	if holds {
-		painting, cancel := context.WithTimeout(ctx, paintPatience)
-		_ = frame.Run(painting, paintedScript, nil) // with scripts off it never says
-		cancel()
-	}
-	image, err := v.reader.page.Screenshot(ctx, engine.Shot{Clip: box, Fast: true})
-	if err != nil {
-		return err
-	}
-	return v.Run(ctx, coverScript, nil, h.Index, image)
+	return v.Run(ctx, coverScript, nil, index, piece, image)
 }
 
 // wake loads the lazy frames with some indexes, or with nil all that a picture needs, and waits a while for them.

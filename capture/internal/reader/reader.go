@@ -41,7 +41,6 @@ type Reader struct {
 	top    *view
 
 	missing []Part
-	whole   int            // frames that came whole from a site
 	stalled []engine.Frame // those that gave no answer
 	altered []engine.Frame // those that have something to undo
 }
@@ -70,6 +69,13 @@ func (r *Reader) alter(frame engine.Frame) {
 
 // Missing lists what the Reader has met and could not read whole.
 func (r *Reader) Missing() []Part { return r.missing }
+
+// Doubt adds the page's own document to what is missing, unless it came whole. It is for a caller who reads such a page all the same.
+func (r *Reader) Doubt() {
+	if d := r.top.Delivery(); d.Failure != "" && !d.Abandoned || d.Pending {
+		r.miss(d.URL, flawOf(d))
+	}
+}
 
 func (r *Reader) miss(address, reason string) {
 	if part := (Part{address[:min(len(address), maxURLBytes)], reason}); len(r.missing) < maxMissing && !slices.Contains(r.missing, part) {

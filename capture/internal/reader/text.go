@@ -18,6 +18,8 @@ type Wish struct {
 	Ignore  []string `json:"ignore"`
 	// Untyped leaves out the values of fields that can be typed over.
 	Untyped bool `json:"untyped"`
+	// Vacant is the text of an empty cell.
+	Vacant string `json:"vacant"`
 }
 
 // A Text is what a page says.
@@ -27,8 +29,9 @@ type Text struct {
 	Unmatched []string
 	// Worded and Pictured say whether the page shows any text and any picture, included or not.
 	Worded, Pictured bool
-	// Frames counts those that came whole.
+	// Frames counts those that came whole from a site and gave some of Text. Empty are those whose site sent a blank page.
 	Frames int
+	Empty  []Part
 }
 
 // A pass is one reading of a page and its frames.
@@ -45,6 +48,8 @@ type findings struct {
 	matched          bool
 	gave, ignored    []int
 	worded, pictured bool
+	frames           int
+	empty            []Part
 	head, base       string
 }
 
@@ -65,7 +70,7 @@ func (r *Reader) Text(ctx context.Context, wish Wish) (Text, error) {
 	if err == nil && len(wish.Include) > 0 && !p.matched {
 		err = fault.NoElement.Errorf("nothing on the page matches %.200q; check the selectors", wish.Include)
 	}
-	return Text{text, append(others(wish.Include, p.gave), others(wish.Ignore, p.ignored)...), p.worded, p.pictured, r.whole}, err
+	return Text{text, append(others(wish.Include, p.gave), others(wish.Ignore, p.ignored)...), p.worded, p.pictured, p.frames, p.empty}, err
 }
 
 func others(selectors []string, indexes []int) (rest []string) {
@@ -126,6 +131,8 @@ func (v *view) read(ctx context.Context, p pass) (string, error) {
 	p.matched, p.worded, p.pictured = p.matched || found.Matched, p.worded || found.Worded, p.pictured || found.Pictured
 	if v == v.reader.top {
 		p.head, p.base = found.Head, found.Base
+	} else if v.delivered && !found.Worded && !found.Pictured {
+		p.empty = append(p.empty, Part{v.about.URL, "it is empty"})
 	}
 	return v.fill(ctx, found.Passage, p.Markup, func(child *view, h holder) (string, error) {
 		within := p
@@ -134,7 +141,9 @@ func (v *view) read(ctx context.Context, p pass) (string, error) {
 		}
 		text, err := child.read(ctx, within)
 		if strings.TrimSpace(text) != "" {
-			p.gave = append(p.gave, h.Under...)
+			if p.gave = append(p.gave, h.Under...); child.delivered {
+				p.frames++
+			}
 		}
 		return text, err
 	})

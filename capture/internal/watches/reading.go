@@ -30,14 +30,15 @@ const maxMissing = 5
 // Two texts are compared by their readings if both have one, and otherwise by those hashes.
 type reading struct {
 	fingerprint
-	Wordless bool `json:"wordless,omitzero"` // the page has no text at all, watched or not
+	Wordless bool         `json:"wordless,omitzero"` // the page has no text at all, watched or not
+	Empty    *reader.Part `json:"empty,omitempty"`   // the first frame that is
 	Notes
 }
 
 // A fingerprint is the part of a reading that a baseline keeps.
 type fingerprint struct {
 	ReadHash string `json:"readHash,omitempty"`
-	Frames   int    `json:"frames,omitzero"` // that came whole
+	Frames   int    `json:"frames,omitzero"` // that came whole, and gave some of the text
 	Recoded  bool   `json:"recoded,omitzero"`
 }
 
@@ -64,6 +65,9 @@ func (d Definition) Output(look Look, into *jobs.Output) error {
 		fingerprint: fingerprint{jobs.Hash(text), look.Frames, look.Recoded}, Wordless: !look.Worded,
 		Notes: Notes{look.Unmatched, look.Missing[:min(len(look.Missing), maxMissing)], look.Incomplete},
 	}
+	if len(look.Empty) > 0 {
+		r.Empty = &look.Empty[0]
+	}
 	if len(d.Include) == 0 && strings.TrimSpace(look.Text.Text) == "" {
 		r.Unmatched = append(r.Unmatched, "body")
 	}
@@ -83,19 +87,21 @@ func readingOf(page jobs.Page) (r reading) {
 func (b baseline) compare(page jobs.Page, terms string) (string, *proxy.Error) {
 	r := readingOf(page)
 	both := b.ReadHash != "" && r.ReadHash != ""
+	lost := r.Empty
+	if len(r.Missing) > 0 {
+		lost = &r.Missing[0]
+	}
 	switch {
 	case page.State != jobs.Done:
 		return outcomeFailed, page.Error
-	case b.Terms != terms:
+	case b.Terms != terms, !both && (b.Recoded || r.Recoded):
 		return outcomeBaseline, nil
 	case both && b.ReadHash == r.ReadHash, !both && b.Hash == page.Hash:
 		return outcomeUnchanged, nil
 	case r.Wordless:
 		return outcomeFailed, errEmpty
-	case r.Frames < b.Frames && len(r.Missing) > 0:
-		return outcomeFailed, fault.Unreachable.Errorf(`the frame %.300s is missing, since %s; if it is of no interest, put it in "ignore"`, r.Missing[0].URL, r.Missing[0].Reason)
-	case !both && (b.Recoded || r.Recoded):
-		return outcomeBaseline, nil
+	case r.Frames < b.Frames && lost != nil:
+		return outcomeFailed, fault.Unreachable.Errorf(`the frame %.300s is missing, since %s; if it is of no interest, put it in "ignore"`, lost.URL, lost.Reason)
 	default:
 		return outcomeChanged, nil
 	}

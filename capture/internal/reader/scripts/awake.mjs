@@ -2,8 +2,8 @@
 export default function () {
   const woken = /** @type {{woken?: Element[]}} */ (globalThis).woken ?? [];
   return woken.every((element) =>
-    element instanceof HTMLIFrameElement
-      ? element.contentDocument?.URL !== "about:blank"
+    element.localName === "iframe"
+      ? /** @type {HTMLIFrameElement} */ (element).contentDocument?.URL !== "about:blank"
       : /** @type {HTMLImageElement} */ (element).complete,
   );
 }

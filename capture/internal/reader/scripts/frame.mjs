@@ -5,7 +5,11 @@
  */
 export default function (element) {
   const box = element.getBoundingClientRect();
-  if (box.width <= 1 || box.height <= 1 || !element.checkVisibility({ visibilityProperty: true }))
+  if (
+    element.clientWidth <= 1 ||
+    element.clientHeight <= 1 ||
+    !element.checkVisibility({ visibilityProperty: true })
+  )
     return null;
   const world = /** @type {{holders?: WeakRef<Element>[]}} */ (globalThis);
   world.holders ??= [];

@@ -5,7 +5,7 @@ import walkXML from "./xml.mjs";
 
 /**
  * Reads the document, or those of its elements that some selectors choose.
- * @param {{most: number, markup: boolean, untyped: boolean, include: string[], ignore: string[]}} wish
+ * @param {{most: number, markup: boolean, untyped: boolean, vacant: string, include: string[], ignore: string[]}} wish
  */
 export default function ({ include, ignore, ...options }) {
   const about = describe();

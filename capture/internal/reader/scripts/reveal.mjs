@@ -1,60 +1,40 @@
-import frame from "./frame.mjs";
-import select from "./select.mjs";
+import alter from "./alter.mjs";
+import visible from "./visible.mjs";
 
 /**
- * Has the document draw and load what it puts off until a reader scrolls near it, and keeps the means to undo that.
- * It reports whether there was any.
+ * Has the document draw and load what it puts off until a reader scrolls near it, and reports whether there was any.
  * @param {number[] | null} only the indexes of the frames to load, or null for all that a picture needs
  */
 export default function (only) {
-  const world = /** @type {{holders?: WeakRef<Element>[], undo?: (() => void)[], woken?: Element[]}} */ (
-    globalThis
-  );
-  world.undo ??= [];
-  const { undo } = world;
-  /** @type {(element: Element, name: string, change: () => void) => void} */
-  function alter(element, name, change) {
-    const before = element.getAttribute(name);
-    change();
-    undo.push(() => {
-      // Chrome writes a style attribute lazily: it has to be read before it can be removed.
-      if (before === null && element.getAttribute(name) !== null) element.removeAttribute(name);
-      // A page's policy may forbid setting that attribute, but not this.
-      else if (name === "style") /** @type {HTMLElement} */ (element).style.cssText = before ?? "";
-      else element.setAttribute(name, before ?? "");
+  const world = /** @type {{holders?: WeakRef<HTMLElement>[], woken?: HTMLElement[]}} */ (globalThis);
+  /** @typedef {HTMLIFrameElement & HTMLImageElement} Any an element of this window or a frame's, which instanceof would miss */
+  /** @type {(root: Document | ShadowRoot) => Any[]} */
+  const within = (root) =>
+    /** @type {Any[]} */ ([...root.querySelectorAll("*")]).flatMap((element) => {
+      const inner = element.localName === "iframe" ? element.contentDocument : element.shadowRoot;
+      return inner ? [element, ...within(inner)] : element;
     });
-  }
+  /** @param {Any} element */
+  const asleep = (element) =>
+    element.localName === "img"
+      ? !element.complete && element.checkVisibility()
+      : element.contentDocument?.URL === "about:blank" && /^http/.test(element.src) && visible(element);
 
-  const all = only ? [] : select("*").filter((element) => element instanceof HTMLElement);
-  let skipped = 0;
-  for (const element of all) {
-    const { contentVisibility, contain } = getComputedStyle(element);
-    if (contentVisibility !== "auto") continue;
-    skipped++;
-    const size = /\binline-size\b/.test(contain)
-      ? "inline-size"
-      : /\b(size|strict)\b/.test(contain)
-        ? "size"
-        : "";
+  const all = only ? [] : within(document);
+  const skipped = all.filter((element) => getComputedStyle(element).contentVisibility === "auto");
+  for (const element of skipped) {
+    const size =
+      /inline-size|size/.exec(getComputedStyle(element).contain.replace("strict", "size"))?.[0] ?? "";
     alter(element, "style", () => {
       element.style.setProperty("content-visibility", "visible", "important");
       element.style.setProperty("contain", `${size} layout style paint`, "important");
     });
   }
-  const frames = all
-    .filter((element) => element.matches("iframe, frame"))
-    .flatMap((element) => frame(element) ?? []);
-  const images = all.filter(
-    (element) =>
-      element instanceof HTMLImageElement &&
-      element.loading === "lazy" &&
-      !element.complete &&
-      element.checkVisibility(),
-  );
-  const indexes = only ?? frames.filter((held) => held.asleep).map((held) => held.index);
-  world.woken = [...images, ...indexes.flatMap((index) => world.holders?.[index].deref() ?? [])];
+  world.woken = only
+    ? only.flatMap((index) => world.holders?.[index].deref() ?? [])
+    : all.filter((element) => element.loading === "lazy" && asleep(element));
   for (const element of world.woken)
     alter(element, "loading", () => element.setAttribute("loading", "eager"));
   document.documentElement?.getBoundingClientRect(); // layout asks for the fonts and backgrounds
-  return skipped + world.woken.length > 0;
+  return skipped.length + world.woken.length > 0;
 }

@@ -23,7 +23,9 @@ export default function (selector, named) {
   function byPath(root, path) {
     const found = document.evaluate(path, root, null, XPathResult.ORDERED_NODE_SNAPSHOT_TYPE);
     return Array.from({ length: found.snapshotLength }, (_, i) => found.snapshotItem(i))
-      .map((node) => (node instanceof Text ? node.parentElement : node))
+      .map((node) =>
+        node instanceof Attr ? node.ownerElement : node instanceof Text ? node.parentElement : node,
+      )
       .filter((node) => node instanceof Element);
   }
 
@@ -38,7 +40,7 @@ export default function (selector, named) {
     /** @type {(node: Node) => string} */
     const textOf = (node) => {
       if (node instanceof Text) return node.data;
-      if (node instanceof Element && node.matches("head, script, style")) return "";
+      if (node instanceof Element && /^(head|script|style)$/.test(node.localName)) return "";
       const before = found.length;
       const text =
         node instanceof HTMLInputElement || node instanceof HTMLTextAreaElement
@@ -67,7 +69,7 @@ export default function (selector, named) {
   function onward(root, css) {
     const parent = root.parentNode;
     if (!parent) return [];
-    const place = `:nth-child(${[...parent.children].indexOf(/** @type {Element} */ (root)) + 1})`;
+    const place = `:nth-child(${[...parent.childNodes].filter((node) => node instanceof Element).indexOf(/** @type {Element} */ (root)) + 1})`;
     const itself = parent instanceof Element ? `:scope > ${place}` : `${place}:not(* > *)`;
     return [...parent.querySelectorAll(itself + css)];
   }

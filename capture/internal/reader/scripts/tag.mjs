@@ -23,7 +23,8 @@ export default function (element, display, place) {
     if (table.querySelector("iframe, object, embed") || cells.length < 2) return false;
     if (cells.some((cell) => cell.localName === "th")) return true;
     if (cells.some((cell) => cell.textContent.replace(/\s+/g, " ").length > 1000)) return false;
-    return !table.querySelector("table, h1, h2, h3, blockquote") && cells.length > table.rows.length;
+    const headed = table.rows.length < 2 && table.querySelector("h1, h2, h3");
+    return !headed && !table.querySelector("table") && cells.length > table.rows.length;
   }
 
   if (place.pre) return as(name === "code" ? name : "", false);
@@ -42,6 +43,10 @@ export default function (element, display, place) {
     return as(/^(thead|tbody|tfoot|tr)$/.test(name) ? name : "", true);
   }
   if (/^(pre|xmp|listing|plaintext)$/.test(name)) return as("pre", true, { pre: true });
+  // Markdown's numbers only count up by one.
+  const list = name === "li" ? element.parentElement : element;
+  if (list instanceof HTMLOListElement && (list.reversed || list.querySelector(":scope > li[value]")))
+    return as("div", true);
   const blocks =
     /^(h[1-6]|p|ul|ol|li|dl|dt|dd|blockquote|article|aside|section|nav|main|header|footer|figure|figcaption|address|hr)$/;
   if (blocks.test(name)) return as(name, true);

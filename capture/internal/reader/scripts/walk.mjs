@@ -8,6 +8,7 @@ import makeWriter from "./writer.mjs";
  * @property {number} most characters
  * @property {boolean} [markup] write HTML, not text
  * @property {boolean} [untyped] leave out what can be typed over
+ * @property {string} [vacant] what an empty cell says
  * @property {Map<Element, number[]>} [include] write only these elements, each with the numbers of its selectors
  * @property {Set<Element>} [ignore]
  */
@@ -18,7 +19,7 @@ import makeWriter from "./writer.mjs";
  * @param {Element} root
  * @param {Options} options
  */
-export default function (root, { most, markup = false, untyped = false, include, ignore }) {
+export default function (root, { most, markup = false, untyped = false, vacant = "", include, ignore }) {
   /** @typedef {import("./tag.mjs").Place} Place */
   /** @typedef {() => (DOMRect | undefined)[]} Boxes */
   const writer = makeWriter(markup, most);
@@ -128,8 +129,12 @@ export default function (root, { most, markup = false, untyped = false, include,
     if (assigned.length > 0) return assigned;
     /** @type {Node[]} */
     const children = [];
-    for (let child = (element.shadowRoot ?? element).firstChild; child; child = child.nextSibling)
-      children.push(child);
+    // A form's fields hide its properties of the same names.
+    let child = Reflect.get(Node.prototype, "firstChild", element.shadowRoot ?? element);
+    for (; child; child = Reflect.get(Node.prototype, "nextSibling", child)) children.push(child);
+    if (/^(canvas|object|video|audio)$/.test(element.localName))
+      // these hold what is shown only if they fail
+      return children.filter((node) => !(node instanceof Element) || node.checkVisibility());
     if (element instanceof HTMLDetailsElement) {
       const summary = element.querySelector(":scope > summary");
       const shut =
@@ -168,6 +173,17 @@ export default function (root, { most, markup = false, untyped = false, include,
     const name = element.localName;
     const shown = style.visibility === "visible";
     if (/^(img|canvas|video|svg|i?frame|embed|object)$/.test(name) && shown) found.pictured = true;
+    if (!found.worded && style.backgroundImage.includes("url(")) found.pictured = true;
+    if (element instanceof SVGUseElement && shown) {
+      const used = /** @type {Document} */ (element.getRootNode()).getElementById(
+        element.href.baseVal.slice(1),
+      );
+      for (const copy of used?.localName === "text" ? [used] : (used?.querySelectorAll("text") ?? [])) {
+        writer.edge(1);
+        write(copy.textContent, style, () => []);
+        writer.edge(1);
+      }
+    }
     if (name === "br") {
       if (writing()) writer.newline();
       return true;
@@ -203,6 +219,22 @@ export default function (root, { most, markup = false, untyped = false, include,
     return lines !== null;
   }
 
+  /** @type {Map<Element | null, number>} the last number of each list that has its own */
+  const counts = new Map();
+  /** @param {Element} item */
+  function number(item) {
+    const list = /** @type {HTMLOListElement} */ (item.parentElement);
+    const step = list.reversed ? -1 : 1;
+    const start =
+      list.reversed && !list.hasAttribute("start") ? list.querySelectorAll(":scope > li").length : list.start;
+    const count = item.hasAttribute("value")
+      ? /** @type {HTMLLIElement} */ (item).value
+      : (counts.get(list) ?? start - step) + step;
+    counts.set(list, count);
+    put(`${count}.`, () => []);
+    writer.space();
+  }
+
   /** @type {(element: Element, place: Place, row: {cells: number}) => void} */
   function visit(element, place, row) {
     const style = getComputedStyle(element);
@@ -210,6 +242,7 @@ export default function (root, { most, markup = false, untyped = false, include,
     const name = element.localName;
     if (display === "none" || display === "" || display.startsWith("table-column") || ignore?.has(element))
       return;
+    if (name === "xslt-warning-banner") return; // Chrome's own
     const drawing = element instanceof SVGElement;
     if (drawing && /^(defs|symbol|clipPath|mask|pattern|marker|title|desc|metadata)$/.test(name)) return;
 
@@ -242,17 +275,24 @@ export default function (root, { most, markup = false, untyped = false, include,
       const cells =
         cell || !(inline || display.startsWith("table")) || display === "table-row" ? { cells: 0 } : row;
       if (!drawing) generated(element, "::before");
+      if (name === "li" && as.name === "div") number(element);
       for (const child of childrenOf(element)) {
+        if (name === "mfrac" && child === element.lastElementChild) put("/", () => []);
         if (child instanceof Element) visit(child, as.within, cells);
         else if (child instanceof Text) text(child, style);
       }
       if (!drawing) generated(element, "::after");
     }
     if (begins) writer.verbatim = false;
+    if (columns && vacant && writing() && writer.vacant()) writer.put({ text: vacant });
     if ((columns && writing()) || begins) writer.endCell();
     else if (cell) writer.space();
     // Even when empty, a cell keeps its place, and an icon's link its address.
-    const kept = as.name && (columns || (style.visibility === "visible" && element.matches("hr, a[href]")));
+    const kept =
+      as.name &&
+      (columns ||
+        (style.visibility === "visible" &&
+          (name === "hr" || (name === "a" && element.hasAttribute("href")))));
     if (as.name) writer.close(as.name === "hr" ? "" : `</${as.name}>`, as.block, Boolean(kept));
     edge();
     under = outside;

@@ -8,7 +8,7 @@ import walk from "./walk.mjs";
  */
 export default function (element, most, ignore) {
   const drawn = element.checkVisibility() || getComputedStyle(element).display === "contents";
-  if (!drawn || element.closest("#webkit-xml-viewer-source-xml")) {
+  if (!drawn || document.getElementById("webkit-xml-viewer-source-xml")?.contains(element)) {
     return { text: element.textContent.replaceAll("\0", ""), frames: [] };
   }
   const { text, frames } = walk(element, { most, ignore });

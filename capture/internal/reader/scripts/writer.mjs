@@ -85,6 +85,8 @@ export default function (markup, most) {
       if (!markup || writer.verbatim) push(first ? between({ text: "" }) : "\t");
       [previous, fresh, breaks, spaced] = [{ text: "\t" }, true, 0, false];
     },
+    /** Whether the cell has nothing in it. */
+    vacant: () => fresh,
     endCell() {
       [fresh, breaks] = [false, 0];
     },
