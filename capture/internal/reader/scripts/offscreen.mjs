@@ -48,7 +48,9 @@ export default function (part) {
     if (Math.min(across, down) < 1 || (left >= 0 && top >= 0 && right <= innerWidth && bottom <= innerHeight))
       return [];
     const pieces = [];
-    for (let y = top; y < bottom && pieces.length < 1000; y += down) {
+    // What is in the viewport is drawn already, under whatever the page lays over it.
+    const drawn = left >= 0 && right <= innerWidth && top >= 0 ? innerHeight : top;
+    for (let y = Math.max(top, drawn); y < bottom && pieces.length < 1000; y += down) {
       for (let x = left; x < right && pieces.length < 1000; x += across)
         pieces.push({
           x: x + scrollX,
