@@ -1,17 +1,21 @@
 package render
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"maps"
+	"mime"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/chromedp/cdproto/fetch"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/net/html/charset"
 
 	"github.com/browserpool/browserpool/internal/fault"
 )
@@ -59,6 +63,10 @@ func fulfilment(status int64, headers map[string]string, body []byte) *fetch.Ful
 
 var (
 	textType = regexp.MustCompile(`^text/|json|xml|script|urlencoded|yaml`)
+	// mediaType matches the types of which no plain text is an instance.
+	mediaType = regexp.MustCompile(`^(image|font|audio|video)/`)
+	// unlikeWords matches base64 that nobody would write as text.
+	unlikeWords = regexp.MustCompile(`[+/=]|\w{40}`)
 	// word matches what people write that is valid as base64 too: a word, a number or a hash.
 	word = regexp.MustCompile(`^(.{4}|[A-Z]?[a-z]*|[A-Z]*|[[:xdigit:]]*)$`)
 )
@@ -74,18 +82,35 @@ func (a Answer) means(decoded []byte) bool {
 	media = strings.ToLower(media)
 	sniffed := http.DetectContentType(decoded)
 	recognized := sniffed != "application/octet-stream" && !strings.HasPrefix(sniffed, "text/plain")
-	readable := utf8.Valid(decoded) && !strings.ContainsFunc(string(decoded), func(r rune) bool { return !unicode.IsGraphic(r) && !unicode.IsSpace(r) && r != '\ufeff' })
-	encoded := strings.Contains(a.Body, "=") || !word.MatchString(a.Body)
+	encoded := strings.Contains(a.Body, "=") || !word.MatchString(strings.TrimSpace(a.Body))
+	plausible := recognized || readable(decoded) || a.readableIn(media, decoded)
 	switch {
 	case strings.HasPrefix(media, "application/octet-stream"):
 		return encoded
 	case media != "" && !textType.MatchString(media):
-		return true
+		return mediaType.MatchString(media) || encoded && (plausible || unlikeWords.MatchString(a.Body))
 	case strings.Contains(media, "json") && jsontext.Value(a.Body).IsValid():
 		return false
 	case strings.Contains(media, "json") && jsontext.Value(decoded).IsValid():
 		return true
 	default:
-		return encoded && (readable || recognized)
+		return encoded && plausible
 	}
+}
+
+func readable(text []byte) bool {
+	return utf8.Valid(text) && !bytes.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) && !unicode.IsSpace(r) && r != '\ufeff' })
+}
+
+// readableIn reports whether decoded is text in another charset than UTF-8 that media declares.
+// Nearly any bytes are, so it takes a second sign.
+func (a Answer) readableIn(media string, decoded []byte) bool {
+	_, parameters, _ := mime.ParseMediaType(media)
+	encoding, name := charset.Lookup(parameters["charset"])
+	if encoding == nil || name == "utf-8" {
+		return false
+	}
+	text, err := encoding.NewDecoder().Bytes(decoded)
+	ascii := slices.DeleteFunc(slices.Clone(decoded), func(b byte) bool { return b >= utf8.RuneSelf })
+	return err == nil && readable(text) && (len(ascii)*4 >= len(decoded)*3 || unlikeWords.MatchString(a.Body))
 }
