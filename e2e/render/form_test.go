@@ -46,7 +46,8 @@ func testForm(f fixture) {
 		f.contains(got.Body, fontName, pictured(41), pictured(42), pictured(43), pictured(44), pictured(45), pictured(46), pictured(47))
 	})
 	f.run("is read as it was saved", func(f fixture) {
-		for _, saved := range []string{"Z\xfcrich", "\ufeffZürich", "\xff\xfeZ\x00\xfc\x00r\x00i\x00c\x00h\x00", strings.Repeat(" ", 2000) + "Zürich"} {
+		for _, saved := range []string{"Z\xfcrich", "\ufeffZürich", "\xff\xfeZ\x00\xfc\x00r\x00i\x00c\x00h\x00", strings.Repeat(" ", 2000) + "Zürich",
+			"<!--" + strings.Repeat(" ", 1200) + "--><meta charset=macintosh>Z\x9frich"} {
 			got := f.form("/content", [3]string{"files", "index.html", saved}, [3]string{"files", "other.html", ""}, [3]string{"body", "a.json", "\ufeff" + `{"format":"text"}`})
 			f.equal(got.Body, "Zürich")
 		}
@@ -67,28 +68,37 @@ func testCommandBringsThePagesFiles(f fixture) {
 	root := f.TempDir()
 	for name, content := range map[string]string{
 		"in/invoice.html": "<link rel=stylesheet href=css/a.css><p>text<img srcset='gr\xf6\xdfe%201.png 1x'><img src=../up.png><img src=link.png><img src=gone.png?key=hunter2>" +
+			`<link rel=preload as=style href=late.css onload="rel = 'stylesheet'"><iframe srcdoc="<img src=framed.png>"></iframe>` +
+			`<img src=up.png><img src=/in/top.png><video preload=none src=film.mp4></video>` +
 			`<script>const image = new Image(); image.src = "unnamed" + ".png"; document.body.append(image)</script>`,
 		"in/css/a.css": `@import "b.css"; p{font-family:F}`, "in/css/b.css": `@import "a.css"; @font-face{font-family:F;src:url(../f.ttf)}`,
 		"in/f.ttf": font, "in/größe 1.png": picture(51), "up.png": picture(52), "in/unnamed.png": picture(53),
+		"in/late.css": `p::after{content:url(late.png)}`, "in/late.png": picture(54), "in/framed.png": picture(55), "in/up.png": picture(56),
+		"in/in/top.png": picture(57), "in/top.png": picture(57), "in/film.mp4": "", "alone.html": `<a href=terms.pdf>terms</a><script>fetch("data.json")</script>`,
 	} {
 		path := filepath.Join(root, name)
 		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
 			f.Fatal(err)
 		}
 	}
-	if err := os.Symlink("../up.png", filepath.Join(root, "in/link.png")); err != nil {
+	if err := cmp.Or(os.Symlink("../up.png", filepath.Join(root, "in/link.png")), os.Truncate(filepath.Join(root, "in/film.mp4"), 33<<20)); err != nil {
 		f.Fatal(err)
 	}
 	page := filepath.Join(root, "in/invoice.html")
 	command := f.command(page, "--url", f.node.URL(), "-f", "pdf")
 	f.equal(command.Wait(), 0)
-	f.contains(command.Stdout(), fontName, pictured(51))
+	f.contains(command.Stdout(), fontName, pictured(51), pictured(54), pictured(55), pictured(56), pictured(57))
 	f.lacks(command.Stdout()+command.Stderr(), pictured(52), pictured(53), "hunter2")
-	f.contains(command.Stderr(), "up.png is outside", "--root", "link.png is not sent", "4 of the page's resources did not load", "/gone.png: status 404")
+	f.contains(command.Stderr(), "up.png is outside", "--root", "link.png is not sent", "film.mp4 is not sent", "/up.png: status 404", "4 of the page's resources did not load", "/gone.png: status 404")
 
 	command = f.command(page, "--url", f.node.URL(), "-f", "pdf", "--root", root)
 	f.equal(command.Wait(), 0)
 	f.contains(command.Stdout(), fontName, pictured(51), pictured(52))
+
+	command = f.command(filepath.Join(root, "alone.html"), "--url", f.node.URL(), "-f", "md")
+	f.equal(command.Wait(), 0)
+	f.equal(command.Stdout(), "[terms](terms.pdf)")
+	f.contains(command.Stderr(), "/data.json: status 404")
 
 	if err := os.Truncate(page, 32<<20+1); err != nil {
 		f.Fatal(err)

@@ -11,7 +11,9 @@ import (
 )
 
 // CSS visits a style sheet's references, and returns it with what visit puts in their places.
-func CSS(sheet string, base *url.URL, visit Visitor) string { return scan{base, visit}.css(sheet) }
+func CSS(sheet string, base *url.URL, visit Visitor) string {
+	return scan{base: base, visit: visit}.css(sheet)
+}
 
 func (s scan) css(sheet string) string {
 	var out strings.Builder
@@ -33,7 +35,10 @@ func (s scan) css(sheet string) string {
 		case kind == css.RightParenthesisToken && len(functions) > 0:
 			functions = functions[:len(functions)-1]
 		case kind == css.URLToken && rule == "@font-face":
-			token = urlToken(s.refer(valueOf(kind, token), Font, ""))
+			source := s.refer(valueOf(kind, token), Font, "")
+			if token = urlToken(source); source == "" {
+				token = `local("-")` // which a browser passes over at once
+			}
 		case kind == css.URLToken && rule != "@namespace", kind == css.StringToken && inImageSet:
 			token = urlToken(s.refer(valueOf(kind, token), Image, ""))
 		}

@@ -1,8 +1,12 @@
 package webfile
 
 import (
+	"bytes"
+	"regexp"
+	"slices"
 	"unicode/utf8"
 
+	"golang.org/x/net/html"
 	"golang.org/x/net/html/charset"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -15,8 +19,33 @@ func Encoding(data []byte) (encoding.Encoding, string) {
 	if utf8.Valid(data) {
 		return unicode.UTF8, "utf-8"
 	}
-	found, name, _ := charset.DetermineEncoding(data, "")
+	found, name, certain := charset.DetermineEncoding(data, "")
+	if tag := charsetTag(data); !certain && tag != nil {
+		found, name, _ = charset.DetermineEncoding(tag, "")
+	}
 	return found, name
+}
+
+var (
+	headElements = []string{"html", "head", "title", "base", "link", "meta", "script", "noscript", "style", "object"}
+	namesCharset = regexp.MustCompile(`(?i)charset\s*=`)
+)
+
+// charsetTag returns the first meta tag of the head that names one. Chrome looks through all of the head, and the standard only through 1,024 bytes.
+func charsetTag(data []byte) []byte {
+	tokens := html.NewTokenizer(bytes.NewReader(data))
+	for kind := tokens.Next(); kind != html.ErrorToken; kind = tokens.Next() {
+		if kind != html.StartTagToken && kind != html.SelfClosingTagToken {
+			continue
+		}
+		switch name, _ := tokens.TagName(); {
+		case !slices.Contains(headElements, string(name)):
+			return nil
+		case string(name) == "meta" && namesCharset.Match(tokens.Raw()):
+			return tokens.Raw()
+		}
+	}
+	return nil
 }
 
 // Text decodes a file by its [Encoding], without any byte order mark.

@@ -18,6 +18,12 @@ var loaded = map[string]map[string]Kind{
 	"iframe": {"src": Document}, "frame": {"src": Document}, "embed": {"src": Document}, "object": {"data": Document},
 }
 
+// preloaded gives the kind of file for each value of a link's as.
+var preloaded = map[string]Kind{"style": Stylesheet, "script": Script, "font": Font, "image": Image, "fetch": Other, "track": Media}
+
+// maxDepth is how many srcdoc attributes within each other are read.
+const maxDepth = 4
+
 var (
 	// candidate is an image of a srcset. Its URL may have commas, though not at its end.
 	candidate = regexp.MustCompile(`([^\s,](?:\S*[^\s,])?)(\s[^,]*)?`)
@@ -27,7 +33,10 @@ var (
 // HTML visits the references of markup, which may be SVG, and of the styles and scripts in it. It returns the
 // markup with what visit puts in their places. That loads nothing later: it has no links, and no lazy images.
 func HTML(markup string, base *url.URL, visit Visitor) string {
-	s := &scan{base, visit}
+	return (&scan{base: base, visit: visit}).html(markup)
+}
+
+func (s *scan) html(markup string) string {
 	var out strings.Builder
 	var inside string
 	tokens := html.NewTokenizer(strings.NewReader(markup))
@@ -44,7 +53,7 @@ func HTML(markup string, base *url.URL, visit Visitor) string {
 		case kind == html.TextToken && after == "style":
 			text = styleText(s.css(text))
 		case kind == html.TextToken && after == "script":
-			Imports(text, s.base, visit)
+			Imports(text, s.base, s.visit)
 		}
 		out.WriteString(text)
 	}
@@ -65,10 +74,17 @@ func (s *scan) tag(tag html.Token) string {
 	case "base":
 		s.base = Resolve(s.base, value("href"))
 	case "link":
-		if rel := strings.Fields(strings.ToLower(value("rel"))); !slices.Contains(rel, "stylesheet") || slices.Contains(rel, "alternate") {
-			return ""
+		rel, as := strings.Fields(strings.ToLower(value("rel"))), strings.ToLower(value("as"))
+		// A preload whose handler makes it a sheet is a common way to load one without waiting.
+		if slices.Contains(rel, "stylesheet") && !slices.Contains(rel, "alternate") || as == "style" && strings.Contains(value("onload"), "stylesheet") {
+			return "<style>" + styleText(underMedia(value("media"), s.refer(value("href"), Stylesheet, tag.Data))) + "</style>"
 		}
-		return "<style>" + styleText(underMedia(value("media"), s.refer(value("href"), Stylesheet, tag.Data))) + "</style>"
+		if slices.Contains(rel, "modulepreload") {
+			s.refer(value("href"), Script, Preload)
+		} else if slices.Contains(rel, "preload") && preloaded[as] != "" {
+			s.refer(value("href"), preloaded[as], Preload)
+		}
+		return ""
 	}
 	tag.Attr = slices.DeleteFunc(tag.Attr, func(a html.Attribute) bool { return a.Key == "loading" })
 	for i := range tag.Attr {
@@ -76,6 +92,8 @@ func (s *scan) tag(tag html.Token) string {
 		switch kind := loaded[tag.Data][attribute.Key]; {
 		case attribute.Key == "style":
 			attribute.Val = s.css(attribute.Val)
+		case attribute.Key == "srcdoc" && s.depth < maxDepth:
+			attribute.Val = (&scan{s.base, s.visit, s.depth + 1}).html(attribute.Val)
 		case kind == "":
 		case attribute.Key == "srcset":
 			var images []string

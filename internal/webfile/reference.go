@@ -8,6 +8,9 @@ import (
 	"strings"
 )
 
+// FormHost is where a page finds the files of its form. No name under .invalid resolves, so what escapes interception reaches nobody.
+const FormHost = "files.invalid"
+
 // A Kind is what a file is loaded as, in the words of rejectResourceTypes.
 type Kind string
 
@@ -19,9 +22,12 @@ const (
 	Media      Kind = "media"
 	Script     Kind = "script"
 	Stylesheet Kind = "stylesheet"
-	// Other is a file that SVG takes a shape from.
+	// Other is a file that SVG takes a shape from, or data that is preloaded.
 	Other Kind = "other"
 )
+
+// Preload is the Element of a link that only loads a file ahead of its use. What the visitor returns for it is dropped.
+const Preload = "preload"
 
 // A Reference is a place where a file names another that a browser loads.
 type Reference struct {
@@ -32,6 +38,7 @@ type Reference struct {
 }
 
 // A Visitor returns what is to stand in a reference's place: the rules of a [Stylesheet], and a URL for any other kind.
+// A [Font] with no URL is left out of its face's sources.
 type Visitor func(Reference) string
 
 var (
@@ -59,6 +66,7 @@ func Resolve(base *url.URL, text string) *url.URL {
 type scan struct {
 	base  *url.URL
 	visit Visitor
+	depth int // of srcdoc attributes
 }
 
 // refer leaves alone what names no other file.
@@ -79,6 +87,6 @@ var moduleImport = regexp.MustCompile(`\b(?:from|import)\s*\(?\s*["'](\.{0,2}/[^
 // Imports visits the modules that JavaScript imports by a literal path. It may take a comment for one.
 func Imports(source string, base *url.URL, visit Visitor) {
 	for _, match := range moduleImport.FindAllStringSubmatch(source, -1) {
-		scan{base, visit}.refer(match[1], Script, "")
+		scan{base: base, visit: visit}.refer(match[1], Script, "")
 	}
 }

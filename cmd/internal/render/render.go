@@ -9,9 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net"
-	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -54,36 +52,21 @@ func (r Request) Prepare() (send func(context.Context, *operator.Client, url.Val
 		return nil, err
 	}
 	return func(ctx context.Context, client *operator.Client, query url.Values) error {
-		response, err := post(ctx, client, "/"+routes[format]+"?"+query.Encode(), body, files)
+		response, err := post(ctx, client, "/"+routes[format], query, body, files)
 		if err != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		}
 		defer response.Body.Close()
 		warnOfGaps(response.Header)
-		return r.save(response.Body)
-	}, nil
-}
-
-// post sends a form only if there are files. A node that is too old for that, or for the list of failed resources, tells so only by its words.
-func post(ctx context.Context, client *operator.Client, route string, body fields, files *folder) (*http.Response, error) {
-	const listing = "failedResources"
-	asked := fields{listing: "list"}
-	maps.Copy(asked, body)
-	if files != nil && len(files.files) > 0 {
-		markup, _ := asked["html"].(string)
-		delete(asked, "html")
-		form, media := files.form(asked.encode(), markup)
-		response, err := client.Do(ctx, http.MethodPost, route, media, bytes.NewReader(form))
-		if err != nil && strings.HasPrefix(err.Error(), "the body is not valid JSON") {
-			err = errors.New("the node is too old to take the page's files; upgrade it, or send the page alone, on standard input")
+		if format != "markdown" || files == nil {
+			return r.save(response.Body)
 		}
-		return response, err
-	}
-	response, err := client.Do(ctx, http.MethodPost, route, "application/json", bytes.NewReader(asked.encode()))
-	if err != nil && body[listing] == nil && strings.Contains(err.Error(), `"`+listing+`" is not supported`) {
-		return client.Do(ctx, http.MethodPost, route, "application/json", bytes.NewReader(body.encode()))
-	}
-	return response, err
+		markdown, err := readAnswer(response.Body)
+		if err != nil {
+			return err
+		}
+		return r.save(strings.NewReader(localLinks.Replace(string(markdown))))
+	}, nil
 }
 
 func (r Request) toStdout() bool { return r.Output == "" || r.Output == "-" }
@@ -170,7 +153,7 @@ func (r Request) body(format string) (fields, error) {
 	return body, nil
 }
 
-// addPage puts the page in body. For a local one it returns the files that go with it.
+// addPage puts the page in body. For one that has a folder it returns the files that go with it.
 func (r Request) addPage(body fields) (*folder, error) {
 	delete(body, "url")
 	delete(body, "html")
@@ -190,7 +173,7 @@ func (r Request) addPage(body fields) (*folder, error) {
 	options, _ := body["options"].(map[string]any)
 	header, _ := options["headerTemplate"].(string)
 	footer, _ := options["footerTemplate"].(string)
-	return gather(page, r.Root, markup, header, footer)
+	return gather(page, r.Root, len(body.encode()), markup, header, footer)
 }
 
 // source returns the page's URL, or else its file's name.
@@ -221,9 +204,17 @@ func (r Request) save(answer io.Reader) error {
 		_, err := io.Copy(os.Stdout, answer)
 		return err
 	}
-	whole, err := io.ReadAll(answer)
+	whole, err := readAnswer(answer)
 	if err != nil {
-		return fmt.Errorf("the answer was cut short (%w); the node's log has the cause", err)
+		return err
 	}
 	return os.WriteFile(r.Output, whole, 0o666)
+}
+
+func readAnswer(answer io.Reader) ([]byte, error) {
+	whole, err := io.ReadAll(answer)
+	if err != nil {
+		return nil, fmt.Errorf("the answer was cut short (%w); the node's log has the cause", err)
+	}
+	return whole, nil
 }

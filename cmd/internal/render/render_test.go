@@ -12,8 +12,12 @@ import (
 	"github.com/browserpool/browserpool/cmd/internal/operator"
 )
 
-// firstRelease refuses forms and failedResources in the words of that release, and otherwise returns the page.
+// firstRelease refuses forms and failedResources as that release does, and otherwise returns the page.
 func firstRelease(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/openapi.json" {
+		fmt.Fprint(w, `{"paths":{"/content":{"post":{"requestBody":{"content":{"application/json":{}}}}}}}`)
+		return
+	}
 	var body map[string]string
 	var refusal string
 	if json.NewDecoder(r.Body).Decode(&body) != nil {
@@ -28,7 +32,7 @@ func firstRelease(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprint(w, body["html"])
 }
 
-func TestAnOldNodeGetsAPageThatHasNoFiles(t *testing.T) {
+func TestAnOldNodeGetsThePageAlone(t *testing.T) {
 	node := httptest.NewServer(http.HandlerFunc(firstRelease))
 	defer node.Close()
 	client, err := operator.New(node.URL, "")
@@ -54,7 +58,17 @@ func TestAnOldNodeGetsAPageThatHasNoFiles(t *testing.T) {
 		t.Errorf("got %q and %v", got, err)
 	}
 	write("logo.png", "")
-	if err := render(); err == nil || !strings.Contains(err.Error(), "too old") {
-		t.Errorf("with a file, got %v", err)
+	write("page.html", "<img src=logo.png>")
+	warnings, err := os.Create("warnings")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer warnings.Close()
+	defer func(stderr *os.File) { os.Stderr = stderr }(os.Stderr)
+	os.Stderr = warnings
+	err = render()
+	got, _ := os.ReadFile("out.html")
+	if warned, _ := os.ReadFile("warnings"); err != nil || string(got) != "<img src=logo.png>" || !strings.Contains(string(warned), "too old") {
+		t.Errorf("with a file, got %q, %q and %v", got, warned, err)
 	}
 }
