@@ -68,8 +68,9 @@ func testFullPageIsOneSheet(f fixture) {
 		},
 		"print only": {
 			start + `<style>p{display:none;margin:0} @media print{p{display:block} nav{display:none}}</style><nav class=k></nav><p class=k></p>` + end +
-				`<script>onbeforeprint = () => document.body.insertAdjacentHTML("afterbegin", "` + block + `")</script>`,
-			body{}, 216, 2020, 0,
+				`<script>onbeforeprint = () => document.body.insertAdjacentHTML("afterbegin", "` + block + `");
+				matchMedia("print").addListener((query) => query.matches && document.body.insertAdjacentHTML("afterbegin", "` + block + `"))</script>`,
+			body{}, 216, 3020, 0,
 		},
 		"shrunk to fit": {start + `<div style="width:1020px;height:2480px"></div>` + end, body{}, 216, 2000, 0},
 	} {
@@ -94,9 +95,16 @@ func testPrintingLoadsWhatItNeeds(f fixture) {
 }
 
 func testTemplatesPrintWhatTheyReferTo(f fixture) {
+	var unusedFaces string
+	for weight := range 101 {
+		unusedFaces += fmt.Sprintf("@font-face{font-family:F;font-weight:%d;src:url(font?%[1]d)}", 600+weight)
+	}
 	f.file("/in/font", "font/ttf", font)
 	f.file("/in/back", "image/png", picture(32))
-	f.file("/in/more.css", "text/css", `@import "sheet.css"; @font-face{font-family:F;src:url(font)}`)
+	f.file("/in/more.css", "text/css", `@import "sheet.css"; .unused{background:url(gone)} `+unusedFaces+`
+		@font-face{font-family:F;src:url(gone.eot);src:url(gone.eot) format("embedded-opentype"),url(gone.woff2),url(font),url(gone.svg) format("svg")}
+		@font-face{font-family:G;src:url(garbled?font)} i{font-family:G}`)
+	f.file("/in/garbled", "image/png", "nothing")
 	f.file("/in/sheet.css", "text/css", `@import "more.css"; p{font:12px F;background:url(back) no-repeat;print-color-adjust:exact}`)
 	f.site.Handle("/sheet", http.RedirectHandler("/in/sheet.css", http.StatusFound))
 	f.site.HandleFunc("/logo", func(w http.ResponseWriter, r *http.Request) {
@@ -107,20 +115,30 @@ func testTemplatesPrintWhatTheyReferTo(f fixture) {
 	strict := harness.StartSite(f)
 	strict.HandleFunc("/strict", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'none'")
-		fmt.Fprint(w, "<p>text")
+		fmt.Fprint(w, "<title>bound</title><p>text<script>document.title = 1</script>")
 	})
-	for _, request := range []body{{"html": "text"}, {"url": strict.URL + "/strict"}} {
+	for _, request := range []body{{"html": "<title>bound</title>text"}, {"url": strict.URL + "/strict"}} {
 		request["failedResources"], request["setExtraHTTPHeaders"] = "list", body{"X-Key": "k"}
 		request["requestInterceptors"] = []body{{"pattern": "/mock$", "response": body{"body": base64.StdEncoding.EncodeToString([]byte(picture(34)))}}}
 		request["options"] = body{
 			"displayHeaderFooter": true, "margin": body{"top": 90, "bottom": 90},
 			"headerTemplate": `<link rel=preload as=font href=a><img src="` + f.site.URL + `/mock" loading=lazy><img src="` + f.site.URL + `/logo"><img src="` + f.refused("/in/back") + `">`,
-			"footerTemplate": `<link rel=stylesheet href="` + f.site.URL + `/sheet"><link rel=stylesheet href="` + f.site.URL + `/gone"><p>footer`,
+			"footerTemplate": `<link rel=stylesheet href="` + f.site.URL + `/sheet"><link rel=stylesheet href="` + f.site.URL + `/gone"><p>footer <i>more</i>
+				<img src="` + f.site.URL + `/in/garbled"><script src=a.js></script><script>/* from "./old.js" */</script><iframe src=a.html></iframe><svg><use href=a.svg#b /></svg>`,
 		}
 		got := f.must("/pdf", request)
-		f.contains(got.Body, fontName, pictured(32), pictured(33), pictured(34))
-		f.failed(got, "image /in/back egress", "stylesheet /gone 404")
+		f.contains(got.Body, fontName, pictured(32), pictured(33), pictured(34), "/Title (bound)")
+		f.failed(got, "image /in/back egress", "stylesheet /gone 404", "font /garbled?font font", "image /garbled image",
+			"script a.js footer", "document a.html footer", "other a.svg footer")
 	}
+	// The last image comes only if it does not wait for those before it.
+	stalled := "<img src=" + f.hang("/never")
+	got := f.must("/pdf", body{"html": "x", "failedResources": "list", "options": body{
+		"displayHeaderFooter": true, "margin": body{"bottom": 90}, "timeout": 8000,
+		"footerTemplate": stalled + "?1>" + stalled + "?2><img src=" + f.site.URL + "/in/back>",
+	}})
+	f.contains(got.Body, pictured(32))
+	f.failed(got, "image ?1 loading", "image ?2 loading")
 	large := f.file("/large", "image/png", strings.Repeat("x", 8<<20+1))
 	f.fails("/pdf", body{"html": "x", "options": body{"displayHeaderFooter": true, "footerTemplate": "<img src=" + large + ">"}}, 422, "page_too_large", "options.footerTemplate", "8 MiB")
 }

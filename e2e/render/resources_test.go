@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 )
@@ -67,14 +68,65 @@ func testFailedResources(f fixture) {
 			"image /moved 404", "image /reset net::", "image /app?img image", "document /frame 404", "image /logo egress", "image /secure egress",
 			"image /far 404", "fetch /data 404", "fetch /api csp")
 	})
+	f.run("that came and were of no use", func(f fixture) {
+		const digest = `integrity="sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU="`
+		f.page("/gate", "<!doctype html>log in")
+		f.file("/garbled", "image/png", "nothing")
+		f.file("/plain", "text/plain", "p{}")
+		f.file("/code", "text/javascript", "1")
+		f.file("/font", "font/ttf", font)
+		other := fixture{site: harness.StartSite(f)}
+		other.file("/garbled", "image/png", "nothing")
+		far := strings.Replace(other.page("/frame", `<img src=garbled?far>`), "127.0.0.1", "localhost", 1)
+		sheet := other.file("/sheet", "text/css", `@font-face{font-family:A;src:url(`+f.site.URL+`/garbled?font)}`)
+		page := f.page("/page", `<!doctype html><link rel=stylesheet href=plain><link rel=stylesheet href=`+sheet+`>
+			<style>@font-face{font-family:B;src:url(font)} @font-face{font-family:B;font-weight:bold;src:url(garbled?bold)}</style>
+			<p style="font-family:A;background:url(gate?back)">a<p style="font-family:B">b<b>c</b><svg><image href=gate?svg width=9 height=9 /></svg>
+			<div><template shadowrootmode=open><img src=garbled?shadow></template></div><iframe srcdoc="<img src=garbled?near>"></iframe><iframe src=`+far+`></iframe>
+			<script src=gate?classic></script><script type=module src=plain?module></script><script src=code `+digest+`></script>`)
+		f.failed(f.must("/content", body{"url": page, "failedResources": "list"}),
+			"stylesheet /plain text/css", "font ?font font", "font ?bold font", "image ?back image", "image ?svg image", "image ?shadow image",
+			"image ?near image", "image ?far image", "script ?classic page", "script ?module module", "script /code integrity")
+	})
+	f.run("that are still loading", func(f fixture) {
+		f.site.HandleFunc("/slow", func(w http.ResponseWriter, _ *http.Request) {
+			time.Sleep(time.Second)
+			fmt.Fprint(w, picture(36))
+		})
+		late := f.page("/late", `<body onload="document.body.innerHTML = '<p><img src=slow>'">`)
+		f.contains(f.must("/pdf", body{"url": late, "waitForSelector": body{"selector": "p"}, "failedResources": "fail"}).Body, pictured(36))
+		hurried := body{"html": "<img src=" + f.hang("/never") + ">", "gotoOptions": body{"waitUntil": "domcontentloaded"}, "failedResources": "list"}
+		f.failed(f.must("/screenshot", hurried), "image /never loading")
+	})
+	f.run("but not on a page that is whole", func(f fixture) {
+		f.page("/font", font)
+		f.page("/image", picture(37))
+		f.page("/sheet", "p{font-family:A,B}")
+		f.page("/code", `new Image().src = "beacon"`)
+		f.page("/beacon", "ok")
+		f.file("/pixel", "image/gif", "")
+		f.page("/first", `<img src=gone onerror="location = 'beacon'">`)
+		page := f.page("/page", `<link rel=prefetch href=next><link rel=stylesheet href=sheet><link rel=stylesheet href=off disabled integrity=sha256-x>
+			<style>@font-face{font-family:A;src:url(none.woff2),url(font)}</style><script src=code></script>
+			<p style="background:url(image)">a<img src=pixel width=1 height=1><iframe src=first></iframe>`)
+		f.contains(f.must("/pdf", body{"url": page, "failedResources": "fail"}).Body, fontName)
+		f.must("/content", body{"html": "<script src=a.js></script>", "setJavaScriptEnabled": false, "failedResources": "fail"})
+		f.file("/a.xsl", "text/xsl", `<stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform"><template match="/"><html xmlns="">styled</html></template></stylesheet>`)
+		feed := f.file("/feed", "application/xml", `<?xml-stylesheet type="text/xsl" href="a.xsl"?><a/>`)
+		f.must("/screenshot", body{"url": feed, "gotoOptions": body{"waitUntil": "load"}, "failedResources": "fail"})
+	})
 	f.run("as mixed content", func(f fixture) {
 		page := body{"pattern": "^https:", "response": body{"contentType": "text/html", "body": "<script src=http://a.test/a.js></script>"}}
 		f.failed(f.must("/content", body{"url": "https://a.test/", "requestInterceptors": []body{page}, "failedResources": "list"}), "script /a.js mixed-content")
 	})
 	f.run("that markup has no address for", func(f fixture) {
 		f.failed(f.must("/screenshot", body{"failedResources": "list", "html": `<link rel=stylesheet href=a.css><script src=a.js></script>
-			<style>@import "b.css"; @font-face{font-family:A;src:url(a.ttf)} p{font-family:A;background:url(b.png)}</style><p>a<img src=größe.png>`}),
-			"stylesheet a.css absolute", "script a.js absolute", "stylesheet b.css absolute", "font a.ttf absolute", "image b.png absolute", "image größe.png absolute")
+			<style>@import "b.css"; @font-face{font-family:A;src:url(a.ttf)} p{font-family:A;background:url(b.png)}</style><p>a<img src=größe.png>
+			<iframe src=a.html></iframe><object data=a.svg></object><video poster=c.png></video><svg><use href=b.svg#a /></svg><img srcset="d.png 1x">
+			<picture><source srcset=e.png><img></picture><style>p::before{content:url(f.png)}</style><link rel=preload as=style href=c.css>`}),
+			"stylesheet a.css absolute", "script a.js absolute", "stylesheet b.css absolute", "font a.ttf absolute", "image b.png absolute", "image größe.png absolute",
+			"document a.html absolute", "document a.svg absolute", "image c.png absolute", "other b.svg absolute", "image d.png absolute",
+			"image e.png absolute", "image f.png absolute", "stylesheet c.css absolute")
 	})
 	f.run("but not what was done without on purpose", func(f fixture) {
 		f.site.HandleFunc("/pixel", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
@@ -150,14 +202,16 @@ func testJobsAndMCPTellOfGaps(f fixture) {
 func testInterceptorsTakeBase64(f fixture) {
 	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 	got := f.must("/pdf", body{
-		"url": f.page("/page", `<link rel=stylesheet href=sheet><p>text<img src=logo>`), "failedResources": "fail",
+		"url": f.page("/page", `<link rel=stylesheet href=sheet><p>text<img src=logo>
+			<script>fetch("rows").then((r) => r.text()).then((text) => { document.title = text })</script>`), "failedResources": "fail",
 		"requestInterceptors": []body{
 			{"pattern": "/sheet$", "response": body{"contentType": "text/css", "body": encode(`@font-face{font-family:F;src:url(font)} p{font-family:F}`)}},
+			{"pattern": "/rows$", "response": body{"contentType": "application/csv", "body": "stub"}},
 			{"pattern": "/font$", "response": body{"body": encode(font)}},
 			{"pattern": "/logo$", "response": body{"contentType": "image/png", "body": encode(picture(35))}},
 		},
 	})
-	f.contains(got.Body, fontName, pictured(35))
+	f.contains(got.Body, fontName, pictured(35), "/Title (stub)")
 }
 
 func testURLBeatsHTML(f fixture) {

@@ -147,7 +147,7 @@ func (t *Tab) emulate(ctx context.Context) (err error) {
 	if !l.scripted() {
 		sendEverywhere(emulation.CommandSetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
 	}
-	if len(l.ScriptTags)+len(l.StyleTags) > 0 || t.mark != "" {
+	if len(l.ScriptTags)+len(l.StyleTags) > 0 {
 		send(page.CommandSetBypassCSP, page.SetBypassCSPParams{Enabled: true})
 	}
 	if len(l.Headers) > 0 {

@@ -2,7 +2,6 @@ package render
 
 import (
 	"context"
-	_ "embed"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -24,9 +23,6 @@ const (
 	maxListedRunes = 300
 	maxNamed       = 3
 )
-
-//go:embed scripts/broken.mjs
-var brokenScript string
 
 // A FailedResource is something that a page asked for and did not get.
 type FailedResource struct {
@@ -66,9 +62,8 @@ var login = regexp.MustCompile(`^([^/]*//)[^/?#]*@`)
 
 // failed returns what the page lacks as it stands, or fails if its request would rather have that.
 func (t *Tab) failed(ctx context.Context) (Failed, error) {
-	var broken []FailedResource
-	// What was captured is still good if the page has moved on since.
-	if err := t.Run(ctx, brokenScript, &broken, maxFollowed, maxKeyBytes, t.load.RejectTypes); err != nil && !fault.PageError.Is(err) {
+	broken, err := t.inspect(ctx)
+	if err != nil {
 		return Failed{}, err
 	}
 	for _, part := range t.missing {

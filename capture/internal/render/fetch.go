@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/network"
@@ -17,35 +18,32 @@ import (
 // We load a file by the page's own fetch, so that it is under the page's egress policy, headers, logins and
 // interceptors. A header with a secret name marks the request, and interception lifts CORS from it alone.
 
-// fetchPatience is how long one file may take.
-const fetchPatience = 2 * overdue
-
 //go:embed scripts/fetch.mjs
 var fetchScript string
 
 // fetched is what fetchScript returns.
 type fetched struct {
-	URL     string `json:"url"` // after any redirects
-	Type    string `json:"type"`
-	Data    []byte `json:"data"`
-	Size    int    `json:"size"`
-	Failure string `json:"failure"`
+	URL      string `json:"url"` // after any redirects
+	Type     string `json:"type"`
+	Data     []byte `json:"data"`
+	TooLarge bool   `json:"tooLarge"`
+	Failure  string `json:"failure"`
 }
 
 func newMark() string { return "x-" + strings.ToLower(rand.Text()) }
 
-// fetch needs a Tab that was opened with a mark. It returns only the size of a file of over most bytes.
-func (t *Tab) fetch(ctx context.Context, address string, most int) (file *fetched, err error) {
+// fetch needs a Tab that was opened with a mark. The files of one field share maxInlinedBytes. The result is never nil.
+func (t *Tab) fetch(ctx context.Context, address, field string, patience time.Duration) (*fetched, error) {
+	file := new(fetched)
 	// A service worker would see the mark, and take the request out of our sight.
 	if err := t.Call(ctx, network.CommandSetBypassServiceWorker, network.SetBypassServiceWorkerParams{Bypass: true}, nil); err != nil {
-		return nil, err
+		return file, err
 	}
-	file = new(fetched)
-	return file, t.Run(ctx, fetchScript, file, address, t.mark, most, fetchPatience.Milliseconds())
+	return file, t.RunUnbound(ctx, fetchScript, file, address, t.mark, field, maxInlinedBytes, patience.Milliseconds())
 }
 
-func headerOf(request *network.Request, name string) string {
-	for given, value := range request.Headers {
+func headerOf(headers network.Headers, name string) string {
+	for given, value := range headers {
 		if strings.EqualFold(given, name) {
 			return fmt.Sprint(value)
 		}
@@ -54,11 +52,11 @@ func headerOf(request *network.Request, name string) string {
 }
 
 func (t *Tab) marked(request *network.Request) bool {
-	return t.mark != "" && headerOf(request, t.mark) != ""
+	return t.mark != "" && headerOf(request.Headers, t.mark) != ""
 }
 
 func (t *Tab) markedPreflight(request *network.Request) bool {
-	return t.mark != "" && request.Method == http.MethodOptions && strings.Contains(headerOf(request, "Access-Control-Request-Headers"), t.mark)
+	return t.mark != "" && request.Method == http.MethodOptions && strings.Contains(headerOf(request.Headers, "Access-Control-Request-Headers"), t.mark)
 }
 
 // unmarked returns the headers to send, since no site may learn the mark.
@@ -77,9 +75,9 @@ func permitting(request *network.Request, headers []*fetch.HeaderEntry) []*fetch
 		return strings.HasPrefix(strings.ToLower(h.Name), "access-control-")
 	})
 	return append(headers,
-		&fetch.HeaderEntry{Name: "Access-Control-Allow-Origin", Value: cmp.Or(headerOf(request, "Origin"), "null")},
+		&fetch.HeaderEntry{Name: "Access-Control-Allow-Origin", Value: cmp.Or(headerOf(request.Headers, "Origin"), "null")},
 		&fetch.HeaderEntry{Name: "Access-Control-Allow-Credentials", Value: "true"},
-		&fetch.HeaderEntry{Name: "Access-Control-Allow-Headers", Value: headerOf(request, "Access-Control-Request-Headers")},
+		&fetch.HeaderEntry{Name: "Access-Control-Allow-Headers", Value: headerOf(request.Headers, "Access-Control-Request-Headers")},
 		&fetch.HeaderEntry{Name: "Access-Control-Max-Age", Value: "0"}, // or the page's own requests could use the permission
 	)
 }

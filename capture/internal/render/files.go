@@ -22,8 +22,6 @@ import (
 )
 
 const (
-	// filesHost is where the page finds a form's files. No name under .invalid resolves, so what escapes interception reaches nobody.
-	filesHost = "files.invalid"
 	indexPath = "/index.html"
 
 	partBody = "body"
@@ -124,11 +122,13 @@ func isHTML(at string) bool {
 }
 
 func (f *files) address() string {
-	return (&url.URL{Scheme: "http", Host: filesHost, Path: f.page}).String()
+	return (&url.URL{Scheme: "http", Host: webfile.FormHost, Path: f.page}).String()
 }
 
 // has reports whether a URL is among those of the files, though there may be no such file. f may be nil.
-func (f *files) has(address string) bool { return f != nil && engine.Origin(address).Host == filesHost }
+func (f *files) has(address string) bool {
+	return f != nil && engine.Origin(address).Host == webfile.FormHost
+}
 
 // answer serves a file's bytes as they came.
 func (f *files) answer(address string, kind network.ResourceType) *fetch.FulfillRequestParams {

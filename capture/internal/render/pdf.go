@@ -124,8 +124,7 @@ func (p *PDF) Validate() error {
 	case min(width-o.Margin.Left-o.Margin.Right, height-o.Margin.Top-o.Margin.Bottom) < 1:
 		return fault.BadRequest.Errorf(`field "options.margin" leaves no room on the paper; make it smaller`)
 	}
-	_, badTemplate := o.checkTemplates()
-	return cmp.Or(p.Load.Validate(), checkDensity(p.screen()), badTemplate)
+	return cmp.Or(p.Load.Validate(), checkDensity(p.screen()))
 }
 
 func (p *PDF) capture(ctx context.Context, tab *Tab, out *output) error {
@@ -170,5 +169,8 @@ func (o *PDFOptions) prepare(ctx context.Context, tab *Tab) error {
 			return err
 		}
 	}
-	return o.inlineTemplates(ctx, tab)
+	if err := o.inlineTemplates(ctx, tab); err != nil {
+		return err
+	}
+	return tab.awaitLoads(ctx)
 }

@@ -32,7 +32,6 @@ type printer struct {
 	params  page.PrintToPDFParams
 	longest Length // side of a sheet
 	prints  int
-	repeats int // for what printing began to load
 }
 
 func newPrinter(tab *Tab, o *PDFOptions) *printer {
@@ -53,23 +52,24 @@ func (p *printer) print(ctx context.Context) (stream cdpio.StreamHandle, err err
 	if width, height := p.options.paper(); max(width, height) > p.longest {
 		return "", fault.TooLarge.Errorf("this Chrome prints no paper over %.0f inches; lower options.width or options.height", p.longest.inches())
 	}
-	for {
-		again, err := p.loading(ctx, func() (err error) {
+	for p.prints < maxPrints-1 {
+		began, err := p.loading(ctx, func() (err error) {
 			stream, err = p.stream(ctx, p.params)
 			return err
 		})
-		if err != nil || !again {
+		if err != nil || !began {
 			return stream, err
 		}
 		if err := p.discard(ctx, stream); err != nil {
 			return "", err
 		}
 	}
+	return p.stream(ctx, p.params)
 }
 
-// loading runs print, waits for whatever that began to load, and reports whether to print again.
+// loading runs print, waits for whatever that began to load, and reports whether there was any.
 // Chrome 156 waits for lazy images, but not for the fonts and backgrounds that only print has.
-func (p *printer) loading(ctx context.Context, print func() error) (again bool, err error) {
+func (p *printer) loading(ctx context.Context, print func() error) (began bool, err error) {
 	before := p.tab.resources.count()
 	if err := print(); err != nil {
 		return false, err
@@ -78,10 +78,9 @@ func (p *printer) loading(ctx context.Context, print func() error) (again bool, 
 	if err := p.tab.Evaluate(ctx, "0", nil); err != nil {
 		return false, err
 	}
-	if p.tab.resources.count() == before || p.repeats == maxPrints-1 {
+	if p.tab.resources.count() == before {
 		return false, nil
 	}
-	p.repeats++
 	return true, p.tab.resources.settle(ctx)
 }
 

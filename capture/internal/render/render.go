@@ -87,10 +87,8 @@ func visit(ctx context.Context, e *engine.Engine, options proxy.Options, request
 				return err
 			}
 		}
-		if pdf, ok := request.(*PDF); ok {
-			if refers, _ := pdf.Options.checkTemplates(); refers {
-				tab.mark = newMark()
-			}
+		if pdf, ok := request.(*PDF); ok && pdf.Options.fetches() {
+			tab.mark = newMark()
 		}
 		if err := tab.open(ctx); err != nil {
 			return err

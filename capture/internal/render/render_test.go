@@ -18,8 +18,6 @@ func TestBadRequestIsRefusedByTheFieldsName(t *testing.T) {
 		{"content", `{"url":"a.test","html":"x"}`, "not a web address"},
 		{"content", `{"html":"x","failedResources":"ignore"}`, "failedResources"},
 		{"content", `{"html":"x","requestInterceptors":[{"pattern":"a","response":{"body":"hunter2!","bodyEncoding":"base64"}}]}`, "requestInterceptors[0].response.body"},
-		{"pdf", `{"html":"x","options":{"displayHeaderFooter":true,"headerTemplate":"<iframe src=a></iframe>"}}`, `"options.headerTemplate": Chrome loads no file for <iframe>`},
-		{"pdf", `{"html":"x","options":{"displayHeaderFooter":true,"footerTemplate":"<svg><use href='a.svg#b'/></svg>"}}`, `"options.footerTemplate": Chrome loads no file for <use>`},
 		{"content", `{"url":"example.com"}`, "https://example.com/"},
 		{"content", `{"url":"http://a.test:99999/"}`, "not a web address"},
 		{"content", `{"url":"file:///etc/hosts"}`, "not a web address"},

@@ -2,21 +2,19 @@ package render
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
-
-	"github.com/browserpool/browserpool/capture/internal/engine"
-	"github.com/browserpool/browserpool/internal/fault"
 )
 
 // docs/render.md states these.
@@ -36,6 +34,8 @@ var (
 	}
 	// shaping are those that a page cannot have meant to leave open.
 	shaping = []network.ResourceType{network.ResourceTypeImage, network.ResourceTypeFont, network.ResourceTypeStylesheet, network.ResourceTypeScript}
+
+	xsltType = regexp.MustCompile(`[/+](x[ms]l|octet-stream)$`)
 )
 
 // resources follows what a page's document loads, to know what it lacks.
@@ -47,8 +47,12 @@ type resources struct {
 	failed   map[string]failure          // by the URL that was asked for
 	statuses map[network.RequestID]int64 // of errors, as the network saw them, which comes in no order with the rest
 	excused  map[string]bool             // URLs that the request or the page did without on purpose
-	noted    int                         // counts the failures, to keep their order
-	begun    int                         // counts the loads that printing can begin: those that shape the page, but for scripts
+	thrown   map[string]FailedResource   // what Chrome has thrown away, by URL
+	kinds    map[string]string           // of the shaping loads, by their last URL
+	suspects []suspect
+	late     []FailedResource // what was loading when the page was last drawn
+	noted    int              // counts the failures, to keep their order
+	begun    int              // counts the loads that printing can begin: those that shape the page, but for scripts
 }
 
 type loading struct {
@@ -60,11 +64,16 @@ type loading struct {
 	shapes      bool
 	status      int64
 	media       string
+	mistyped    bool
 }
+
+func (l *loading) kindName() string { return strings.ToLower(string(l.kind)) }
 
 type failure struct {
 	FailedResource
 	order int
+	// frame is empty if several lack it.
+	frame cdp.FrameID
 	// via is the URL whose host the forward proxy may know more of.
 	via string
 	// unanswered is the request, if the page was shown no answer to it.
@@ -72,7 +81,10 @@ type failure struct {
 }
 
 func newResources(main cdp.FrameID) *resources {
-	return &resources{main: main, open: map[network.RequestID]*loading{}, failed: map[string]failure{}, excused: map[string]bool{}, statuses: map[network.RequestID]int64{}}
+	return &resources{
+		main: main, open: map[network.RequestID]*loading{}, failed: map[string]failure{}, excused: map[string]bool{},
+		statuses: map[network.RequestID]int64{}, thrown: map[string]FailedResource{}, kinds: map[string]string{},
+	}
 }
 
 func keyOf(address string) string {
@@ -92,11 +104,11 @@ func (r *resources) observe(event any) {
 			r.statuses[event.RequestID] = event.StatusCode
 		}
 	case *network.EventResponseReceived:
-		if l := r.open[event.RequestID]; l != nil {
-			// An answer with an error need never end, if the page doesn't read it.
-			if l.status, l.media = event.Response.Status, cmp.Or(event.Response.MimeType, "unknown"); l.status >= http.StatusBadRequest {
-				r.endLocked(event.RequestID, new(network.EventLoadingFailed))
-			}
+		r.answerLocked(event)
+	case *log.EventEntryAdded:
+		if resource, is := unusable(event.Entry); is && len(r.thrown) < maxFollowed {
+			resource.URL = keyOf(resource.URL)
+			r.thrown[resource.URL] = resource
 		}
 	case *network.EventLoadingFinished:
 		r.endLocked(event.RequestID, new(network.EventLoadingFailed))
@@ -118,6 +130,9 @@ func (r *resources) observe(event any) {
 		if event.Frame.ID == r.main {
 			clear(r.open)
 			clear(r.failed)
+			clear(r.thrown)
+			clear(r.kinds)
+			r.suspects, r.late = nil, nil
 		}
 	}
 }
@@ -126,10 +141,11 @@ func (r *resources) beginLocked(event *network.EventRequestWillBeSent) {
 	address := keyOf(event.Request.URL)
 	// Chrome itself asks for the icon, by whatever name.
 	icon := event.Type == network.ResourceTypeOther && event.Initiator != nil && event.Initiator.Type == "other"
+	prefetch := strings.HasPrefix(headerOf(event.Request.Headers, "Sec-Purpose"), "prefetch")
 	switch redirected := r.open[event.RequestID]; {
 	case redirected != nil:
 		redirected.last = address
-	case icon, slices.Contains(unseen, event.Type), event.Type == network.ResourceTypeDocument && event.FrameID == r.main, len(r.open) >= maxFollowed:
+	case icon, prefetch, slices.Contains(unseen, event.Type), event.Type == network.ResourceTypeDocument && event.FrameID == r.main, len(r.open) >= maxFollowed:
 	default:
 		// A worker's script has no loader, and ends out of our sight.
 		shapes := slices.Contains(shaping, event.Type) && event.LoaderID != ""
@@ -137,6 +153,30 @@ func (r *resources) beginLocked(event *network.EventRequestWillBeSent) {
 		if shapes && event.Type != network.ResourceTypeScript && !strings.HasPrefix(address, "data:") {
 			r.begun++
 		}
+	}
+}
+
+func (r *resources) answerLocked(event *network.EventResponseReceived) {
+	l, response := r.open[event.RequestID], event.Response
+	if l == nil {
+		return
+	}
+	if l.kind == network.ResourceTypeDocument && response.Status != http.StatusNoContent { // it takes the place of the frame's last one
+		maps.DeleteFunc(r.open, func(_ network.RequestID, other *loading) bool { return other.frame == l.frame && other != l })
+		maps.DeleteFunc(r.failed, func(_ string, f failure) bool { return f.frame == l.frame })
+		r.suspects = slices.DeleteFunc(r.suspects, func(s suspect) bool { return s.frame == l.frame })
+	}
+	l.status, l.media = response.Status, cmp.Or(response.MimeType, "unknown")
+	l.mistyped = l.shapes && mistyped(l.kind, headerOf(response.Headers, "Content-Type"))
+	// A camera's stream has no end, and Chrome 156 tells of none for an XSLT sheet.
+	if strings.HasPrefix(l.media, "multipart/") || l.kind == network.ResourceTypeStylesheet && xsltType.MatchString(l.media) {
+		l.shapes = false
+	}
+	if l.shapes && len(r.kinds) < maxFollowed {
+		r.kinds[l.last] = l.kindName()
+	}
+	if l.status >= http.StatusBadRequest { // such an answer need never end, if the page doesn't read it
+		r.endLocked(event.RequestID, new(network.EventLoadingFailed))
 	}
 }
 
@@ -148,7 +188,7 @@ func (r *resources) endLocked(id network.RequestID, how *network.EventLoadingFai
 	}
 	delete(r.open, id)
 	fail := func(reason, via string) {
-		f := failure{FailedResource: FailedResource{l.url, strings.ToLower(string(l.kind)), reason}, via: via}
+		f := failure{FailedResource: FailedResource{l.url, l.kindName(), reason}, via: via, frame: l.frame}
 		if l.media == "" {
 			f.unanswered = id
 		}
@@ -163,8 +203,6 @@ func (r *resources) endLocked(id network.RequestID, how *network.EventLoadingFai
 		fail("blocked by CORS: "+string(how.CorsErrorStatus.CorsError), l.last)
 	case how.BlockedReason != "":
 		fail("blocked: "+string(how.BlockedReason), "")
-	case l.media == "text/html" && (l.kind == network.ResourceTypeStylesheet || l.kind == network.ResourceTypeFont):
-		fail("the answer is a web page", "")
 	case how.ErrorText != "" && !how.Canceled:
 		fail(how.ErrorText, l.last)
 	case how.Canceled, l.status == http.StatusNoContent:
@@ -172,6 +210,9 @@ func (r *resources) endLocked(id network.RequestID, how *network.EventLoadingFai
 		fail("", "")
 	case l.method == http.MethodGet: // a later try has made up for an earlier one
 		delete(r.failed, l.url)
+		if l.mistyped && len(r.suspects) < maxSuspects {
+			r.suspects = append(r.suspects, suspect{l.url, l.kindName(), id, l.frame})
+		}
 	}
 }
 
@@ -181,10 +222,14 @@ func statusReason(status int64) string {
 
 // failLocked keeps the first reason for a URL. One with no reason is no failure, and only keeps the URL's place.
 func (r *resources) failLocked(f failure) {
-	if r.failed[f.URL].Reason == "" && len(r.failed) < maxFollowed {
+	switch known := r.failed[f.URL]; {
+	case known.Reason == "" && len(r.failed) < maxFollowed:
 		r.noted++
 		f.order = r.noted
 		r.failed[f.URL] = f
+	case known.Reason != "" && known.frame != f.frame:
+		known.frame = ""
+		r.failed[f.URL] = known
 	}
 }
 
@@ -213,7 +258,14 @@ func (r *resources) excuseLocked(key string) {
 	}
 }
 
+func (r *resources) suspectsOf(frame cdp.FrameID) []suspect {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(r.suspects), func(s suspect) bool { return s.frame != frame })
+}
+
 // failures returns those so far, in order, and then those of broken that the network has not told of.
+// One of broken that has no reason is not missed.
 func (r *resources) failures(broken []FailedResource) []failure {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -229,45 +281,27 @@ func (r *resources) failures(broken []FailedResource) []failure {
 			all[resource.URL] = failure{FailedResource: resource, order: r.noted + len(all) + 1}
 		}
 	}
+	for _, resource := range r.late {
+		add(resource)
+	}
 	for _, l := range r.open {
-		if l.shapes && time.Since(l.began) >= overdue && !strings.HasPrefix(l.media, "multipart/") {
-			add(FailedResource{l.url, strings.ToLower(string(l.kind)), "still loading"})
+		if l.shapes && time.Since(l.began) >= overdue {
+			add(l.unfinished())
 		} else if l.shapes {
 			add(FailedResource{URL: l.url})
 		}
 	}
 	for _, resource := range broken {
-		resource.URL = keyOf(resource.URL)
+		if resource.URL = keyOf(resource.URL); resource.Reason == "" {
+			all[resource.URL] = failure{}
+		}
+		add(resource)
+	}
+	for _, key := range slices.Sorted(maps.Keys(r.thrown)) {
+		resource := r.thrown[key]
+		resource.Kind = cmp.Or(resource.Kind, r.kinds[key], "fetch")
 		add(resource)
 	}
 	maps.DeleteFunc(all, func(key string, f failure) bool { return f.Reason == "" || r.excused[key] })
 	return slices.SortedFunc(maps.Values(all), func(a, b failure) int { return a.order - b.order })
-}
-
-// count returns how many loads of the kinds that printing can begin there have been.
-func (r *resources) count() int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.begun
-}
-
-// settle waits for each load that shapes the page, and has begun by now, to end or be overdue. It leaves ctx some time.
-func (r *resources) settle(ctx context.Context) error {
-	patient, cancel := withReserve(ctx)
-	defer cancel()
-	now := time.Now()
-	err := engine.Poll(patient, func() (bool, error) {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		for _, l := range r.open {
-			if l.shapes && l.began.Before(now) && time.Since(l.began) < overdue {
-				return false, nil
-			}
-		}
-		return true, nil
-	})
-	if fault.Timeout.Is(err) {
-		return context.Cause(ctx)
-	}
-	return err
 }

@@ -90,6 +90,9 @@ func (s *Screenshot) capture(ctx context.Context, tab *Tab, out *output) error {
 			return err
 		}
 	}
+	if err := tab.awaitLoads(ctx); err != nil {
+		return err
+	}
 	var image []byte
 	err := tab.withReader(ctx, reader.AllFrames, func(r *reader.Reader) (err error) {
 		image, err = r.Picture(ctx, shot, s.Selector)

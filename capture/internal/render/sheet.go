@@ -44,25 +44,29 @@ var (
 
 // printOneSheet returns the whole PDF, since only that shows how many sheets it has.
 func (p *printer) printOneSheet(ctx context.Context) ([]byte, error) {
+	// The page's media queries then change once, and not for each print.
+	if err := p.tab.Call(ctx, emulation.CommandSetEmulatedMedia, emulation.SetEmulatedMediaParams{Media: cmp.Or(p.tab.load.MediaType, "print")}, nil); err != nil {
+		return nil, err
+	}
 	width, height, err := p.choosePaper(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for range maxPrints {
-		var pdf []byte
-		again, err := p.loading(ctx, func() error {
-			guess, least, err := p.hold(ctx, width, height)
-			if err == nil {
-				err = p.fit(ctx, width, guess, least)
-			}
-			if err == nil {
-				params := p.params
-				params.PageRanges = ""
-				pdf, err = p.whole(ctx, params)
-			}
+		var guess, least Length
+		_, err := p.loading(ctx, func() (err error) {
+			guess, least, err = p.hold(ctx, width, height)
 			return err
 		})
-		if err != nil || bytes.Count(pdf, sheetMark) == 1 && !again {
+		if err == nil {
+			_, err = p.loading(ctx, func() error { return p.fit(ctx, width, guess, least) })
+		}
+		if err != nil {
+			return nil, err
+		}
+		params := p.params
+		params.PageRanges = ""
+		if pdf, err := p.whole(ctx, params); err != nil || bytes.Count(pdf, sheetMark) == 1 {
 			return pdf, err
 		}
 	}
@@ -115,9 +119,6 @@ func (p *printer) hold(ctx context.Context, width, height Length) (guess, least 
 	scale, margin := Length(cmp.Or(p.params.Scale, 1)), p.options.Margin
 	inside := func(outside, margins Length) int64 { return min(max(int64((outside-margins)/scale), 1), tallScreen) }
 	across, down := inside(width, margin.Left+margin.Right), inside(height, margin.Top+margin.Bottom)
-	if err := p.tab.Call(ctx, emulation.CommandSetEmulatedMedia, emulation.SetEmulatedMediaParams{Media: cmp.Or(p.tab.load.MediaType, "print")}, nil); err != nil {
-		return 0, 0, err
-	}
 	for _, step := range []struct {
 		name   string
 		height int64

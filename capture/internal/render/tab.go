@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/log"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
 	"github.com/browserpool/browserpool/capture/internal/reader"
@@ -34,6 +35,10 @@ type Tab struct {
 func (t *Tab) open(ctx context.Context) error {
 	t.resources = newResources(cdp.FrameID(t.ID()))
 	t.Listen(t.resources.observe)
+	// Unlike Runtime, this domain hears nothing of the page's console, so the page can't tell that it is on.
+	if err := t.Everywhere(ctx, log.CommandEnable, nil); err != nil {
+		return err
+	}
 	for _, step := range []func(context.Context) error{t.emulate, t.setCookies, t.intercept, t.arrive} {
 		if err := step(ctx); err != nil {
 			return err

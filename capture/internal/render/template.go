@@ -1,15 +1,14 @@
 package render
 
 import (
-	"cmp"
 	"context"
 	_ "embed"
 	"encoding/base64"
 	"net/url"
+	"slices"
 
 	"github.com/chromedp/cdproto/network"
 
-	"github.com/browserpool/browserpool/capture/internal/engine"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/webfile"
 )
@@ -17,13 +16,7 @@ import (
 // Chrome 156 draws a header or footer at once, in a page that can load nothing. A link there fails the printing.
 // An img may be a data URL; a font or a background must also be in the renderer's cache already.
 
-// docs/render.md states these. They are for each template.
-const (
-	maxInlinedFiles = 100
-	maxInlinedBytes = 8 << 20
-	// noImage stands for a file that did not load.
-	noImage = "data:,"
-)
+const noImage = "data:,"
 
 //go:embed scripts/cache.mjs
 var cacheScript string
@@ -42,102 +35,152 @@ func (o *PDFOptions) templates() []template {
 	return []template{{"options.headerTemplate", &o.HeaderTemplate}, {"options.footerTemplate", &o.FooterTemplate}}
 }
 
-// checkTemplates refuses what no inlining makes print, and reports whether they have anything that it does.
-func (o *PDFOptions) checkTemplates() (refers bool, err error) {
+// fetches reports whether the templates have anything to fetch.
+func (o *PDFOptions) fetches() (fetches bool) {
 	for _, t := range o.templates() {
 		webfile.HTML(*t.markup, new(url.URL), func(r webfile.Reference) string {
-			if r.Kind == webfile.Image || r.Kind == webfile.Font || r.Kind == webfile.Stylesheet {
-				refers = true
-			} else if err == nil {
-				err = fault.BadRequest.Errorf("field %q: Chrome loads no file for <%s> in a header or footer; take it out, or show the file with <img>", t.field, cmp.Or(r.Element, "script"))
+			fetches = fetches || printable(r) && !embedded(r)
+			return ""
+		})
+	}
+	return fetches
+}
+
+// idle reports whether a reference would load nothing that shows, even in an ordinary page that ran no scripts.
+func idle(r webfile.Reference) bool {
+	return r.Element == webfile.Preload || r.Kind == webfile.Script && r.Element == ""
+}
+
+func printable(r webfile.Reference) bool {
+	return !idle(r) && (r.Kind == webfile.Image || r.Kind == webfile.Font || r.Kind == webfile.Stylesheet)
+}
+
+func embedded(r webfile.Reference) bool {
+	return r.URL.Scheme == "data" && r.Kind != webfile.Stylesheet
+}
+
+// optional reports whether a reference is from a CSS rule, which may apply to nothing.
+func optional(r webfile.Reference) bool { return r.Element == "" && r.Kind != webfile.Stylesheet }
+
+// absent returns what stands for a file that is done without.
+func absent(r webfile.Reference) string {
+	if r.Kind == webfile.Font {
+		return ""
+	}
+	return noImage
+}
+
+// An inliner puts what the templates refer to into them.
+type inliner struct {
+	tab       *Tab
+	templates []template
+	base      *url.URL
+	fetcher   *fetcher
+}
+
+// inlineTemplates leaves out what the templates need and cannot have, as a failed resource.
+func (o *PDFOptions) inlineTemplates(ctx context.Context, tab *Tab) error {
+	in := &inliner{tab, o.templates(), webfile.Resolve(new(url.URL), tab.Response().URL), newFetcher(ctx, tab)}
+	defer in.fetcher.close()
+	for _, t := range in.templates {
+		webfile.HTML(*t.markup, in.base, func(r webfile.Reference) string {
+			if in.wants(r) && !optional(r) {
+				in.fetcher.start(t.field, r)
 			}
 			return ""
 		})
 	}
-	return refers, err
+	if err := in.rehearse(ctx); err != nil {
+		return err
+	}
+	var fonts, images, imageNames []string
+	markups, err := in.rewrite(func(_ string, r webfile.Reference) string {
+		address, name := r.Text, r.Text
+		if !embedded(r) {
+			file := in.take(r)
+			if file == nil {
+				return absent(r)
+			}
+			address, name = "data:"+file.Type+";base64,"+base64.StdEncoding.EncodeToString(file.Data), addressOf(r)
+		}
+		if r.Kind == webfile.Font {
+			fonts = append(fonts, address)
+		} else {
+			images, imageNames = append(images, address), append(imageNames, name)
+		}
+		return address
+	})
+	for i, markup := range markups {
+		*in.templates[i].markup = markup
+	}
+	if err != nil || len(fonts)+len(images) == 0 {
+		return err
+	}
+	var garbled []bool
+	err = tab.RunUnbound(ctx, cacheScript, &garbled, fonts, images)
+	for i, name := range imageNames[:min(len(imageNames), len(garbled))] {
+		if garbled[i] && name != noImage {
+			tab.resources.fail(FailedResource{name, string(webfile.Image), "not an image"})
+		}
+	}
+	return err
 }
 
-// inlineTemplates puts what the templates refer to into them. What does not load is left out, as a failed resource.
-func (o *PDFOptions) inlineTemplates(ctx context.Context, tab *Tab) error {
-	base := webfile.Resolve(new(url.URL), tab.Response().URL)
-	for _, t := range o.templates() {
-		in := &inliner{ctx: ctx, tab: tab, field: t.field, files: map[string]*fetched{}, open: map[string]bool{}}
-		*t.markup = webfile.HTML(*t.markup, base, in.visit)
-		if in.err == nil && len(in.fonts)+len(in.images) > 0 {
-			in.err = tab.Run(ctx, cacheScript, nil, in.fonts, in.images)
-		}
-		if in.err != nil {
-			return in.err
-		}
-	}
-	return nil
+func (in *inliner) wants(r webfile.Reference) bool {
+	return printable(r) && !embedded(r) && !in.tab.load.rejects(network.ResourceType(r.Kind))
 }
 
-// An inliner lasts for one template.
-type inliner struct {
-	ctx   context.Context
-	tab   *Tab
-	field string
-
-	files         map[string]*fetched // by URL; nil if it did not load
-	open          map[string]bool     // the sheets that are being read, which may import each other
-	bytes         int
-	fonts, images []string // data URLs
-	err           error
-}
-
-func (in *inliner) visit(r webfile.Reference) string {
-	address := r.Text
-	if r.URL.Scheme != "data" || r.Kind == webfile.Stylesheet {
-		file := in.load(r)
-		switch {
-		case r.Kind == webfile.Stylesheet && (file == nil || in.open[file.URL]):
-			return ""
-		case r.Kind == webfile.Stylesheet:
-			in.open[file.URL] = true
-			defer delete(in.open, file.URL)
-			return webfile.CSS(webfile.Text(file.Data), webfile.Resolve(r.URL, file.URL), in.visit)
-		case file == nil:
-			return noImage
-		}
-		address = "data:" + file.Type + ";base64," + base64.StdEncoding.EncodeToString(file.Data)
-	}
-	if r.Kind == webfile.Font {
-		in.fonts = append(in.fonts, address)
-	} else {
-		in.images = append(in.images, address)
-	}
-	return address
-}
-
-// load returns nil for a file that is to be done without.
-func (in *inliner) load(r webfile.Reference) *fetched {
-	if in.err != nil || in.tab.load.rejects(network.ResourceType(r.Kind)) {
-		return nil
-	}
-	r.URL.User = nil // which fetch refuses; Chrome remembers the page's own login
-	address := r.URL.String()
-	if engine.Origin(address).Host == "" && r.URL.Scheme != "data" {
-		in.tab.resources.fail(FailedResource{r.Text, string(r.Kind), "not an absolute web address; make it one, or send the file with the page"})
-		return nil
-	}
-	file, known := in.files[address]
-	if !known {
-		if file, in.err = in.tab.fetch(in.ctx, address, maxInlinedBytes-in.bytes); in.err != nil {
-			return nil
-		}
-		if file.Failure != "" {
-			in.tab.resources.fail(FailedResource{address, string(r.Kind), file.Failure})
-			file = nil
-		}
-		in.files[address] = file
-	}
-	if file != nil {
-		in.bytes += file.Size
-	}
-	if in.bytes > maxInlinedBytes || len(in.files) > maxInlinedFiles {
-		in.err = fault.TooLarge.Errorf("field %q refers to over %d files or %d MiB; give it a style sheet of its own, and smaller images", in.field, maxInlinedFiles, maxInlinedBytes>>20)
+// take waits for a file. It returns nil for one that nothing has asked for, or that has failed.
+func (in *inliner) take(r webfile.Reference) *fetched {
+	file := in.fetcher.await(r)
+	if file != nil && file.Failure != "" {
+		in.tab.resources.fail(FailedResource{addressOf(r), string(r.Kind), file.Failure})
 		return nil
 	}
 	return file
+}
+
+// rewrite returns the templates with their style sheets in them, and with what place returns for each image and font.
+func (in *inliner) rewrite(place func(field string, r webfile.Reference) string) (markups []string, err error) {
+	for _, t := range in.templates {
+		var open []string // the sheets that are being read, which may import each other
+		var visit webfile.Visitor
+		room := maxInlinedBytes // a file takes it each time that it is named
+		visit = func(r webfile.Reference) string {
+			switch {
+			case room < 0, idle(r):
+				return ""
+			case !printable(r):
+				if !in.tab.load.rejects(network.ResourceType(r.Kind)) {
+					in.tab.resources.fail(FailedResource{addressOf(r), string(r.Kind), "Chrome loads no file for <" + r.Element + "> in a header or footer"})
+				}
+				return ""
+			case r.Kind != webfile.Stylesheet:
+				address := place(t.field, r)
+				if !embedded(r) && len(address) > len(noImage) {
+					room -= base64.StdEncoding.DecodedLen(len(address))
+				}
+				return address
+			case !in.wants(r):
+				return ""
+			}
+			in.fetcher.start(t.field, r)
+			file := in.take(r)
+			if file == nil || slices.Contains(open, file.URL) {
+				return ""
+			}
+			room -= len(file.Data)
+			open = append(open, file.URL)
+			defer func() { open = open[:len(open)-1] }()
+			return webfile.CSS(webfile.Text(file.Data), webfile.Resolve(r.URL, file.URL), visit)
+		}
+		if markups = append(markups, webfile.HTML(*t.markup, in.base, visit)); room < 0 {
+			return nil, errTemplateTooLarge(t.field)
+		}
+	}
+	return markups, in.fetcher.failure()
+}
+
+func errTemplateTooLarge(field string) error {
+	return fault.TooLarge.Errorf("field %q needs over %d files or %d MiB; give it a style sheet of its own, and smaller images", field, maxInlinedFiles, maxInlinedBytes>>20)
 }

@@ -1,11 +1,14 @@
 /**
- * Loads a file, and returns it in base64. Of one that is too large it returns only a size.
+ * Loads a file, and returns it in base64.
  * @param {string} url
  * @param {string} mark the name of a header to send
- * @param {number} most bytes to read
+ * @param {string} group
+ * @param {number} most bytes to read of all the files of the group
  * @param {number} patience in milliseconds
  */
-export default async function (url, mark, most, patience) {
+export default async function (url, mark, group, most, patience) {
+  const world = /** @type {{spent?: Record<string, number>}} */ (globalThis);
+  world.spent ??= {};
   try {
     const response = await fetch(url, {
       headers: { [mark]: "1" },
@@ -15,14 +18,14 @@ export default async function (url, mark, most, patience) {
     });
     const type = response.headers.get("content-type")?.split(";")[0] ?? "";
     if (!response.ok) return { failure: `status ${response.status}` };
-    if (type === "text/html") return { failure: "the answer is a web page" };
     let bytes = "";
     const reader = response.body?.getReader();
     for (let read = await reader?.read(); read?.value; read = await reader?.read()) {
+      world.spent[group] = (world.spent[group] ?? 0) + read.value.length;
+      if (world.spent[group] > most) return { tooLarge: true };
       for (const byte of read.value) bytes += String.fromCharCode(byte);
-      if (bytes.length > most) return { size: bytes.length };
     }
-    return { url: response.url, type, data: btoa(bytes), size: bytes.length };
+    return { url: response.url, type, data: btoa(bytes) };
   } catch (error) {
     return { failure: error instanceof DOMException ? "still loading" : "it could not be loaded" };
   }
