@@ -77,7 +77,7 @@ func testFailedResources(f fixture) {
 		f.file("/font", "font/ttf", font)
 		other := fixture{site: harness.StartSite(f)}
 		other.file("/garbled", "image/png", "nothing")
-		far := strings.Replace(other.page("/frame", `<img src=garbled?far>`), "127.0.0.1", "localhost", 1)
+		far := strings.Replace(other.page("/frame", `<img src=garbled?far><style>@font-face{font-family:C;src:url(garbled?remote)}</style><p style="font-family:C">c`), "127.0.0.1", "localhost", 1)
 		sheet := other.file("/sheet", "text/css", `@font-face{font-family:A;src:url(`+f.site.URL+`/garbled?font)}`)
 		page := f.page("/page", `<!doctype html><link rel=stylesheet href=plain><link rel=stylesheet href=`+sheet+`>
 			<style>@font-face{font-family:B;src:url(font)} @font-face{font-family:B;font-weight:bold;src:url(garbled?bold)}</style>
@@ -86,7 +86,7 @@ func testFailedResources(f fixture) {
 			<script src=gate?classic></script><script type=module src=plain?module></script><script src=code `+digest+`></script>`)
 		f.failed(f.must("/content", body{"url": page, "failedResources": "list"}),
 			"stylesheet /plain text/css", "font ?font font", "font ?bold font", "image ?back image", "image ?svg image", "image ?shadow image",
-			"image ?near image", "image ?far image", "script ?classic page", "script ?module module", "script /code integrity")
+			"image ?near image", "image ?far image", "font ?remote font", "script ?classic page", "script ?module module", "script /code integrity")
 	})
 	f.run("that are still loading", func(f fixture) {
 		f.site.HandleFunc("/slow", func(w http.ResponseWriter, _ *http.Request) {

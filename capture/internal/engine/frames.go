@@ -9,6 +9,7 @@ import (
 	"github.com/chromedp/cdproto/dom"
 	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/inspector"
+	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
@@ -28,6 +29,12 @@ type Frame struct {
 
 // Main returns the page's own frame.
 func (p *Page) Main() Frame { return Frame{p.attachment, p, p.frame} }
+
+// Frames returns the main frame, and then those within it in no order.
+func (p *Page) Frames() []Frame { return append([]Frame{p.Main()}, p.subframes()...) }
+
+// ID is the frame's name in events.
+func (f Frame) ID() cdp.FrameID { return f.id }
 
 // Child returns the frame that one of f's elements holds, if it holds one.
 func (f Frame) Child(ctx context.Context, element runtime.RemoteObjectID) (child Frame, holds bool, err error) {
@@ -123,7 +130,7 @@ func (p *Page) noteRemoteLocked(remote *attachment, event any) bool {
 		remote.end(errPageCrashed)
 	case *inspector.EventDetached:
 		remote.end(errPageClosed)
-	case *fetch.EventRequestPaused, *fetch.EventAuthRequired,
+	case *log.EventEntryAdded, *fetch.EventRequestPaused, *fetch.EventAuthRequired,
 		*network.EventRequestWillBeSent, *network.EventResponseReceived, *network.EventLoadingFinished, *network.EventLoadingFailed:
 		return true
 	}

@@ -101,7 +101,7 @@ func (p *Page) Broken() bool {
 	return errors.Is(cause, errPageCrashed) || errors.Is(cause, errPageTooLarge)
 }
 
-// Listen passes the page's further events to fn, in order, with the requests of its frames from other sites.
+// Listen passes the page's further events to fn, in order, with the requests and log entries of its frames from other sites.
 // fn must not block or send a command; see Go.
 func (p *Page) Listen(fn func(event any)) {
 	p.mu.Lock()
