@@ -113,10 +113,6 @@ func (j *Jobs) submitJob(w http.ResponseWriter, r *http.Request, tenant string) 
 	if err != nil {
 		return err
 	}
-	if request, ok := order.Request.(jobRequest); ok {
-		request.Fields = request.Fields.unquoted(request.Format)
-		order.Request = request
-	}
 	fingerprint := fmt.Sprintf("%x", sha256.Sum256(append([]byte(query.Encode()+"\n"), body...)))
 	job, err := j.jobs.Submit(r.Context(), order, r.Header.Get("Idempotency-Key"), fingerprint)
 	if err != nil {

@@ -70,18 +70,6 @@ type jobRequest struct {
 	FailedResources string `json:"failedResources,omitempty"`
 }
 
-// trim leaves among a valid render's Fields only what a node of any release must heed.
-func (r *jobRequest) trim(hasURL bool) {
-	if hasURL {
-		delete(r.Fields, "html")
-	}
-	var mode string
-	if json.Unmarshal(r.Fields["failedResources"], &mode) == nil && mode != render.FailIfFailed {
-		r.FailedResources = mode
-		delete(r.Fields, "failedResources")
-	}
-}
-
 // parseJob refuses all that the format's own route would refuse before it queued.
 func (j *Jobs) parseJob(body []byte, query url.Values, options proxy.Options) (order jobs.Order, err error) {
 	var own jobFields
@@ -116,7 +104,7 @@ func (j *Jobs) parseJob(body []byte, query url.Values, options proxy.Options) (o
 		_, err = script.Parse(rest.encode())
 	default:
 		err = checkRenders(request.Format, rest, order.URLs)
-		request.trim(order.URLs[0] != "")
+		request.fitAnyNode(order.URLs[0] != "")
 	}
 	if err != nil || own.Webhook == "" {
 		return order, err

@@ -11,6 +11,7 @@ import (
 func TestAStoredJobHasOnlyFieldsThatAnyNodeMustHeed(t *testing.T) {
 	for body, want := range map[string]string{
 		`{"url":"http://a.test","html":"x","failedResources":"list"}`: `{}`,
+		`{"html":"x","viewport":{"height":"600","width":"800"}}`:      `{"html":"x","viewport":{"height":600,"width":800}}`,
 		`{"html":"x","failedResources":"fail"}`:                       `{"failedResources":"fail","html":"x"}`,
 	} {
 		order, err := new(Jobs).parseJob([]byte(body), url.Values{}, proxy.Options{})
