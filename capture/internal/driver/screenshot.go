@@ -62,11 +62,9 @@ func (d *Driver) Screenshot(ctx context.Context, p ScreenshotParams) (Screenshot
 
 // picture takes a screenshot, and again if the page navigates under it.
 func (t *tab) picture(ctx context.Context, shot engine.Shot) (picture []byte, err error) {
-	err = engine.Poll(ctx, func() (_ bool, err error) {
-		r := reader.New(t.Page, reader.AllFrames)
-		defer r.Close(ctx)
+	err = t.look(ctx, reader.AllFrames, func(r *reader.Reader) (err error) {
 		picture, err = r.Picture(ctx, shot, "")
-		return true, err
+		return err
 	})
 	return picture, err
 }

@@ -9,17 +9,22 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/reader"
 )
 
-// look passes a reader of the active tab to read, and again if the page navigates under it.
+// look passes a reader of the tab to read, and again if the page navigates under it.
+func (t *tab) look(ctx context.Context, frames reader.Frames, read func(*reader.Reader) error) error {
+	return engine.Poll(ctx, func() (bool, error) {
+		r := reader.New(t.Page, frames)
+		defer r.Close(ctx)
+		return true, read(r)
+	})
+}
+
+// look is that of the active tab.
 func (d *Driver) look(ctx context.Context, frames reader.Frames, read func(*tab, *reader.Reader) error) error {
 	t, err := d.tab(ctx)
 	if err != nil {
 		return err
 	}
-	return engine.Poll(ctx, func() (bool, error) {
-		r := reader.New(t.Page, frames)
-		defer r.Close(ctx)
-		return true, read(t.tab, r)
-	})
+	return t.look(ctx, frames, func(r *reader.Reader) error { return read(t.tab, r) })
 }
 
 // text returns what the active tab says, and what is missing from that.

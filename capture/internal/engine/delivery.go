@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
@@ -69,16 +70,25 @@ func (all deliveries) observe(event any, main cdp.FrameID) {
 	}
 }
 
-var refreshHeader = regexp.MustCompile(`(?i)^refresh: \s*(\d{1,5})[\d.]*\s*[;,]\s*\S`)
-
-func refreshOf(headers network.Headers) *time.Duration {
-	for name, value := range headers {
-		if found := refreshHeader.FindStringSubmatch(fmt.Sprintf("%s: %v", name, value)); found != nil {
-			seconds, _ := strconv.Atoi(found[1])
-			return new(time.Duration(seconds) * time.Second)
+// Header returns the value of a request's or a response's, whatever its name's case.
+func Header(headers network.Headers, name string) string {
+	for given, value := range headers {
+		if strings.EqualFold(given, name) {
+			return fmt.Sprint(value)
 		}
 	}
-	return nil
+	return ""
+}
+
+var leadsElsewhere = regexp.MustCompile(`^\s*(\d{1,5})[\d.]*\s*[;,]\s*\S`)
+
+func refreshOf(headers network.Headers) *time.Duration {
+	found := leadsElsewhere.FindStringSubmatch(Header(headers, "Refresh"))
+	if found == nil {
+		return nil
+	}
+	seconds, _ := strconv.Atoi(found[1])
+	return new(time.Duration(seconds) * time.Second)
 }
 
 // of returns one that belongs to no frame if the request is not for a document.

@@ -23,10 +23,8 @@ import (
 type Files int
 
 const (
-	// LeaveFiles leaves them to Chrome.
-	LeaveFiles Files = iota
-	// CopyFiles does too, and keeps a copy of a PDF in its [Delivery].
-	CopyFiles
+	// CopyFiles leaves them to Chrome, and keeps a copy of a PDF in its [Delivery].
+	CopyFiles Files = iota + 1
 	// ShowFiles has the main frame show an empty page in the place of a PDF that it keeps.
 	ShowFiles
 )
@@ -47,7 +45,7 @@ var (
 
 // interception is what the page has asked of Chrome's Fetch domain, which takes one set of wishes.
 type interception struct {
-	files          Files
+	files          Files // zero until it is set
 	requests, auth bool
 	paused         map[fetch.RequestID]*attachment // where each request that waits for a listener is
 }
@@ -69,13 +67,10 @@ func (p *Page) intercept(ctx context.Context, change func(*interception)) error 
 	if p.interception.requests {
 		params.Patterns = append(params.Patterns, &fetch.RequestPattern{URLPattern: "*"})
 	}
-	if p.interception.files != LeaveFiles {
+	if p.interception.files != 0 {
 		params.Patterns = append(params.Patterns, &fetch.RequestPattern{ResourceType: network.ResourceTypeDocument, RequestStage: fetch.RequestStageResponse})
 	}
 	p.mu.Unlock()
-	if params.Patterns == nil {
-		return nil
-	}
 	return p.Everywhere(ctx, fetch.CommandEnable, params)
 }
 
@@ -149,7 +144,9 @@ func (a *arrival) note(change func(*Delivery)) {
 
 func (a *arrival) tell(method string, params any) { a.browser.tell(a.attachment.id, method, params) }
 
-func (a *arrival) phrase() string { return cmp.Or(a.paused.ResponseStatusText, "OK") }
+func (a *arrival) letPass() {
+	a.tell(fetch.CommandContinueRequest, fetch.ContinueRequestParams{RequestID: a.paused.RequestID})
+}
 
 // firstWord returns a header's value without its parameters, and once if it is repeated.
 func firstWord(value string) string {
@@ -166,11 +163,10 @@ func (a *arrival) receive(ctx context.Context) {
 	asked, inline := a.show && a.first, disposition != "attachment"
 	whole := a.paused.ResponseStatusCode >= http.StatusOK && a.paused.ResponseStatusCode < http.StatusNoContent
 	a.note(func(d *Delivery) { d.MediaType = media })
-	switch {
-	case whole && (media == pdf.MediaType && inline || asked && unnamed.MatchString(media)):
+	if whole && (media == pdf.MediaType && inline || asked && unnamed.MatchString(media)) {
 		a.keepPDF(ctx, media)
-	default:
-		a.tell(fetch.CommandContinueRequest, fetch.ContinueRequestParams{RequestID: a.paused.RequestID})
+	} else {
+		a.letPass()
 	}
 }
 
@@ -179,13 +175,13 @@ func (a *arrival) keepPDF(ctx context.Context, media string) {
 	promised, _ := strconv.Atoi(a.header("Content-Length"))
 	if promised > a.room && !a.show {
 		a.note(func(d *Delivery) { d.Unkept = errPDFTooLarge })
-		a.tell(fetch.CommandContinueRequest, fetch.ContinueRequestParams{RequestID: a.paused.RequestID})
+		a.letPass()
 		return
 	}
 	body, err := a.takeBody(ctx)
 	framing := []string{"Content-Length", "Content-Encoding", "Transfer-Encoding"}
 	answer := fetch.FulfillRequestParams{
-		RequestID: a.paused.RequestID, ResponseCode: a.paused.ResponseStatusCode, ResponsePhrase: a.phrase(),
+		RequestID: a.paused.RequestID, ResponseCode: a.paused.ResponseStatusCode, ResponsePhrase: cmp.Or(a.paused.ResponseStatusText, "OK"),
 		ResponseHeaders: a.headersWith(media, framing...), Body: body,
 	}
 	if err == nil && media != pdf.MediaType && !beginsAsPDF(body) {

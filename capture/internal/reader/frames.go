@@ -179,7 +179,7 @@ func flawOf(d engine.Delivery) string {
 
 // excuse turns a failure within a frame into a missing part, unless it is one for the whole page.
 func (v *view) excuse(ctx context.Context, err error) error {
-	if err == nil || v == v.reader.top || ctx.Err() != nil || fault.TooLarge.Is(err) {
+	if err == nil || ctx.Err() != nil || fault.TooLarge.Is(err) {
 		return err
 	}
 	if gone := v.reader.page.Run(ctx, `() => {}`, nil); gone != nil {

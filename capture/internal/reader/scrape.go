@@ -34,19 +34,19 @@ type Attribute struct {
 
 // Count returns the matches of each selector, without their Elements.
 func (r *Reader) Count(ctx context.Context, selectors []string) ([]Matches, error) {
-	s := &search{selectors: selectors, matches: make([]Matches, len(selectors))}
-	if err := r.writePDF(ctx); err != nil {
-		return nil, err
-	}
-	return s.matches, s.in(ctx, r.top)
+	return r.search(ctx, selectors, 0)
 }
 
 // Scrape returns the matches of each selector.
 func (r *Reader) Scrape(ctx context.Context, selectors []string) ([]Matches, error) {
-	s := &search{selectors: selectors, matches: make([]Matches, len(selectors)), most: MaxCharacters}
+	return r.search(ctx, selectors, MaxCharacters)
+}
+
+func (r *Reader) search(ctx context.Context, selectors []string, most int) ([]Matches, error) {
 	if err := r.writePDF(ctx); err != nil {
 		return nil, err
 	}
+	s := &search{selectors: selectors, matches: make([]Matches, len(selectors)), most: most}
 	return s.matches, s.in(ctx, r.top)
 }
 

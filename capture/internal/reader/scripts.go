@@ -29,10 +29,8 @@ var (
 	firstScript     = script("first")
 )
 
-var (
-	importLine = regexp.MustCompile(`(?m)^import (\w+) from ".*/(\w+)\.mjs";$`)
-	comment    = regexp.MustCompile(`(?m)^\s*(/\*\*.*\*/|/\*\*|\*( .*|/)?|// .*)\n`)
-)
+// importLine matches one at the start of a module.
+var importLine = regexp.MustCompile(`^import (\w+) from ".*/(\w+)\.mjs";\n`)
 
 func module(name string) string {
 	source, err := modules.ReadFile("scripts/" + name + ".mjs")
@@ -50,14 +48,15 @@ func Link(source string) string {
 	var have []string
 	var body func(source string) string
 	body = func(source string) string {
-		for _, imported := range importLine.FindAllStringSubmatch(source, -1) {
+		for imported := importLine.FindStringSubmatch(source); imported != nil; imported = importLine.FindStringSubmatch(source) {
+			source = source[len(imported[0]):]
 			if name := imported[1]; !slices.Contains(have, name) {
 				have = append(have, name)
 				function := body(module(imported[2]))
 				linked.WriteString("const " + name + " = " + function + ";\n")
 			}
 		}
-		return strings.TrimSpace(engine.Function(comment.ReplaceAllString(importLine.ReplaceAllString(source, ""), "")))
+		return engine.Function(source)
 	}
 	main := body(source)
 	return "function (...args) {\n" + linked.String() + "return (" + main + ")(...args);\n}"

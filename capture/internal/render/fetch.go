@@ -13,6 +13,8 @@ import (
 
 	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/network"
+
+	"github.com/browserpool/browserpool/capture/internal/engine"
 )
 
 // We load a file by the page's own fetch, so that it is under the page's egress policy, headers, logins and
@@ -42,21 +44,12 @@ func (t *Tab) fetch(ctx context.Context, address, field string, patience time.Du
 	return file, t.RunUnbound(ctx, fetchScript, file, address, t.mark, field, maxInlinedBytes, patience.Milliseconds())
 }
 
-func headerOf(headers network.Headers, name string) string {
-	for given, value := range headers {
-		if strings.EqualFold(given, name) {
-			return fmt.Sprint(value)
-		}
-	}
-	return ""
-}
-
 func (t *Tab) marked(request *network.Request) bool {
-	return t.mark != "" && headerOf(request.Headers, t.mark) != ""
+	return t.mark != "" && engine.Header(request.Headers, t.mark) != ""
 }
 
 func (t *Tab) markedPreflight(request *network.Request) bool {
-	return t.mark != "" && request.Method == http.MethodOptions && strings.Contains(headerOf(request.Headers, "Access-Control-Request-Headers"), t.mark)
+	return t.mark != "" && request.Method == http.MethodOptions && strings.Contains(engine.Header(request.Headers, "Access-Control-Request-Headers"), t.mark)
 }
 
 // unmarked returns the headers to send, since no site may learn the mark.
@@ -75,9 +68,9 @@ func permitting(request *network.Request, headers []*fetch.HeaderEntry) []*fetch
 		return strings.HasPrefix(strings.ToLower(h.Name), "access-control-")
 	})
 	return append(headers,
-		&fetch.HeaderEntry{Name: "Access-Control-Allow-Origin", Value: cmp.Or(headerOf(request.Headers, "Origin"), "null")},
+		&fetch.HeaderEntry{Name: "Access-Control-Allow-Origin", Value: cmp.Or(engine.Header(request.Headers, "Origin"), "null")},
 		&fetch.HeaderEntry{Name: "Access-Control-Allow-Credentials", Value: "true"},
-		&fetch.HeaderEntry{Name: "Access-Control-Allow-Headers", Value: headerOf(request.Headers, "Access-Control-Request-Headers")},
+		&fetch.HeaderEntry{Name: "Access-Control-Allow-Headers", Value: engine.Header(request.Headers, "Access-Control-Request-Headers")},
 		&fetch.HeaderEntry{Name: "Access-Control-Max-Age", Value: "0"}, // or the page's own requests could use the permission
 	)
 }

@@ -15,11 +15,11 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/capture/internal/pdf"
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
 const (
-	mediaPDF = "application/pdf"
 	minScale = 0.1
 
 	inch       Length = 96
@@ -129,7 +129,7 @@ func (p *PDF) Validate() error {
 
 func (p *PDF) capture(ctx context.Context, tab *Tab, out *output) error {
 	if delivery := tab.Main().Delivery(); delivery.PDF != nil {
-		return out.write(ctx, mediaPDF, delivery.PDF.Bytes)
+		return out.write(ctx, pdf.MediaType, delivery.PDF.Bytes)
 	} else if delivery.Unkept != nil {
 		return delivery.Unkept
 	}
@@ -141,17 +141,17 @@ func (p *PDF) capture(ctx context.Context, tab *Tab, out *output) error {
 	}
 	printer := newPrinter(tab, &o)
 	if o.FullPage {
-		pdf, err := printer.printOneSheet(printing)
+		sheet, err := printer.printOneSheet(printing)
 		if err != nil {
 			return err
 		}
-		return out.write(ctx, mediaPDF, pdf)
+		return out.write(ctx, pdf.MediaType, sheet)
 	}
 	stream, err := printer.print(printing)
 	if err != nil {
 		return err
 	}
-	return copyPDF(printer.reader(ctx, stream), func() (io.Writer, error) { return out.start(ctx, mediaPDF, 0) })
+	return copyPDF(printer.reader(ctx, stream), func() (io.Writer, error) { return out.start(ctx, pdf.MediaType, 0) })
 }
 
 func (o *PDFOptions) prepare(ctx context.Context, tab *Tab) error {

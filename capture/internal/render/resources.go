@@ -15,6 +15,8 @@ import (
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
+
+	"github.com/browserpool/browserpool/capture/internal/engine"
 )
 
 // docs/render.md states these.
@@ -141,7 +143,7 @@ func (r *resources) beginLocked(event *network.EventRequestWillBeSent) {
 	address := keyOf(event.Request.URL)
 	// Chrome itself asks for the icon, by whatever name.
 	icon := event.Type == network.ResourceTypeOther && event.Initiator != nil && event.Initiator.Type == "other"
-	prefetch := strings.HasPrefix(headerOf(event.Request.Headers, "Sec-Purpose"), "prefetch")
+	prefetch := strings.HasPrefix(engine.Header(event.Request.Headers, "Sec-Purpose"), "prefetch")
 	switch redirected := r.open[event.RequestID]; {
 	case redirected != nil:
 		redirected.last = address
@@ -167,7 +169,7 @@ func (r *resources) answerLocked(event *network.EventResponseReceived) {
 		r.suspects = slices.DeleteFunc(r.suspects, func(s suspect) bool { return s.frame == l.frame })
 	}
 	l.status, l.media = response.Status, cmp.Or(response.MimeType, "unknown")
-	l.mistyped = l.shapes && mistyped(l.kind, headerOf(response.Headers, "Content-Type"))
+	l.mistyped = l.shapes && mistyped(l.kind, engine.Header(response.Headers, "Content-Type"))
 	// A camera's stream has no end, and Chrome 156 tells of none for an XSLT sheet.
 	if strings.HasPrefix(l.media, "multipart/") || l.kind == network.ResourceTypeStylesheet && xsltType.MatchString(l.media) {
 		l.shapes = false

@@ -1,6 +1,7 @@
 /**
- * Where in the markup an element is: whether within a link or emphasis, a table that is a grid, or one's cell.
- * @typedef {{marked: boolean, grid: boolean, cell: boolean, pre: boolean}} Place
+ * Where in the markup an element is: whether within a link or emphasis, a table that is a grid, or one's cell,
+ * and whether the nearest ol has its numbers written out.
+ * @typedef {{marked: boolean, grid: boolean, cell: boolean, pre: boolean, counted?: boolean}} Place
  */
 
 /**
@@ -43,12 +44,15 @@ export default function (element, display, place) {
     return as(/^(thead|tbody|tfoot|tr)$/.test(name) ? name : "", true);
   }
   if (/^(pre|xmp|listing|plaintext)$/.test(name)) return as("pre", true, { pre: true });
-  // Markdown's numbers only count up by one.
-  const list = name === "li" ? element.parentElement : element;
-  if (list instanceof HTMLOListElement && (list.reversed || list.querySelector(":scope > li[value]")))
+  if (element instanceof HTMLOListElement) {
+    // Markdown's numbers only count up by one.
+    const counted = element.reversed || element.querySelector(":scope > li[value]") !== null;
+    return as(counted ? "div" : name, true, { counted });
+  }
+  if (name === "li" && place.counted && element.parentElement instanceof HTMLOListElement)
     return as("div", true);
   const blocks =
-    /^(h[1-6]|p|ul|ol|li|dl|dt|dd|blockquote|article|aside|section|nav|main|header|footer|figure|figcaption|address|hr)$/;
+    /^(h[1-6]|p|ul|li|dl|dt|dd|blockquote|article|aside|section|nav|main|header|footer|figure|figcaption|address|hr)$/;
   if (blocks.test(name)) return as(name, true);
   const inline = /^(inline|contents|ruby)/.test(display) || (display === "table-cell" && name !== "td");
   return inline || name === "button" ? as("span", false) : as("div", true);

@@ -225,11 +225,11 @@ export default function (root, { most, markup = false, untyped = false, vacant =
   function number(item) {
     const list = /** @type {HTMLOListElement} */ (item.parentElement);
     const step = list.reversed ? -1 : 1;
-    const start =
+    const start = () =>
       list.reversed && !list.hasAttribute("start") ? list.querySelectorAll(":scope > li").length : list.start;
     const count = item.hasAttribute("value")
       ? /** @type {HTMLLIElement} */ (item).value
-      : (counts.get(list) ?? start - step) + step;
+      : (counts.get(list) ?? start() - step) + step;
     counts.set(list, count);
     put(`${count}.`, () => []);
     writer.space();
