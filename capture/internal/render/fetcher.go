@@ -74,7 +74,7 @@ func (f *fetcher) start(field string, r webfile.Reference) {
 	}
 	file := sync.OnceValue(func() *fetched { return f.load(field, address) })
 	f.files[address] = file
-	f.running.Go(func() { file() })
+	f.running.Go(func() { f.tab.browser.Contain(func() { file() }) })
 }
 
 func (f *fetcher) load(field, address string) *fetched {

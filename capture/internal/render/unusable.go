@@ -88,7 +88,9 @@ func (t *Tab) inspect(ctx context.Context) ([]FailedResource, error) {
 	defer cancel()
 	var others sync.WaitGroup
 	for i, frame := range frames[1:] {
-		others.Go(func() { found[1+i], _ = t.inspectFrame(patient, frame) }) // it may be busy, or gone
+		others.Go(func() {
+			t.browser.Contain(func() { found[1+i], _ = t.inspectFrame(patient, frame) }) // it may be busy, or gone
+		})
 	}
 	var err error
 	found[0], err = t.inspectFrame(ctx, frames[0])
