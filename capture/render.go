@@ -32,7 +32,7 @@ var resultHeaders = map[string]string{
 	"X-Response-URL":          "The page's URL, after any redirects.",
 	"X-Response-IP":           "The address that served it, unless that was through a proxy.",
 	"X-Response-Port":         "That address's port.",
-	"X-Render-Incomplete":     "true if a wait failed and bestAttempt went on.",
+	"X-Render-Incomplete":     "true if a wait failed or the page was cut short, and bestAttempt went on.",
 	"X-Failed-Resources":      "How many of the page's images, fonts, sheets, scripts, frames and calls for data did not load.",
 	"X-Failed-Resources-List": "With failedResources set to list: the first of those, as a JSON array of objects with url, kind and reason.",
 	"Server-Timing":           "Milliseconds to each of first-byte, dom-content-loaded, load, first-paint and first-contentful-paint that the page had reached.",

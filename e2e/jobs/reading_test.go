@@ -43,7 +43,8 @@ func (s *stage) page(path, html string) { s.show(path, "text/html", html, 0) }
 func TestAWatchSeesWhatAReaderSees(t *testing.T) {
 	t.Parallel()
 	harness.EachChrome(t, func(t *testing.T, chrome string) {
-		node := start(t, "--chrome="+chrome).node
+		mailbox := startMailbox(t)
+		node := start(t, append(mailbox.flags, "--chrome="+chrome)...).node
 		each := func(name string, fields object, test func(c client, s *stage, watch string)) {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -61,7 +62,7 @@ func TestAWatchSeesWhatAReaderSees(t *testing.T) {
 			return c.get(c.run(watch, "failed", 0)).Pages[0].Error.Message
 		}
 
-		each("selectors", object{"format": "none", "include": []string{"h1", "#prcie", "#price", ".far", "img"}, "ignore": ".advert"}, func(c client, s *stage, watch string) {
+		each("selectors", object{"format": "none", "include": []string{"h1", "#prcie", "#price", ".far", "img"}, "ignore": ".advert", "email": "ann@example.com"}, func(c client, s *stage, watch string) {
 			page := `<h1>Kettle</h1><img><input id=price value=%d>` + strings.Repeat(`<section style="content-visibility:auto;height:900px"></section>`, 5) +
 				`<section style="content-visibility:auto;height:900px"><div><template shadowrootmode=open><p class=far>Far %[1]d</template></div></section>`
 			s.page("/", fmt.Sprintf(page, 10))
@@ -69,7 +70,10 @@ func TestAWatchSeesWhatAReaderSees(t *testing.T) {
 				c.t.Errorf("the run is %+v", run)
 			}
 			s.page("/", fmt.Sprintf(page, 7))
-			expectIn(c.t, diff(c, watch), " Kettle\n-10\n-Far 10\n+7\n+Far 7\n")
+			expectIn(c.t, c.file(c.get(c.run(watch, "changed", 1)).Pages[0].Diff).Body, " Kettle\n-10\n-Far 10\n+7\n+Far 7\n")
+			letter := receive(c.t, mailbox.letters)
+			expectIn(c.t, letter.text, "No text matches #prcie\n", "+ Far 7")
+			expectIn(c.t, letter.html, "<code>#prcie</code>", "<td>Far 7</td>")
 		})
 		each("a page that is cut or empty", object{"format": "none", "request": object{"bestAttempt": true}}, func(c client, s *stage, watch string) {
 			s.page("/", "<p>One<p>Two")

@@ -178,6 +178,7 @@ func testFramesAreReadInPlace(f fixture) {
 	f.equal(f.markdown(body{"url": address}), "other\n\nnested\n\nlate\n\ntop\n\ninline\n\nfar\n\nlazy")
 	f.equal(words(f.text(body{"url": address, "frames": "same-site"})), "top inline far lazy")
 	f.equal(f.text(body{"url": address, "frames": "none"}), "top\n\nfar")
+	f.contains(f.mcpRender(body{"url": address, "frames": "same-site"}), `"top\n\ninline\n\nfar\n\nlazy"`)
 
 	found := f.scrape(body{"url": address}, ".x")
 	f.equal(found.texts(0), "top|other|nested|inline|lazy")

@@ -193,10 +193,15 @@ func testJobsAndMCPTellOfGaps(f fixture) {
 	told, _ = f.job(body{"url": page, "failedResources": "fail"})
 	f.contains(told, `"code":"resource_failed"`)
 
-	call := f.request("/mcp", body{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": body{"name": "render", "arguments": body{"url": page}}})
+	f.contains(f.mcpRender(body{"url": page}), "1 of the page's resources did not load: image "+f.site.URL+"/gone")
+}
+
+// mcpRender returns the answer to a call of the render tool.
+func (f fixture) mcpRender(arguments body) string {
+	call := f.request("/mcp", body{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": body{"name": "render", "arguments": arguments}})
 	call.Header.Set("Content-Type", "application/json")
 	call.Header.Set("Accept", "application/json, text/event-stream")
-	f.contains(harness.Do(f, call).Body, "1 of the page's resources did not load: image "+f.site.URL+"/gone")
+	return harness.Do(f, call).Body
 }
 
 func testInterceptorsTakeBase64(f fixture) {
