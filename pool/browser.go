@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/disk"
 	"github.com/browserpool/browserpool/pool/internal/chrome"
 )
 
@@ -31,7 +32,7 @@ var (
 
 // isOrderly reports whether a browser that ends for this reason was in good health.
 func isOrderly(reason error) bool {
-	return slices.ContainsFunc([]error{errIdle, errSpent, errUnused, errRetired, errStopped, ErrProfileReserved},
+	return slices.ContainsFunc([]error{errIdle, errSpent, errUnused, errRetired, errStopped, ErrProfileReserved, disk.ErrFull},
 		func(orderly error) bool { return errors.Is(reason, orderly) })
 }
 

@@ -11,6 +11,7 @@ type metrics struct {
 	browsers                                       *prometheus.GaugeVec
 	launches, launchFailures, crashes, memoryKills prometheus.Counter
 	retirements                                    *prometheus.CounterVec
+	diskFree, diskReserve, diskFull                prometheus.Gauge
 	memory, pressure                               prometheus.Gauge
 }
 
@@ -18,6 +19,9 @@ func newMetrics(reg prometheus.Registerer) metrics {
 	factory := promauto.With(reg)
 	counter := func(name, help string) prometheus.Counter {
 		return factory.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	}
+	gauge := func(name, help string) prometheus.Gauge {
+		return factory.NewGauge(prometheus.GaugeOpts{Name: name, Help: help})
 	}
 	m := metrics{
 		browsers: factory.NewGaugeVec(prometheus.GaugeOpts{
@@ -32,8 +36,11 @@ func newMetrics(reg prometheus.Registerer) metrics {
 			Name: "browserpool_browser_retirements_total",
 			Help: "Browsers replaced without cutting anyone off.",
 		}, []string{"reason"}),
-		memory:   factory.NewGauge(prometheus.GaugeOpts{Name: "browserpool_browser_memory_bytes", Help: "Memory (PSS) of this node's browsers."}),
-		pressure: factory.NewGauge(prometheus.GaugeOpts{Name: "browserpool_memory_pressure", Help: "1 while this node takes no sessions for lack of memory."}),
+		memory:      gauge("browserpool_browser_memory_bytes", "Memory (PSS) of this node's browsers."),
+		pressure:    gauge("browserpool_memory_pressure", "1 while this node takes no sessions for lack of memory."),
+		diskFree:    gauge("browserpool_disk_free_bytes", "Free space on the disk of the data folder."),
+		diskReserve: gauge("browserpool_disk_reserve_bytes", "Free space below which that disk counts as full."),
+		diskFull:    gauge("browserpool_disk_full", "1 while that disk is full."),
 	}
 	for _, why := range []retirement{bySessions, byAge, byMemory, byIdleCPU, byPressure, byTenants, byOperator} {
 		m.retirements.WithLabelValues(string(why))

@@ -45,6 +45,9 @@ func (p *Pool) monitorLocked() {
 			})
 		})
 	}
+	if p.cfg.DataDir != "" {
+		p.work.Go(p.watchDisk)
+	}
 	if p.cfg.Capacity == 0 {
 		return
 	}

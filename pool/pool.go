@@ -41,6 +41,7 @@ type Pool struct {
 	host       host
 	readMemory func() (memory.Use, error)
 
+	disk      diskWatch
 	measuring sync.Mutex // held for a whole measurement, and taken before mu
 
 	firstLaunch chan struct{} // closed, under mu, once any launch has succeeded or a shared one has failed
@@ -55,6 +56,7 @@ type Pool struct {
 	leased     int                       // leases so far, for their folders
 	stock      stock
 	pressure   string // why memory is short; "" if it isn't
+	diskFull   error  // nil while the disk has room
 	measuredAt time.Time
 	machine    machineReading
 	records    map[string]*crashRecord // by tenant

@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/disk"
 	"github.com/browserpool/browserpool/internal/profile"
 	"github.com/browserpool/browserpool/internal/wait"
 	"github.com/browserpool/browserpool/pool/internal/chrome"
@@ -49,6 +52,10 @@ type lasting struct {
 	forward *egress.Server
 	cookies *profile.Keeper
 	staging string // for downloads; Chrome makes it
+	log     *slog.Logger
+
+	sparing sync.Mutex // held while the spares change
+	warned  bool
 }
 
 // chooseProfileLocked never has two browsers on a folder: it waits until the last has gone.
@@ -58,6 +65,8 @@ func (p *Pool) chooseProfileLocked(l *Lease) (*browser, error) {
 	switch b := p.onProfileLocked(l.profile); {
 	case len(p.reserved[l.profile]) > 0:
 		return nil, ErrProfileReserved
+	case p.diskFull != nil:
+		return nil, p.diskFull
 	case b != nil && b.worksLocked() && (!b.retired || len(b.leases) > 0):
 		return b, nil
 	case b != nil:
@@ -81,10 +90,17 @@ func (p *Pool) onProfileLocked(dir string) *browser {
 	return nil
 }
 
-// tendProfilesLocked closes the browsers that no session has and that should go, and gives reservations their turns.
+// tendProfilesLocked closes the browsers that should go, which only on a full disk have sessions, and gives reservations their turns.
 func (p *Pool) tendProfilesLocked() {
 	for _, b := range p.profiles.browsers {
 		switch p.retireIfWornLocked(b); {
+		case p.diskFull != nil && !b.endingLocked():
+			for l := range b.leases {
+				if l.isRunningLocked() {
+					l.session.Stop(p.diskFull)
+				}
+			}
+			b.closeLocked(p.diskFull)
 		case len(b.leases) > 0 || b.state != serving || b.endingLocked():
 		case b.wedged && p.isWantedLocked(b.profile.dir):
 			b.closeLocked(errWedged)
@@ -108,8 +124,8 @@ func (p *Pool) isWantedLocked(dir string) bool {
 	return len(p.reserved[dir]) > 0 || slices.ContainsFunc(p.profiles.waiting, func(l *Lease) bool { return l.profile == dir })
 }
 
-// claim locks a profile that no process has open. It tries until ctx ends.
-func claim(ctx context.Context, dir string) (*profile.Lock, error) {
+// claim locks a profile that no process has open, and mends it. It tries until ctx ends.
+func claim(ctx context.Context, dir string, log *slog.Logger) (*profile.Lock, error) {
 	for tries := 0; ; tries++ {
 		lock, err := profile.Folder(dir).Lock()
 		if err != nil && !errors.Is(err, profile.ErrLocked) {
@@ -117,6 +133,10 @@ func claim(ctx context.Context, dir string) (*profile.Lock, error) {
 		}
 		if err == nil {
 			if err = chrome.CheckFree(dir); err == nil {
+				if err = mend(dir, log); err != nil {
+					lock.Unlock()
+					return nil, err
+				}
 				return lock, nil
 			}
 			lock.Unlock()
@@ -127,16 +147,32 @@ func claim(ctx context.Context, dir string) (*profile.Lock, error) {
 	}
 }
 
-func claimSoon(ctx context.Context, dir string) (*profile.Lock, error) {
+func mend(dir string, log *slog.Logger) error {
+	mended, err := profile.Folder(dir).Mend()
+	if len(mended) > 0 {
+		log.Warn("put back what Chrome had deleted from a profile", "profile", filepath.Base(dir), "stores", mended)
+	}
+	if err != nil {
+		return fmt.Errorf("put back what Chrome has deleted from the profile: %w", err)
+	}
+	return nil
+}
+
+func claimSoon(ctx context.Context, dir string, log *slog.Logger) (*profile.Lock, error) {
 	ctx, cancel := context.WithTimeout(ctx, claimTimeout)
 	defer cancel()
-	return claim(ctx, dir)
+	return claim(ctx, dir, log)
 }
 
 func (l *lasting) open(ctx context.Context, launcher *chrome.Launcher, b *browser) (link, error) {
 	l.staging = filepath.Join(launcher.Dir(), "downloads-"+b.id)
+	l.log = b.log
 	var err error
-	if l.lock, err = claimSoon(ctx, l.dir); err != nil {
+	if l.lock, err = claimSoon(ctx, l.dir, b.log); err != nil {
+		return nil, err
+	}
+	if err := l.keepSpares(b.ctx); err != nil {
+		l.lock.Unlock()
 		return nil, err
 	}
 	if l.forward, err = egress.Listen(egress.Dialer{Gate: &l.gate, Resolver: net.DefaultResolver}, b.log); err == nil {
@@ -147,6 +183,27 @@ func (l *lasting) open(ctx context.Context, launcher *chrome.Launcher, b *browse
 	}
 	l.lock.Unlock()
 	return nil, err
+}
+
+// keepSpares fails only for want of space. Any other failure costs no more than the spares.
+func (l *lasting) keepSpares(serving context.Context) error {
+	l.sparing.Lock()
+	defer l.sparing.Unlock()
+	if serving.Err() != nil {
+		return nil
+	}
+	err := disk.Measure(l.dir).Spent()
+	if err == nil {
+		err = profile.Folder(l.dir).KeepSpares()
+	}
+	if disk.IsFull(err) {
+		return disk.Explain(err)
+	}
+	if err != nil && !l.warned {
+		l.warned = true
+		l.log.Warn("cannot guard a profile's local storage against a full disk", "error", err)
+	}
+	return nil
 }
 
 func (l *lasting) restore(ctx context.Context, b *browser) (err error) {
@@ -180,6 +237,8 @@ func (p *Pool) keepProfile(b *browser) {
 	every(b.ctx, saveInterval, func() {
 		if started, inUse := look(); started && inUse {
 			b.saveCookies(b.ctx)
+		} else if started {
+			b.keepSpares()
 		}
 	})
 	if started, _ := look(); !started || !isOrderly(context.Cause(b.ctx)) {
@@ -193,7 +252,15 @@ func (p *Pool) keepProfile(b *browser) {
 	}
 }
 
+// keepSpares also finds a profile's disk full if that is not the data folder's.
+func (b *browser) keepSpares() {
+	if err := b.profile.keepSpares(b.ctx); err != nil {
+		b.cancel(err)
+	}
+}
+
 func (b *browser) saveCookies(ctx context.Context) {
+	b.keepSpares()
 	limited, cancel := context.WithTimeout(ctx, saveTimeout)
 	defer cancel()
 	if err := b.profile.cookies.Save(limited); err != nil && ctx.Err() == nil && !errors.Is(err, cdp.ErrBrowserGone) {
@@ -220,7 +287,10 @@ func (l *lasting) close() error {
 	if l.cookies != nil {
 		l.cookies.Close()
 	}
-	return errors.Join(l.Close(), os.RemoveAll(l.staging))
+	err := errors.Join(l.Close(), os.RemoveAll(l.staging))
+	l.sparing.Lock()
+	defer l.sparing.Unlock()
+	return errors.Join(err, mend(l.dir, l.log))
 }
 
 // ProfileStatus says what this node is doing with a profile: "closed", "open" or

@@ -45,7 +45,7 @@ func (p *Pool) Reserve(ctx context.Context, dir string) (*Reservation, error) {
 	}
 	select {
 	case <-r.turn:
-		r.lock, err = claimSoon(ctx, dir)
+		r.lock, err = claimSoon(ctx, dir, p.log)
 	case <-ctx.Done():
 		err = ctx.Err()
 	case <-p.ctx.Done():
@@ -68,7 +68,7 @@ func (r *Reservation) Lend() error { return r.lock.Lend() }
 // Deprecated: only browserpool's own packages have a use for it.
 func (r *Reservation) Reclaim(ctx context.Context) (err error) {
 	r.lock.Unlock()
-	r.lock, err = claim(ctx, r.dir)
+	r.lock, err = claim(ctx, r.dir, r.pool.log)
 	return err
 }
 

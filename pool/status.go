@@ -73,12 +73,13 @@ func (p *Pool) Status() []BrowserStatus {
 
 // An Anomaly is something wrong that an operator should know of, though the node may still be ready.
 type Anomaly struct {
-	Name   string // "browser_wedged", "upstream_down", "tenant_isolated" or "memory_pressure"
+	Name   string // "browser_wedged", "upstream_down", "tenant_isolated", "memory_pressure" or "storage_full"
 	Detail string // a sentence
 }
 
 // Anomalies lists what is wrong now.
 func (p *Pool) Anomalies() []Anomaly {
+	full := p.CheckDisk()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var list []Anomaly
@@ -96,6 +97,9 @@ func (p *Pool) Anomalies() []Anomaly {
 	list = append(list, p.isolatedLocked()...)
 	if p.pressure != "" {
 		list = append(list, Anomaly{"memory_pressure", p.pressure})
+	}
+	if full != nil {
+		list = append(list, Anomaly{"storage_full", full.Error()})
 	}
 	return list
 }

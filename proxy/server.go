@@ -42,6 +42,7 @@ import (
 	"github.com/browserpool/browserpool/proxy/internal/profiles"
 	"github.com/browserpool/browserpool/proxy/internal/relay"
 	"github.com/browserpool/browserpool/proxy/internal/session"
+	"github.com/browserpool/browserpool/proxy/internal/space"
 	"github.com/browserpool/browserpool/proxy/internal/tenant"
 	"github.com/browserpool/browserpool/proxy/internal/turns"
 	"github.com/browserpool/browserpool/proxy/internal/web"
@@ -88,6 +89,7 @@ func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger
 	// Features enter a session in this order.
 	s.handoffs = handoff.Add(n)
 	s.turns = turns.Add(n, cfg.MaxKeepAlive > 0)
+	space.Add(n, cfg.Redis == nil)
 	profiles.Add(n, s.handoffs, cfg.DataDir, cfg.Redis, cfg.RedisPrefix)
 	localhost.Add(n, cfg.ClientLocalhost)
 	s.files = files.Add(n, cfg.Files.Quota)

@@ -72,6 +72,7 @@ func (c *serveCommand) serve(log *slog.Logger, during func(context.Context, *nod
 	if err != nil {
 		return err
 	}
+	poolConfig.DataDir = proxyConfig.DataDir // a node with no browsers still has jars and jobs there
 	c.warnOfUnenforcedLimits(proxyConfig, log)
 	var store redis.UniversalClient
 	if c.Redis != "" {

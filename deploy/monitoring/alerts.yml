@@ -73,6 +73,21 @@ groups:
           summary: "{{ $labels.instance }} is too short of memory to admit sessions."
           description: Give it more, or lower --capacity or --retire-memory.
 
+      - alert: BrowserpoolDiskLow
+        expr: browserpool_disk_free_bytes < 2 * browserpool_disk_reserve_bytes
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The data folder's disk on {{ $labels.instance }} is nearly full.
+          description: Uploads, downloads and results are refused, or soon will be. Free some space there, or enlarge it.
+
+      - alert: BrowserpoolDiskFull
+        expr: browserpool_disk_full == 1
+        labels: {severity: critical}
+        annotations:
+          summary: The data folder's disk on {{ $labels.instance }} is full.
+          description: Its profiles are closed and refused. Free some space there, or enlarge it.
+
       - alert: BrowserpoolRelaysFailing
         expr: rate(browserpool_relay_failures_total[5m]) > 0
         for: 10m

@@ -50,6 +50,7 @@ var (
 	EndIdle          = ending("idle_timeout", websocket.ClosePolicyViolation, "the client sent no command for too long; send one sooner, or raise --idle-timeout or the tenant's own")
 	EndTimeout       = ending("session_timeout", websocket.ClosePolicyViolation, "the session's time is up; raise the timeout option, and --session-timeout or the tenant's own")
 	EndMemoryLimit   = ending("memory_limit", websocket.ClosePolicyViolation, "the session held too much memory")
+	EndStorageFull   = ending("storage_full", websocket.CloseTryAgainLater, "the node's disk is full, so the profile was closed and saved; connect again once there is room")
 	EndBrowserGone   = ending("browser_gone", websocket.CloseInternalServerErr, "Chrome crashed or was stopped; connect again")
 	EndInternal      = ending("internal_error", websocket.CloseInternalServerErr, "a fault in browserpool ended the session, and the node's log has it; connect again")
 	EndLeaseLost     = ending("lease_lost", websocket.CloseTryAgainLater, "this node lost touch with Redis and the session's place was taken; connect again")

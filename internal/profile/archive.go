@@ -12,8 +12,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/browserpool/browserpool/internal/disk"
+	"github.com/browserpool/browserpool/internal/whole"
 )
 
 // docs/profiles.md states these.
@@ -106,7 +108,7 @@ func (f Folder) Unpack(r io.Reader) (*Import, error) {
 		return i, nil
 	}
 	i.Discard()
-	if errors.Is(err, syscall.ENOSPC) {
+	if disk.IsFull(err) {
 		return nil, err
 	}
 	return nil, fmt.Errorf("%w: %w", ErrBadArchive, err)
@@ -175,6 +177,9 @@ func unpackEntry(root *os.Root, name string, header *tar.Header, content io.Read
 	case header.Typeflag != tar.TypeReg:
 		return fmt.Errorf("its entry %.100q is a link or a device; pack only files and folders", header.Name)
 	}
+	if err := disk.Measure(root.Name()).Room(header.Size); err != nil {
+		return err
+	}
 	if err := root.MkdirAll(path.Dir(name), 0o700); err != nil {
 		return err
 	}
@@ -182,7 +187,7 @@ func unpackEntry(root *os.Root, name string, header *tar.Header, content io.Read
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(file, content); errors.Is(err, io.ErrUnexpectedEOF) {
+	if _, err = io.Copy(disk.Within(root.Name(), file), content); errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("it is cut short; send it again")
 	}
 	return errors.Join(err, file.Sync(), file.Close())
@@ -190,14 +195,12 @@ func unpackEntry(root *os.Root, name string, header *tar.Header, content io.Read
 
 // Install puts the import in the place of the profile. The caller holds the lock.
 func (i *Import) Install() error {
-	old, err := i.folder.moveAside()
-	if err != nil {
-		return err
+	if i.folder.Exists() {
+		if err := os.Rename(string(i.folder), i.folder.beside(replaced)); err != nil {
+			return err
+		}
 	}
-	if err := os.Rename(string(i.staged), string(i.folder)); err != nil {
-		return errors.Join(err, os.Rename(old, string(i.folder)))
-	}
-	return os.RemoveAll(old)
+	return errors.Join(os.Rename(string(i.staged), string(i.folder)), i.folder.settle(), whole.Sync(filepath.Dir(string(i.folder))))
 }
 
 // Discard removes an import that was not installed.

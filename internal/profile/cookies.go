@@ -55,7 +55,7 @@ func (f Folder) writeCookies(saved savedCookies) error {
 	if err != nil {
 		return err
 	}
-	return whole.File{Path: filepath.Join(string(f), cookieFile), Sync: true}.Write(bytes.NewReader(data))
+	return whole.File{Path: filepath.Join(string(f), cookieFile), Staging: cookieFile + "+next", Sync: true}.Write(bytes.NewReader(data))
 }
 
 // YieldCookies lets the changes of a Chrome that we don't watch stand.

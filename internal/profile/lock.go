@@ -22,7 +22,15 @@ func (f Folder) Lock() (*Lock, error) {
 	if err := os.MkdirAll(filepath.Dir(string(f)), 0o700); err != nil {
 		return nil, err
 	}
-	return f.lock(os.O_CREATE, unix.LOCK_EX)
+	lock, err := f.lock(os.O_CREATE, unix.LOCK_EX)
+	if err != nil {
+		return nil, err
+	}
+	if err := f.settle(); err != nil {
+		lock.Unlock()
+		return nil, err
+	}
+	return lock, nil
 }
 
 // Borrow joins in a lock that has been lent, and keeps it even if the lender dies.

@@ -65,6 +65,7 @@ func Open(dataDir string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot keep profiles in %s: %w", dataDir, err)
 	}
+	s.settleAll()
 	return s, nil
 }
 
@@ -135,19 +136,44 @@ func (f Folder) Make() error { return os.MkdirAll(string(f), 0o700) }
 
 // Remove deletes the profile, all at once as far as others can see.
 func (f Folder) Remove() error {
-	old, err := f.moveAside()
+	if !f.Exists() {
+		return nil
+	}
+	return errors.Join(os.Rename(string(f), f.beside(removed)), f.settle())
+}
+
+// What a profile's folder is called on its way out.
+const replaced, removed = "replaced", "removed"
+
+// settle finishes an import or a removal, or undoes an import that took the old folder away and brought no new one.
+// The caller holds the lock.
+func (f Folder) settle() error {
+	var err error
+	switch old := Folder(f.beside(replaced)); {
+	case old.Exists() && f.Exists():
+		err = os.Rename(string(old), f.beside(removed))
+	case old.Exists():
+		err = os.Rename(string(old), string(f))
+	case !Folder(f.beside(removed)).Exists():
+		return nil
+	}
 	if err != nil {
 		return err
 	}
-	return os.RemoveAll(old)
+	return errors.Join(whole.Sync(filepath.Dir(string(f))), os.RemoveAll(f.beside(removed)))
 }
 
-func (f Folder) moveAside() (string, error) {
-	old := f.beside("removed")
-	if err := os.RemoveAll(old); err != nil || !f.Exists() {
-		return old, err
+// settleAll deals with what a node left that died in an import or a removal. Locking a profile settles it.
+func (s *Store) settleAll() {
+	for _, what := range []string{replaced, removed} {
+		left, _ := fs.Glob(os.DirFS(s.root), "*/.*+"+what)
+		for _, p := range left {
+			name := strings.TrimSuffix(path.Base(p)[1:], "+"+what)
+			if lock, err := s.Folder(Key(path.Join(path.Dir(p), name))).Lock(); err == nil { // or else a live node is at it
+				lock.Unlock()
+			}
+		}
 	}
-	return old, os.Rename(string(f), old)
 }
 
 // beside joins with a character that no name has.

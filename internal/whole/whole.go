@@ -19,7 +19,7 @@ type File struct {
 	Staging string
 	// Perm is subject to the umask. By default only the owner may read and write.
 	Perm fs.FileMode
-	// Sync has a power cut leave the old content or the new. To be sure of the new, sync the folder afterwards.
+	// Sync has a power cut leave the old content or the new. To be sure of the new, [Sync] the folder afterwards.
 	Sync bool
 	// Once leaves a file that is there already, and fails with [fs.ErrExist].
 	Once bool
@@ -49,4 +49,14 @@ func (f File) Write(content io.Reader) error {
 		return os.Link(staged, f.Path)
 	}
 	return os.Rename(staged, f.Path)
+}
+
+// Sync has a file, or the names in a folder, outlast a power cut.
+func Sync(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return file.Sync()
 }

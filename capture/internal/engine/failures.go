@@ -93,6 +93,8 @@ func ended(err error) error {
 		return &fault.Death{Ending: why.Error()}
 	case errors.Is(err, fault.EndNodeLost), errors.Is(err, fault.EndLeaseLost):
 		return fault.Crashed.Errorf("the browser was lost (%s); try again", why.Reason)
+	case errors.Is(err, fault.EndStorageFull):
+		return fault.StorageFull.Errorf("%v", err)
 	case errors.Is(err, fault.EndMemoryLimit):
 		return fault.MemoryLimit.Errorf("%v", err)
 	case errors.Is(err, fault.EndInternal):

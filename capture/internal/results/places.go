@@ -10,14 +10,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/browserpool/browserpool/capture/internal/store"
+	"github.com/browserpool/browserpool/internal/disk"
+	"github.com/browserpool/browserpool/internal/whole"
 )
-
-// diskReserve is what results leave free, or a tenth of a small disk. The browsers, the profiles
-// and the records of jobs share that disk, and even deleting a job writes to it.
-const diskReserve = 256 << 20
 
 // InFolder keeps each result as a file. The folder is made when it is first needed.
 func InFolder(path string) Place { return folder(path) }
@@ -28,38 +24,23 @@ func (f folder) path(name string) string { return filepath.Join(string(f), name)
 
 // put syncs the file and its folder, since the record that points to it will survive a power cut.
 func (f folder) put(_ context.Context, name string, content []byte) error {
-	if err := os.MkdirAll(string(f), 0o700); err != nil {
-		return err
+	err := disk.Measure(string(f)).Room(int64(len(content)))
+	if err == nil {
+		err = os.MkdirAll(string(f), 0o700)
 	}
-	if err := f.checkRoom(uint64(len(content))); err != nil {
-		return err
+	if err == nil {
+		err = os.WriteFile(f.path(name), content, 0o600)
 	}
-	if err := os.WriteFile(f.path(name), content, 0o600); err != nil {
-		return errors.Join(err, os.Remove(f.path(name)))
+	if err == nil {
+		err = errors.Join(whole.Sync(f.path(name)), whole.Sync(string(f)))
 	}
-	return errors.Join(syncPath(f.path(name)), syncPath(string(f)))
-}
-
-func (f folder) checkRoom(size uint64) error {
-	var disk unix.Statfs_t
-	if err := unix.Statfs(string(f), &disk); err != nil {
-		return fmt.Errorf("measure the disk of %s: %w", f, err)
-	}
-	// A file system that knows no size, as some network ones, reports no blocks at all.
-	free, whole := disk.Bavail*uint64(disk.Bsize), disk.Blocks*uint64(disk.Bsize)
-	if whole > 0 && free < size+min(diskReserve, whole/10) {
-		return fmt.Errorf("%w: the disk of --data-dir is nearly full; free some, keep results in --results-bucket, or delete some", store.ErrFull)
-	}
-	return nil
-}
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
 	if err != nil {
-		return err
+		_ = os.Remove(f.path(name)) // it is on the list for deletion
 	}
-	defer file.Close()
-	return file.Sync()
+	if disk.IsFull(err) {
+		return fmt.Errorf("%w: %w, or keep results in --results-bucket", store.ErrFull, disk.Explain(err))
+	}
+	return err
 }
 
 func (f folder) open(_ context.Context, name string) (io.ReadCloser, error) {

@@ -22,6 +22,8 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/disk"
+	"github.com/browserpool/browserpool/internal/whole"
 )
 
 var (
@@ -75,11 +77,13 @@ func (f *file) open(create bool) (*bbolt.DB, error) {
 	if f.db != nil {
 		return f.db, nil
 	}
-	if _, err := os.Stat(f.path); !create && errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	if err := os.MkdirAll(filepath.Dir(f.path), 0o700); err != nil {
-		return nil, err
+	if _, err := os.Stat(f.path); errors.Is(err, fs.ErrNotExist) {
+		if !create {
+			return nil, nil
+		}
+		if err := f.create(); err != nil {
+			return nil, fmt.Errorf("make %s: %w", f.path, err)
+		}
 	}
 	db, err := bbolt.Open(f.path, 0o600, &bbolt.Options{Timeout: time.Nanosecond, FreelistType: bbolt.FreelistMapType})
 	if errors.Is(err, bolterrors.ErrTimeout) {
@@ -88,11 +92,41 @@ func (f *file) open(create bool) (*bbolt.DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", f.path, err)
 	}
-	if err := db.Update(prepare); err != nil {
+	// A file that is ready opens with no write, so also on a full disk.
+	var ready bool
+	err = db.View(func(tx *bbolt.Tx) error {
+		meta := tx.Bucket(metaBucket)
+		ready = meta != nil && string(meta.Get(formatKey)) == strconv.Itoa(format) && tx.Bucket(recordsBucket) != nil
+		return nil
+	})
+	if err == nil && !ready {
+		err = db.Update(prepare)
+	}
+	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	f.db = db
 	return db, nil
+}
+
+// create makes the file under another name. bbolt can never open one whose first write was cut short.
+func (f *file) create() error {
+	if err := os.MkdirAll(filepath.Dir(f.path), 0o700); err != nil {
+		return err
+	}
+	staged := f.path + "+" + NewID()
+	defer os.Remove(staged)
+	db, err := bbolt.Open(staged, 0o600, nil)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(db.Update(prepare), db.Close()); err != nil {
+		return err
+	}
+	if err := os.Link(staged, f.path); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return whole.Sync(filepath.Dir(f.path))
 }
 
 func prepare(tx *bbolt.Tx) error {
@@ -176,7 +210,25 @@ func (f *file) count(_ context.Context, prefix string) (n int, err error) {
 }
 
 func (f *file) commit(_ context.Context, c change) error {
-	return f.use(true, func(db *bbolt.DB) error { return db.Update(c.apply) })
+	var err error
+	if growth := c.growth(); c.needsRoom && growth > 0 {
+		err = disk.Measure(f.path).Room(growth)
+	}
+	if err == nil {
+		err = f.use(true, func(db *bbolt.DB) error { return db.Update(c.apply) })
+	}
+	if disk.IsFull(err) && c.needsRoom {
+		return fmt.Errorf("%w: %w", ErrFull, disk.Explain(err))
+	}
+	return err
+}
+
+// growth is about how many bytes the change adds.
+func (c change) growth() (bytes int64) {
+	for key, value := range c.written {
+		bytes += int64(len(value) - len(c.read[key]))
+	}
+	return bytes
 }
 
 func (c change) apply(tx *bbolt.Tx) (err error) {

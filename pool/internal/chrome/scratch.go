@@ -1,10 +1,13 @@
 package chrome
 
 import (
+	"bytes"
 	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/browserpool/browserpool/internal/whole"
 )
 
 // What a browser's scratch folder holds.
@@ -67,7 +70,7 @@ func confineDownloads(dir, data string) error {
 			return err
 		}
 	}
-	return os.WriteFile(file, preferences, 0o600)
+	return whole.File{Path: file, Staging: "Preferences+next"}.Write(bytes.NewReader(preferences))
 }
 
 func removeScratch(dir string) error {

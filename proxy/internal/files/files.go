@@ -2,6 +2,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -55,7 +56,9 @@ type downloadQuota struct {
 }
 
 func (q downloadQuota) Reserve(guid string, bytes int64) error {
-	return q.folderOf(q.h).Reserve(guid, bytes)
+	to := q.folderOf(q.h)
+	more := bytes - to.Reserved(guid)
+	return cmp.Or(to.Reserve(guid, bytes), q.Pool.DiskRoom(more))
 }
 
 func (q downloadQuota) Keep(guid, name string, bytes int64) error {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/browserpool/browserpool/internal/disk"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy/internal/folder"
 	"github.com/browserpool/browserpool/proxy/internal/held"
@@ -109,6 +110,8 @@ func fileRefusal(name string, err error) error {
 		return fault.BadFile.Errorf("the file was cut short, so it was not stored; send it again")
 	case errors.Is(err, folder.ErrFull):
 		return fault.FolderFull.Errorf("%v", err)
+	case disk.IsFull(err):
+		return fault.StorageFull.Errorf("%v", disk.Explain(err))
 	case errors.Is(err, folder.ErrClosed), errors.Is(err, os.ErrDeadlineExceeded):
 		return fault.SessionEnded.Errorf("the session ended before the file had arrived")
 	}

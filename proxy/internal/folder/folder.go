@@ -1,8 +1,9 @@
 // Package folder keeps a session's files within a quota. What is uploaded passes
-// through it, and what Chrome downloads is reported to it, so it never measures the disk.
+// through it, and what Chrome downloads is reported to it, so it never walks its files.
 package folder
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/browserpool/browserpool/internal/disk"
 )
 
 // docs/files.md states these.
@@ -84,7 +87,10 @@ func (f *Folder) Put(name string, content io.Reader, size int64, modified time.T
 	if err := f.Reserve(temporary.Name(), size); err != nil {
 		return File{}, err
 	}
-	if size, err = io.Copy(&meter{folder: f, file: temporary}, content); err != nil {
+	if err := disk.Measure(f.dir).Room(size); err != nil {
+		return File{}, err
+	}
+	if size, err = io.Copy(disk.Within(f.dir, &meter{folder: f, file: temporary}), content); err != nil {
 		return File{}, err
 	}
 	if err := errors.Join(temporary.Close(), os.Chtimes(temporary.Name(), modified, modified)); err != nil {
@@ -155,11 +161,18 @@ func (f *Folder) Reserve(id string, size int64) error {
 	return nil
 }
 
+// Reserved is the room held for an arriving file.
+func (f *Folder) Reserved(id string) int64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.arriving[id]
+}
+
 // Keep counts a file that another program has finished writing. If there is no room, it removes the file.
 func (f *Folder) Keep(id, name string, size int64) error {
 	f.disk.Lock()
 	defer f.disk.Unlock()
-	if err := f.Reserve(id, size); err != nil {
+	if err := cmp.Or(f.Reserve(id, size), disk.Measure(f.dir).Room(0)); err != nil {
 		f.Abandon(id)
 		f.forget(name)
 		return errors.Join(err, os.Remove(f.file(name, size).Path))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/url"
 	"slices"
 	"time"
 
@@ -32,14 +33,14 @@ func (p *profiles) sync(ctx context.Context) {
 
 // find returns the node that has a profile, or no node if it would be new. It
 // waits while the fleet can't say. An error is a refusal, or else that of ctx.
-func (p *profiles) find(ctx context.Context, key profile.Key) (fleet.Peer, error) {
+func (p *profiles) find(ctx context.Context, key profile.Key) (home fleet.Peer, paused bool, err error) {
 	if p.directory == nil {
-		return p.Fleet.Self, p.broken
+		return p.Fleet.Self, false, p.broken
 	}
 	for ; ctx.Err() == nil; _ = wait.Sleep(ctx, findPause) {
 		entry, err := p.directory.Find(ctx, key)
 		if errors.Is(err, profile.ErrFormat) {
-			return fleet.Peer{}, fault.ProfileUnavailable.Errorf("node %s cannot use profiles (%v)", p.Name, err)
+			return fleet.Peer{}, false, fault.ProfileUnavailable.Errorf("node %s cannot use profiles (%v)", p.Name, err)
 		}
 		if err != nil {
 			continue
@@ -48,16 +49,33 @@ func (p *profiles) find(ctx context.Context, key profile.Key) (fleet.Peer, error
 		switch node, found := nodeOf(entry, all); {
 		case err != nil:
 		case found:
-			return fleet.PeerOf(node), nil
+			return fleet.PeerOf(node), node.Paused, nil
 		case all.Recovering:
 		case entry.Home == "":
-			return fleet.Peer{}, nil
+			return fleet.Peer{}, false, nil
 		default:
-			return fleet.Peer{}, fault.ProfileUnavailable.Errorf("the profile %q is on a node that is down (last %s); start a node on its data folder, or give the profile up with DELETE /profiles/%[1]s?force=true",
+			return fleet.Peer{}, false, fault.ProfileUnavailable.Errorf("the profile %q is on a node that is down (last %s); start a node on its data folder, or give the profile up with DELETE /profiles/%[1]s?force=true",
 				key.Name(), cmp.Or(entry.Node, "not known"))
 		}
 	}
-	return fleet.Peer{}, ctx.Err()
+	return fleet.Peer{}, false, ctx.Err()
+}
+
+// checkDiskOf refuses a session that would wait in vain for a node that stands aside. One that can't say is waited for.
+func (p *profiles) checkDiskOf(ctx context.Context, home fleet.Peer) error {
+	ctx, cancel := context.WithTimeout(ctx, fleet.StatusTimeout)
+	defer cancel()
+	if why, _ := p.diskFull.Ask(ctx, home, nil); why != "" {
+		return fault.StorageFull.Errorf("on node %s, which has the profile, %s", home.Name, why)
+	}
+	return nil
+}
+
+func (p *profiles) explainDisk(context.Context, url.Values) (why string, _ error) {
+	if full := p.Pool.CheckDisk(); full != nil {
+		why = full.Error()
+	}
+	return why, nil
 }
 
 // nodeOf picks among the live nodes that have a profile's data folder: the one that runs it, or else one that takes sessions.

@@ -30,6 +30,7 @@ type profiles struct {
 	directory *profile.Directory // nil outside a fleet
 	broken    error              // why no profile can be used through this node
 	local     fleet.Question[[]profileStatus]
+	diskFull  fleet.Question[string] // why; empty if it isn't
 
 	mu   sync.Mutex
 	jars map[profile.Key][]string // one for each session that has both
@@ -57,6 +58,7 @@ func Add(n *node.Node, handoffs *handoff.Handoffs, dataDir string, client redis.
 	}
 	n.Sessions.Add(session.Feature{Check: p.check, Enter: p.enter})
 	p.addRoutes()
+	p.diskFull = fleet.Offer(p.Fleet, "GET /disk", p.explainDisk)
 }
 
 // check gives a session on a profile its mode, and pins it to the profile's node.
@@ -76,7 +78,10 @@ func (p *profiles) check(t *session.Terms) error {
 	t.Profile, t.Mode = name, cdp.Profile
 	key := profile.KeyOf(t.Tenant, name)
 	t.Pin = func(ctx context.Context) (string, error) {
-		home, err := p.find(ctx, key)
+		home, paused, err := p.find(ctx, key)
+		if paused {
+			err = p.checkDiskOf(ctx, home)
+		}
 		return home.Name, err
 	}
 	return p.broken

@@ -59,6 +59,9 @@ func (p *profiles) lendProfile(w http.ResponseWriter, r *http.Request, tenant st
 	if p.store == nil {
 		return p.keepsNoProfiles()
 	}
+	if full := p.Pool.CheckDisk(); full != nil {
+		return full
+	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(p.Sessions.Closing(), cancel)()

@@ -104,7 +104,7 @@ func (p *profiles) locate(r *http.Request, tenant string) (fleet.Peer, error) {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), fleet.StatusTimeout)
 	defer cancel()
-	node, err := p.find(ctx, key)
+	node, _, err := p.find(ctx, key)
 	switch store := p.store; {
 	case errors.Is(err, context.DeadlineExceeded):
 		return node, fleet.Unknown(cmp.Or(p.Limiter.Ready(), err))

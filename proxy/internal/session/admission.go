@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// maxLaunches is how often a session is placed on a node whose Chrome then fails.
+	// maxLaunches is how often a session is placed on a node whose Chrome or disk then fails.
 	maxLaunches = 3
 	// retryPause is the wait before asking again for what is starting, ending or on a dead node.
 	retryPause = 100 * time.Millisecond
@@ -105,7 +105,7 @@ func (a *admission) worthRetrying(err error, resuming bool) bool {
 		}
 		a.failure = err
 		return true
-	case fault.NoBrowser.Is(err):
+	case fault.NoBrowser.Is(err), fault.StorageFull.Is(err):
 		a.launches++
 		return !resuming && a.launches < maxLaunches
 	}

@@ -58,7 +58,7 @@ type Core struct {
 	observers []func(Event)
 
 	lastGrant   atomic.Pointer[time.Time]
-	aside       atomic.Bool     // see standAside
+	aside       atomic.Bool     // see StandAside
 	turnAway    context.Context // ends when a drain gives up on the waiters
 	turnAwayNow context.CancelFunc
 }

@@ -51,20 +51,19 @@ func (c *Core) Shutdown() {
 	<-empty
 }
 
-// standAside has no sessions placed on this node for as long as its Chrome will
-// not start and another node can host. Such a node always has room, so it would
-// otherwise be given the whole queue, and fail it.
-func (c *Core) standAside(ctx context.Context) {
-	failure := c.browsers.Ready()
+// StandAside has no sessions placed on this node for as long as check fails and another node can host. A node
+// that fails its sessions always has room, so it would otherwise be given the whole queue, and fail it.
+func (c *Core) StandAside(ctx context.Context, check func() error) {
+	failure := check()
 	if failure == nil || !c.othersCanHost(ctx) || !c.aside.CompareAndSwap(false, true) {
 		return
 	}
-	c.log.Warn("Chrome will not start; other nodes take the sessions until it does")
+	c.log.Warn("this node cannot start sessions; other nodes take them until it can", "error", failure)
 	resume := c.queue.Pause(failure.Error())
 	go func() {
 		defer c.aside.Store(false)
 		defer resume()
-		for c.browsers.Ready() != nil && c.othersCanHost(c.closing) && wait.Sleep(c.closing, asidePoll) == nil {
+		for check() != nil && c.othersCanHost(c.closing) && wait.Sleep(c.closing, asidePoll) == nil {
 		}
 	}()
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/disk"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/pool"
 	"github.com/browserpool/browserpool/proxy/internal/tenant"
@@ -54,6 +55,7 @@ var endingCases = map[*fault.Ending]endingCase{
 	fault.EndIdle:          {cfg: Config{IdleTimeout: time.Second}, after: time.Second, cause: byWaiting},
 	fault.EndTimeout:       {cfg: Config{SessionTimeout: time.Second}, after: time.Second, cause: byWaiting},
 	fault.EndMemoryLimit:   {cause: byBrowser(pool.ErrMemoryLimit)},
+	fault.EndStorageFull:   {cause: byBrowser(disk.ErrFull)},
 	fault.EndBrowserGone:   {cause: func(_ *rig, s *Session, _ *Conn) { leaseOf(s).chrome.die() }},
 	fault.EndInternal:      {cause: func(_ *rig, s *Session, _ *Conn) { _ = s.Guard().Do(func() { _ = panics() }) }},
 	fault.EndLeaseLost:     {cause: func(r *rig, _ *Session, _ *Conn) { close(r.queue.grants.all()[0].lost) }},

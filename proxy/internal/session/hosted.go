@@ -172,7 +172,7 @@ func (h *Hosted) takeBrowser(holder *Session, request pool.Request, parts []Part
 	case errors.Is(err, pool.ErrNeedsLocalChrome):
 		return fault.BadOption.Errorf("%v", err)
 	}
-	h.core.standAside(holder.ctx)
+	h.core.StandAside(holder.ctx, h.core.browsers.Ready)
 	return NoBrowser(err)
 }
 

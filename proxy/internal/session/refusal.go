@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/disk"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
@@ -47,6 +48,8 @@ func EndingOf(err error) *fault.Ending {
 		return fault.EndMessageTooLarge
 	case errors.Is(err, pool.ErrMemoryLimit):
 		return fault.Saying(fault.EndMemoryLimit, err.Error())
+	case errors.Is(err, disk.ErrFull):
+		return fault.EndStorageFull
 	case errors.Is(err, cdp.ErrBrowserGone):
 		return fault.EndBrowserGone
 	}
@@ -62,6 +65,8 @@ func (s *Session) Refusal(err error) error {
 	switch refusal, refused := errors.AsType[*fault.Error](err); {
 	case why == nil && refused:
 		return refusal
+	case why == nil && disk.IsFull(err):
+		return fault.StorageFull.Errorf("%v", disk.Explain(err))
 	case why == nil:
 		s.Log.Error("session failed", "error", err)
 		return ErrInternal
@@ -73,6 +78,8 @@ func (s *Session) Refusal(err error) error {
 		return fault.NoBrowser.Errorf("%s", why.Message)
 	case why.Is(fault.EndMemoryLimit):
 		return fault.MemoryLimit.Errorf("%s", why.Message)
+	case why.Is(fault.EndStorageFull):
+		return fault.StorageFull.Errorf("%s", why.Message)
 	case why.Is(fault.EndInternal):
 		return ErrInternal
 	}

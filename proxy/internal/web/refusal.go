@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 
+	"github.com/browserpool/browserpool/internal/disk"
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
@@ -19,6 +20,9 @@ func (t *Router) Refuse(r *http.Request, err error) *fault.Error {
 	switch {
 	case !known && r.Context().Err() != nil:
 		return fault.SessionEnded.Errorf("the caller left before the answer was ready")
+	case !known && disk.IsFull(err):
+		level = slog.LevelWarn
+		refusal = fault.StorageFull.Errorf("%v", disk.Explain(err))
 	case !known:
 		level = slog.LevelError
 		refusal = fault.Internal.Errorf("the server failed; its log has the cause")

@@ -1,0 +1,15 @@
+package disk
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+func allocate(file *os.File, bytes int64) error {
+	for {
+		if err := unix.Fallocate(int(file.Fd()), 0, 0, bytes); err != unix.EINTR { //nolint:errorlint // a bare errno
+			return err
+		}
+	}
+}
