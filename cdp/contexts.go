@@ -26,6 +26,10 @@ type browserContext struct {
 
 	namesDownloads bool // it has had the download behaviour "allow"
 
+	cookies cookieWatch
+	joining bool   // its owner's JoinFunc is running, and no client may learn its id
+	leave   func() // what that returned, until it has been called
+
 	reminder  *time.Timer // for its workers' regional settings
 	evictions int         // under way; a reminder would take back what they have freed
 }
@@ -142,6 +146,10 @@ func (m *Mux) dispose(c *browserContext, then func(reply)) {
 	if s := c.owner; s != nil {
 		s.contexts = remove(s.contexts, c)
 	}
+	if c.leave != nil {
+		c.owner.leaveAndDispose(c, then)
+		return
+	}
 	disposed := func(r reply) {
 		// Chrome announces the end of some targets only after this reply.
 		for t := range c.targets {
@@ -214,7 +222,7 @@ func createBrowserContext(cmd *command) error {
 	if len(s.contexts)+s.newContexts > maxContexts {
 		return fmt.Errorf("this session already has %d browser contexts, which is the limit; dispose of some", maxContexts)
 	}
-	s.newContext(contextOptions{params.ProxyServer, params.ProxyBypassList}, false, func(c *browserContext, err error) {
+	s.newJoinedContext(contextOptions{params.ProxyServer, params.ProxyBypassList}, func(c *browserContext, err error) {
 		if err != nil {
 			cmd.fail(err)
 			return
@@ -259,7 +267,7 @@ func getBrowserContexts(cmd *command) error {
 	}
 	list.Default = s.main.id
 	for _, c := range s.contexts {
-		if c != s.main {
+		if c != s.main && !c.joining {
 			list.IDs = append(list.IDs, c.id)
 		}
 	}

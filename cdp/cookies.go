@@ -39,13 +39,15 @@ type CookiePartition struct {
 
 // Cookies returns those of the session's default context, apart from any that belong to an opaque
 // origin. It works until the session is closed, even after its client has closed the browser.
-func (s *Session) Cookies(ctx context.Context) ([]Cookie, error) { return s.mux.readCookies(ctx, s) }
+func (s *Session) Cookies(ctx context.Context) ([]Cookie, error) {
+	return s.mux.readCookies(ctx, s.main)
+}
 
 // SetCookies writes to the session's default context. A cookie that has expired deletes
 // its namesake. One that Chrome will not take is left out, and the rest are written.
 // So is one that a client has written since the last [Session.TakeCookieWrites].
 func (s *Session) SetCookies(ctx context.Context, cookies []Cookie) error {
-	return s.mux.writeCookies(ctx, s, cookies)
+	return s.mux.writeCookies(ctx, s.main, cookies)
 }
 
 // Cookies is [Session.Cookies] for Chrome's own default context.
@@ -85,7 +87,7 @@ func (m *Mux) CookieKeeper(ctx context.Context) (int, error) {
 
 // askForCookies asks again, less and less often, until any request is answered: Chrome (156)
 // never answers one that it has passed to a network process that was crashing.
-func (m *Mux) askForCookies(ctx context.Context, s *Session) (reply, error) {
+func (m *Mux) askForCookies(ctx context.Context, in *browserContext) (reply, error) {
 	type outcome struct {
 		reply
 		err error
@@ -97,7 +99,7 @@ func (m *Mux) askForCookies(ctx context.Context, s *Session) (reply, error) {
 	first := make(chan outcome, 1)
 	for asked := 0; ; asked++ {
 		asking.Go(func() {
-			answer, err := m.callOnCookies(ctx, s, storage.CommandGetCookies, nil)
+			answer, err := m.callOnCookies(ctx, in, storage.CommandGetCookies, nil)
 			select {
 			case first <- outcome{answer, err}:
 			default:
@@ -111,8 +113,8 @@ func (m *Mux) askForCookies(ctx context.Context, s *Session) (reply, error) {
 	}
 }
 
-func (m *Mux) readCookies(ctx context.Context, s *Session) ([]Cookie, error) {
-	answer, err := m.askForCookies(ctx, s)
+func (m *Mux) readCookies(ctx context.Context, in *browserContext) ([]Cookie, error) {
+	answer, err := m.askForCookies(ctx, in)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +137,7 @@ func (m *Mux) readCookies(ctx context.Context, s *Session) ([]Cookie, error) {
 }
 
 // writeCookies halves a list until it has found what is wrong, since Chrome refuses all for the sake of one.
-func (m *Mux) writeCookies(ctx context.Context, s *Session, cookies []Cookie) error {
+func (m *Mux) writeCookies(ctx context.Context, in *browserContext, cookies []Cookie) error {
 	if len(cookies) == 0 {
 		return nil
 	}
@@ -145,7 +147,7 @@ func (m *Mux) writeCookies(ctx context.Context, s *Session, cookies []Cookie) er
 			cookies[i].SourceScheme = "" // http://localhost may set one, but Chrome refuses to be told that it did
 		}
 	}
-	_, err := m.callOnCookies(ctx, s, storage.CommandSetCookies, cookies)
+	_, err := m.callOnCookies(ctx, in, storage.CommandSetCookies, cookies)
 	if refusal, ok := errors.AsType[*protocolError](err); !ok || refusal.Code != codeInvalidParams {
 		return err
 	}
@@ -153,7 +155,7 @@ func (m *Mux) writeCookies(ctx context.Context, s *Session, cookies []Cookie) er
 		return nil
 	}
 	for half := range slices.Chunk(cookies, (len(cookies)+1)/2) {
-		if err := m.writeCookies(ctx, s, half); err != nil {
+		if err := m.writeCookies(ctx, in, half); err != nil {
 			return err
 		}
 	}
@@ -161,11 +163,16 @@ func (m *Mux) writeCookies(ctx context.Context, s *Session, cookies []Cookie) er
 }
 
 // callOnCookies goes by the root: a connection of its own would disturb the session's pages.
-func (m *Mux) callOnCookies(ctx context.Context, s *Session, method string, cookies []Cookie) (reply, error) {
+// A nil context is Chrome's own. Any other has an owner, which never changes.
+func (m *Mux) callOnCookies(ctx context.Context, in *browserContext, method string, cookies []Cookie) (reply, error) {
 	params := struct {
 		Cookies []Cookie `json:"cookies,omitzero"`
 		Context string   `json:"browserContextId,omitzero"`
 	}{Cookies: cookies}
+	var s *Session
+	if in != nil {
+		s = in.owner
+	}
 	answers := make(chan reply, 1)
 	err := m.awaitFor(ctx, s, func(finish func(error)) {
 		if s != nil && s.disposing {
@@ -173,14 +180,14 @@ func (m *Mux) callOnCookies(ctx context.Context, s *Session, method string, cook
 			return
 		}
 		if s != nil && cookies != nil {
-			if params.Cookies = s.withoutWritten(cookies); len(params.Cookies) == 0 {
+			if params.Cookies = in.withoutWritten(cookies); len(params.Cookies) == 0 {
 				answers <- reply{}
 				finish(nil)
 				return
 			}
 		}
-		if s != nil && !s.main.real {
-			params.Context = s.main.id
+		if s != nil && !in.real {
+			params.Context = in.id
 		}
 		m.call(m.root, method, params, func(r reply) {
 			if answers <- r; r.Error != nil {

@@ -1,6 +1,7 @@
 package cdp
 
 import (
+	"cmp"
 	"iter"
 	"net/url"
 	"slices"
@@ -27,7 +28,7 @@ func (w CookieWrite) Covers(c Cookie) bool {
 		(w.Host == "" || strings.EqualFold(w.Host, strings.TrimPrefix(c.Domain, ".")))
 }
 
-// cookieWatch notes the cookies that a session's clients write by command.
+// cookieWatch notes the cookies that clients write to one context by command.
 type cookieWatch struct {
 	on     bool
 	writes []CookieWrite
@@ -36,27 +37,30 @@ type cookieWatch struct {
 // WatchCookies begins to note its clients' writes to the session's default context.
 //
 // Deprecated: only browserpool's own packages have a use for it.
-func (s *Session) WatchCookies() { s.locked(func() { s.cookies.on = true }) }
+func (s *Session) WatchCookies() { s.locked(func() { s.main.cookies.on = true }) }
 
 // TakeCookieWrites returns the writes noted since the last call, by any session that shares this one's default context.
 //
 // Deprecated: only browserpool's own packages have a use for it.
 func (s *Session) TakeCookieWrites() (writes []CookieWrite) {
-	s.locked(func() {
-		for w := range s.cookieWatches() {
-			writes, w.writes = append(writes, w.writes...), nil
-		}
-	})
+	s.locked(func() { writes = s.main.takeCookieWrites() })
 	return writes
 }
 
-func (s *Session) cookieWatches() iter.Seq[*cookieWatch] {
+func (c *browserContext) takeCookieWrites() (writes []CookieWrite) {
+	for w := range c.cookieWatches() {
+		writes, w.writes = append(writes, w.writes...), nil
+	}
+	return writes
+}
+
+func (c *browserContext) cookieWatches() iter.Seq[*cookieWatch] {
 	return func(yield func(*cookieWatch) bool) {
-		if !yield(&s.cookies) || !s.main.real {
+		if !yield(&c.cookies) || !c.real {
 			return
 		}
-		for other := range s.mux.sessions {
-			if other != s && other.cookies.on && other.main.real && !yield(&other.cookies) {
+		for other := range c.owner.mux.sessions {
+			if main := other.main; main != nil && main != c && main.real && !yield(&main.cookies) {
 				return
 			}
 		}
@@ -64,14 +68,14 @@ func (s *Session) cookieWatches() iter.Seq[*cookieWatch] {
 }
 
 // withoutWritten goes by name alone, so that its time under the lock does not grow with the product of two lists.
-func (s *Session) withoutWritten(cookies []Cookie) []Cookie {
+func (c *browserContext) withoutWritten(cookies []Cookie) []Cookie {
 	written, all := map[string]bool{}, false
-	for w := range s.cookieWatches() {
+	for w := range c.cookieWatches() {
 		for _, write := range w.writes {
 			written[write.Name], all = true, all || write.All
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(cookies), func(c Cookie) bool { return all || written[c.Name] })
+	return slices.DeleteFunc(slices.Clone(cookies), func(cookie Cookie) bool { return all || written[cookie.Name] })
 }
 
 // cookieParam is how the protocol's commands name a cookie.
@@ -84,49 +88,49 @@ type cookieParam struct {
 	Path    string `json:"path"`
 }
 
-// see is given each command of a client's, before the policy is applied to it.
-func (w *cookieWatch) see(cmd *command) {
-	if !w.on {
-		return
-	}
+// watchCookies is given each command of a client's, before the policy is applied to it.
+func watchCookies(cmd *command) {
 	switch cmd.method {
 	case "Network.setCookie", "Network.deleteCookies", "Page.deleteCookie":
-		if one, ours := cookieParams[cookieParam](cmd); ours {
+		if one, w := cookieParams[cookieParam](cmd); w != nil {
 			w.note(one)
 		}
 	case "Network.setCookies", "Storage.setCookies":
-		if list, ours := cookieParams[struct {
+		if list, w := cookieParams[struct {
 			Cookies []cookieParam `json:"cookies"`
-		}](cmd); ours {
+		}](cmd); w != nil {
 			w.note(list.Cookies...)
 		}
 	case "Network.clearBrowserCookies", "Storage.clearCookies":
-		if _, ours := cookieParams[struct{}](cmd); ours && len(w.writes) < maxCookieWrites {
+		if _, w := cookieParams[struct{}](cmd); w != nil && len(w.writes) < maxCookieWrites {
 			w.writes = append(w.writes, CookieWrite{All: true})
 		}
 	}
 }
 
-// cookieParams decodes a command, if it is well formed and acts on the session's default context.
-func cookieParams[P any](cmd *command) (params P, ours bool) {
+// cookieParams decodes a command. The watch is nil unless it is well formed and acts on a context that is watched.
+func cookieParams[P any](cmd *command) (params P, w *cookieWatch) {
 	const maxBytes = 16 << 20 // more than Chrome would keep
-	main := cmd.conn.session.main
+	s := cmd.conn.session
+	var id string
 	if strings.HasPrefix(cmd.method, "Storage.") {
-		var id string
-		_ = json.Unmarshal(cmd.members["browserContextId"], &id, tolerant) // absent means the default
-		ours = id == "" || id == main.id
-	} else {
-		ours = cmd.from.target.context != nil && cmd.from.target.context.id == main.id
+		_ = json.Unmarshal(cmd.members["browserContextId"], &id, tolerant)
+		id = cmp.Or(id, s.main.id)
+	} else if in := cmd.from.target.context; in != nil {
+		id = in.id
 	}
-	if !ours || cmd.size > maxBytes {
-		return params, false
+	i := slices.IndexFunc(s.contexts, func(c *browserContext) bool { return c.id == id && c.cookies.on })
+	if i < 0 || cmd.size > maxBytes {
+		return params, nil
 	}
 	raw := cmd.params
 	if raw == nil {
 		raw = encode(cmd.members)
 	}
-	err := json.Unmarshal(raw, &params, tolerant)
-	return params, err == nil
+	if json.Unmarshal(raw, &params, tolerant) != nil {
+		return params, nil
+	}
+	return params, &s.contexts[i].cookies
 }
 
 func (w *cookieWatch) note(cookies ...cookieParam) {

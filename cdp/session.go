@@ -62,8 +62,8 @@ type Session struct {
 	hasHadPage      bool
 	pages           int
 	windows         map[int64]struct{}
-	hasQuota        bool // it has sent downloads to its folder
-	cookies         cookieWatch
+	hasQuota        bool     // it has sent downloads to its folder
+	join            JoinFunc // for the contexts that its clients create
 	activity        activity
 	recordings      newRecordings
 	downloadSetting *downloadSetting // on a profile

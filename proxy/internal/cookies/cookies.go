@@ -3,13 +3,11 @@ package cookies
 
 import (
 	"context"
-	"errors"
 	"path/filepath"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/wait"
@@ -47,6 +45,9 @@ func check(t *session.Terms) error {
 	if err := session.CheckName(t.Cookies); err != nil && t.Cookies != "" {
 		return session.BadOption("cookies", t.Cookies, err)
 	}
+	if t.CookiesInAllContexts && t.Cookies == "" {
+		return fault.BadOption.Errorf(`option "cookieContexts" needs a jar for the contexts to join; add cookies=NAME`)
+	}
 	return nil
 }
 
@@ -54,24 +55,8 @@ func (f *feature) enter(_ context.Context, h *session.Hosted, _ *pool.Request) (
 	if h.Cookies == "" {
 		return session.Part{}, nil
 	}
-	seat := &jar.Seat{End: h.Guard().End, Flush: f.flush}
-	return session.Part{Stop: seat.Leave, Start: func(ctx context.Context) error {
-		log, browser := h.Log, h.Lease.Session()
-		if seat.Browser = browser; h.Profile != "" {
-			log, seat.Set = f.Log.With("profile", h.Profile, "tenant", h.Tenant), h.Lease.Browser()
-		}
-		browser.WatchCookies()
-		ctx, cancel := context.WithTimeout(ctx, jarTimeout)
-		defer cancel()
-		switch err := f.jars.Join(ctx, jar.ID{Tenant: h.Tenant, Name: h.Cookies}, seat, log.With("jar", h.Cookies)); {
-		case err == nil, errors.As(err, new(*contain.Panic)):
-			return err
-		case errors.Is(err, cdp.ErrBrowserGone):
-			return session.NoBrowser(err)
-		default:
-			return jarUnavailable(h.Cookies, err)
-		}
-	}}, nil
+	all := &seats{feature: f, hosted: h, taken: map[*jar.Seat]func(){}}
+	return session.Part{Start: all.start, Stop: all.stop}, nil
 }
 
 // flush outlives the session, and a shutdown by no more than one last sync.

@@ -85,14 +85,28 @@ func (g *group) start() {
 		g.member.Run(ctx, func() {
 			g.mu.Lock()
 			defer g.mu.Unlock()
-			if len(g.seats) > 0 && (contain.Guard{Log: g.log}).Do(func() { g.member.Step(ctx, g.seats[0].Browser) }) != nil {
-				for _, seat := range g.seats {
-					seat.End()
-				}
-			}
+			g.stepLocked(ctx)
 		})
 	})
 	g.stop = func() { cancel(); running.Wait() }
+}
+
+// Sync brings the next sync forward, and waits for it. After Leave it does nothing.
+func (s *Seat) Sync(ctx context.Context) {
+	g := s.group
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if slices.Contains(g.seats, s) && ctx.Err() == nil {
+		g.stepLocked(ctx)
+	}
+}
+
+func (g *group) stepLocked(ctx context.Context) {
+	if len(g.seats) > 0 && (contain.Guard{Log: g.log}).Do(func() { g.member.Step(ctx, g.seats[0].Browser) }) != nil {
+		for _, seat := range g.seats {
+			seat.End()
+		}
+	}
 }
 
 // Leave publishes the browser's last changes, so it must come before the browser is released.

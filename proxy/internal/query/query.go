@@ -88,6 +88,12 @@ var connectOptions = map[string]func(o *session.Options, value string) error{
 		o.Cookies = value
 		return session.CheckName(value)
 	},
+	"cookieContexts": func(o *session.Options, value string) error {
+		if o.CookiesInAllContexts = value == "all"; !o.CookiesInAllContexts && value != "default" {
+			return errors.New("all or default")
+		}
+		return nil
+	},
 	"localhost": func(o *session.Options, value string) error {
 		o.Localhost = value
 		_, err := localhost.ParsePorts(value)

@@ -74,7 +74,8 @@ type egress struct {
 
 // laterOptions go only to a node that is strict.
 type laterOptions struct {
-	Alone bool `json:"Alone,omitzero"`
+	Alone                bool `json:"Alone,omitzero"`
+	CookiesInAllContexts bool `json:"CookiesInAllContexts,omitzero"`
 }
 
 func newTransfer(t session.Transfer) transfer {
@@ -84,6 +85,7 @@ func newTransfer(t session.Transfer) transfer {
 		t.WindowWidth, t.WindowHeight, t.IgnoreCertificateErrors, t.LaunchFlags, nil, egress(t.Egress), t.Profile, t.Cookies, t.Localhost,
 	}
 	w.Options.Alone = t.Alone && t.Grant != "" // It can change nothing in a session that runs already.
+	w.Options.CookiesInAllContexts = t.CookiesInAllContexts
 	if t.Proxy != nil {
 		w.Proxy = t.Proxy.String()
 	}
@@ -111,6 +113,7 @@ func readTransfer(message []byte) (t session.Transfer, err error) {
 		Timeout: o.Timeout, Mode: o.Mode, Alone: o.Alone, ChromeArgs: o.ChromeArgs, Persona: session.Persona(o.Persona),
 		WindowWidth: o.WindowWidth, WindowHeight: o.WindowHeight, IgnoreCertificateErrors: o.IgnoreCertificateErrors,
 		LaunchFlags: o.LaunchFlags, Egress: pool.Egress(o.Egress), Profile: o.Profile, Cookies: o.Cookies, Localhost: o.Localhost,
+		CookiesInAllContexts: o.CookiesInAllContexts,
 	}
 	if w.Proxy != "" {
 		if t.Proxy, err = url.Parse(w.Proxy); err != nil {

@@ -54,6 +54,8 @@ type Options struct {
 	Profile string
 	// Cookies names the tenant's cookie jar to join. Empty means none.
 	Cookies string
+	// CookiesInAllContexts has the contexts that the client creates join that jar too, and not only the default one.
+	CookiesInAllContexts bool
 	// Localhost lists the ports at which the pages' localhost is the client's machine, as in "3000,8000-8010".
 	Localhost string
 }
