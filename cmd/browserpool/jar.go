@@ -6,7 +6,7 @@ type jarCommands struct {
 	Jar struct {
 		List   jarListCommand   `cmd:"" help:"List the jars."`
 		Export jarExportCommand `cmd:"" help:"Save a jar as a Playwright storageState."`
-		Import jarImportCommand `cmd:"" help:"Add the cookies of a Playwright storageState to a jar."`
+		Import jarImportCommand `cmd:"" help:"Add the cookies of a Playwright storageState or a cookies.txt to a jar."`
 		Delete jarDeleteCommand `cmd:"" help:"Delete jars, which logs out the sessions that use them."`
 	} `cmd:"" help:"Manage the cookie jars that sessions share."`
 }
@@ -35,7 +35,7 @@ func (c *jarExportCommand) Run(client *operator.Client) error {
 
 type jarImportCommand struct {
 	Name string `arg:"" help:"Jar to add to. It is made if there is none."`
-	File string `arg:"" help:"A storageState or a JSON list of cookies, or - for standard input."`
+	File string `arg:"" help:"A storageState, a JSON list of cookies or a Netscape cookies.txt, or - for standard input."`
 	jarFlags
 	Replace bool `help:"Remove the jar's other cookies."`
 }

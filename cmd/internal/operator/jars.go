@@ -70,8 +70,8 @@ func (c *Client) ImportJar(tenant, name, path string, replace bool) error {
 	}
 	defer response.Body.Close()
 	var answer struct {
-		Cookies, Imported int
-		Warnings          []string
+		Cookies, Imported, LeftOut int
+		Warnings                   []string
 	}
 	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil {
 		return fmt.Errorf("read the node's answer: %w", err)
@@ -79,7 +79,11 @@ func (c *Client) ImportJar(tenant, name, path string, replace bool) error {
 	for _, warning := range answer.Warnings {
 		fmt.Fprintln(os.Stderr, "warning:", warning)
 	}
-	fmt.Printf("imported %d into %s, which now has %d\n", answer.Imported, name, answer.Cookies)
+	outcome := fmt.Sprintf("imported %d into %s, which now has %d", answer.Imported, name, answer.Cookies)
+	if answer.LeftOut > 0 {
+		outcome += fmt.Sprintf("; left out %d", answer.LeftOut)
+	}
+	fmt.Println(outcome)
 	return nil
 }
 

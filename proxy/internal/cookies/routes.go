@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy/internal/jar"
 	"github.com/browserpool/browserpool/proxy/internal/session"
@@ -83,22 +84,30 @@ func (f *feature) importJar(w http.ResponseWriter, r *http.Request, id jar.ID) e
 	} else if err != nil {
 		return fault.BadCookies.Errorf("the file did not arrive whole (%v); send it again", err)
 	}
-	cookies, warnings, err := jar.Import(file)
+	ctx, cancel := context.WithTimeout(r.Context(), jarTimeout)
+	defer cancel()
+	replace := r.Method == http.MethodPut
+	var staying []cdp.Cookie
+	if !replace {
+		if staying, err = f.jars.Cookies(ctx, id); err != nil && !errors.Is(err, jar.ErrNotFound) {
+			return err
+		}
+	}
+	imported, err := jar.Import(file, staying)
 	if err != nil {
 		return fault.BadCookies.Errorf("%v", err)
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), jarTimeout)
-	defer cancel()
-	summary, err := f.jars.Put(ctx, id, cookies, r.Method == http.MethodPut)
+	summary, err := f.jars.Put(ctx, id, imported.Cookies, replace)
 	if err != nil {
 		return err
 	}
-	f.Log.Info("jar imported", "jar", id.Name, "tenant", id.Tenant, "cookies", len(cookies), "client", f.Web.Client(r))
+	f.Log.Info("jar imported", "jar", id.Name, "tenant", id.Tenant, "cookies", len(imported.Cookies), "client", f.Web.Client(r))
 	web.WriteJSON(w, http.StatusOK, struct {
 		jar.Summary
 		Imported int      `json:"imported"`
+		LeftOut  int      `json:"leftOut"`
 		Warnings []string `json:"warnings,omitempty"`
-	}{summary, len(cookies), warnings})
+	}{summary, len(imported.Cookies), imported.LeftOut, imported.Warnings})
 	return nil
 }
 

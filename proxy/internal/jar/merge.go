@@ -254,7 +254,7 @@ func (m *Member) rebase(latest *contents, offered map[key]change) {
 func (m *Member) deliver(ctx context.Context, browser Browser) error {
 	now := time.Now()
 	var keys []key
-	var list []cdp.Cookie
+	var gone, kept []cdp.Cookie
 	for k, owed := range m.owed {
 		c := m.base.cookies.live(k, now)
 		if c == m.seen[k] {
@@ -266,16 +266,19 @@ func (m *Member) deliver(ctx context.Context, browser Browser) error {
 			continue // a client's command is on its way
 		}
 		m.owed[k] = debt{deliveries: owed.deliveries, sent: new(c)}
-		if !present(c) {
+		if keys = append(keys, k); present(c) {
+			kept = append(kept, c)
+		} else {
 			c = m.seen[k]
 			c.Expires = 1
+			gone = append(gone, c)
 		}
-		keys, list = append(keys, k), append(list, c)
 	}
 	if len(keys) == 0 {
 		return nil
 	}
-	if err := browser.SetCookies(ctx, list); err != nil {
+	// Deletions go first, or a site could pass Chrome's limit for a moment, and lose cookies that are meant to stay.
+	if err := browser.SetCookies(ctx, append(gone, kept...)); err != nil {
 		return err
 	}
 	for _, k := range keys {
