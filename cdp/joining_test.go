@@ -31,7 +31,7 @@ func TestAContextIsHiddenUntilItHasJoinedAndStaysUntilItHasLeft(t *testing.T) {
 				c.send("", "Target.createBrowserContext", object{"disposeOnDetach": true})
 				for _, want := range []bool{false, true} {
 					synctest.Wait()
-					if list, _ := c.call("", "Target.getBrowserContexts", nil); strings.Contains(string(list.raw), id) != want {
+					if list, _ := c.call("", "Target.getBrowserContexts", nil); strings.Contains(list.raw, id) != want {
 						t.Errorf("listed is not %t: %s", want, list.raw)
 					}
 					if !want {

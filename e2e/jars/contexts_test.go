@@ -127,10 +127,11 @@ func TestCreatedContextsJoinOnlyWhenAsked(t *testing.T) {
 			harness.Eventually(t, func() error { return same(second, "id=first") })
 			second.set("id", "dropped")
 			conn.Close()
-			waitJar(t, host, jar, "id=dropped")
+			if waitJar(t, host, jar, "id=dropped"); jar == "kept" {
+				call(t, host, http.MethodDelete, "/sessions/kept", "", http.StatusNoContent)
+			}
 		})
 	}
-	call(t, host, http.MethodDelete, "/sessions/kept", "", http.StatusNoContent)
 
 	t.Run("creating one fails at the limit, and while the store is away", func(t *testing.T) {
 		conn := harness.Connect(t, host.URL("cookies=many", allContexts))

@@ -155,7 +155,7 @@ func TestAnImportIsWhatChromeKeeps(t *testing.T) {
 		}{
 			{http.MethodPost, crowd("a", 100, nil), 100, 100},
 			{http.MethodPost, slices.Concat(crowd("b", 100, nil), crowd("a", 10, nil), crowd("a", 10, nil)), 90, 180},
-			{http.MethodPut, crowd("c", 200, nil), 180, 180},
+			{http.MethodPut, slices.Concat(crowd("a", 100, nil), crowd("c", 100, nil)), 180, 180},
 			{http.MethodPost, crowd("d", 200, harness.Params{"partitionKey": "https://one.example"}), 180, 360},
 			{http.MethodPost, crowd("e", 11, harness.Params{"partitionKey": "https://two.example", "value": strings.Repeat("v", 1020)}), 10, 370},
 		} {

@@ -14,8 +14,18 @@ await second.context().clearCookies();
 await second.close();
 await first.close();
 
-const saved = { name: "saved", value: "1", domain: "shop.example", path: "/", expires: -1, httpOnly: false, secure: false };
-const context = await browser.newContext({ storageState: { cookies: [{ ...saved, sameSite: "Lax" }], origins: [] } });
+const saved = {
+  name: "saved",
+  value: "1",
+  domain: "shop.example",
+  path: "/",
+  expires: -1,
+  httpOnly: false,
+  secure: false,
+};
+const context = await browser.newContext({
+  storageState: { cookies: [{ ...saved, sameSite: "Lax" }], origins: [] },
+});
 await context.addCookies([{ name: "sid", value: "added", url: site }]);
 await context.close();
 await browser.close();
