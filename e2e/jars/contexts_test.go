@@ -107,6 +107,12 @@ func TestCreatedContextsJoinOnlyWhenAsked(t *testing.T) {
 		if warnings := host.Logs(outsideJar); len(warnings) != 1 {
 			t.Errorf("the warnings are %v", warnings)
 		}
+		command := exec.Command("node", harness.Path("e2e/clients/examples/playwright.mjs"), gateway.URL("cookies=apart"), "about:blank")
+		command.Env = append(os.Environ(), "DEBUG=pw:browser")
+		playwright := harness.Start(t, command)
+		if playwright.Wait() != 0 || !strings.Contains(playwright.Stderr(), "add "+allContexts) {
+			t.Errorf("Playwright's log is %s", playwright.Stderr())
+		}
 		for _, query := range []string{allContexts, "cookies=apart&cookieContexts=some"} {
 			if refusal := harness.Do(t, host.Handshake("/?"+query)); refusal.Status != http.StatusBadRequest || !strings.Contains(refusal.Body, "cookieContexts") {
 				t.Errorf("%s got %d %s", query, refusal.Status, refusal.Body)

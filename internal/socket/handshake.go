@@ -21,6 +21,9 @@ const (
 	standInKey = "AAAAAAAAAAAAAAAAAAAAAA=="
 )
 
+// PlaywrightLog is a header that Playwright prints in its call log, if it is in lower case. Accept sends it on from w's.
+const PlaywrightLog = "x-playwright-debug-log"
+
 // FromRod reports whether r is go-rod's handshake.
 func FromRod(r *http.Request) bool { return r.Header.Get(keyHeader) == rodKey }
 
@@ -52,7 +55,7 @@ func Accept(w http.ResponseWriter, r *http.Request) (*Socket, error) {
 		r.Header.Set(keyHeader, standInKey)
 	}
 	upgrader := websocket.Upgrader{CheckOrigin: func(*http.Request) bool { return true }}
-	ws, err := upgrader.Upgrade(hijacker{w, s}, r, nil)
+	ws, err := upgrader.Upgrade(hijacker{w, s}, r, http.Header{PlaywrightLog: w.Header()[PlaywrightLog]}) //nolint:staticcheck // the case matters
 	if err != nil {
 		return nil, err
 	}

@@ -77,6 +77,10 @@ func (d *Door) ServeClient(w http.ResponseWriter, r *http.Request, tenant string
 	if err != nil {
 		return err
 	}
+	if request.Cookies != "" && !request.CookiesInAllContexts && strings.HasPrefix(r.UserAgent(), "Playwright/") {
+		//nolint:staticcheck // the case matters
+		w.Header()[socket.PlaywrightLog] = []string{"browser.newPage() and newContext() stay outside the cookie jar; add cookieContexts=all to have them join"}
+	}
 	// chromedp up to v0.14 logs an error for each ping. It never connects to a page.
 	options := held.Options{PingInterval: d.pingInterval, PingByEvent: r.UserAgent() == "" && request.Page == ""}
 	if mayBeChromedp(r) { // which gives up on a handshake after 10 s
