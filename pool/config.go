@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/browserpool/browserpool/internal/seal"
 	"github.com/browserpool/browserpool/pool/internal/chrome"
 )
 
@@ -15,6 +16,9 @@ type Config struct {
 	Args      []string // further flags for every browser
 	NoSandbox bool     // implied as root
 	DataDir   string   // holds the scratch folders; nodes may share it
+
+	// EncryptionKeys seal profiles' saved cookies. The first seals, unless it is "none", and all open.
+	EncryptionKeys []string
 
 	// Capacity and MaxPages are what the node expects to host. The pool divides
 	// them among its browsers; enforcing them is the limiter's job.
@@ -100,7 +104,7 @@ func (c Config) check() error {
 	if c.DataDir == "" {
 		return errors.New("there is no folder for browsers' files; set --data-dir")
 	}
-	return chrome.CheckArgs(c.Args)
+	return cmp.Or(chrome.CheckArgs(c.Args), seal.Check(c.EncryptionKeys))
 }
 
 func (c Config) withDefaults() Config {

@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/seal"
 	"github.com/browserpool/browserpool/pool/internal/chrome"
 	"github.com/browserpool/browserpool/pool/internal/memory"
 )
@@ -30,6 +31,7 @@ var errStopped = errors.New("this node is shutting down; connect again")
 // A Pool is the browsers of one node. It is safe for concurrent use.
 type Pool struct {
 	cfg     Config
+	keys    seal.Keys
 	source  source
 	log     *slog.Logger
 	metrics metrics
@@ -104,7 +106,7 @@ func New(cfg Config, log *slog.Logger, reg prometheus.Registerer) (*Pool, error)
 func newPool(cfg Config, src source, log *slog.Logger, reg prometheus.Registerer) *Pool {
 	cfg = cfg.withDefaults()
 	p := &Pool{
-		cfg: cfg, source: src, log: log, metrics: newMetrics(reg),
+		cfg: cfg, keys: seal.New(cfg.EncryptionKeys), source: src, log: log, metrics: newMetrics(reg),
 		host:        new(chrome.Host),
 		readMemory:  func() (memory.Use, error) { return memory.Read("/") },
 		firstLaunch: make(chan struct{}),

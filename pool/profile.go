@@ -15,6 +15,7 @@ import (
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/internal/disk"
 	"github.com/browserpool/browserpool/internal/profile"
+	"github.com/browserpool/browserpool/internal/seal"
 	"github.com/browserpool/browserpool/internal/wait"
 	"github.com/browserpool/browserpool/pool/internal/chrome"
 	"github.com/browserpool/browserpool/pool/internal/egress"
@@ -44,6 +45,7 @@ var profileArgs = []string{"--proxy-bypass-list=<-loopback>", "--disable-extensi
 // Chrome has one proxy for a whole profile, so it always has a forward proxy, whose gate takes each session's policy.
 type lasting struct {
 	dir  string
+	keys seal.Keys
 	gate egress.Gate
 
 	// The browser's own goroutine's, until that closes launched.
@@ -72,7 +74,7 @@ func (p *Pool) chooseProfileLocked(l *Lease) (*browser, error) {
 	case b != nil:
 		return nil, nil
 	case len(g.browsers) < g.limit:
-		return p.addLocked(&browser{group: g, args: profileArgs, profile: &lasting{dir: l.profile}}), nil
+		return p.addLocked(&browser{group: g, args: profileArgs, profile: &lasting{dir: l.profile, keys: p.keys}}), nil
 	}
 	idle := slices.DeleteFunc(slices.Clone(g.browsers), func(b *browser) bool { return len(b.leases) > 0 })
 	if len(idle) > 0 && !slices.ContainsFunc(idle, (*browser).endingLocked) {
@@ -207,7 +209,7 @@ func (l *lasting) keepSpares(serving context.Context) error {
 }
 
 func (l *lasting) restore(ctx context.Context, b *browser) (err error) {
-	if l.cookies, err = profile.Folder(l.dir).Restore(ctx, b.mux); err != nil {
+	if l.cookies, err = profile.Folder(l.dir).Restore(ctx, l.keys, b.mux); err != nil {
 		return fmt.Errorf("restore the profile's cookies: %w", err)
 	}
 	return b.mux.StageDownloads(ctx, l.staging)

@@ -61,14 +61,16 @@ func (p *Pool) Reserve(ctx context.Context, dir string) (*Reservation, error) {
 // Lend lets another process run a Chrome on the folder, until Reclaim.
 //
 // Deprecated: only browserpool's own packages have a use for it.
-func (r *Reservation) Lend() error { return r.lock.Lend() }
+func (r *Reservation) Lend() error { return r.lock.Lend(r.pool.keys) }
 
 // Reclaim waits until the borrower, and any Chrome that it left behind, has let go of the folder.
 //
 // Deprecated: only browserpool's own packages have a use for it.
 func (r *Reservation) Reclaim(ctx context.Context) (err error) {
 	r.lock.Unlock()
-	r.lock, err = claim(ctx, r.dir, r.pool.log)
+	if r.lock, err = claim(ctx, r.dir, r.pool.log); err == nil {
+		err = profile.Folder(r.dir).Reseal(r.pool.keys)
+	}
 	return err
 }
 

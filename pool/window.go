@@ -81,7 +81,7 @@ func (w Window) attend(ctx context.Context, mux *cdp.Mux, folder profile.Folder)
 		return err
 	}
 	shown := &whileOpen{Session: session}
-	cookies, err := folder.Restore(launch, shown)
+	cookies, err := folder.Restore(launch, nil, shown)
 	if err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func (w Window) attend(ctx context.Context, mux *cdp.Mux, folder profile.Folder)
 			return err
 		}
 	}
-	return folder.YieldCookies() // a cookie may have come since the last look
+	return folder.YieldCookies(nil) // a cookie may have come since the last look
 }
 
 var errNoWindow = errors.New("the last window has closed")

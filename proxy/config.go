@@ -76,6 +76,8 @@ type Config struct {
 	// Redis, if set, holds what the fleet shares, under keys that begin with {RedisPrefix}.
 	Redis       redis.UniversalClient
 	RedisPrefix string
+	// EncryptionKeys seal the cookies in both. The first seals, unless it is "none", and all open. The pool must have the same.
+	EncryptionKeys []string
 
 	// TraceSession names the session whose messages are logged, at debug level.
 	TraceSession string

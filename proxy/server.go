@@ -25,6 +25,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/seal"
 	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
@@ -69,7 +70,7 @@ type Server struct {
 // all of reg at /metrics.
 func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger, reg *prometheus.Registry) *Server {
 	n := &node.Node{
-		Name: cfg.Node, HostFiles: cfg.HostFiles, Tenants: tenant.NewRoster(cfg.Tenants),
+		Name: cfg.Node, HostFiles: cfg.HostFiles, Keys: seal.New(cfg.EncryptionKeys), Tenants: tenant.NewRoster(cfg.Tenants),
 		Limiter: lim, Pool: browsers, Log: log, Metrics: reg, ParseOptions: ParseOptions,
 	}
 	n.Sessions = session.New(session.Config{

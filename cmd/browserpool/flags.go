@@ -10,21 +10,22 @@ type serveCommand struct {
 	Config  string `placeholder:"FILE" help:"YAML file of settings."`
 	DataDir string `placeholder:"DIR" help:"Folder for the browsers' files, profiles, cookie jars, jobs and ordered certificates. Default: the user's state folder."`
 
-	accessFlags    `group:"Access"`
-	adminFlags     `group:"Access"`
-	tlsFlags       `group:"TLS"`
-	admissionFlags `group:"Admission"`
-	sessionFlags   `group:"Sessions"`
-	modeFlags      `group:"Modes"`
-	personaFlags   `group:"Pages"`
-	egressFlags    `group:"Egress"`
-	browserFlags   `group:"Browsers"`
-	profileFlags   `group:"Profiles"`
-	fileFlags      `group:"Files"`
-	captureFlags   `group:"Capture"`
-	jobFlags       `group:"Jobs and watches"`
-	fleetFlags     `group:"Fleet"`
-	logFlags       `group:"Logs"`
+	accessFlags     `group:"Access"`
+	adminFlags      `group:"Access"`
+	encryptionFlags `group:"Access"`
+	tlsFlags        `group:"TLS"`
+	admissionFlags  `group:"Admission"`
+	sessionFlags    `group:"Sessions"`
+	modeFlags       `group:"Modes"`
+	personaFlags    `group:"Pages"`
+	egressFlags     `group:"Egress"`
+	browserFlags    `group:"Browsers"`
+	profileFlags    `group:"Profiles"`
+	fileFlags       `group:"Files"`
+	captureFlags    `group:"Capture"`
+	jobFlags        `group:"Jobs and watches"`
+	fleetFlags      `group:"Fleet"`
+	logFlags        `group:"Logs"`
 
 	tenants []settings.Entry[tenantKeys]
 	// lasting is false for a node that one command starts for its own use.
@@ -45,6 +46,7 @@ func (c *serveCommand) proxyConfig(node string) (proxy.Config, error) {
 	}
 	for _, configure := range []func(*proxy.Config) error{
 		c.accessFlags.configure,
+		c.encryptionFlags.configure,
 		c.tlsFlags.configure,
 		c.admissionFlags.configure,
 		c.sessionFlags.configure,

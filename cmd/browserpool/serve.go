@@ -73,6 +73,7 @@ func (c *serveCommand) serve(log *slog.Logger, during func(context.Context, *nod
 		return err
 	}
 	poolConfig.DataDir = proxyConfig.DataDir // a node with no browsers still has jars and jobs there
+	poolConfig.EncryptionKeys = proxyConfig.EncryptionKeys
 	c.warnOfUnenforcedLimits(proxyConfig, log)
 	var store redis.UniversalClient
 	if c.Redis != "" {

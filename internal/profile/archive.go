@@ -14,7 +14,10 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/browserpool/browserpool/internal/disk"
+	"github.com/browserpool/browserpool/internal/seal"
 	"github.com/browserpool/browserpool/internal/whole"
 )
 
@@ -22,9 +25,10 @@ import (
 const (
 	maxArchiveBytes   = 4 << 30 // unpacked, with what is skipped
 	maxArchiveEntries = 500_000
-	// A staging folder this old was left by a node that died.
-	staleImport = 24 * time.Hour
 )
+
+// importPrefix differs from that of older nodes on the same folder, which take no hold on theirs.
+const importPrefix = ".+staged"
 
 // ErrBadArchive is wrapped by the error for an archive that can't be imported.
 var ErrBadArchive = errors.New("the archive cannot be imported")
@@ -40,8 +44,12 @@ func isSiteData(name string) bool {
 	return slices.ContainsFunc(siteData, func(kept string) bool { return name == kept || strings.HasPrefix(name, kept+"/") })
 }
 
-// Export writes what sites have stored in the profile, as a .tar.gz.
-func (f Folder) Export(w io.Writer) error {
+// Export writes what sites have stored in the profile, as a .tar.gz. Nothing in it is sealed, so it opens on any node.
+func (f Folder) Export(keys seal.Keys, w io.Writer) error {
+	_, cookies, err := f.readDocument(keys)
+	if err != nil {
+		return err
+	}
 	root, err := os.OpenRoot(string(f))
 	if err != nil {
 		return err
@@ -56,7 +64,13 @@ func (f Folder) Export(w io.Writer) error {
 		if err != nil || !entry.Type().IsRegular() || !isSiteData(name) {
 			return err
 		}
-		return pack(archive, root, name)
+		if name != cookieFile {
+			return pack(archive, root, name)
+		}
+		if err = archive.WriteHeader(&tar.Header{Name: name, Size: int64(len(cookies)), Mode: 0o600, ModTime: time.Now()}); err == nil {
+			_, err = archive.Write(cookies)
+		}
+		return err
 	})
 	if err != nil {
 		return err
@@ -81,28 +95,32 @@ func pack(archive *tar.Writer, root *os.Root, name string) error {
 }
 
 // An Import is an archive that has been unpacked beside the profile that it is for.
-type Import struct{ staged, folder Folder }
+type Import struct {
+	staged, folder Folder
+	hold           *os.File
+}
 
 // Unpack reads a .tar.gz of a user-data-dir, or of a folder that holds one. It needs no lock.
 // The caller must Discard the result.
-func (f Folder) Unpack(r io.Reader) (*Import, error) {
+func (f Folder) Unpack(keys seal.Keys, r io.Reader) (*Import, error) {
 	parent := filepath.Dir(string(f))
 	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return nil, err
 	}
-	entries, _ := os.ReadDir(parent)
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), ".+import") && time.Since(info.ModTime()) > staleImport {
-			_ = os.RemoveAll(filepath.Join(parent, entry.Name())) // the next import tries again
-		}
-	}
-	staged, err := os.MkdirTemp(parent, ".+import")
+	sweepImports(parent)
+	staged, err := os.MkdirTemp(parent, importPrefix)
 	if err != nil {
 		return nil, err
 	}
-	i := &Import{Folder(staged), f}
+	i := &Import{staged: Folder(staged), folder: f}
+	if i.hold, err = holdImport(staged); err != nil {
+		return nil, errors.Join(err, os.Remove(staged))
+	}
 	if err = i.unpack(r); err == nil {
-		_, err = i.staged.readCookies()
+		_, err = i.staged.readCookies(keys)
+	}
+	if err == nil {
+		err = i.staged.Reseal(keys)
 	}
 	if err == nil {
 		return i, nil
@@ -204,4 +222,30 @@ func (i *Import) Install() error {
 }
 
 // Discard removes an import that was not installed.
-func (i *Import) Discard() { _ = os.RemoveAll(string(i.staged)) }
+func (i *Import) Discard() {
+	_ = os.RemoveAll(string(i.staged))
+	_ = i.hold.Close()
+}
+
+// holdImport keeps a staging folder from being swept, until the result is closed or this process dies.
+func holdImport(staged string) (*os.File, error) {
+	folder, err := os.Open(staged)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		return nil, errors.Join(err, folder.Close())
+	}
+	return folder, nil
+}
+
+// sweepImports removes the staging folders of dead nodes. One that is empty may be about to be held.
+func sweepImports(parent string) {
+	names, _ := fs.Glob(os.DirFS(parent), importPrefix+"*/*")
+	for _, name := range names {
+		staged := filepath.Join(parent, path.Dir(name))
+		if hold, err := holdImport(staged); err == nil {
+			(&Import{staged: Folder(staged), hold: hold}).Discard()
+		}
+	}
+}

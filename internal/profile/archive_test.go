@@ -55,7 +55,7 @@ func TestImportTakesOnlyWhatSitesStoredHoweverItWasPacked(t *testing.T) {
 			entries = append(entries, prefix+entry)
 		}
 		folder := Folder(filepath.Join(t.TempDir(), "shop"))
-		unpacked, err := folder.Unpack(bytes.NewReader(archiveOf(t, entries...)))
+		unpacked, err := folder.Unpack(nil, bytes.NewReader(archiveOf(t, entries...)))
 		if err == nil {
 			err = unpacked.Install()
 		}
@@ -79,7 +79,7 @@ func TestBadArchiveIsRefusedAndLeavesNothing(t *testing.T) {
 		"has format 2": archiveOf(t, "Default/", cookieFile+` = {"version": 2, "cookies": {}}`),
 		"is damaged":   archiveOf(t, "Default/", cookieFile+` = {`),
 	} {
-		_, err := Folder(filepath.Join(root, "tenant", "shop")).Unpack(bytes.NewReader(archive))
+		_, err := Folder(filepath.Join(root, "tenant", "shop")).Unpack(nil, bytes.NewReader(archive))
 		if !errors.Is(err, ErrBadArchive) || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want an error with %q", err, says)
 		}

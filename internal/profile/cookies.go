@@ -13,12 +13,14 @@ import (
 	"sync"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/seal"
 	"github.com/browserpool/browserpool/internal/whole"
 )
 
 const (
 	cookieFile    = "browserpool.json"
 	cookieVersion = 1
+	cookiePurpose = "profile" // with no name in it, so that a folder can be moved
 )
 
 // savedCookies make up for what Chrome doesn't keep: cookies with no expiry, and
@@ -30,41 +32,74 @@ type savedCookies struct {
 	Cookies  []cdp.Cookie `json:"cookies"`
 }
 
-func (f Folder) readCookies() (savedCookies, error) {
-	file := filepath.Join(string(f), cookieFile)
-	data, err := os.ReadFile(file)
+// readDocument returns the file as it is stored and in the clear, or nil for both if there is none.
+func (f Folder) readDocument(keys seal.Keys) (stored, document []byte, err error) {
+	stored, err = os.ReadFile(filepath.Join(string(f), cookieFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return savedCookies{}, nil
+		return nil, nil, nil
 	}
 	if err != nil {
-		return savedCookies{}, err
+		return nil, nil, err
 	}
-	var saved savedCookies
-	switch err := json.Unmarshal(data, &saved); { // its error may quote a cookie
+	if document, err = keys.OpenDocument(cookiePurpose, stored); err != nil {
+		return stored, nil, fmt.Errorf("%s: %w", cookieFile, err)
+	}
+	return stored, document, nil
+}
+
+func (f Folder) writeDocument(keys seal.Keys, document []byte) error {
+	file := whole.File{Path: filepath.Join(string(f), cookieFile), Staging: cookieFile + "+next", Sync: true}
+	return file.Write(bytes.NewReader(keys.SealDocument(cookiePurpose, document)))
+}
+
+func (f Folder) readCookies(keys seal.Keys) (saved savedCookies, err error) {
+	_, document, err := f.readDocument(keys)
+	if document == nil {
+		return saved, err
+	}
+	switch err := json.Unmarshal(document, &saved); { // its error may quote a cookie
 	case saved.Version > cookieVersion:
-		return saved, fmt.Errorf("%s has format %d, and this release reads %d; run the release that wrote it", cookieFile, saved.Version, cookieVersion)
+		return saved, fmt.Errorf("%s has format %d, which this release cannot read; run the release that wrote it", cookieFile, saved.Version)
 	case err != nil:
 		return saved, fmt.Errorf("%s is damaged; remove it, which loses only the cookies that have no expiry", cookieFile)
 	}
 	return saved, nil
 }
 
-func (f Folder) writeCookies(saved savedCookies) error {
+func (f Folder) writeCookies(keys seal.Keys, saved savedCookies) error {
 	saved.Version = cookieVersion
-	data, err := json.Marshal(saved)
+	document, err := json.Marshal(saved)
 	if err != nil {
 		return err
 	}
-	return whole.File{Path: filepath.Join(string(f), cookieFile), Staging: cookieFile + "+next", Sync: true}.Write(bytes.NewReader(data))
+	return f.writeDocument(keys, document)
 }
 
-// YieldCookies lets the changes of a Chrome that we don't watch stand.
-func (f Folder) YieldCookies() error {
-	saved, err := f.readCookies()
-	if err != nil || !saved.Complete {
+// CheckSeal fails if the saved cookies can't be opened, and reports whether they are under the current key. It needs no lock.
+func (f Folder) CheckSeal(keys seal.Keys) (current bool, err error) {
+	stored, _, err := f.readDocument(keys)
+	return err == nil && (stored == nil || seal.KeyOfDocument(stored) == keys.Current()), err
+}
+
+// Reseal brings the saved cookies under the current key. The caller holds the lock.
+func (f Folder) Reseal(keys seal.Keys) error {
+	stored, document, err := f.readDocument(keys)
+	if document == nil || seal.KeyOfDocument(stored) == keys.Current() {
 		return err
 	}
-	return f.writeCookies(savedCookies{Cookies: slices.DeleteFunc(saved.Cookies, hasExpiry)})
+	return f.writeDocument(keys, document)
+}
+
+// YieldCookies lets the changes of a Chrome that we don't watch stand. It leaves the rest in the clear.
+func (f Folder) YieldCookies(keys seal.Keys) error {
+	saved, err := f.readCookies(keys)
+	if err != nil || saved.Version == 0 {
+		return err
+	}
+	if saved.Complete {
+		saved = savedCookies{Cookies: slices.DeleteFunc(saved.Cookies, hasExpiry)}
+	}
+	return f.writeCookies(nil, saved)
 }
 
 func hasExpiry(c cdp.Cookie) bool { return c.Expires != 0 }
@@ -79,6 +114,7 @@ type Chrome interface {
 // A Keeper saves one Chrome's cookies. It is safe for concurrent use.
 type Keeper struct {
 	folder Folder
+	keys   seal.Keys
 	chrome Chrome
 
 	mu      sync.Mutex
@@ -88,14 +124,14 @@ type Keeper struct {
 }
 
 // Restore gives a Chrome that has just started the cookies that the last one had.
-func (f Folder) Restore(ctx context.Context, chrome Chrome) (*Keeper, error) {
-	k := &Keeper{folder: f, chrome: chrome}
+func (f Folder) Restore(ctx context.Context, keys seal.Keys, chrome Chrome) (*Keeper, error) {
+	k := &Keeper{folder: f, keys: keys, chrome: chrome}
 	return k, k.restore(ctx, true)
 }
 
 // restore only fills gaps in a Chrome that is not fresh, since its pages may have set cookies meanwhile.
 func (k *Keeper) restore(ctx context.Context, fresh bool) error {
-	saved, err := k.folder.readCookies()
+	saved, err := k.folder.readCookies(k.keys)
 	if err != nil {
 		return err
 	}
@@ -160,7 +196,7 @@ func (k *Keeper) Save(ctx context.Context) error {
 	if k.last != nil && slices.Equal(cookies, k.last) {
 		return nil
 	}
-	if err = k.folder.writeCookies(savedCookies{Complete: true, Cookies: cookies}); err == nil {
+	if err = k.folder.writeCookies(k.keys, savedCookies{Complete: true, Cookies: cookies}); err == nil {
 		k.last = cookies
 	}
 	return err

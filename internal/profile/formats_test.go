@@ -41,7 +41,7 @@ func (c *fakeChrome) SetCookies(_ context.Context, cookies []cdp.Cookie) error {
 func expectFirstCookies(t *testing.T, folder Folder) (*Keeper, *fakeChrome) {
 	t.Helper()
 	chrome := &fakeChrome{}
-	keeper, err := folder.Restore(t.Context(), chrome)
+	keeper, err := folder.Restore(t.Context(), nil, chrome)
 	if err != nil || !slices.Equal(chrome.cookies, firstCookies) {
 		t.Fatalf("Chrome was given %v, with the error %v", chrome.cookies, err)
 	}
@@ -82,7 +82,7 @@ func TestArchiveOfTheFirstFormatOpens(t *testing.T) {
 	}
 	defer archive.Close()
 	folder := Folder(filepath.Join(t.TempDir(), "shop"))
-	unpacked, err := folder.Unpack(archive)
+	unpacked, err := folder.Unpack(nil, archive)
 	if err == nil {
 		err = unpacked.Install()
 	}
@@ -110,7 +110,7 @@ func TestCookiesThatACrashTookArePutBackAndNotSavedAsGone(t *testing.T) {
 	if err := keeper.Save(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	if saved, err := folder.readCookies(); err != nil || len(saved.Cookies)+len(chrome.cookies) > 0 {
+	if saved, err := folder.readCookies(nil); err != nil || len(saved.Cookies)+len(chrome.cookies) > 0 {
 		t.Errorf("after a logout, %v is saved and Chrome has %v, with the error %v", saved, chrome.cookies, err)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/browserpool/browserpool/internal/seal"
 )
 
 // ErrLocked means that another holds the lock.
@@ -71,9 +73,10 @@ func (l *Lock) flock(how int) error {
 	return err
 }
 
-// Lend lets another process Borrow the lock, to run a Chrome that we don't watch.
-func (l *Lock) Lend() error {
-	if err := l.folder.YieldCookies(); err != nil {
+// Lend lets another process Borrow the lock, to run a Chrome that we don't watch. The borrower has no
+// keys, so the saved cookies are in the clear until [Folder.Reseal].
+func (l *Lock) Lend(keys seal.Keys) error {
+	if err := l.folder.YieldCookies(keys); err != nil {
 		return err
 	}
 	return l.flock(unix.LOCK_SH)

@@ -165,6 +165,10 @@ func (f Folder) settle() error {
 
 // settleAll deals with what a node left that died in an import or a removal. Locking a profile settles it.
 func (s *Store) settleAll() {
+	tenants, _ := os.ReadDir(s.root)
+	for _, tenant := range tenants {
+		sweepImports(filepath.Join(s.root, tenant.Name()))
+	}
 	for _, what := range []string{replaced, removed} {
 		left, _ := fs.Glob(os.DirFS(s.root), "*/.*+"+what)
 		for _, p := range left {

@@ -37,7 +37,7 @@ func TestBorrowedLockOutlastsItsLender(t *testing.T) {
 	if _, err := folder.Borrow(); err == nil {
 		t.Error("borrowed a lock that was not lent")
 	}
-	if err := lender.Lend(); err != nil {
+	if err := lender.Lend(nil); err != nil {
 		t.Fatal(err)
 	}
 	borrower, err := folder.Borrow()

@@ -9,7 +9,9 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/disk"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/seal"
 	"github.com/browserpool/browserpool/internal/wait"
 	"github.com/browserpool/browserpool/pool"
 	"github.com/browserpool/browserpool/proxy/internal/jar"
@@ -27,18 +29,27 @@ const (
 type feature struct {
 	*node.Node
 	jars *jar.Jars
+	dir  string // empty with Redis
 }
 
 // Add keeps jars in Redis, or without that under dataDir. It must come after profiles.Add, which
 // lets sessions onto a profile only if they name the same jar.
 func Add(n *node.Node, dataDir string, client redis.UniversalClient, prefix string) {
-	store := jar.InFolder(filepath.Join(dataDir, "jars"))
+	dir := filepath.Join(dataDir, "jars")
+	store := jar.InFolder(dir)
 	if client != nil {
-		store = jar.InRedis(client, prefix)
+		dir, store = "", jar.InRedis(client, prefix)
 	}
-	f := &feature{n, jar.New(store, n.Metrics)}
+	f := &feature{n, jar.New(store, n.Keys, n.Metrics), dir}
+	n.Work.Go(func() { n.Keys.Reseal(n.Sessions.Closing(), n.Log, "jars", f.reseal) })
 	n.Sessions.Add(session.Feature{Check: check, Enter: f.enter})
 	f.addRoutes()
+}
+
+func (f *feature) reseal(ctx context.Context, tally *seal.Tally) {
+	for _, tenant := range f.Tenants.Names() {
+		f.jars.Reseal(ctx, tenant, tally)
+	}
 }
 
 func check(t *session.Terms) error {
@@ -77,5 +88,8 @@ func (f *feature) flush(flush func(context.Context)) {
 }
 
 func jarUnavailable(name string, err error) *fault.Error {
+	if disk.IsFull(err) {
+		return fault.StorageFull.Errorf("%v", disk.Explain(err))
+	}
 	return fault.JarUnavailable.Errorf("the jar %q is not available: %v", name, err)
 }

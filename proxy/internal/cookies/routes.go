@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/disk"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy/internal/jar"
 	"github.com/browserpool/browserpool/proxy/internal/session"
@@ -96,6 +97,11 @@ func (f *feature) importJar(w http.ResponseWriter, r *http.Request, id jar.ID) e
 	imported, err := jar.Import(file, staying)
 	if err != nil {
 		return fault.BadCookies.Errorf("%v", err)
+	}
+	if f.dir != "" {
+		if err := disk.Measure(f.dir).Room(0); err != nil {
+			return err
+		}
 	}
 	summary, err := f.jars.Put(ctx, id, imported.Cookies, replace)
 	if err != nil {

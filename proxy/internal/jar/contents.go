@@ -103,7 +103,7 @@ func decode(r record) (*contents, error) {
 	var d document
 	switch err := json.Unmarshal(r.document, &d); {
 	case d.Version > formatVersion:
-		return nil, fmt.Errorf("it is stored in format %d, and this release reads up to %d; upgrade this node", d.Version, formatVersion)
+		return nil, fmt.Errorf("it is stored in format %d, which this release cannot read; upgrade this node", d.Version)
 	case err != nil || d.Version < 1:
 		return nil, errors.New("its stored copy is damaged; delete the jar") // err may quote a cookie
 	}

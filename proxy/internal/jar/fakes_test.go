@@ -141,7 +141,7 @@ type session struct {
 	member *Member
 }
 
-func newJars(store Store) *Jars { return New(store, prometheus.NewRegistry()) }
+func newJars(store Store) *Jars { return New(store, nil, prometheus.NewRegistry()) }
 
 func newSession(t *testing.T, js *Jars, has ...cdp.Cookie) *session {
 	s := &session{fakeBrowser{cookies: index(has)}, js.Member(shop, slog.New(slog.DiscardHandler))}

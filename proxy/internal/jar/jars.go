@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/seal"
 )
 
 // storePoll is how long a node trusts its copy of a jar without word from the store.
@@ -37,6 +38,7 @@ type ID struct{ Tenant, Name string }
 // Jars is a node's way to the jars in a store.
 type Jars struct {
 	store                         Store
+	keys                          seal.Keys
 	published, received, failures prometheus.Counter
 
 	mu            sync.Mutex
@@ -59,7 +61,7 @@ type jar struct {
 }
 
 // New adds its metrics to reg. It needs no closing: it listens to the store only while a jar is in use.
-func New(store Store, reg prometheus.Registerer) *Jars {
+func New(store Store, keys seal.Keys, reg prometheus.Registerer) *Jars {
 	changes := promauto.With(reg).NewCounterVec(prometheus.CounterOpts{
 		Name: "browserpool_jar_changes_total", Help: "Cookies set or deleted in a jar by a session, or in a session by a jar.",
 	}, []string{"direction"})
@@ -68,7 +70,7 @@ func New(store Store, reg prometheus.Registerer) *Jars {
 	})
 	return &Jars{
 		groups: map[string]*group{},
-		store:  store, open: map[ID]*jar{},
+		store:  store, keys: keys, open: map[ID]*jar{},
 		published: changes.WithLabelValues("published"), received: changes.WithLabelValues("received"), failures: failures,
 	}
 }
@@ -175,7 +177,7 @@ func (j *jar) reload(ctx context.Context) error {
 		}
 		return nil
 	}
-	loaded, err := decode(r)
+	loaded, err := j.jars.unseal(j.id, r)
 	if err == nil {
 		j.latest = loaded
 	}
@@ -187,7 +189,7 @@ func (j *jar) save(ctx context.Context, next *contents) error {
 	if err != nil {
 		return err
 	}
-	r, err := j.jars.store.swap(ctx, j.id, j.latest.stamp, document)
+	r, err := j.jars.store.swap(ctx, j.id, j.latest.stamp, j.jars.keys.SealDocument(j.id.purpose(), document))
 	if err != nil {
 		return err
 	}
@@ -221,7 +223,7 @@ func (js *Jars) List(ctx context.Context, tenant string) ([]Summary, error) {
 		if err != nil {
 			return nil, err
 		}
-		if c, err := decode(r); err != nil {
+		if c, err := js.unseal(ID{tenant, name}, r); err != nil {
 			list = append(list, Summary{Name: name, Problem: err.Error()})
 		} else if c.stamp != "" {
 			list = append(list, c.summary(name))
@@ -239,7 +241,7 @@ func (js *Jars) Cookies(ctx context.Context, id ID) ([]cdp.Cookie, error) {
 	if r.stamp == "" {
 		return nil, ErrNotFound
 	}
-	c, err := decode(r)
+	c, err := js.unseal(id, r)
 	if err != nil {
 		return nil, err
 	}

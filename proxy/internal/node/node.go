@@ -11,6 +11,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/browserpool/browserpool/internal/seal"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
 	"github.com/browserpool/browserpool/proxy/internal/fleet"
@@ -23,6 +24,7 @@ import (
 type Node struct {
 	Name      string
 	HostFiles bool // sessions may use file: URLs and the host's paths
+	Keys      seal.Keys
 
 	Sessions *session.Core
 	Web      *web.Router

@@ -17,11 +17,14 @@ func (p *profiles) exportProfile(w http.ResponseWriter, r *http.Request, tenant 
 		if !folder.Exists() {
 			return noProfile(key)
 		}
+		if err := p.checkSeal(key); err != nil {
+			return err
+		}
 		w.Header().Set("Content-Type", "application/gzip")
 		w.Header().Set("Content-Disposition", `attachment; filename="`+key.Name()+`.tar.gz"`)
 		w.Header().Set("Cache-Control", "no-store")
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(archiveTimeout)) // every connection of ours has deadlines
-		if err := folder.Export(w); err != nil {
+		if err := folder.Export(p.Keys, w); err != nil {
 			p.Log.Warn("export of a profile broke off", "profile", key.Name(), "tenant", tenant, "error", err)
 			panic(http.ErrAbortHandler) // so that the client doesn't take the part for the whole
 		}
@@ -45,7 +48,7 @@ func (p *profiles) importProfile(w http.ResponseWriter, r *http.Request, tenant 
 		return err
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(archiveTimeout)) // every connection of ours has deadlines
-	unpacked, err := folder.Unpack(r.Body)
+	unpacked, err := folder.Unpack(p.Keys, r.Body)
 	if errors.Is(err, profile.ErrBadArchive) {
 		return fault.BadArchive.Errorf("%v", err)
 	}

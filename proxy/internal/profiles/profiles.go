@@ -52,6 +52,7 @@ func Add(n *node.Node, handoffs *handoff.Handoffs, dataDir string, client redis.
 	}
 	if p.store != nil {
 		n.Limiter.SetHome(p.store.Home)
+		n.Work.Go(func() { n.Keys.Reseal(n.Sessions.Closing(), n.Log, "profiles", p.reseal) })
 	}
 	if p.directory != nil {
 		n.Work.Go(func() { p.sync(n.Sessions.Closing()) })
@@ -93,6 +94,9 @@ func (p *profiles) enter(ctx context.Context, h *session.Hosted, request *pool.R
 	}
 	key := profile.KeyOf(h.Tenant, h.Profile)
 	folder, err := p.claim(ctx, h.Tenant, key)
+	if state, _ := p.Pool.ProfileStatus(string(folder)); err == nil && state == "closed" {
+		err = p.checkSeal(key)
+	}
 	if err == nil && h.Cookies != "" {
 		part.Release, err = p.noteJar(key, h.Cookies)
 	}

@@ -59,8 +59,8 @@ func (p *profiles) lendProfile(w http.ResponseWriter, r *http.Request, tenant st
 	if p.store == nil {
 		return p.keepsNoProfiles()
 	}
-	if full := p.Pool.CheckDisk(); full != nil {
-		return full
+	if err := cmp.Or(p.Pool.CheckDisk(), p.checkSeal(key)); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
@@ -89,6 +89,8 @@ func (p *profiles) lendProfile(w http.ResponseWriter, r *http.Request, tenant st
 		_ = news.while(p.Log, func() error { <-ctx.Done(); return nil })
 		if err := reserved.Reclaim(p.Sessions.Closing()); err == nil {
 			log.Info("profile given back")
+		} else if p.Sessions.Closing().Err() == nil {
+			log.Error("cannot take a profile back", "error", err)
 		}
 	}
 	if p.Sessions.Closing().Err() != nil {
