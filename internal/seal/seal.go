@@ -111,15 +111,18 @@ func (keys Keys) Seal(purpose string, value []byte) []byte {
 
 // Open returns a stored value in the clear.
 func (keys Keys) Open(purpose string, stored []byte) ([]byte, error) {
-	id := KeyOf(stored)
+	rest, marked := bytes.CutPrefix(stored, []byte(mark))
+	if !marked {
+		return stored, nil
+	}
+	if len(rest) < idLength+saltLength {
+		return nil, errDamaged
+	}
+	id, salt := string(rest[:idLength]), rest[idLength:idLength+saltLength]
 	if err := keys.Need(id); err != nil {
 		return nil, err
 	}
-	if id == None {
-		return stored, nil
-	}
-	rest := stored[len(mark)+idLength:]
-	value, err := keys[keys.index(id)].cipher(rest[:saltLength]).Open(nil, nil, rest[saltLength:], []byte(purpose))
+	value, err := keys[keys.index(id)].cipher(salt).Open(nil, nil, rest[idLength+saltLength:], []byte(purpose))
 	if err != nil {
 		return nil, errDamaged
 	}
@@ -128,7 +131,7 @@ func (keys Keys) Open(purpose string, stored []byte) ([]byte, error) {
 
 // KeyOf is the id of the key that a stored value needs.
 func KeyOf(stored []byte) string {
-	if rest, marked := bytes.CutPrefix(stored, []byte(mark)); marked && len(rest) >= idLength+saltLength {
+	if rest, marked := bytes.CutPrefix(stored, []byte(mark)); marked && len(rest) >= idLength {
 		return string(rest[:idLength])
 	}
 	return None
