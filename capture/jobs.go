@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strconv"
 	"sync"
@@ -74,7 +73,7 @@ func (cfg JobConfig) Check() error {
 // clients returns nil for what is not set.
 func (cfg JobConfig) clients() (bucket results.Place, mailer *notify.Mailer, err error) {
 	if cfg.Bucket != "" {
-		if bucket, err = results.InBucket(cfg.Bucket, os.Getenv); err != nil {
+		if bucket, err = results.InBucket(cfg.Bucket); err != nil {
 			return nil, nil, fmt.Errorf("--results-bucket: %w", err)
 		}
 	}

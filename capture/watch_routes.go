@@ -70,10 +70,12 @@ func (j *Jobs) addWatchRoutes() {
 		j.serveRunFile("archive", func(page watches.Page) *results.Ref { return page.Archive }))
 	j.route(api.Route{Pattern: "GET /watches/{id}/runs/{run}/pages/{index}/diff", Summary: "How its text changed, as a unified diff", ReplyTypes: []string{"text/plain"}},
 		j.serveRunFile("diff", func(page watches.Page) *results.Ref { return page.Diff }))
+	j.route(api.Route{Pattern: "GET /watches/{id}/runs/{run}/pages/{index}/earlier", Summary: "Its text before a change that has no diff", ReplyTypes: []string{"text/plain"}},
+		j.serveRunFile("earlier", func(page watches.Page) *results.Ref { return page.Earlier }))
 }
 
 // statusFields are in a watch as it is shown and not in its definition. They are ignored, so that what was got can be sent back.
-var statusFields = []string{"id", "createdAt", "nextRunAt", "running", "lastRun", "lastChangeAt"}
+var statusFields = []string{"id", "createdAt", "nextRunAt", "running", "lastRun", "lastChangeAt", "error"}
 
 func readWatchFields(w http.ResponseWriter, r *http.Request) (given fields, err error) {
 	body, err := api.ReadBody(w, r)

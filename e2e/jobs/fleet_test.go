@@ -4,18 +4,16 @@ import (
 	"flag"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"strings"
 	"syscall"
 	"testing"
 
-	"github.com/johannesboyne/gofakes3"
-	"github.com/johannesboyne/gofakes3/backend/s3mem"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 	"github.com/browserpool/browserpool/internal/testenv"
+	"github.com/browserpool/browserpool/internal/testenv/s3test"
 )
 
 var killedJobs = flag.Int("jobs", 12, "jobs that must outlast SIGKILLs; the full run has 200")
@@ -70,18 +68,13 @@ func TestAcceptedJobsAllFinishAcrossSIGKILLs(t *testing.T) {
 
 func TestAFleetSharesTheWorkAndLeavesRoomForLiveClients(t *testing.T) {
 	t.Parallel()
-	site, server, objects := startSite(t), testenv.StartRedis(t), s3mem.New()
-	if err := objects.CreateBucket("pool"); err != nil {
-		t.Fatal(err)
-	}
-	s3 := httptest.NewServer(gofakes3.New(objects).Server())
-	t.Cleanup(s3.Close)
-	flags := []string{"--redis=" + server.URL(), "--max-sessions=4", "--results-bucket=" + strings.Replace(s3.URL, "//", "//key:s3cret@", 1) + "/pool/results"}
+	site, server, s3 := startSite(t), testenv.StartRedis(t), s3test.Start(t)
+	flags := []string{"--redis=" + server.URL(), "--max-sessions=4", "--results-bucket=" + s3.Address()}
 	front, worker := start(t, append(flags, "--max-jobs=0", "--capacity=0")...), start(t, flags...)
 	inBucket := func(want int) {
 		harness.Eventually(t, func() error {
-			if list, err := objects.ListBucket("pool", nil, gofakes3.ListBucketPage{}); err != nil || len(list.Contents) != want {
-				return fmt.Errorf("the bucket has %+v (%w), want %d objects", list, err, want)
+			if keys := s3.Keys(); len(keys) != want {
+				return fmt.Errorf("the bucket has %q, want %d objects", keys, want)
 			}
 			return nil
 		})

@@ -9,9 +9,13 @@ import (
 	"testing"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
+	"github.com/browserpool/browserpool/internal/testenv/s3test"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) {
+	s3test.Isolate()
+	harness.Main(m)
+}
 
 type object = map[string]any
 
@@ -29,6 +33,7 @@ type answer struct {
 	}
 	Pages []struct {
 		State, Outcome, Result, Archive, Diff, Excerpt string
+		NoDiff, Earlier                                string
 		Attempts, Status                               int
 		Error                                          failure
 		Unmatched                                      []string

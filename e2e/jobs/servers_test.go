@@ -155,6 +155,8 @@ type mailbox struct {
 	// stall, while it is set, makes the server fall silent before it takes a message. Each time it does, it tells stalled.
 	stall   atomic.Bool
 	stalled chan struct{}
+	// noRelay, while it is set, has it refuse each recipient as Postfix does for a client that it does not trust.
+	noRelay atomic.Bool
 }
 
 func startMailbox(t testing.TB) *mailbox {
@@ -198,6 +200,9 @@ func (s *mailSession) Mail(from string, _ *smtp.MailOptions) error {
 func (s *mailSession) Rcpt(to string, _ *smtp.RcptOptions) error {
 	if strings.HasPrefix(to, "unknown@") {
 		return &smtp.SMTPError{Code: 550, Message: "no such user"}
+	}
+	if s.noRelay.Load() {
+		return &smtp.SMTPError{Code: 554, EnhancedCode: smtp.EnhancedCode{5, 7, 1}, Message: "<" + to + ">: Relay access denied"}
 	}
 	s.to = append(s.to, to)
 	return nil

@@ -27,6 +27,8 @@ const (
 	saveTimeout   = 2 * time.Minute
 	maxRetryPause = time.Minute
 	requeuePause  = time.Second
+	// maxTurnedAway is how long a page goes on asking for a browser.
+	maxTurnedAway = 24 * time.Hour
 )
 
 // The failures of a page that are not the page's own.
@@ -40,7 +42,7 @@ var (
 		"browser_crashed", "browser_unavailable", "internal", "jar_unavailable", "job_abandoned", "jobs_unavailable",
 		"node_unreachable", "profile_busy", "profile_unavailable", "session_ended",
 	}
-	// turnedAway are those of a page that got no browser. It goes on waiting, at no cost in attempts.
+	// turnedAway are those of a page that got no browser. It goes on waiting, up to maxTurnedAway, at no cost in attempts.
 	turnedAway = []string{"draining", "not_ready", "queue_full", "queue_timeout"}
 )
 
@@ -185,13 +187,13 @@ func (a *attempt) keep(ctx context.Context, output Output, failure error) outcom
 	o := outcome{status: output.Status, reading: output.Reading, gaps: output.Gaps}
 	var err error
 	if output.Type != "" {
-		o.result, err = a.cfg.Results.Put(ctx, output.Type, output.Content)
+		o.result, err = a.put(ctx, output.Type, output.Content)
 	}
 	if output.Text != nil && err == nil {
 		if o.hash = output.Hash; o.hash == "" {
 			o.hash = Hash(*output.Text)
 		}
-		o.text, err = a.cfg.Results.Put(ctx, "text/plain; charset=utf-8", []byte(*output.Text))
+		o.text, err = a.put(ctx, "text/plain; charset=utf-8", []byte(*output.Text))
 	}
 	if failure == nil {
 		failure = err
@@ -208,6 +210,16 @@ func (a *attempt) keep(ctx context.Context, output Output, failure error) outcom
 		o.err = fault.Internal.Errorf("the server failed; its log has the cause")
 	}
 	return o
+}
+
+// put waits out an outage of the store until ctx ends, as the bucket's client does for a while with one of the bucket.
+func (a *attempt) put(ctx context.Context, mediaType string, content []byte) (*results.Ref, error) {
+	for {
+		ref, err := a.cfg.Results.Put(ctx, mediaType, content)
+		if !errors.Is(err, store.ErrUnavailable) || wait.Sleep(ctx, checkInterval) != nil {
+			return ref, err
+		}
+	}
 }
 
 // Explain gives a failure of the store or of results its code, and returns any other error as it is.
@@ -254,7 +266,17 @@ func (j *Jobs) settle(tx *store.Tx, slotKey string, s slot, o outcome) error {
 		results.Drop(tx, o.result, o.text)
 		return nil
 	}
+	earlier := page.Error
+	if earlier != nil {
+		job.Setback = nil
+	}
 	page.Status, page.Error = o.status, o.err
+	waiting := o.err != nil && slices.Contains(turnedAway, o.err.Code)
+	if !waiting {
+		page.TurnedAwayAt = time.Time{}
+	} else if page.TurnedAwayAt.IsZero() {
+		page.TurnedAwayAt = time.Now().UTC()
+	}
 	if o.death != nil {
 		suspect(tx, s.Ref, s.Page, o.alone)
 	}
@@ -265,7 +287,7 @@ func (j *Jobs) settle(tx *store.Tx, slotKey string, s slot, o outcome) error {
 	case o.death != nil && o.alone:
 		page.State, page.Error = Failed, o.death.Repeated()
 		job.Progress.Failed++
-	case o.death != nil, o.handedBack && job.MaxAttempts > 1, slices.Contains(turnedAway, o.err.Code):
+	case o.death != nil, o.handedBack && job.MaxAttempts > 1, waiting && time.Since(page.TurnedAwayAt) < maxTurnedAway:
 		page.State = Queued
 		page.Attempts--
 		retries.Add(tx, time.Now().Add(requeuePause), turn{s.Ref, true, s.Page})
@@ -280,7 +302,14 @@ func (j *Jobs) settle(tx *store.Tx, slotKey string, s slot, o outcome) error {
 	}
 	tx.Afterwards(j.attempts.WithLabelValues(page.State).Inc)
 	if page.State == Queued {
+		if !waiting || earlier == nil || earlier.Code != o.err.Code { // a page may be turned away every second
+			tx.Afterwards(func() {
+				j.cfg.Log.Info("a job's page will be tried again", "job", job.ID, "page", s.Page, "code", o.err.Code)
+			})
+		}
 		results.Drop(tx, o.result, o.text)
+		job.Setback = o.err
+		tx.Put(job.Ref.key(), job)
 		tx.Put(pageKey, page)
 		return nil
 	}

@@ -79,6 +79,8 @@ type Job struct {
 	Position    time.Time `json:"position"` // in its lane, of the next of the others
 	Idempotency string    `json:"idempotency,omitempty"`
 	Expiry      string    `json:"expiry,omitempty"` // the key of that task
+	// Setback is why a page is waiting to be tried again, if one is.
+	Setback *proxy.Error `json:"setback,omitempty"`
 }
 
 func (j *Job) ended() bool { return !j.EndedAt.IsZero() }
@@ -102,6 +104,8 @@ type Page struct {
 	Hash     string          `json:"hash,omitempty"`
 	Reading  json.RawMessage `json:"reading,omitempty"`
 	Gaps
+	// TurnedAwayAt is since when all its attempts have found no browser.
+	TurnedAwayAt time.Time `json:"turnedAwayAt,omitzero"`
 }
 
 // Gaps are what a page's result lacks.

@@ -256,6 +256,9 @@ func (j *Jobs) Remove(tx *store.Tx, ref Ref) bool {
 	return true
 }
 
+// Expire has a job removed soon. It reads nothing.
+func (j *Jobs) Expire(tx *store.Tx, ref Ref) { expiries.Add(tx, time.Now(), ref) }
+
 // Take removes a job and returns its pages, whose results are then the caller's to drop. It returns nil if there is no such job.
 func (j *Jobs) Take(tx *store.Tx, ref Ref) (pages []Page) {
 	var job Job

@@ -357,3 +357,22 @@ func TestALapsedSlotOfAPageThatNeverBeganHoldsNothingUp(t *testing.T) {
 	n.start()
 	n.expect(n.submit("b", "page"), "done: done/1")
 }
+
+func TestAPageThatIsTurnedAwaySaysSoAndFailsAfterADay(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, fleet storetest.Fleet) {
+		n := newNode(t, fleet(), 1, func(context.Context, string) error { return &proxy.Error{Code: "queue_full"} })
+		ref := n.submit("a", "page")
+		n.start()
+		n.expect(ref, "running: queued/0/queue_full")
+		if job, err := n.Get(t.Context(), ref); err != nil || job.Setback == nil || job.Setback.Code != "queue_full" {
+			t.Errorf("the job is %+v (%v)", job, err)
+		}
+		storetest.Write(t, n.cfg.Store, func(tx *store.Tx) {
+			var page Page
+			tx.Get(ref.pageKey(0), &page)
+			page.TurnedAwayAt = page.TurnedAwayAt.Add(-maxTurnedAway)
+			tx.Put(ref.pageKey(0), page)
+		})
+		n.expect(ref, "failed: failed/1/queue_full")
+	})
+}

@@ -132,11 +132,10 @@ func (m *Mailer) send(ctx context.Context, id string, letter Mail) error {
 	if message.IsDelivered() {
 		return nil
 	}
-	// Any other refusal may be of this node's settings, which the operator can still put right.
-	if refusal, ok := errors.AsType[*mail.SendError](err); ok && refusal.Reason == mail.ErrSMTPRcptTo && refusal.ErrorCode() >= 550 {
-		return final{err}
+	if refusal, ok := errors.AsType[*mail.SendError](err); ok && refusal.ErrorCode() != 0 {
+		return explainRefusal(refusal, m.from.Address, letter.To)
 	}
-	return fmt.Errorf("cannot send mail (%w); check --smtp", err)
+	return fmt.Errorf("cannot send mail (%.*s); check --smtp", maxReply, fmt.Sprint(err))
 }
 
 func (m *Mailer) dial(ctx context.Context, network, address string) (net.Conn, error) {

@@ -5,6 +5,7 @@ package notify
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -19,6 +20,8 @@ import (
 const (
 	webhooksAtOnce = 32
 	mailsAtOnce    = 2
+	// unsentAfter is how long a node without a mail server leaves a mail to the others, before it counts a failed attempt.
+	unsentAfter = 10 * time.Minute
 )
 
 // pauses come between the attempts, which so span about a day.
@@ -101,10 +104,16 @@ func NewSender(cfg tasks.Config, mailer *Mailer, egress func(tenant string) (poo
 func (s *Sender) Run(ctx context.Context) {
 	var queues sync.WaitGroup
 	queues.Go(func() { webhooks.Run(ctx, s.cfg, webhooksAtOnce, deliver(s, webhooks, s.callWebhook)) })
-	if s.mailer != nil {
-		queues.Go(func() { mails.Run(ctx, s.cfg, mailsAtOnce, deliver(s, mails, s.mailer.send)) })
+	mailing := tasks.Worker[parcel[Mail]]{AtOnce: mailsAtOnce, Handle: deliver(s, mails, s.mailer.send)}
+	if s.mailer == nil {
+		mailing.Handle, mailing.Late = deliver(s, mails, unsent), unsentAfter
 	}
+	mails.RunWith(ctx, s.cfg, mailing)
 	queues.Wait()
+}
+
+func unsent(context.Context, string, Mail) error {
+	return fmt.Errorf("no node with a mail server took it in %.0f minutes; start one with --smtp and --mail-from", unsentAfter.Minutes())
 }
 
 // final marks a failure that another attempt would only repeat.
@@ -126,6 +135,7 @@ func deliver[T any](s *Sender, queue tasks.Queue[parcel[T]], send func(ctx conte
 			s.cfg.Log.Warn("a notification was given up", "channel", d.Channel, "about", p.About, "attempts", d.Attempts, "error", err)
 		default:
 			d.Error = err.Error()
+			s.cfg.Log.Warn("a notification failed and will be tried again", "channel", d.Channel, "about", p.About, "attempts", d.Attempts, "error", err)
 		}
 		s.sent.WithLabelValues(d.Channel, d.State).Inc()
 		return func(tx *store.Tx) error {

@@ -4,119 +4,214 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/xml"
+	"crypto/md5"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/url"
+	"os"
+	"path"
 	"regexp"
 	"strings"
 	"time"
 
-	"github.com/aws/smithy-go/aws-http-auth/credentials"
-	"github.com/aws/smithy-go/aws-http-auth/sigv4"
-	v4 "github.com/aws/smithy-go/aws-http-auth/v4"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	endpoints "github.com/aws/smithy-go/endpoints"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 const (
-	bucketTimeout     = 5 * time.Minute // for a whole result, which a slow caller may be reading
+	bucketTimeout     = 5 * time.Minute // for one request, whose answer a slow caller may be reading
 	bucketHeadTimeout = 30 * time.Second
-	maxErrorBytes     = 16 << 10
+	bucketDialTimeout = 10 * time.Second
+
+	// A write has a page's work to lose, so its tries span about 45 s. The others' span about 2 s.
+	writeTries   = 10
+	otherTries   = 4
+	firstPause   = 250 * time.Millisecond
+	longestPause = 10 * time.Second
 )
 
+// anyBucket satisfies the client, which wants a name. The address has the real one, in its host or in its path.
+var anyBucket = aws.String("results")
+
 type bucket struct {
-	base   url.URL
-	region string
-	login  credentials.Credentials
-	signer *sigv4.Signer
-	client http.Client
+	client     *s3.Client
+	login      *aws.CredentialsCache
+	firstPause time.Duration
 }
 
 // plainPath needs no escaping, about which servers disagree when they check a signature.
 var plainPath = regexp.MustCompile(`^[\w./-]*$`)
 
-// InBucket keeps results under an address such as https://KEY:SECRET@host/bucket/prefix?region=NAME.
-// Without a login or a region it takes those of the AWS_ variables. No error quotes the address.
-func InBucket(address string, getenv func(string) string) (Place, error) {
+// InBucket keeps results under an address such as https://KEY:SECRET@host/bucket/prefix?region=NAME or https://bucket.host/prefix.
+// Without a login or a region it finds them as AWS's own tools do. It connects to nothing, and no error quotes the address.
+func InBucket(address string) (Place, error) {
 	u, err := url.Parse(strings.TrimSpace(address))
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || !plainPath.MatchString(u.Path) || u.Fragment != "" {
 		return nil, errors.New("write it like https://s3.eu-west-1.amazonaws.com/BUCKET/PREFIX?region=eu-west-1, " +
 			"with only letters, digits and ._-/ in the path, and percent-encode any KEY:SECRET@ before the host")
 	}
 	query := u.Query()
-	b := &bucket{
-		base:   url.URL{Scheme: u.Scheme, Host: u.Host, Path: "/" + strings.Trim(u.Path, "/")},
-		region: cmp.Or(query.Get("region"), getenv("AWS_REGION"), "us-east-1"),
-		login: credentials.Credentials{
-			AccessKeyID: getenv("AWS_ACCESS_KEY_ID"), SecretAccessKey: getenv("AWS_SECRET_ACCESS_KEY"), SessionToken: getenv("AWS_SESSION_TOKEN"),
-		},
-		signer: sigv4.New(func(o *v4.SignerOptions) { o.DisableDoublePathEscape, o.AddPayloadHashHeader = true, true }),
-		client: http.Client{
-			Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, ResponseHeaderTimeout: bucketHeadTimeout, IdleConnTimeout: time.Minute},
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-			Timeout:       bucketTimeout,
-		},
-	}
+	region := cmp.Or(query.Get("region"), os.Getenv("AWS_REGION"), "us-east-1")
 	if query.Del("region"); len(query) > 0 {
 		return nil, errors.New("its only option is region; remove the others")
 	}
-	if secret, ok := u.User.Password(); ok {
-		b.login = credentials.Credentials{AccessKeyID: u.User.Username(), SecretAccessKey: secret}
+	login, err := findLogin(u.User, region)
+	if err != nil {
+		return nil, err
 	}
-	if b.login.AccessKeyID == "" || b.login.SecretAccessKey == "" {
-		return nil, errors.New("it needs a login; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or put KEY:SECRET@ before the host")
-	}
+	b := &bucket{login: login, firstPause: firstPause}
+	b.client = s3.New(s3.Options{
+		Region: region, Credentials: login, Retryer: b.retryer(otherTries),
+		EndpointResolverV2: fixedAddress{Scheme: u.Scheme, Host: u.Host, Path: path.Clean("/" + u.Path)},
+		HTTPClient: &http.Client{
+			Transport: &http.Transport{
+				Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: bucketDialTimeout}).DialContext, ForceAttemptHTTP2: true,
+				TLSHandshakeTimeout: bucketDialTimeout, ResponseHeaderTimeout: bucketHeadTimeout, IdleConnTimeout: time.Minute, DisableCompression: true,
+			},
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+			Timeout:       bucketTimeout,
+		},
+		// Not every server that is like S3 takes what AWS has added to it.
+		RequestChecksumCalculation:   aws.RequestChecksumCalculationWhenRequired,
+		ResponseChecksumValidation:   aws.ResponseChecksumValidationWhenRequired,
+		ContinueHeaderThresholdBytes: -1,
+		APIOptions:                   []func(*middleware.Stack) error{keepPlain},
+	})
 	return b, nil
 }
 
-func (b *bucket) call(ctx context.Context, method, name string, content []byte) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, method, b.base.JoinPath(name).String(), bytes.NewReader(content))
-	if err != nil {
-		return nil, err
+// fixedAddress has each object's name appended to it, whichever way it names the bucket.
+type fixedAddress url.URL
+
+func (a fixedAddress) ResolveEndpoint(context.Context, s3.EndpointParameters) (endpoints.Endpoint, error) {
+	return endpoints.Endpoint{URI: url.URL(a)}, nil
+}
+
+// keepPlain takes out the client's ?x-id, which some servers refuse, and its Accept-Encoding, which proxies change after it is signed.
+func keepPlain(stack *middleware.Stack) error {
+	return stack.Finalize.Insert(middleware.FinalizeMiddlewareFunc("keepPlain",
+		func(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
+			request := in.Request.(*smithyhttp.Request)
+			request.URL.RawQuery = ""
+			request.Header.Del("Accept-Encoding")
+			return next.HandleFinalize(ctx, in)
+		}), "Signing", middleware.Before)
+}
+
+func (b *bucket) retryer(tries int) aws.Retryer {
+	return retry.NewStandard(func(o *retry.StandardOptions) {
+		o.MaxAttempts, o.RateLimiter = tries, ratelimit.None
+		o.Backoff = retry.BackoffDelayerFunc(func(try int, _ error) (time.Duration, error) { return b.pause(try), nil })
+		o.Retryables = append([]retry.IsErrorRetryable{
+			retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
+				if refusesLogin(err) { // call sees to that
+					return aws.FalseTernary
+				}
+				return aws.UnknownTernary
+			}),
+			retry.RetryableHTTPStatusCode{Codes: map[int]struct{}{http.StatusTooManyRequests: {}}},
+		}, o.Retryables...)
+	})
+}
+
+// pause follows a try, counted from 1.
+func (b *bucket) pause(try int) time.Duration {
+	pause := wait.Backoff(try-1, b.firstPause, longestPause)
+	return pause*3/4 + rand.N(pause/2)
+}
+
+// call makes a request, and once more with a login that is fetched anew if the bucket refuses the one in hand.
+func (b *bucket) call(action string, request func() error) error {
+	err := request()
+	if refusesLogin(err) {
+		b.login.Invalidate()
+		err = request()
 	}
-	hash := sha256.Sum256(content)
-	err = b.signer.SignRequest(&sigv4.SignRequestInput{Request: request, PayloadHash: hash[:], Credentials: b.login, Service: "s3", Region: b.region})
-	if err != nil {
-		return nil, err
-	}
-	response, err := b.client.Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("cannot reach the bucket (%w); check --results-bucket", errors.Unwrap(err))
-	}
-	if response.StatusCode < http.StatusMultipleChoices {
-		return response.Body, nil
-	}
-	defer response.Body.Close()
-	var refusal struct{ Code string }
-	_ = xml.NewDecoder(io.LimitReader(response.Body, maxErrorBytes)).Decode(&refusal) // the status will do without it
-	if refusal.Code == "NoSuchKey" {
-		return nil, fs.ErrNotExist
-	}
-	return nil, fmt.Errorf("the bucket answered %d %.64s; check --results-bucket, its region and its login", response.StatusCode, refusal.Code)
+	return explainBucket(action, err)
 }
 
 func (b *bucket) put(ctx context.Context, name string, content []byte) error {
-	answer, err := b.call(ctx, http.MethodPut, name, content)
-	if err != nil {
+	sum := md5.Sum(content)
+	return b.call(actionPut, func() error {
+		_, err := b.client.PutObject(ctx,
+			&s3.PutObjectInput{Bucket: anyBucket, Key: &name, Body: bytes.NewReader(content), ContentMD5: aws.String(base64.StdEncoding.EncodeToString(sum[:]))},
+			func(o *s3.Options) { o.Retryer = b.retryer(writeTries) })
 		return err
-	}
-	return answer.Close()
-}
-
-func (b *bucket) open(ctx context.Context, name string) (io.ReadCloser, error) {
-	return b.call(ctx, http.MethodGet, name, nil)
+	})
 }
 
 func (b *bucket) remove(ctx context.Context, name string) error {
-	answer, err := b.call(ctx, http.MethodDelete, name, nil)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
-	case err != nil:
+	err := b.call(actionDelete, func() error {
+		_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: anyBucket, Key: &name})
 		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
-	return answer.Close()
+	return err
 }
+
+func (b *bucket) open(ctx context.Context, name string) (io.ReadCloser, error) {
+	d := &download{ctx: ctx, bucket: b, name: name}
+	if err := d.request(); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// A download goes on from where an answer was cut short, which the client leaves to its caller. An object never changes.
+type download struct {
+	ctx    context.Context
+	bucket *bucket
+	name   string
+
+	body     io.ReadCloser
+	received int64
+	requests int
+}
+
+func (d *download) request() error {
+	d.requests++
+	input := &s3.GetObjectInput{Bucket: anyBucket, Key: &d.name}
+	if d.received > 0 {
+		input.Range = aws.String(fmt.Sprintf("bytes=%d-", d.received))
+	}
+	return d.bucket.call(actionGet, func() error {
+		object, err := d.bucket.client.GetObject(d.ctx, input)
+		if err != nil {
+			return err
+		}
+		if d.body = object.Body; object.ContentRange == nil { // a server may ignore Range
+			_, err = io.CopyN(io.Discard, d.body, d.received)
+		}
+		return err
+	})
+}
+
+func (d *download) Read(into []byte) (int, error) {
+	n, err := d.body.Read(into)
+	d.received += int64(n)
+	if err == nil || errors.Is(err, io.EOF) {
+		return n, err
+	}
+	if d.requests >= otherTries || wait.Sleep(d.ctx, d.bucket.pause(d.requests)) != nil {
+		return n, fmt.Errorf("the bucket's answer was cut short after %d bytes (%s)", d.received, plainCause(err))
+	}
+	d.body.Close()
+	return n, d.request()
+}
+
+func (d *download) Close() error { return d.body.Close() }

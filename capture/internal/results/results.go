@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/capture/internal/tasks"
 )
@@ -24,6 +26,10 @@ const (
 	maxSmall     = 4 << 10
 	deleteAtOnce = 4
 	deleteBatch  = 100
+
+	operationWrite  = "write"
+	operationRead   = "read"
+	operationDelete = "delete"
 )
 
 var (
@@ -58,21 +64,38 @@ type Ref struct {
 type Results struct {
 	cfg          tasks.Config
 	near, bucket Place
+	failures     *prometheus.CounterVec
 }
 
 // New keeps results in near, or the large ones in bucket unless that is nil.
-func New(cfg tasks.Config, near, bucket Place) *Results { return &Results{cfg, near, bucket} }
+func New(cfg tasks.Config, near, bucket Place) *Results {
+	return &Results{cfg, near, bucket, cfg.Counter("browserpool_result_failures_total",
+		"Results that this node could not write, read or delete.", "operation", operationWrite, operationRead, operationDelete)}
+}
 
 // Run deletes what has been dropped or never kept, until ctx ends.
 func (r *Results) Run(ctx context.Context) {
 	discards.Run(ctx, r.cfg, deleteAtOnce, func(ctx context.Context, refs []Ref) (func(*store.Tx) error, error) {
-		for _, ref := range refs {
-			if err := r.place(ref).remove(ctx, ref.Name); err != nil {
-				return nil, err
+		if len(refs) == 1 {
+			return nil, r.remove(ctx, refs[0])
+		}
+		for i, ref := range refs {
+			if r.remove(ctx, ref) != nil {
+				// The rest go on singly, so that one which cannot be deleted keeps no other.
+				return func(tx *store.Tx) error {
+					for _, ref := range refs[i:] {
+						discards.Add(tx, time.Now(), []Ref{ref})
+					}
+					return nil
+				}, nil
 			}
 		}
 		return nil, nil
 	})
+}
+
+func (r *Results) remove(ctx context.Context, ref Ref) error {
+	return r.failed(ctx, operationDelete, ref, r.place(ref).remove(ctx, ref.Name))
 }
 
 func (r *Results) place(ref Ref) Place {
@@ -94,7 +117,7 @@ func (r *Results) Put(ctx context.Context, mediaType string, content []byte) (*R
 		return nil
 	})
 	if err == nil && ref.Bytes > 0 {
-		err = unavailable(r.place(ref).put(ctx, ref.Name, content))
+		err = r.failed(ctx, operationWrite, ref, r.place(ref).put(ctx, ref.Name, content))
 	}
 	if err != nil {
 		return nil, err
@@ -139,10 +162,29 @@ func (r *Results) Open(ctx context.Context, ref Ref) (io.ReadCloser, error) {
 		return io.NopCloser(strings.NewReader("")), nil
 	}
 	content, err := r.place(ref).open(ctx, ref.Name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, ErrGone
+	if err != nil {
+		return nil, r.failed(ctx, operationRead, ref, err)
 	}
-	return content, unavailable(err)
+	return &reading{ReadCloser: content, left: ref.Bytes, failed: func(err error) error { return r.failed(ctx, operationRead, ref, err) }}, nil
+}
+
+// A reading fails if it ends before the result does.
+type reading struct {
+	io.ReadCloser
+	left   int
+	failed func(error) error
+}
+
+func (r *reading) Read(into []byte) (int, error) {
+	n, err := r.ReadCloser.Read(into)
+	switch r.left -= n; {
+	case !errors.Is(err, io.EOF):
+		return n, r.failed(err)
+	case r.left > 0:
+		return n, r.failed(fmt.Errorf("the last %d bytes of the stored result are missing", r.left))
+	default:
+		return n, io.EOF
+	}
 }
 
 // Read is Open for a result that is needed whole.
@@ -155,9 +197,21 @@ func (r *Results) Read(ctx context.Context, ref Ref) ([]byte, error) {
 	return io.ReadAll(content)
 }
 
-func unavailable(err error) error {
-	if err == nil || errors.Is(err, store.ErrFull) {
-		return err
+// failed logs and counts a place's error, if there is one, and returns it as one of this package's.
+func (r *Results) failed(ctx context.Context, operation string, ref Ref, err error) error {
+	if err == nil {
+		return nil
 	}
-	return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		r.failures.WithLabelValues(operation).Inc()
+		r.cfg.Log.Warn("the storage of results failed", "operation", operation, "result", ref.Name, "error", err)
+	}
+	switch {
+	case errors.Is(err, store.ErrFull):
+		return err
+	case operation == operationRead && errors.Is(err, fs.ErrNotExist):
+		return ErrGone
+	default:
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
 }

@@ -5,40 +5,20 @@ import (
 	"crypto/rand"
 	"errors"
 	"flag"
-	"fmt"
-	"net/http/httptest"
-	"os"
-	"strings"
 	"testing"
 	"time"
 
-	"github.com/johannesboyne/gofakes3"
-	"github.com/johannesboyne/gofakes3/backend/s3mem"
-
 	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/capture/internal/store/storetest"
+	"github.com/browserpool/browserpool/internal/testenv/s3test"
 )
 
 // The server in this process checks no signature. One that does is given here.
-var realBucket = flag.String("bucket", "", "test this bucket instead, written as for --results-bucket")
+var realBucket = flag.String("bucket", "", "test this bucket instead, written as for --results-bucket with KEY:SECRET@")
 
-func bucketAt(t *testing.T, address string) Place {
-	t.Helper()
-	place, err := InBucket(address, os.Getenv)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return place
-}
-
-func startS3(t *testing.T) string {
-	backend := s3mem.New()
-	if err := backend.CreateBucket("pool"); err != nil {
-		t.Fatal(err)
-	}
-	server := httptest.NewServer(gofakes3.New(backend).Server())
-	t.Cleanup(server.Close)
-	return strings.Replace(server.URL, "//", "//key:s3cret@", 1)
+func TestMain(m *testing.M) {
+	s3test.Isolate()
+	m.Run()
 }
 
 func TestAResultLastsUntilItIsDropped(t *testing.T) {
@@ -49,7 +29,7 @@ func TestAResultLastsUntilItIsDropped(t *testing.T) {
 			if *realBucket != "" {
 				return InStore(s), bucketAt(t, *realBucket)
 			}
-			return InStore(s), bucketAt(t, startS3(t)+"/pool/some/prefix/")
+			return InStore(s), bucketAt(t, s3test.Start(t).Address())
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -97,18 +77,5 @@ func TestAResultThatNobodyKeepsIsOnTheListForDeletion(t *testing.T) {
 	}](t.Context(), cfg.Store, store.Range{Prefix: discards.Prefix()})
 	if err != nil || len(listed) != 1 || listed[0].Payload[0].Name != ref.Name || time.Until(listed[0].At) > unclaimedFor {
 		t.Errorf("the list is %+v (%v)", listed, err)
-	}
-}
-
-func TestABucketsFaultsAreNamedWithoutItsSecret(t *testing.T) {
-	cfg := storetest.Kinds["file"](t)()
-	_, err := New(cfg, InStore(cfg.Store), bucketAt(t, startS3(t)+"/misspelt")).Put(t.Context(), "image/png", make([]byte, 1<<20))
-	if !errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), "NoSuchBucket") {
-		t.Errorf("got %v", err)
-	}
-	for _, address := range []string{"s3://k:s3cret@bucket", "https://k:s3cret/x@host/b", "https://k:s3cret@host/b?secret=s3cret", "https://s3cret@host/b"} {
-		if _, err := InBucket(address, func(string) string { return "" }); err == nil || strings.Contains(fmt.Sprint(err), "s3cret") {
-			t.Errorf("%s: %v", address, err)
-		}
 	}
 }

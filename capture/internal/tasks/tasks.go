@@ -1,4 +1,4 @@
-// Package tasks runs small pieces of work at or after a time, on any node, at least once.
+// Package tasks runs small pieces of work at or after a time, on any node, at least once, and gives up on one that keeps failing.
 //
 // A task is added in the transaction that calls for it, so a crash cannot come between the two. Taking a task
 // moves it to the end of a lease: if its node dies, it simply comes due again.
@@ -6,6 +6,7 @@ package tasks
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -20,6 +21,11 @@ import (
 const (
 	settleTimeout = 5 * time.Second
 	maxPause      = 10 * time.Minute
+	// maxTries of a task span about a week.
+	maxTries = 1000
+
+	stateRetried   = "retried"
+	stateAbandoned = "abandoned"
 )
 
 // Queue is the name of a kind of task, whose payload is a T.
@@ -32,7 +38,7 @@ type task[T any] struct {
 }
 
 // A Handler does a task, and returns what to commit with its removal, if anything.
-// After an error or a panic from either, the task is tried again later, for as long as it takes.
+// After an error or a panic from either, the task is tried again later, for about a week.
 type Handler[T any] func(ctx context.Context, payload T) (func(*store.Tx) error, error)
 
 // Prefix begins the key of each of its tasks.
@@ -59,15 +65,31 @@ type Config struct {
 	Metrics prometheus.Registerer
 }
 
-// Run does the tasks as they come due, several at once, until ctx ends. Then it gives back those in hand.
+// A Worker is how a node does the tasks of one queue.
+type Worker[T any] struct {
+	AtOnce int
+	Handle Handler[T]
+	// Failed, if set, records a failed try, counted from 1, where the task's owner will see it. It reports whether to give up.
+	Failed func(tx *store.Tx, payload T, try int, err error) (giveUp bool)
+	// Late leaves each task to other nodes until it has been due for so long.
+	Late time.Duration
+}
+
+// Run is [Queue.RunWith] for a worker that needs nothing more.
 func (q Queue[T]) Run(ctx context.Context, cfg Config, atOnce int, handle Handler[T]) {
+	q.RunWith(ctx, cfg, Worker[T]{AtOnce: atOnce, Handle: handle})
+}
+
+// RunWith does the tasks as they come due, until ctx ends. Then it gives back those in hand.
+func (q Queue[T]) RunWith(ctx context.Context, cfg Config, w Worker[T]) {
 	var workers sync.WaitGroup
 	defer workers.Wait()
-	busy := make(chan struct{}, atOnce)
+	failures := q.failures(cfg)
+	busy := make(chan struct{}, w.AtOnce)
 	cfg.Store.Follow(ctx, []string{q.Prefix()}, func() (time.Time, error) {
 		busy <- struct{}{} // wait for one worker at least
 		<-busy
-		taken, next, err := q.take(ctx, cfg, atOnce-len(busy))
+		taken, next, err := q.take(ctx, cfg, w.AtOnce-len(busy), w.Late)
 		if err != nil {
 			return next, err
 		}
@@ -75,11 +97,27 @@ func (q Queue[T]) Run(ctx context.Context, cfg Config, atOnce int, handle Handle
 			busy <- struct{}{}
 			workers.Go(func() {
 				defer func() { <-busy }()
-				h.do(ctx, handle)
+				if err := h.do(ctx, w.Handle); err != nil {
+					h.fail(ctx, err, w.Failed, failures)
+				}
 			})
 		}
 		return next, nil
 	})
+}
+
+// failures returns the queue's part, by state, of a counter that all queues share.
+func (q Queue[T]) failures(cfg Config) *prometheus.CounterVec {
+	counter := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "browserpool_task_failures_total", Help: "Failed tries at background work, by whether it will be tried again.",
+	}, []string{"task", "state"})
+	if earlier, ok := errors.AsType[prometheus.AlreadyRegisteredError](cfg.Metrics.Register(counter)); ok {
+		counter = earlier.ExistingCollector.(*prometheus.CounterVec)
+	}
+	counter = counter.MustCurryWith(prometheus.Labels{"task": string(q)})
+	counter.WithLabelValues(stateRetried)
+	counter.WithLabelValues(stateAbandoned)
+	return counter
 }
 
 // held is a task that this node has taken.
@@ -90,14 +128,14 @@ type held[T any] struct {
 	task  task[T]
 }
 
-func (q Queue[T]) take(ctx context.Context, cfg Config, limit int) (taken []*held[T], next time.Time, err error) {
+func (q Queue[T]) take(ctx context.Context, cfg Config, limit int, late time.Duration) (taken []*held[T], next time.Time, err error) {
 	err = cfg.Store.Update(ctx, func(tx *store.Tx) error {
 		taken, next = nil, time.Time{}
 		now := time.Now()
 		for _, key := range tx.Keys(store.Range{Prefix: q.Prefix(), Limit: limit}) {
 			var t task[T]
 			tx.Get(key, &t)
-			if next = t.At; next.After(now) {
+			if next = t.At.Add(late); next.After(now) {
 				break
 			}
 			tx.Delete(key)
@@ -109,7 +147,7 @@ func (q Queue[T]) take(ctx context.Context, cfg Config, limit int) (taken []*hel
 	return taken, next, err
 }
 
-func (h *held[T]) do(ctx context.Context, handle Handler[T]) {
+func (h *held[T]) do(ctx context.Context, handle Handler[T]) error {
 	var effect func(*store.Tx) error
 	var err error
 	done := make(chan struct{})
@@ -119,18 +157,41 @@ func (h *held[T]) do(ctx context.Context, handle Handler[T]) {
 	}(h.task.Payload)
 	h.renewUntil(ctx, done)
 
-	if err == nil {
-		if err = h.settle(ctx, effect); err == nil {
-			return
-		}
+	if err != nil {
+		return err
 	}
-	pause := time.Duration(0)
-	if ctx.Err() == nil {
-		pause = wait.Backoff(h.task.Tries, time.Second, maxPause)
-		h.task.Tries++
-		h.Log.Warn("a task failed and will be tried again", "task", string(h.queue), "pause", pause.String(), "error", err)
+	return h.settle(ctx, effect)
+}
+
+// fail has the task tried again, or gives it up.
+func (h *held[T]) fail(ctx context.Context, cause error, failed func(*store.Tx, T, int, error) bool, failures *prometheus.CounterVec) {
+	if ctx.Err() != nil {
+		h.move(ctx, 0)
+		return
 	}
-	h.move(ctx, pause)
+	pause := wait.Backoff(h.task.Tries, time.Second, maxPause)
+	h.task.Tries++
+	h.task.At = time.Now().Add(pause)
+	var giveUp bool
+	commit := func(record bool) error {
+		return h.settle(ctx, func(tx *store.Tx) error {
+			if giveUp = record && failed(tx, h.task.Payload, h.task.Tries, cause) || h.task.Tries >= maxTries; !giveUp {
+				h.queue.put(tx, h.task)
+			}
+			return nil
+		})
+	}
+	err := commit(failed != nil)
+	if err != nil && failed != nil { // the owner's record may be the very thing that is damaged
+		err = commit(false)
+	}
+	if err == nil && giveUp {
+		failures.WithLabelValues(stateAbandoned).Inc()
+		h.Log.Error("a task was given up", "task", string(h.queue), "tries", h.task.Tries, "error", cause)
+		return
+	}
+	failures.WithLabelValues(stateRetried).Inc()
+	h.Log.Warn("a task failed and will be tried again", "task", string(h.queue), "pause", pause.String(), "error", cause)
 }
 
 func (h *held[T]) renewUntil(ctx context.Context, done <-chan struct{}) {

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/capture/internal/store/storetest"
@@ -93,5 +97,37 @@ func TestAPanicCostsOnlyItsOwnTaskOneTry(t *testing.T) {
 		})
 		storetest.WaitCount(t, cfg.Store, queue.Prefix(), 0)
 		storetest.WaitCount(t, cfg.Store, "done/", 3)
+	})
+}
+
+func TestATaskThatKeepsFailingIsCountedAndGivenUp(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, node storetest.Fleet) {
+		cfg := node()
+		storetest.Write(t, cfg.Store, func(tx *store.Tx) {
+			tx.Put(queue.Prefix()+store.Stamp(time.Now())+"/old", map[string]int{"tries": 999, "payload": 0})
+			queue.Add(tx, time.Now(), 1)
+		})
+		storetest.Go(t, func(ctx context.Context) {
+			queue.RunWith(ctx, cfg, tasks.Worker[int]{
+				AtOnce: 1,
+				Handle: func(context.Context, int) (func(*store.Tx) error, error) { return nil, errors.New("failed") },
+				Failed: func(tx *store.Tx, n, try int, err error) bool {
+					if tx.Put(fmt.Sprint("shown/", try), err.Error()); n == 0 {
+						panic("its owner's record is damaged")
+					}
+					return try == 2
+				},
+			})
+		})
+		storetest.WaitCount(t, cfg.Store, queue.Prefix(), 0)
+		storetest.WaitCount(t, cfg.Store, "shown/", 2)
+		storetest.Eventually(t, func() error {
+			return testutil.GatherAndCompare(cfg.Metrics.(prometheus.Gatherer), strings.NewReader(`
+				# HELP browserpool_task_failures_total Failed tries at background work, by whether it will be tried again.
+				# TYPE browserpool_task_failures_total counter
+				browserpool_task_failures_total{state="abandoned",task="test"} 2
+				browserpool_task_failures_total{state="retried",task="test"} 1
+			`))
+		})
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/jobs"
 	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/internal/contain"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/pool"
 )
 
@@ -53,10 +54,13 @@ func (w *Watches) tick(ctx context.Context, now time.Time) (next time.Time, err 
 				break
 			}
 			pages += len(r.URLs)
+			r.Error = nil
 			if err := contain.Run(w.cfg.Log, func() error { return w.takeTurn(tx, &r, now) }); err != nil {
 				w.cfg.Log.Error("cannot read a watch's schedule or pages", "watch", r.ID, "error", err)
 				tx.Delete(r.dueKey())
 				r.NextRunAt = now.Add(unreadablePause)
+				r.Error = fault.Internal.Errorf("a node cannot read its schedule or pages, so it is put off for an hour; edit it, or see that node's log")
+				tx.Afterwards(w.runs.WithLabelValues(outcomeSkipped).Inc)
 			}
 			r.save(tx)
 		}
@@ -103,7 +107,7 @@ func (w *Watches) launch(tx *store.Tx, r *record, due time.Time) {
 		Include: r.Include, Ignore: r.Ignore, IgnoreText: r.IgnoreText,
 	}
 	w.cfg.Jobs.Add(tx, jobs.Order{Ref: r.jobOf(run), Format: r.Format, URLs: r.URLs, Request: Request{reading, r.Egress}, Position: due})
-	r.Running, r.Terms = run, r.terms()
+	r.Running, r.Terms, r.Tries = run, r.terms(), 0
 }
 
 // RunNow queues a run, paused or not, and leaves the schedule alone. If a run is in flight, it returns that one.

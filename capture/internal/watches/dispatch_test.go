@@ -199,7 +199,7 @@ func TestADamagedWatchIsPutOffAndTheOthersRun(t *testing.T) {
 		})
 		n.tickUntilIdle(now, func() {})
 		storetest.WaitCount(t, n.cfg.Store, runJobs, 2)
-		if got := n.get(ids[1]); got.Running != nil || !got.NextRunAt.Equal(now.Add(unreadablePause)) {
+		if got := n.get(ids[1]); got.Running != nil || got.Error == nil || !got.NextRunAt.Equal(now.Add(unreadablePause)) {
 			t.Errorf("the damaged watch is %+v", got)
 		}
 	})

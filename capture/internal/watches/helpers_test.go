@@ -26,10 +26,12 @@ type node struct {
 	pages sync.Map
 }
 
-func newNode(t testing.TB, common tasks.Config) *node {
+func newNode(t testing.TB, common tasks.Config) *node { return newNodeWith(t, common, nil) }
+
+func newNodeWith(t testing.TB, common tasks.Config, bucket results.Place) *node {
 	n := &node{t: t}
 	common.Lease = time.Minute
-	kept := results.New(common, results.InStore(common.Store), nil)
+	kept := results.New(common, results.InStore(common.Store), bucket)
 	n.Watches = New(Config{
 		Config: common, Results: kept, MaxWatches: 1 << 20, MinInterval: time.Minute,
 		CheckRecipient: func(string) error { return nil },

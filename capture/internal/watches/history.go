@@ -32,13 +32,14 @@ var erasures = tasks.Queue[string]("erase")
 
 // RunSummary is a run without its pages.
 type RunSummary struct {
-	ID      string    `json:"id"`
-	Outcome string    `json:"outcome" enum:"pending,changed,failed,baseline,unchanged" doc:"The first of these that holds for any of its pages."`
-	DueAt   time.Time `json:"dueAt"`
-	EndedAt time.Time `json:"endedAt,omitzero"`
-	Changed int       `json:"changed" doc:"Pages that changed."`
-	Failed  int       `json:"failed" doc:"Pages that failed."`
-	Partial int       `json:"partial,omitzero" doc:"Pages on which a selector matched nothing, or of which a part is missing."`
+	ID      string       `json:"id"`
+	Outcome string       `json:"outcome" enum:"pending,changed,failed,baseline,unchanged" doc:"The first of these that holds for any of its pages."`
+	DueAt   time.Time    `json:"dueAt"`
+	EndedAt time.Time    `json:"endedAt,omitzero"`
+	Changed int          `json:"changed" doc:"Pages that changed."`
+	Failed  int          `json:"failed" doc:"Pages that failed."`
+	Partial int          `json:"partial,omitzero" doc:"Pages on which a selector matched nothing, or of which a part or the diff is missing."`
+	Error   *proxy.Error `json:"error,omitempty" doc:"While it is pending, why a page or its judging is being tried again. Afterwards, why it could not be judged."`
 }
 
 // Run is a run as it is stored.
@@ -57,6 +58,8 @@ type Page struct {
 	Removed int          `json:"removed,omitzero"`
 	Archive *results.Ref `json:"archive,omitempty"`
 	Diff    *results.Ref `json:"diff,omitempty"`
+	// Earlier is the baseline's text, if no diff came of it and it may still be there.
+	Earlier *results.Ref `json:"earlier,omitempty"`
 	Notes
 }
 
@@ -77,7 +80,7 @@ type baseline struct {
 
 type kept struct {
 	ID   string `json:"id"`
-	Bare bool   `json:"bare,omitzero"` // it has no archive or diff
+	Bare bool   `json:"bare,omitzero"` // it has no archive or change
 }
 
 func memoryKey(watch string) string   { return "memory/" + watch }
@@ -91,7 +94,7 @@ func (m *memory) remember(tx *store.Tx, watch string, run Run, limit int) {
 		forget(tx, runKey(watch, m.Runs[oldest].ID))
 		m.Runs = slices.Delete(m.Runs, oldest, oldest+1)
 	}
-	m.Runs = append(m.Runs, kept{run.ID, !slices.ContainsFunc(run.Pages, func(p Page) bool { return p.Archive != nil || p.Diff != nil })})
+	m.Runs = append(m.Runs, kept{run.ID, !slices.ContainsFunc(run.Pages, func(p Page) bool { return p.Archive != nil || p.Diff != nil || p.NoDiff != "" })})
 	tx.Put(runKey(watch, run.ID), run)
 }
 
@@ -102,7 +105,7 @@ func forget(tx *store.Tx, key string) {
 	}
 	var refs []*results.Ref
 	for _, page := range run.Pages {
-		refs = append(refs, page.Archive, page.Diff)
+		refs = append(refs, page.Archive, page.Diff, page.Earlier)
 	}
 	results.Drop(tx, refs...)
 	notify.Forget(tx, run.ID)

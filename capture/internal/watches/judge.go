@@ -3,6 +3,7 @@ package watches
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -15,13 +16,22 @@ import (
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
-const contextLines = 2
+const (
+	contextLines = 2
+	// diffTimeout limits one try at all of a run's diffs.
+	diffTimeout = 10 * time.Minute
+	// A run goes without a diff after so many tries, whose pauses come to 3 seconds and to 2 minutes.
+	refusedTries = 3
+	outageTries  = 8
+)
 
 // A difference is between a page's baseline and its text in one run.
 type difference struct {
-	stored         *results.Ref // nil if there was no room for it
+	stored         *results.Ref // nil after a failure
 	excerpt        excerpt
 	added, removed int
+	failure        string
+	keepEarlier    bool // the baseline's text may be readable once the storage is mended
 }
 
 // judge works out the differences, which needs the results, and leaves the rest to the transaction.
@@ -43,18 +53,43 @@ func (w *Watches) judge(ctx context.Context, ref jobs.Ref) (func(*store.Tx) erro
 	if err == nil {
 		_, err = w.cfg.Store.Get(ctx, memoryKey(ref.Watch), &m)
 	}
+	if err != nil {
+		return nil, err
+	}
+	diffing, cancel := context.WithTimeout(ctx, diffTimeout)
+	defer cancel()
 	differences, room := map[int]difference{}, maxExcerptBytes
 	for _, page := range pages {
 		b := m.Baselines[page.URL]
-		if outcome, _ := b.compare(page, r.Terms); err == nil && outcome == outcomeChanged {
-			differences[page.Index], err = w.differ(ctx, b.Text, page.Text, room)
-			room -= len(differences[page.Index].excerpt.Text)
+		if outcome, _ := b.compare(page, r.Terms); outcome != outcomeChanged {
+			continue
 		}
+		d, err := w.differ(diffing, b.Text, page.Text, room)
+		if err != nil && (ctx.Err() != nil || r.Tries+1 < triesFor(err)) {
+			return nil, err
+		}
+		// The hashes show that the page changed, so that is told even without a diff.
+		if err != nil {
+			d.failure, d.keepEarlier = err.Error(), errors.Is(err, results.ErrUnavailable)
+		}
+		differences[page.Index], room = d, room-len(d.excerpt.Text)
 	}
-	return func(tx *store.Tx) error { return w.conclude(tx, ref, differences) }, err
+	return func(tx *store.Tx) error { return w.conclude(tx, ref, differences) }, nil
 }
 
-// differ takes a text that has been lost for an empty one: that the page changed is known in any case.
+// triesFor returns how often a diff that fails in this way is tried.
+func triesFor(err error) int {
+	switch {
+	case errors.Is(err, results.ErrGone), errors.Is(err, store.ErrFull):
+		return 1
+	case results.Refused(err):
+		return refusedTries
+	default:
+		return outageTries
+	}
+}
+
+// differ returns the excerpt even if the diff could not be stored.
 func (w *Watches) differ(ctx context.Context, before, after *results.Ref, room int) (d difference, err error) {
 	var texts [2]string
 	for i, ref := range []*results.Ref{before, after} {
@@ -62,8 +97,8 @@ func (w *Watches) differ(ctx context.Context, before, after *results.Ref, room i
 			continue
 		}
 		text, err := w.cfg.Results.Read(ctx, *ref)
-		if err != nil && !errors.Is(err, results.ErrGone) {
-			return d, err
+		if err != nil {
+			return d, fmt.Errorf("cannot read the %s text: %w", [...]string{"earlier", "new"}[i], err)
 		}
 		texts[i] = string(text)
 	}
@@ -73,10 +108,10 @@ func (w *Watches) differ(ctx context.Context, before, after *results.Ref, room i
 	}
 	hunks := strings.TrimPrefix(diff, "--- before\n+++ after\n")
 	d = difference{excerpt: excerptOf(hunks, room), added: strings.Count(hunks, "\n+"), removed: strings.Count(hunks, "\n-")}
-	if d.stored, err = w.cfg.Results.Put(ctx, "text/plain; charset=utf-8", []byte(diff)); errors.Is(err, store.ErrFull) {
-		return d, nil
+	if d.stored, err = w.cfg.Results.Put(ctx, "text/plain; charset=utf-8", []byte(diff)); err != nil {
+		return d, fmt.Errorf("cannot store it: %w", err)
 	}
-	return d, err
+	return d, nil
 }
 
 func (w *Watches) conclude(tx *store.Tx, ref jobs.Ref, differences map[int]difference) error {
@@ -87,6 +122,7 @@ func (w *Watches) conclude(tx *store.Tx, ref jobs.Ref, differences map[int]diffe
 	}
 	tx.Get(memoryKey(r.ID), &m)
 	n := notice{record: &r, differences: differences, run: Run{RunSummary: *r.Running}}
+	n.run.Error = nil
 	baselines := map[string]baseline{}
 	var unwanted []*results.Ref
 	for _, loaded := range w.cfg.Jobs.Take(tx, ref) {
@@ -94,6 +130,9 @@ func (w *Watches) conclude(tx *store.Tx, ref jobs.Ref, differences map[int]diffe
 		read := readingOf(loaded)
 		page := Page{URL: loaded.URL, Status: loaded.Status, Added: d.added, Removed: d.removed, Archive: loaded.Result, Diff: d.stored, Notes: read.Notes}
 		page.Outcome, page.Error = b.compare(loaded, r.Terms)
+		if page.NoDiff = d.failure; d.keepEarlier {
+			page.Earlier, b.Text = b.Text, nil
+		}
 		if err := results.Keep(tx, page.Diff); err != nil {
 			return err
 		}

@@ -62,6 +62,7 @@ type Report struct {
 	Archive    string       `json:"archive,omitempty" doc:"The path from which it is fetched."`
 	Type       string       `json:"archiveType,omitempty" doc:"The archive's media type."`
 	Diff       string       `json:"diff,omitempty" doc:"The path from which a unified diff is fetched."`
+	Earlier    string       `json:"earlier,omitempty" doc:"If the bucket kept it from having a diff, the path from which its text before the change is fetched."`
 	Excerpt    string       `json:"excerpt,omitempty" doc:"In a webhook, the first lines of that diff."`
 	ExcerptCut bool         `json:"excerptCut,omitzero"`
 	Notes
@@ -78,6 +79,9 @@ func (r Run) Reports(watch string) []Report {
 		}
 		if p.Diff != nil {
 			reports[i].Diff = path + "diff"
+		}
+		if p.Earlier != nil {
+			reports[i].Earlier = path + "earlier"
 		}
 	}
 	return reports

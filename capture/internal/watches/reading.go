@@ -47,9 +47,12 @@ type Notes struct {
 	Unmatched  []string      `json:"unmatched,omitempty" doc:"The selectors in include that gave no text, and those in ignore that matched nothing. It is body if there is no include and no text."`
 	Missing    []reader.Part `json:"missing,omitempty" doc:"The first 5 frames, or pages of a PDF, that could not be read whole."`
 	Incomplete bool          `json:"incomplete,omitzero" doc:"A wait failed, and bestAttempt went on."`
+	NoDiff     string        `json:"noDiff,omitempty" doc:"Why a page that changed has no diff."`
 }
 
-func (n Notes) any() bool { return len(n.Unmatched)+len(n.Missing) > 0 || n.Incomplete }
+func (n Notes) any() bool {
+	return len(n.Unmatched)+len(n.Missing) > 0 || n.Incomplete || n.NoDiff != ""
+}
 
 // Output puts a look into the form in which it is stored and judged.
 func (d Definition) Output(look Look, into *jobs.Output) error {
@@ -63,7 +66,7 @@ func (d Definition) Output(look Look, into *jobs.Output) error {
 	first, _ := d.Comparable(look.FirstWay)
 	r := reading{
 		fingerprint: fingerprint{jobs.Hash(text), look.Frames, look.Recoded}, Wordless: !look.Worded,
-		Notes: Notes{look.Unmatched, look.Missing[:min(len(look.Missing), maxMissing)], look.Incomplete},
+		Notes: Notes{Unmatched: look.Unmatched, Missing: look.Missing[:min(len(look.Missing), maxMissing)], Incomplete: look.Incomplete},
 	}
 	if len(look.Empty) > 0 {
 		r.Empty = &look.Empty[0]

@@ -18,6 +18,7 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/tasks"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/pool"
+	"github.com/browserpool/browserpool/proxy"
 )
 
 const (
@@ -69,7 +70,9 @@ func New(cfg Config) *Watches {
 func (w *Watches) Run(ctx context.Context) {
 	var workers sync.WaitGroup
 	defer workers.Wait()
-	workers.Go(func() { jobs.EndedRuns.Run(ctx, w.cfg.Config, judgesAtOnce, w.judge) })
+	workers.Go(func() {
+		jobs.EndedRuns.RunWith(ctx, w.cfg.Config, tasks.Worker[jobs.Ref]{AtOnce: judgesAtOnce, Handle: w.judge, Failed: w.setBack})
+	})
 	workers.Go(func() { erasures.Run(ctx, w.cfg.Config, 1, w.erase) })
 	w.dispatch(ctx)
 }
@@ -78,11 +81,12 @@ func (w *Watches) Run(ctx context.Context) {
 type Watch struct {
 	ID string `json:"id"`
 	Definition
-	CreatedAt    time.Time   `json:"createdAt"`
-	NextRunAt    time.Time   `json:"nextRunAt,omitzero" doc:"Absent while it is paused."`
-	Running      *RunSummary `json:"running,omitempty" doc:"The run that is queued or under way."`
-	LastRun      *RunSummary `json:"lastRun,omitempty"`
-	LastChangeAt time.Time   `json:"lastChangeAt,omitzero"`
+	CreatedAt    time.Time    `json:"createdAt"`
+	NextRunAt    time.Time    `json:"nextRunAt,omitzero" doc:"Absent while it is paused."`
+	Running      *RunSummary  `json:"running,omitempty" doc:"The run that is queued or under way."`
+	LastRun      *RunSummary  `json:"lastRun,omitempty"`
+	LastChangeAt time.Time    `json:"lastChangeAt,omitzero"`
+	Error        *proxy.Error `json:"error,omitempty" doc:"Why it could not follow its schedule when it was last due."`
 }
 
 // record is a watch as it is stored. It keeps NextRunAt through a pause.
@@ -91,6 +95,7 @@ type record struct {
 	Tenant string      `json:"tenant"`
 	Egress pool.Egress `json:"egress"`          // that of the request which last defined it
 	Terms  string      `json:"terms,omitempty"` // those on which the run in flight reads its pages
+	Tries  int         `json:"tries,omitzero"`  // at judging that run, which have failed
 }
 
 func watchKey(tenant, id string) string { return watchPrefix + store.Part(tenant) + "/" + id }
@@ -182,6 +187,10 @@ func (w *Watches) Get(ctx context.Context, tenant, id string) (Watch, error) {
 	if err == nil && !found {
 		err = missing(id)
 	}
+	if err == nil && r.Running != nil && r.Running.Error == nil {
+		job, _ := w.cfg.Jobs.Get(ctx, r.jobOf(r.Running)) // it may just have been judged
+		r.Running.Error = job.Setback
+	}
 	return r.view(), err
 }
 
@@ -222,7 +231,7 @@ func (w *Watches) Edit(ctx context.Context, tenant, id string, egress pool.Egres
 		if err == nil {
 			d, err = w.define(tenant, egress, d)
 		}
-		r.Definition, r.Egress = d, egress
+		r.Definition, r.Egress, r.Error = d, egress, nil
 		switch {
 		case err != nil, d.Schedule == old.Schedule && d.Timezone == old.Timezone && d.StartAt == old.StartAt:
 			return err

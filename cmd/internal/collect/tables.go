@@ -38,6 +38,7 @@ type Page struct {
 	Error                 struct{ Message string }
 	Incomplete            bool
 	FailedResources       int
+	NoDiff                string
 	Unmatched             []string
 	Missing               []struct{ URL, Reason string }
 }
@@ -50,6 +51,9 @@ func (p Page) gaps() string {
 	}
 	if p.FailedResources > 0 {
 		gaps = append(gaps, fmt.Sprintf("%d of its resources did not load", p.FailedResources))
+	}
+	if p.NoDiff != "" {
+		gaps = append(gaps, "it has no diff: "+p.NoDiff)
 	}
 	for _, selector := range p.Unmatched {
 		gaps = append(gaps, "no text matches "+selector)

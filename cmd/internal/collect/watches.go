@@ -129,7 +129,7 @@ func (n Node) findRun(id, runID, what string, wanted func(Page) bool) (run Run, 
 
 // ShowRun prints what came of a run: with no runID, of the last that found a change.
 func (n Node) ShowRun(id, runID string) error {
-	run, err := n.findRun(id, runID, "a change", func(page Page) bool { return page.Diff != "" })
+	run, err := n.findRun(id, runID, "a change", func(page Page) bool { return page.Outcome == "changed" })
 	if err != nil {
 		return err
 	}
