@@ -3,51 +3,14 @@
 -- ARGV[2], followed by a node's run, is the channel that wakes that node.
 -- memory.go follows the same rules for a single node.
 --
--- A node whose record has no revision runs an earlier script on the same state. That one grants and drops any ticket, and
+-- A node whose record has a lower revision runs an earlier script on the same state. That one grants and drops any ticket, and
 -- keeps the fields that it doesn't know. So nothing here may rely on a count that it would not keep up.
 
-local META = KEYS[1]    -- hash: version, epoch, born, renewed, grace (times in milliseconds), secret
-local NODES = KEYS[2]   -- hash: name -> node
-local TICKETS = KEYS[3] -- hash: id -> ticket; one that has a host is granted
-local OWNED = KEYS[4]   -- index: run|id, the tickets that each lease covers
-local EVENTS = KEYS[5]  -- index: run|number|event, until acknowledged
-local OFFERS = KEYS[6]  -- sorted set: ids of unclaimed grants, by deadline
-local USAGE = KEYS[7]   -- hash: what each tenant and session holds
-local INUSE = KEYS[8]   -- set: one member for each page token out
--- A queue is an index of class|arrival|id, and a sorted set of each class's first id, by arrival.
-local SESSION_QUEUE = { members = KEYS[9], heads = KEYS[10] }
-local PAGE_QUEUE = { members = KEYS[11], heads = KEYS[12] }
-local WAITERS = KEYS[13]  -- sorted set: ids of all queued sessions, by arrival
-local SESSIONS = KEYS[14] -- sorted set: ids of all granted sessions, by arrival
-local HOLDERS = KEYS[15]  -- hash: a session's name -> id of the grant that holds it
-local RIVALS = KEYS[16]   -- index: name|id, the queued tickets that want each name
-local STEERED = KEYS[17]  -- set: the classes that have steered tickets queued, and some that no longer do
-
 local PAGES_PER_SESSION = 4
-
-local call = redis.call
-local request = cjson.decode(ARGV[1])
-local clock = call('TIME')
-local micros = clock[1] * 1000000 + clock[2]
-local now = math.floor(micros / 1000)
 
 local nodes, changed, woken = {}, {}, {} -- all by name
 local reservations = {} -- by tenant
 local me, limits, grace
-
--- An index is a sorted set whose scores are all 0, so that it is ordered as text and read by prefix.
-local function under(prefix)
-  return '[' .. prefix .. '|', '(' .. prefix .. '}'
-end
-
-local function padded(n)
-  return string.format('%016.0f', n)
-end
-
-local function load(id)
-  local text = call('HGET', TICKETS, id)
-  return text and cjson.decode(text)
-end
 
 local function save(t)
   call('HSET', TICKETS, t.id, cjson.encode(t))
@@ -66,6 +29,11 @@ local function tell(node, id, outcome, event)
   changed[node.name], woken[node.name] = true, true
 end
 
+-- A push is only a hint, so a user who may not publish still gets by on the poll.
+local function wake(node)
+  redis.pcall('PUBLISH', ARGV[2] .. tostring(node.run), '')
+end
+
 -- Queues
 
 local function queueOf(t)
@@ -77,14 +45,6 @@ local function setMember(key, present, score, member)
     call('ZADD', key, score, member)
   else
     call('ZREM', key, member)
-  end
-end
-
-local function headOf(queue, class)
-  local from, to = under(class)
-  local member = call('ZRANGEBYLEX', queue.members, from, to, 'LIMIT', 0, 1)[1]
-  if member then
-    return string.match(member, '|(%d+)|(.+)$')
   end
 end
 
@@ -549,76 +509,131 @@ end
 
 -- The exchange
 
-local version, epoch, born, renewed, graceEnd = unpack(call('HMGET', META, 'version', 'epoch', 'born', 'renewed', 'grace'))
-if not version then
-  epoch, born, renewed, graceEnd = padded(micros), now, now, 0
-  call('HSET', META, 'version', request.version, 'epoch', epoch, 'born', born)
-elseif version ~= request.version then
+local meta = redis.pcall('HMGET', META, 'version', 'epoch', 'born', 'renewed', 'grace', 'seal', 'audited', 'damage')
+if meta.err then
+  if not string.find(meta.err, 'WRONGTYPE') then return meta end
+  call('DEL', META)
+end
+local version, epoch, born, renewed, graceEnd, seal, audited, repaired = unpack(meta)
+born, renewed, graceEnd = tonumber(born), tonumber(renewed), tonumber(graceEnd)
+if version and version ~= request.version then
   return { cjson.encode({ refusal = 'version', version = version }) }
 end
 
-if request.secret then call('HSETNX', META, 'secret', request.secret) end
-
-for _, text in ipairs(call('HVALS', NODES)) do
-  local node = cjson.decode(text)
-  nodes[node.name] = node
-end
-local lease, known = request.node.lease, nodes[request.node.name]
-if known and known.run ~= request.node.run then
-  if request.epoch then return { cjson.encode({ refusal = 'replaced' }) } end
-  remove(known)
-  known = nil
-end
-local wentBack = known and not (request.putBack or request.leave)
-  and (request.seq > known.seq + 1 or (request.seq > known.seq and request.ack > known.events))
-
-graceEnd = tonumber(graceEnd) or 0
-if request.epoch then -- Only a node that was already running can tell that something is missing.
-  if request.epoch ~= epoch then graceEnd = math.max(graceEnd, born + lease) end
-  if wentBack or now - renewed > lease / 2 then graceEnd = math.max(graceEnd, now + lease) end
-end
-grace = now < graceEnd
-call('HSET', META, 'renewed', now, 'grace', graceEnd)
-
-local fresh = not known or request.seq > known.seq
-if request.leave then
-  if known then remove(known) end
-elseif wentBack or not (known or request.putBack) then
-  return { cjson.encode({ refusal = 'forgotten', grace = grace }) }
-elseif known and fresh and request.putBack then
-  remove(known)
-  renew(nil)
-else
-  renew(known)
+-- Over maxmemory, Redis refuses a script only if its first write could take memory. The limits bound
+-- this state, and tokens must come back whatever has filled Redis, so the script then begins with a removal.
+local written = redis.pcall('HSET', META, 'version', request.version)
+local full = type(written) == 'table'
+if full then
+  if not string.find(written.err, 'OOM') then return written end
+  call('HDEL', META, '')
 end
 
-local soonest = grace and graceEnd or expire()
-limits = fleetLimits()
-limits.reserved = readReservations()
-if me and fresh then
-  me.seq = request.seq
-  call('ZREMRANGEBYLEX', EVENTS, '[' .. me.run .. '|', '(' .. me.run .. '|' .. padded(request.ack + 1))
-  for _, change in ipairs(request.changes or {}) do
-    actions[change.action](change.ticket, change)
+-- Starts from nothing, with a grace if damage is the cause. Every running node then finds itself forgotten, and puts back what it holds.
+local function begin(cause)
+  call('UNLINK', unpack(KEYS, 2))
+  epoch, born, renewed, graceEnd, repaired = padded(micros), now, now, cause and now + request.node.lease or 0, cause
+  call('HSET', META, 'version', request.version, 'epoch', epoch, 'born', born, 'renewed', renewed, 'grace', graceEnd)
+  if cause then call('HSET', META, 'damage', cause) end
+  for _, node in pairs(nodes) do wake(node) end
+  nodes, changed, woken, reservations, me = {}, {}, {}, {}, nil
+end
+
+local function readState()
+  if not version and call('EXISTS', unpack(KEYS, 2)) == 0 then return begin() end
+  local found = sizes()
+  for _, text in ipairs(call('HVALS', NODES)) do
+    local node = cjson.decode(text)
+    nodes[node.name] = node
+  end
+  expect(version and epoch and born and renewed and graceEnd, META)
+  local known = nodes[request.node.name]
+  if request.damage and known and known.run == request.node.run and request.seq > known.seq then fail(request.damage) end
+  local unsealed = allSeal(nodes) and not checkSeal(seal, renewed, found)
+  if unsealed or math.abs(now - (tonumber(audited) or 0)) >= request.node.lease / 2 then
+    audit(nodes, found)
+    call('HSET', META, 'audited', now)
   end
 end
-dispatch()
-tendSteered()
 
-for name in pairs(changed) do
-  call('HSET', NODES, name, cjson.encode(nodes[name]))
+local function noteRenewal()
+  call('HSET', META, 'renewed', now, 'grace', graceEnd, 'seal', allSeal(nodes) and sealOf(now) or '')
 end
-for name in pairs(woken) do
-  -- A push is only a hint, so a user who may not publish still gets by on the poll.
-  if nodes[name] ~= me then redis.pcall('PUBLISH', ARGV[2] .. nodes[name].run, '') end
-end
-if not me then return { '{}' } end
 
-local result = { cjson.encode({
-  epoch = epoch, grace = grace, next = soonest - now, secret = call('HGET', META, 'secret') or nil,
-  status = request.query and status(request.query),
-}) }
-for _, member in ipairs(call('ZRANGEBYLEX', EVENTS, under(me.run))) do
-  result[#result + 1] = string.match(member, '^[^|]+|%d+|(.+)$')
+local function exchange()
+  if request.secret then call('HSETNX', META, 'secret', request.secret) end
+  local lease, known = request.node.lease, nodes[request.node.name]
+  if known and known.run ~= request.node.run then
+    if request.epoch then return { cjson.encode({ refusal = 'replaced' }) } end
+    remove(known)
+    known = nil
+  end
+  local wentBack = known and not (request.putBack or request.leave)
+    and (request.seq > known.seq + 1 or (request.seq > known.seq and request.ack > known.events))
+
+  if request.epoch then -- Only a node that was already running can tell that everything is missing, or older.
+    if request.epoch ~= epoch then graceEnd = math.max(graceEnd, born + lease) end
+    if wentBack or now - renewed > lease / 2 then graceEnd = math.max(graceEnd, now + lease) end
+  end
+  grace = now < graceEnd
+  if not grace and repaired then call('HDEL', META, 'damage') end
+
+  local fresh = not known or request.seq > known.seq
+  if request.leave then
+    if known then remove(known) end
+  elseif wentBack or not (known or request.putBack) then
+    noteRenewal()
+    return { cjson.encode({ refusal = 'forgotten', grace = grace }) }
+  elseif known and fresh and request.putBack then
+    remove(known)
+    renew(nil)
+  else
+    renew(known)
+  end
+
+  local soonest = grace and graceEnd or expire()
+  limits = fleetLimits()
+  limits.reserved = readReservations()
+  if me and fresh then
+    me.seq = request.seq
+    call('ZREMRANGEBYLEX', EVENTS, '[' .. me.run .. '|', '(' .. me.run .. '|' .. padded(request.ack + 1))
+    for _, change in ipairs(request.changes or {}) do
+      actions[change.action](change.ticket, change)
+    end
+  end
+  dispatch()
+  tendSteered()
+
+  for name in pairs(changed) do
+    call('HSET', NODES, name, cjson.encode(nodes[name]))
+  end
+  noteRenewal()
+  for name in pairs(woken) do
+    if nodes[name] ~= me then wake(nodes[name]) end
+  end
+  if not me then return { '{}' } end
+
+  local result = { cjson.encode({
+    epoch = epoch, grace = grace, next = soonest - now, secret = call('HGET', META, 'secret') or nil,
+    full = full, damage = grace and repaired or nil,
+    books = { tickets = call('ZLEXCOUNT', OWNED, under(me.run)), events = me.events },
+    status = request.query and status(request.query),
+  }) }
+  for _, member in ipairs(call('ZRANGEBYLEX', EVENTS, under(me.run))) do
+    result[#result + 1] = string.match(member, '^[^|]+|%d+|(.+)$')
+  end
+  return result
 end
-return result
+
+local done, result = pcall(function()
+  readState()
+  return exchange()
+end)
+if done then return result end
+
+-- An error of Lua's own comes of a value that no script wrote. One during a grace is passed on, or a
+-- fault in this script would empty the state without end. So are Redis's, such as an ACL's refusal.
+local message = type(result) == 'table' and result.err or tostring(result)
+if not damage and (grace or not string.find(message, 'user_script:%d+:')) then return redis.error_reply(message) end
+begin(damage or 'a value could not be read')
+return exchange()

@@ -109,10 +109,14 @@ func (l *Limiter) exchange(ctx context.Context) (time.Duration, error) {
 		l.nudge()
 		return 0, nil
 	}
+	l.noteConditionLocked(rep)
 	l.epoch, l.secret = rep.Epoch, cmp.Or(rep.Secret, l.secret)
 	for _, ev := range rep.Events {
 		l.applyLocked(ev)
 		l.ack = ev.Number
+	}
+	if l.disagreement = l.compareLocked(req, rep); l.disagreement != "" {
+		l.nudge()
 	}
 	if rep.Status != nil {
 		l.observeLocked(rep.Status)
@@ -152,11 +156,8 @@ func (l *Limiter) batchLocked() *request {
 		l.ack = 0
 	}
 	l.seq++
-	req := &request{Version: formatVersion, Epoch: l.epoch, Seq: l.seq, Ack: l.ack, PutBack: l.putBack}
-	if l.putBack {
-		req.Secret = l.secret
-	}
-	l.putBack = false
+	req := &request{Version: formatVersion, Epoch: l.epoch, Seq: l.seq, Ack: l.ack, PutBack: l.putBack, Secret: l.secret, Damage: l.disagreement}
+	l.putBack, l.disagreement = false, ""
 	for l.outbox.Len() > 0 && len(req.Changes) < size {
 		e := l.outbox.Remove(l.outbox.Front()).(*entry)
 		e.unsent, e.sent = nil, true

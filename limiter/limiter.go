@@ -4,7 +4,8 @@
 // A node knows what it holds and what it waits for. One goroutine, Run, sends changes to the store
 // in numbered batches and reads back what the store decided. The store applies each batch once, and
 // repeats its news until the node acknowledges it, so a lost request or reply changes nothing. If the
-// store forgets the node, the node puts back everything from its own record.
+// store forgets the node, the node puts back everything from its own record. A store that is found
+// damaged forgets every node.
 package limiter
 
 import (
@@ -72,6 +73,7 @@ type Limiter struct {
 	log         *slog.Logger
 	wake        chan struct{}
 	redisErrors prometheus.Counter
+	repairs     prometheus.Counter
 
 	// Join's, then Run's.
 	epoch   string   // names the state that the store held at the last exchange
@@ -79,6 +81,9 @@ type Limiter struct {
 	ack     int64    // of the last event applied
 	unsure  *request // sent, but not known to have been applied
 	putBack bool     // the next batch replaces all that the store has on this node
+
+	compared     time.Time // when the store's count of this node's tickets was last checked
+	disagreement string    // for the next batch, as in request.Damage
 
 	mu        sync.Mutex
 	entries   map[string]*entry
@@ -93,6 +98,8 @@ type Limiter struct {
 	view      view
 	trouble   error // why the store cannot be used
 	grace     bool
+	damage    string // as in the last reply
+	full      bool   // the same
 	secret    string
 }
 
@@ -114,6 +121,7 @@ func New(cfg Config, client redis.UniversalClient, log *slog.Logger, reg prometh
 		log:       cmp.Or(log, slog.New(slog.DiscardHandler)),
 		wake:      make(chan struct{}, 1),
 		putBack:   true,
+		compared:  time.Now(),
 		secret:    rand.Text(),
 		entries:   map[string]*entry{},
 		waitingOf: map[string]int{},
@@ -274,7 +282,7 @@ func (l *Limiter) Ready() error {
 	return nil
 }
 
-var errGrace = errors.New("admission resumes within one lease: Redis was away, and nodes are putting back what they hold")
+var errGrace = errors.New("admission resumes within one lease: Redis was away or lost something, and nodes are putting back what they hold")
 
 func queueFull(limit int) error {
 	return fmt.Errorf("%w (%d may wait); retry later or raise --max-queue", ErrQueueFull, limit)

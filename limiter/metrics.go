@@ -25,10 +25,13 @@ func (l *Limiter) registerMetrics(reg prometheus.Registerer) error {
 	l.redisErrors = prometheus.NewCounter(prometheus.CounterOpts{
 		Name: "browserpool_redis_errors_total", Help: "Exchanges with Redis that failed.",
 	})
+	l.repairs = prometheus.NewCounter(prometheus.CounterOpts{
+		Name: "browserpool_redis_repairs_total", Help: "Times that this node put back what it holds because Redis had lost part of the fleet's state.",
+	})
 	if reg == nil {
 		return nil
 	}
-	return errors.Join(reg.Register(l.redisErrors), reg.Register(newFleetCollector(l)))
+	return errors.Join(reg.Register(l.redisErrors), reg.Register(l.repairs), reg.Register(newFleetCollector(l)))
 }
 
 func newFleetCollector(l *Limiter) *fleetCollector {

@@ -2,7 +2,6 @@ package limiter
 
 import (
 	"context"
-	"crypto/x509"
 	_ "embed"
 	"encoding/json"
 	"errors"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/browserpool/browserpool/internal/rediserr"
 	"github.com/browserpool/browserpool/internal/wait"
 )
 
@@ -20,12 +20,18 @@ const (
 	resubscribePause = 500 * time.Millisecond
 )
 
-//go:embed admission.lua
-var admissionSource string
+var (
+	//go:embed state.lua
+	stateSource string
+	//go:embed audit.lua
+	auditSource string
+	//go:embed admission.lua
+	admissionSource string
 
-var admissionScript = redis.NewScript(admissionSource)
+	admissionScript = redis.NewScript(stateSource + auditSource + admissionSource)
+)
 
-// keyNames are the script's KEYS, in order. The script says what each holds.
+// keyNames are the script's KEYS, in order. state.lua says what each holds.
 var keyNames = []string{
 	"meta", "nodes", "tickets", "owned", "events", "offers", "usage", "semaphore:inuse",
 	"queue:waiters", "queue:waiters:heads", "queue:pages", "queue:pages:heads",
@@ -54,7 +60,7 @@ func (s *redisStore) exchange(ctx context.Context, r *request) (*reply, error) {
 	}
 	parts, err := admissionScript.Run(ctx, s.client, s.keys, body, s.channel).StringSlice()
 	if err != nil {
-		return nil, fmt.Errorf("cannot use Redis (%w); %s", err, cure(err))
+		return nil, rediserr.Explain(err)
 	}
 	return decodeReply(parts)
 }
@@ -72,16 +78,6 @@ func decodeReply(parts []string) (*reply, error) {
 		return nil, fmt.Errorf("decode a reply from Redis: %w", err)
 	}
 	return rep, nil
-}
-
-func cure(err error) string {
-	switch {
-	case errors.As(err, new(x509.UnknownAuthorityError)):
-		return "name its authority's certificate with tls_ca_file in --redis"
-	case errors.As(err, new(x509.HostnameError)):
-		return "give a name that its certificate has with tls_server_name in --redis"
-	}
-	return "check that it is running and that --redis is right"
 }
 
 func (s *redisStore) listen(ctx context.Context, run string, wake func()) {

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/browserpool/browserpool/internal/rediserr"
 )
 
 // Status is the fleet's state, with the limits in force.
@@ -152,14 +154,11 @@ func (l *Limiter) observeLocked(t *totals) {
 	if t.Pages > t.MaxPages {
 		report("over_page_limit", "%d page tokens are out and the limit is %d; none is granted until enough are back", t.Pages, t.MaxPages)
 	}
-	held := 0
-	for _, e := range l.entries {
-		if e.action == actionHold && e.grant.Local() {
-			held += e.Pages
-		}
+	if l.damage != "" {
+		report("tokens_missing", "Redis lost part of the fleet's state (%s), which nodes are putting back; %s", l.damage, damageCure)
 	}
-	if t.Pages < held {
-		report("tokens_missing", "Redis counts %d page tokens but this node alone holds %d; check that nothing deletes or evicts the fleet's keys", t.Pages, held)
+	if l.full {
+		report("redis_full", "%s", rediserr.Full)
 	}
 	l.view = v
 }

@@ -13,8 +13,8 @@ import (
 const formatVersion = "1"
 
 // revision counts the additions to the format that earlier nodes can share. A node of revision 0 cannot host a
-// steered ticket, and its script knows of no reservation.
-const revision = 1
+// steered ticket, and its script knows of no reservation. The script of one below 2 keeps no seal: see audit.lua.
+const revision = 2
 
 // store keeps the fleet's state and decides whose turn it is.
 type store interface {
@@ -36,6 +36,7 @@ type request struct {
 	Query   *query     `json:"query,omitempty"` // asks for totals
 	Changes []change   `json:"changes,omitempty"`
 	Secret  string     `json:"secret,omitempty"` // the fleet's secret, unless the store has one
+	Damage  string     `json:"damage,omitempty"` // how the store disagreed with the node, which has it start again
 }
 
 // query says which tickets to list beside the totals.
@@ -142,6 +143,9 @@ type reply struct {
 	Grace      bool    `json:"grace"`
 	NextMillis int64   `json:"next"` // until a lease or the grace runs out; 0 if none will
 	Status     *totals `json:"status"`
+	Full       bool    `json:"full"`   // Redis is over its maxmemory
+	Damage     string  `json:"damage"` // what began this grace, if the state was found damaged
+	Books      *books  `json:"books"`  // nil from a store that cannot be damaged
 	Events     []event `json:"-"`
 }
 
