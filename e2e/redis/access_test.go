@@ -34,7 +34,7 @@ func TestServerNameAndAUserConfinedToThePrefixAreEnough(t *testing.T) {
 	t.Parallel()
 	ca := testenv.NewAuthority(t)
 	server := ca.StartRedis([]string{"redis.test"})
-	do(t, admin(t, server), "acl", "setuser", "pool", "on", ">hunter2", "~{browserpool}:*", "&{browserpool}:*", "+@all", "-@dangerous")
+	do(t, admin(t, server), "acl", "setuser", "pool", "on", ">hunter2", "~{browserpool}:*", "&{browserpool}:*", "+@all", "-@dangerous", "+info")
 	query := url.Values{"tls_ca_file": {ca.File}, "tls_server_name": {"redis.test"}}
 	startFullFleet(t, "rediss://pool:hunter2@"+server.Addr+"/2?"+query.Encode()).expectServedInOrder()
 }

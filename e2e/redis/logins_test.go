@@ -21,7 +21,7 @@ func TestJarsProfilesJobsAndWatchesWorkOnAClusterAsAUserConfinedToThePrefix(t *t
 	members := goredis.NewClusterClient(&goredis.ClusterOptions{Addrs: []string{cluster.primary.Addr}, Password: testenv.RedisPassword, TLSConfig: trust})
 	defer members.Close()
 	err := members.ForEachShard(t.Context(), func(ctx context.Context, member *goredis.Client) error {
-		return member.ACLSetUser(ctx, "pool", "on", ">hunter2", "~{browserpool}:*", "&{browserpool}:*", "+@all", "-@dangerous").Err()
+		return member.ACLSetUser(ctx, "pool", "on", ">hunter2", "~{browserpool}:*", "&{browserpool}:*", "+@all", "-@dangerous", "+info").Err()
 	})
 	address, parseErr := url.Parse(cluster.url)
 	if err != nil || parseErr != nil {

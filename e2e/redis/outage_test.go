@@ -130,8 +130,8 @@ type turn struct {
 	err   error
 }
 
-func startFullFleet(t *testing.T, url string) *fullFleet {
-	flags := []string{"--redis=" + url, "--max-sessions=1", "--warm-pages=0"}
+func startFullFleet(t *testing.T, url string, flags ...string) *fullFleet {
+	flags = append(flags, "--redis="+url, "--max-sessions=1", "--warm-pages=0")
 	f := &fullFleet{t: t, host: harness.StartNode(t, flags...), other: harness.StartNode(t, flags...), turns: make(chan turn, 4)}
 	f.session = harness.Connect(t, f.host.URL())
 	f.page = f.session.NewPage(harness.StartSite(t).URL)

@@ -21,6 +21,13 @@ func (s *Store) Register(reg prometheus.Registerer) {
 			}),
 		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "browserpool_job_store_calls_total", Help: "Reads and commits of those records, apart from the check each second."},
 			func() float64 { return float64(s.calls.Load()) }),
+		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "browserpool_job_store_losses_total", Help: "Times that this node found some of those records gone from Redis."},
+			func() float64 {
+				if inRedis, ok := s.backend.(*shared); ok {
+					return float64(inRedis.losses.Load())
+				}
+				return 0
+			}),
 	)
 }
 

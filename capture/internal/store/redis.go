@@ -7,10 +7,13 @@ import (
 	_ "embed"
 	"fmt"
 	"log/slog"
-	"strconv"
+	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/browserpool/browserpool/internal/rediserr"
 )
 
 //go:embed records.lua
@@ -18,33 +21,56 @@ var recordsSource string
 
 var recordsScript = redis.NewScript(recordsSource)
 
+// anyRoom is that of a commit which is made even when Redis is over its maxmemory.
+const anyRoom = -1
+
 // InRedis returns a store under the keys {prefix}:jobs:*. It takes new things only while it
-// uses less than room bytes, unless that is 0, because a Redis that is full admits no client.
+// uses less than room bytes, unless that is 0, so that Redis has some left for all else.
 func InRedis(client redis.UniversalClient, prefix string, room int64, log *slog.Logger) *Store {
-	return newStore(&shared{client: client, tag: "{" + prefix + "}:jobs:", room: room}, log)
+	return newStore(&shared{client: client, tag: "{" + prefix + "}:jobs:", room: room, log: log}, log)
 }
 
 type shared struct {
 	client redis.UniversalClient
 	tag    string
 	room   int64
+	log    *slog.Logger
+	losses atomic.Int64 // the times that this node found records gone
+
+	used bool // mark's: there were records when it last looked
 }
 
+// run first has the script mend the keys, if one of them has lost something.
 func (s *shared) run(ctx context.Context, args ...any) *redis.Cmd {
 	keys := []string{s.tag + "meta", s.tag + "records", s.tag + "order", s.tag + "receipt:" + rand.Text()}
-	cmd := recordsScript.Run(ctx, s.client, keys, append([]any{format}, args...)...)
-	cmd.SetErr(explain(cmd.Err()))
-	return cmd
+	for {
+		cmd := recordsScript.Run(ctx, s.client, keys, append([]any{format}, args...)...)
+		if cmd.Err() == nil {
+			return cmd
+		}
+		switch word, rest, _ := strings.Cut(cmd.Err().Error(), " "); word {
+		case "MENDING":
+		case "MENDED":
+			s.noteMended(rest)
+		case "FORMAT":
+			cmd.SetErr(newerFormat(rest))
+			return cmd
+		default:
+			cmd.SetErr(rediserr.Explain(cmd.Err()))
+			return cmd
+		}
+	}
 }
 
-func explain(err error) error {
-	if err == nil {
-		return nil
+// noteMended takes the number of records that are gone, or "all".
+func (s *shared) noteMended(lost string) {
+	if lost == "0" {
+		s.log.Warn("Redis lost an index of jobs and watches, which has been made anew", "cure", "check that nothing deletes or evicts the fleet's keys")
+		return
 	}
-	if found, ok := strings.CutPrefix(err.Error(), "FORMAT "); ok {
-		return newerFormat(found)
-	}
-	return fmt.Errorf("cannot use Redis (%w); check that it is running and that --redis is right", err)
+	s.losses.Add(1)
+	s.log.Error("Redis lost records of jobs and watches", "records", lost,
+		"cure", "restore them from a backup, or create them again; check that Redis keeps its data and that nothing deletes or evicts the fleet's keys")
 }
 
 func (s *shared) get(ctx context.Context, keys []string) ([][]byte, error) {
@@ -83,7 +109,7 @@ func (s *shared) count(ctx context.Context, prefix string) (int, error) {
 }
 
 func (s *shared) commit(ctx context.Context, c change) error {
-	var room int64
+	room := int64(anyRoom)
 	if c.needsRoom {
 		room = s.room
 	}
@@ -100,15 +126,26 @@ func (s *shared) commit(ctx context.Context, c change) error {
 	case "full":
 		return fmt.Errorf("%w: they have used up --redis-job-memory; raise it, keep results in --results-bucket, or delete some", ErrFull)
 	}
+	if redis.IsOOMError(err) {
+		return fmt.Errorf("%w: %s", ErrFull, rediserr.Full)
+	}
 	return err
 }
 
 func (s *shared) mark(ctx context.Context) (string, error) {
-	meta, err := s.client.HGetAll(ctx, s.tag+"meta").Result()
-	if found := meta["format"]; found != "" && found != strconv.Itoa(format) {
-		return "", newerFormat(found)
+	fields, err := s.run(ctx, "mark").StringSlice()
+	if err != nil {
+		return "", err
 	}
-	return meta["commit"], explain(err)
+	meta := map[string]string{}
+	for field := range slices.Chunk(fields, 2) {
+		meta[field[0]] = field[1]
+	}
+	if s.used && len(meta) == 0 {
+		s.noteMended("all") // No key is left to tell of it.
+	}
+	s.used = cmp.Or(meta["bytes"], "0") != "0"
+	return meta["commit"], nil
 }
 
 func (*shared) close() error { return nil }

@@ -8,12 +8,15 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/browserpool/browserpool/internal/rediserr"
 )
 
-// maxRedisBytes keeps one tenant's jars from filling Redis, which would stop admission for all.
+// maxRedisBytes keeps one tenant's jars from filling Redis, which would leave no room for any other's.
 const maxRedisBytes = 128 << 20
 
 // A tenant's jars are one hash, with the fields origin, bytes, stamp:NAME and jar:NAME.
+// A deletion's first write takes no memory, so Redis lets it through even over maxmemory.
 var (
 	loadScript = redis.NewScript(`
 		local name, known = unpack(ARGV)
@@ -59,7 +62,7 @@ func (s *redisStore) load(ctx context.Context, id ID, known string) (record, err
 		err = errOddReply
 	}
 	if err != nil {
-		return record{}, redisFailed(err)
+		return record{}, rediserr.Explain(err)
 	}
 	return record{parts[0], parts[1], []byte(parts[2])}, nil
 }
@@ -69,10 +72,12 @@ func (s *redisStore) swap(ctx context.Context, id ID, old string, document []byt
 	parts, err := swapScript.Run(ctx, s.client, []string{s.channel + id.Tenant},
 		id.Name, old, stamp, document, rand.Text(), s.maxJars, s.maxBytes, s.channel, id.Name+" "+id.Tenant).StringSlice()
 	switch {
+	case redis.IsOOMError(err):
+		return record{}, fmt.Errorf("%w: %s", ErrFull, rediserr.Full)
 	case err != nil:
-		return record{}, redisFailed(err)
+		return record{}, rediserr.Explain(err)
 	case len(parts) == 0:
-		return record{}, redisFailed(errOddReply)
+		return record{}, rediserr.Explain(errOddReply)
 	case parts[0] == "outdated":
 		return record{}, errOutdated
 	case parts[0] == "many":
@@ -80,7 +85,7 @@ func (s *redisStore) swap(ctx context.Context, id ID, old string, document []byt
 	case parts[0] == "large":
 		return record{}, fmt.Errorf("%w: a tenant's jars may take up %d MiB of Redis; delete some", ErrFull, s.maxBytes>>20)
 	case len(parts) != 2:
-		return record{}, redisFailed(errOddReply)
+		return record{}, rediserr.Explain(errOddReply)
 	}
 	return record{origin: parts[1], stamp: stamp}, nil
 }
@@ -88,7 +93,7 @@ func (s *redisStore) swap(ctx context.Context, id ID, old string, document []byt
 func (s *redisStore) names(ctx context.Context, tenant string) (names []string, err error) {
 	fields, err := s.client.HKeys(ctx, s.channel+tenant).Result()
 	if err != nil {
-		return nil, redisFailed(err)
+		return nil, rediserr.Explain(err)
 	}
 	for _, field := range fields {
 		if name, ok := strings.CutPrefix(field, "jar:"); ok {
@@ -105,8 +110,4 @@ func (s *redisStore) listen(ctx context.Context, changed func(ID)) {
 		name, tenant, _ := strings.Cut(message.Payload, " ")
 		changed(ID{tenant, name})
 	}
-}
-
-func redisFailed(err error) error {
-	return fmt.Errorf("cannot use Redis (%w); check that it is running", err)
 }
