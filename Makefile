@@ -13,7 +13,7 @@ SLOW := chaos,chromedpsuite,dist,release
 # The older chromedp needs its own versions of cdproto, and so its own module.
 LEGACY := e2e/clients/chromedp-legacy
 
-.PHONY: build run test test-unit test-e2e test-chromedp test-release record-names record-release chaos sweep lint dist check-deploy
+.PHONY: build run test test-unit test-e2e test-chromedp test-release test-valkey record-names record-release chaos sweep lint dist check-deploy
 
 build:
 	go build -o bin/ ./cmd/...
@@ -46,6 +46,13 @@ test-chromedp:
 test-release:
 	@deploy/setup.sh test
 	go test -count=1 -p 1 -tags release -run LastRelease ./e2e/compat ./e2e/capacity $(ARGS)
+
+# The tests of all that is kept in Redis, with Valkey in its place: as one server, under Sentinel and as a Cluster.
+test-valkey: export TEST_REDIS_SERVER := valkey-server
+test-valkey:
+	@deploy/setup.sh test
+	@deploy/setup.sh valkey
+	go test -vet=off -count=1 -p 1 -parallel 4 ./limiter ./capture/internal/store ./proxy/internal/jar ./internal/profile ./cmd/internal/certificate ./e2e/redis $(ARGS)
 
 # Adds today's new flags, routes, fields, codes and metrics to the list of those that must stay.
 record-names:

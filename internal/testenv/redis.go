@@ -4,6 +4,7 @@ package testenv
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"net"
@@ -17,6 +18,9 @@ import (
 	"testing"
 	"time"
 )
+
+// program is the server that tests run. make test-valkey names another.
+var program = cmp.Or(os.Getenv("TEST_REDIS_SERVER"), "redis-server")
 
 // Redis is a private redis-server on loopback that keeps nothing on disk.
 type Redis struct {
@@ -83,7 +87,7 @@ func launch(t testing.TB, client *tls.Config, args []string) *Redis {
 			return r
 		}
 	}
-	t.Fatalf("start redis-server (deploy/setup.sh installs it): %v", err)
+	t.Fatalf("start %s (deploy/setup.sh installs it): %v", program, err)
 	return nil
 }
 
@@ -122,13 +126,13 @@ func (r *Redis) Restart() {
 	r.t.Helper()
 	r.Stop()
 	if err := r.start(); err != nil {
-		r.t.Fatalf("restart redis-server: %v", err)
+		r.t.Fatalf("restart %s: %v", program, err)
 	}
 }
 
 func (r *Redis) start() error {
 	var output bytes.Buffer
-	cmd := exec.Command("redis-server", r.args...)
+	cmd := exec.Command(program, r.args...)
 	cmd.Stdout, cmd.Stderr = &output, &output
 	if err := cmd.Start(); err != nil {
 		return err
