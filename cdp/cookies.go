@@ -2,6 +2,7 @@ package cdp
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -111,6 +112,16 @@ func (m *Mux) askForCookies(ctx context.Context, s *Session) (reply, error) {
 	}
 }
 
+// A reportedPartition is an object, or from Chrome 126 and earlier only the site.
+type reportedPartition CookiePartition
+
+func (p *reportedPartition) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, &p.TopLevelSite)
+	}
+	return json.Unmarshal(data, (*CookiePartition)(p))
+}
+
 func (m *Mux) readCookies(ctx context.Context, s *Session) ([]Cookie, error) {
 	answer, err := m.askForCookies(ctx, s)
 	if err != nil {
@@ -119,7 +130,8 @@ func (m *Mux) readCookies(ctx context.Context, s *Session) ([]Cookie, error) {
 	read, err := result[struct {
 		Cookies []struct {
 			Cookie
-			Opaque bool `json:"partitionKeyOpaque"`
+			Key    reportedPartition `json:"partitionKey"`
+			Opaque bool              `json:"partitionKeyOpaque"`
 		} `json:"cookies"`
 	}](answer)
 	if err != nil {
@@ -127,7 +139,7 @@ func (m *Mux) readCookies(ctx context.Context, s *Session) ([]Cookie, error) {
 	}
 	cookies := make([]Cookie, 0, len(read.Cookies))
 	for _, c := range read.Cookies {
-		if c.Expires = max(c.Expires, 0); !c.Opaque {
+		if c.Expires, c.Partition = max(c.Expires, 0), CookiePartition(c.Key); !c.Opaque {
 			cookies = append(cookies, c.Cookie)
 		}
 	}

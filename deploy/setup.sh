@@ -5,6 +5,7 @@
 #   deploy/setup.sh test   both kinds of Chrome, Redis, HAProxy, promtool, ffmpeg, a C compiler, Node and the npm clients
 #   deploy/setup.sh lint   golangci-lint, Node and the npm linters
 #   deploy/setup.sh deploy Docker Compose and kustomize, for make check-deploy
+#   deploy/setup.sh valkey Valkey, for make test-valkey
 #
 # System packages come from apt or Homebrew. The rest goes into .tools/ in the checkout.
 set -eu
@@ -76,8 +77,17 @@ download() {
 
 have_headless_shell() { have chromium-headless-shell || have chrome-headless-shell; }
 
+# A snap cannot reach the default data folder, which is hidden. Its command is a link to snap, or a script that runs one.
+have_unconfined() {
+	path=$(command -v "$1") || return
+	case $path:$(readlink -f "$path") in
+	*/snap/bin/* | */snap) return 1 ;;
+	esac
+	[ "$(head -c 2 "$path")" != '#!' ] || ! grep -Eq '^[^#]*(/snap/bin/[a-z]|snap run )' "$path"
+}
+
 have_full_chrome() {
-	have chromium || have google-chrome || have google-chrome-stable ||
+	have_unconfined chromium || have google-chrome || have google-chrome-stable ||
 		[ -d "/Applications/Google Chrome.app" ] || [ -d /Applications/Chromium.app ]
 }
 
@@ -87,8 +97,8 @@ need_full_chrome() {
 	debian) apt_install chromium ;;
 	macos) brew_install --cask google-chrome ;;
 	ubuntu)
-		# Ubuntu's own Chromium is a snap, which cannot reach a profile in a hidden folder.
-		[ "$(uname -m)" = x86_64 ] || by_hand "Chromium (not the snap)"
+		# Ubuntu's own Chromium is a snap.
+		[ "$(uname -m)" = x86_64 ] || by_hand "a Chromium that is not a snap (the snap cannot reach browserpool's data folder)"
 		download https://dl.google.com/linux/direct/google-chrome-stable_current_amd64.deb "$tools/chrome.deb"
 		apt_install "$tools/chrome.deb"
 		rm "$tools/chrome.deb"
@@ -170,11 +180,11 @@ need_promtool() {
 	esac
 }
 
-# need_conda_program PROGRAM, for one that Debian 12 lacks or has in too old a version.
+# need_conda_program PROGRAM [BREW_FORMULA], for one that Debian 12 lacks or has in too old a version.
 need_conda_program() {
 	have "$1" && return
 	if [ "$system" = macos ]; then
-		brew_install "$1"
+		brew_install "${2:-$1}"
 	elif have micromamba; then
 		say "installing $1"
 		micromamba create -q -y -p "$tools/$1" -c conda-forge "$1"
@@ -250,7 +260,10 @@ deploy)
 	need_conda_program docker-compose
 	need_conda_program kustomize
 	;;
+valkey)
+	need_conda_program valkey-server valkey
+	;;
 *)
-	fail "say what to set up for: deploy/setup.sh run, test, lint or deploy"
+	fail "say what to set up for: deploy/setup.sh run, test, lint, deploy or valkey"
 	;;
 esac

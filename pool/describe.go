@@ -2,11 +2,13 @@ package pool
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/supported"
 )
 
 // protocolPause is how long a failure to fetch the protocol is remembered, so
@@ -39,6 +41,9 @@ func (p *Pool) noteVersionLocked(version cdp.Version) {
 	if version != (cdp.Version{}) {
 		if p.version != (cdp.Version{}) && p.version.Product != version.Product {
 			p.protocol = nil // Chrome has been upgraded
+		}
+		if err := supported.Version(version.Product); errors.Is(err, supported.ErrTooOld) && p.version.Product != version.Product {
+			p.log.Warn("this Chrome is too old", "error", err)
 		}
 		p.version = version
 	}

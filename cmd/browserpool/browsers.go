@@ -13,6 +13,7 @@ import (
 	"github.com/docker/go-units"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/supported"
 	"github.com/browserpool/browserpool/pool"
 	"github.com/browserpool/browserpool/proxy"
 )
@@ -69,13 +70,13 @@ func (c *serveCommand) poolConfig() (cfg pool.Config, err error) {
 	if cfg.Capacity == 0 {
 		return cfg, nil
 	}
-	if len(c.Upstream) == 0 {
-		if cfg.Chrome, err = pool.FindChrome(c.Chrome); err != nil {
-			return cfg, err
-		}
+	if cfg.DataDir, err = c.dataDir(); err != nil || len(c.Upstream) > 0 {
+		return cfg, err
 	}
-	cfg.DataDir, err = c.dataDir()
-	return cfg, err
+	if cfg.Chrome, err = pool.FindChrome(c.Chrome); err != nil {
+		return cfg, err
+	}
+	return cfg, supported.DataDir(cfg.Chrome, cfg.DataDir)
 }
 
 func (c *browserFlags) configure(cfg *proxy.Config) (err error) {

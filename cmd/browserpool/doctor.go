@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ import (
 
 	"github.com/browserpool/browserpool/cmd/internal/certificate"
 	"github.com/browserpool/browserpool/cmd/internal/redisurl"
+	"github.com/browserpool/browserpool/internal/rediserr"
+	"github.com/browserpool/browserpool/internal/supported"
 	"github.com/browserpool/browserpool/pool"
 )
 
@@ -41,9 +44,11 @@ func (c *doctorCommand) Run() error {
 		c.checkCertificate()
 	}
 	if c.Serve.capacity() > 0 {
-		launched := c.checkChrome()
+		for i, upstream := range c.Serve.Upstream {
+			c.checkChrome(fmt.Sprintf("upstream %d: ", i+1), upstream)
+		}
 		if len(c.Serve.Upstream) == 0 {
-			c.checkSandbox(launched)
+			c.checkSandbox(c.checkChrome(""))
 			if runtime.GOOS == "linux" {
 				c.checkSharedMemory()
 				c.checkFonts()
@@ -86,7 +91,8 @@ func (c *doctorCommand) checkDataDir() {
 func (c *doctorCommand) checkCertificate() {
 	files, err := certificate.OpenFiles(c.Serve.TLSCert, c.Serve.TLSKey, slog.New(slog.DiscardHandler))
 	if err != nil {
-		return // reported with the settings
+		c.report("warn", "certificate", "not checked: %v", err)
+		return
 	}
 	if end := files.Expiry(); time.Now().After(end) {
 		c.report("FAIL", "certificate", "it ended on %s, and clients will refuse it; renew %s", end.Format(time.DateOnly), c.Serve.TLSCert)
@@ -95,22 +101,28 @@ func (c *doctorCommand) checkCertificate() {
 	}
 }
 
-func (c *doctorCommand) checkChrome() bool {
-	product, err := c.launch()
+// checkChrome reports whether the upstream given, or else this machine's Chrome, answers.
+func (c *doctorCommand) checkChrome(label string, upstream ...string) bool {
+	product, err := c.launch(upstream)
 	if err != nil {
-		c.report("FAIL", "chrome", "%v", err)
+		c.report("FAIL", "chrome", "%s%v", label, err)
 		return false
 	}
-	c.report("ok", "chrome", "%s answers", product)
+	if err := supported.Version(product); err != nil {
+		c.report("warn", "chrome", "%s%v", label, err)
+	} else {
+		c.report("ok", "chrome", "%s%s answers", label, product)
+	}
 	return true
 }
 
 // launch starts a browser just as serve would, and stops it.
-func (c *doctorCommand) launch() (string, error) {
+func (c *doctorCommand) launch(upstreams []string) (string, error) {
 	cfg, err := c.Serve.poolConfig()
 	if err != nil {
 		return "", err
 	}
+	cfg.Upstreams = upstreams
 	browsers, err := pool.New(cfg, slog.New(slog.DiscardHandler), prometheus.NewRegistry())
 	if err != nil {
 		return "", err
@@ -196,21 +208,42 @@ func (c *doctorCommand) checkRedis() {
 	redis.SetLogger(redisLogger{slog.New(slog.DiscardHandler)})
 	store, err := redisurl.Open(c.Serve.Redis)
 	if err != nil {
-		return // reported with the settings
+		c.report("warn", "redis", "not checked: %v", err)
+		return
 	}
 	defer store.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), joinTimeout)
 	defer cancel()
 	// Admission writes from scripts, which a replica or a narrow ACL refuses.
-	err = store.Eval(ctx, "return redis.call('set', KEYS[1], 1, 'px', 1)", []string{"{" + c.Serve.RedisPrefix + "}:doctor"}).Err()
-	if err != nil {
-		c.report("FAIL", "redis", "%v; check that --redis names a running primary with memory to spare, and a login that may run scripts", err)
+	key := "{" + c.Serve.RedisPrefix + "}:doctor"
+	err = store.Eval(ctx, "return redis.call('set', KEYS[1], 1, 'px', 1)", []string{key}).Err()
+	if redis.IsOOMError(err) {
+		c.report("FAIL", "redis", "%s", rediserr.Full)
+		return
+	} else if err != nil {
+		c.report("FAIL", "redis", "%v; check that --redis names a running primary, and a login that may run scripts", err)
 		return
 	}
-	// A narrow ACL refuses INFO too, and then the policy stays unknown.
-	if memory := store.Info(ctx, "memory").Val(); strings.Contains(memory, "maxmemory_policy:allkeys-") {
+	switch policy, err := evictionPolicy(ctx, store, key); {
+	case err != nil:
+		c.report("warn", "redis", "it takes writes, but whether it evicts keys was not checked (%v); give the login +info, or see that maxmemory-policy is noeviction", err)
+	case strings.HasPrefix(policy, "allkeys-"):
 		c.report("warn", "redis", "it may evict the fleet's keys when it is full; set maxmemory-policy to noeviction")
-	} else {
-		c.report("ok", "redis", "runs scripts and takes writes")
+	default:
+		c.report("ok", "redis", "runs scripts and takes writes, and its maxmemory-policy is %s", policy)
 	}
+}
+
+// evictionPolicy asks the server that has the key, since a Cluster's may differ.
+func evictionPolicy(ctx context.Context, store redis.UniversalClient, key string) (policy string, err error) {
+	if cluster, ok := store.(*redis.ClusterClient); ok {
+		if store, err = cluster.MasterForKey(ctx, key); err != nil {
+			return "", err
+		}
+	}
+	info := store.InfoMap(ctx, "memory")
+	if policy = info.Item("Memory", "maxmemory_policy"); policy == "" {
+		return "", cmp.Or(info.Err(), errors.New("INFO names no policy"))
+	}
+	return policy, nil
 }

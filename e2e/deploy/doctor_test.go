@@ -6,12 +6,19 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/gorilla/websocket"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 	"github.com/browserpool/browserpool/internal/testenv"
@@ -39,5 +46,86 @@ func TestDoctorNamesWhatWouldFailAfterAStart(t *testing.T) {
 		if !regexp.MustCompile(want).MatchString(doctor.Stdout()) {
 			t.Errorf("doctor printed nothing like %q:\n%s", want, doctor.Stdout())
 		}
+	}
+}
+
+func expectDoctor(t *testing.T, flags []string, wants ...string) {
+	t.Helper()
+	doctor := harness.Start(t, exec.Command(harness.Binary(t), append([]string{"doctor", "--data-dir=" + t.TempDir()}, flags...)...))
+	doctor.Wait()
+	for _, want := range wants {
+		if !regexp.MustCompile(want).MatchString(doctor.Stdout()) {
+			t.Errorf("doctor %v printed nothing like %q:\n%s%s", flags, want, doctor.Stdout(), doctor.Stderr())
+		}
+	}
+}
+
+func TestDoctorCallsNoCheckOKThatCouldNotRun(t *testing.T) {
+	t.Parallel()
+	manual, err := os.ReadFile("../../docs/redis.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	rules := regexp.MustCompile(`ACL SETUSER pool (.*)`).FindSubmatch(manual)[1]
+	as := func(policy string, more ...string) []string {
+		args := slices.Concat([]string{"--maxmemory-policy", policy, "--user", "pool"}, strings.Fields(string(rules)), more)
+		return []string{"--capacity=0", "--redis=redis://pool:PASSWORD@" + testenv.StartRedis(t, args...).Addr}
+	}
+	expectDoctor(t, as("noeviction"), `ok +redis.*noeviction`)
+	expectDoctor(t, as("allkeys-lru"), `warn +redis +it may evict`)
+	expectDoctor(t, as("allkeys-lru", "-info"), `warn +redis.*not checked.*NOPERM.*\+info`)
+	expectDoctor(t, as("noeviction", "--maxmemory", "1"), `FAIL +redis.*maxmemory`)
+	expectDoctor(t, []string{"--capacity=0", "--redis=http://127.0.0.1", "--tls-cert=/dev/null", "--tls-key=/dev/null"},
+		`FAIL +settings`, `warn +redis +not checked`, `warn +certificate +not checked`)
+}
+
+// startChromeNamed puts a real Chrome behind an address at which it gives another version.
+func startChromeNamed(t *testing.T, chrome, product string) string {
+	version := regexp.MustCompile(`"product":"[^"]*"`)
+	carry := func(to, from *websocket.Conn) {
+		defer to.Close()
+		for {
+			kind, message, err := from.ReadMessage()
+			if err != nil || to.WriteMessage(kind, version.ReplaceAll(message, []byte(`"product":"`+product+`"`))) != nil {
+				return
+			}
+		}
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/json/version" {
+			fmt.Fprintf(w, `{"Browser": %q, "webSocketDebuggerUrl": "ws://%s/devtools/browser/any"}`, product, r.Host)
+			return
+		}
+		client, err := new(websocket.Upgrader).Upgrade(w, r, nil)
+		if err != nil {
+			return
+		}
+		defer client.Close()
+		if browser, _, err := (&websocket.Dialer{WriteBufferSize: 1 << 20}).Dial(chrome, nil); err == nil {
+			go carry(client, browser)
+			carry(browser, client)
+		}
+	}))
+	t.Cleanup(server.Close)
+	return "--upstream=" + server.URL
+}
+
+func TestAChromeThatIsTooOldIsNamedAtTheStartAndByDoctor(t *testing.T) {
+	t.Parallel()
+	chrome := harness.StartBareChrome(t, harness.HeadlessShell(t))
+	old := startChromeNamed(t, chrome, "HeadlessChrome/126.0.6478.182")
+	expectDoctor(t, []string{startChromeNamed(t, chrome, "Chrome/127.0.6533.88"), old, startChromeNamed(t, chrome, "Other")},
+		`ok +chrome +upstream 1: Chrome/127`, `warn +chrome +upstream 2: HeadlessChrome/126.*oldest supported Chrome is 127`,
+		`warn +chrome +upstream 3: .*names no version`)
+
+	node := harness.StartNode(t, old, startChromeNamed(t, chrome, "HeadlessChrome/126.0.6478.182"), "--warm-pages=0")
+	harness.Eventually(t, func() error {
+		if started := node.Logs("browser started"); len(started) != 2 {
+			return fmt.Errorf("%d upstreams have been reached", len(started))
+		}
+		return nil
+	})
+	if warnings := node.Logs("this Chrome is too old"); len(warnings) != 1 || !strings.Contains(warnings[0].Text("error"), "is 127") {
+		t.Errorf("the node logged:\n%s", node.Stderr())
 	}
 }
