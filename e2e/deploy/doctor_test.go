@@ -101,7 +101,8 @@ func startChromeNamed(t *testing.T, chrome, product string) string {
 			return
 		}
 		defer client.Close()
-		if browser, _, err := (&websocket.Dialer{WriteBufferSize: 1 << 20}).Dial(chrome, nil); err == nil {
+		if browser, answer, err := (&websocket.Dialer{WriteBufferSize: 1 << 20}).Dial(chrome, nil); err == nil {
+			defer answer.Body.Close()
 			go carry(client, browser)
 			carry(browser, client)
 		}

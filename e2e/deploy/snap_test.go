@@ -83,19 +83,19 @@ func TestASnapIsTheLastResortAndIsRefusedWhereItCannotWork(t *testing.T) {
 			}
 			u.expect(serve(), 1, "is a snap, which cannot reach the data folder "+u.root+"/home/.local/state/browserpool; install Google Chrome")
 			u.expect(serve("--data-dir="+u.root+"/var"), 1, "is a snap")
-			listensWith := func(want string, flags ...string) {
+			listensWith := func(want, dataDir string, flags ...string) {
 				node := harness.StartNodeBy(t, serve(flags...))
-				node.DataDir = u.root + "/home"
+				node.DataDir = filepath.Join(u.root, "home", dataDir)
 				if got := node.WaitLog("listening").Text("chrome"); got != want {
 					t.Errorf("the node runs %s, want %s", got, want)
 				}
 			}
 			if name == "the snap's command" {
-				listensWith(snap, "--data-dir="+u.root+"/home/browserpool")
+				listensWith(snap, "browserpool", "--data-dir="+u.root+"/home/browserpool")
 			}
 
 			other := u.write("opt/chromium", "#!/bin/sh\n# Not /snap/bin/chromium.\nexec "+harness.HeadlessShell(t)+" \"$@\"\n")
-			listensWith(other)
+			listensWith(other, ".local")
 			u.expect(serve("--chrome="+snap), 1, snap+" is a snap")
 		})
 	}
