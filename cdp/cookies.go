@@ -2,6 +2,7 @@ package cdp
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -113,6 +114,16 @@ func (m *Mux) askForCookies(ctx context.Context, in *browserContext) (reply, err
 	}
 }
 
+// A reportedPartition is an object, or from Chrome 126 and earlier only the site.
+type reportedPartition CookiePartition
+
+func (p *reportedPartition) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, &p.TopLevelSite)
+	}
+	return json.Unmarshal(data, (*CookiePartition)(p))
+}
+
 func (m *Mux) readCookies(ctx context.Context, in *browserContext) ([]Cookie, error) {
 	answer, err := m.askForCookies(ctx, in)
 	if err != nil {
@@ -121,7 +132,8 @@ func (m *Mux) readCookies(ctx context.Context, in *browserContext) ([]Cookie, er
 	read, err := result[struct {
 		Cookies []struct {
 			Cookie
-			Opaque bool `json:"partitionKeyOpaque"`
+			Key    reportedPartition `json:"partitionKey"`
+			Opaque bool              `json:"partitionKeyOpaque"`
 		} `json:"cookies"`
 	}](answer)
 	if err != nil {
@@ -129,7 +141,7 @@ func (m *Mux) readCookies(ctx context.Context, in *browserContext) ([]Cookie, er
 	}
 	cookies := make([]Cookie, 0, len(read.Cookies))
 	for _, c := range read.Cookies {
-		if c.Expires = max(c.Expires, 0); !c.Opaque {
+		if c.Expires, c.Partition = max(c.Expires, 0), CookiePartition(c.Key); !c.Opaque {
 			cookies = append(cookies, c.Cookie)
 		}
 	}
