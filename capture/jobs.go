@@ -22,6 +22,7 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/tasks"
 	"github.com/browserpool/browserpool/capture/internal/watches"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/seal"
 	"github.com/browserpool/browserpool/pool"
 	"github.com/browserpool/browserpool/proxy"
 )
@@ -39,6 +40,8 @@ type JobConfig struct {
 	Redis       redis.UniversalClient
 	RedisPrefix string
 	RedisBytes  int64
+	// EncryptionKeys seal the records, as in [proxy.Config].
+	EncryptionKeys []string
 	// Bucket, if set, is the address of an S3-compatible bucket for all but the smallest results.
 	Bucket string
 
@@ -99,13 +102,13 @@ func (s *Service) AddJobs(cfg JobConfig, reg prometheus.Registerer) (*Jobs, erro
 	if err != nil {
 		return nil, err
 	}
-	j := &Jobs{service: s}
+	j, keys := &Jobs{service: s}, seal.New(cfg.EncryptionKeys)
 	var near results.Place
 	if cfg.Redis != nil {
-		j.store = store.InRedis(cfg.Redis, cfg.RedisPrefix, cfg.RedisBytes, s.log)
+		j.store = store.InRedis(cfg.Redis, cfg.RedisPrefix, cfg.RedisBytes, keys, s.log)
 		near = results.InStore(j.store)
 	} else {
-		j.store = store.InFile(filepath.Join(cfg.Dir, "records.db"), s.log)
+		j.store = store.InFile(filepath.Join(cfg.Dir, "records.db"), keys, s.log)
 		near = results.InFolder(filepath.Join(cfg.Dir, "results"))
 	}
 	j.store.Register(reg)
@@ -128,7 +131,7 @@ func (s *Service) AddJobs(cfg JobConfig, reg prometheus.Registerer) (*Jobs, erro
 // Run does the work until ctx ends, and then hands back what it has begun. It begins no page once draining is closed.
 func (j *Jobs) Run(ctx context.Context, draining <-chan struct{}) error {
 	var parts sync.WaitGroup
-	for _, run := range []func(context.Context){j.store.Run, j.results.Run, j.sender.Run, j.watches.Run} {
+	for _, run := range []func(context.Context){j.store.Run, j.store.Reseal, j.results.Run, j.sender.Run, j.watches.Run} {
 		parts.Go(func() { run(ctx) })
 	}
 	j.jobs.Run(ctx, draining)

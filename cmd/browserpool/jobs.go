@@ -47,7 +47,7 @@ func (c *serveCommand) addJobs(n *node) error {
 		return err
 	}
 	cfg.Dir, cfg.Redis, cfg.RedisPrefix = filepath.Join(n.config.DataDir, "jobs"), n.config.Redis, n.config.RedisPrefix
-	cfg.Lease, cfg.Site = n.config.Lease, n.config.ExternalURL
+	cfg.Lease, cfg.Site, cfg.EncryptionKeys = n.config.Lease, n.config.ExternalURL, n.config.EncryptionKeys
 	cfg.Ceiling = func(ctx context.Context) (int, error) {
 		if c.MaxJobs != nil {
 			return *c.MaxJobs, nil

@@ -38,8 +38,8 @@ type round struct {
 func TestAllThatWasAcknowledgedOutlastsAFullDiskAndAKill(t *testing.T) {
 	t.Parallel()
 	t.Run("alone", func(t *testing.T) { crashAtRandom(t, rand.New(rand.NewPCG(*seed, 1))) })
-	t.Run("with Redis", func(t *testing.T) {
-		crashAtRandom(t, rand.New(rand.NewPCG(*seed, 2)), "--redis="+testenv.StartRedis(t).URL())
+	t.Run("with Redis and a key", func(t *testing.T) {
+		crashAtRandom(t, rand.New(rand.NewPCG(*seed, 2)), "--redis="+testenv.StartRedis(t).URL(), "--encryption-key=a-key-for-this-test-alone")
 	})
 }
 

@@ -9,13 +9,9 @@ import (
 	"testing"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
-	"github.com/browserpool/browserpool/internal/testenv/s3test"
 )
 
-func TestMain(m *testing.M) {
-	s3test.Isolate()
-	harness.Main(m)
-}
+func TestMain(m *testing.M) { harness.Main(m) }
 
 type object = map[string]any
 

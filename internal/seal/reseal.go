@@ -27,6 +27,9 @@ func (t *Tally) Note(rewritten int, err error) {
 	}
 }
 
+// IsClean reports whether nothing has been left so far.
+func (t *Tally) IsClean() bool { return t.left == 0 }
+
 // Reseal runs pass until it leaves nothing under another key than the current one, or ctx ends. With no keys it does nothing.
 // The operator goes by its log to know when a key may be dropped.
 func (keys Keys) Reseal(ctx context.Context, log *slog.Logger, what string, pass func(context.Context, *Tally)) {
@@ -37,7 +40,7 @@ func (keys Keys) Reseal(ctx context.Context, log *slog.Logger, what string, pass
 		switch {
 		case ctx.Err() != nil:
 			return
-		case t.left == 0:
+		case t.IsClean():
 			log.Info("all are under the current encryption key", "rewritten", t.rewritten)
 			return
 		}

@@ -90,7 +90,7 @@ func (keys Keys) Current() string {
 // Need fails unless what was sealed under this id can be opened.
 func (keys Keys) Need(id string) error {
 	if id != None && keys.index(id) < 0 {
-		return fmt.Errorf("it is sealed with the key %q, which %w; add that key, and nothing is lost", id, ErrNoKey)
+		return fmt.Errorf("the key %q is needed, which %w; nothing is lost, so add that key", id, ErrNoKey)
 	}
 	return nil
 }

@@ -23,6 +23,7 @@ import (
 
 	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/disk"
+	"github.com/browserpool/browserpool/internal/seal"
 	"github.com/browserpool/browserpool/internal/whole"
 )
 
@@ -34,12 +35,16 @@ var (
 
 // InFile returns a store in a file, which is made at the first write. One process at a time can hold
 // the file. Any other gets [ErrUnavailable] without waiting, and takes over when the holder has gone.
-func InFile(path string, log *slog.Logger) *Store { return newStore(&file{path: path, log: log}, log) }
+func InFile(path string, keys seal.Keys, log *slog.Logger) *Store {
+	return newStore(&file{path: path, log: log}, keys, log)
+}
 
 type file struct {
 	path   string
 	log    *slog.Logger
 	damage atomic.Pointer[error] // once set, the file is left alone
+
+	reading sync.RWMutex // a reader may be on pages that are free, so scrub waits for all
 
 	mu     sync.Mutex
 	db     *bbolt.DB
@@ -92,19 +97,6 @@ func (f *file) open(create bool) (*bbolt.DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", f.path, err)
 	}
-	// A file that is ready opens with no write, so also on a full disk.
-	var ready bool
-	err = db.View(func(tx *bbolt.Tx) error {
-		meta := tx.Bucket(metaBucket)
-		ready = meta != nil && string(meta.Get(formatKey)) == strconv.Itoa(format) && tx.Bucket(recordsBucket) != nil
-		return nil
-	})
-	if err == nil && !ready {
-		err = db.Update(prepare)
-	}
-	if err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
 	f.db = db
 	return db, nil
 }
@@ -120,7 +112,7 @@ func (f *file) create() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(db.Update(prepare), db.Close()); err != nil {
+	if err := db.Close(); err != nil {
 		return err
 	}
 	if err := os.Link(staged, f.path); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -129,41 +121,39 @@ func (f *file) create() error {
 	return whole.Sync(filepath.Dir(f.path))
 }
 
-func prepare(tx *bbolt.Tx) error {
-	meta, err := tx.CreateBucketIfNotExists(metaBucket)
-	if err != nil {
-		return err
+func checkFormat(tx *bbolt.Tx, format string) error {
+	if meta := tx.Bucket(metaBucket); meta != nil && string(meta.Get(formatKey)) != format {
+		return otherFormat(meta.Get(formatKey))
 	}
-	if found := meta.Get(formatKey); found != nil && string(found) != strconv.Itoa(format) {
-		return newerFormat(string(found))
-	}
-	if _, err := tx.CreateBucketIfNotExists(recordsBucket); err != nil {
-		return err
-	}
-	return meta.Put(formatKey, []byte(strconv.Itoa(format)))
+	return nil
 }
 
-// view does not call read while there is no file.
-func (f *file) view(read func(*bbolt.Bucket)) error {
+// view does not call read while nothing has been committed. It writes nothing, so it works on a full disk.
+func (f *file) view(format string, read func(*bbolt.Bucket)) error {
 	return f.use(false, func(db *bbolt.DB) error {
+		f.reading.RLock()
+		defer f.reading.RUnlock()
 		return db.View(func(tx *bbolt.Tx) error {
-			read(tx.Bucket(recordsBucket))
-			return nil
+			err := checkFormat(tx, format)
+			if records := tx.Bucket(recordsBucket); err == nil && records != nil {
+				read(records)
+			}
+			return err
 		})
 	})
 }
 
-func (f *file) get(_ context.Context, keys []string) ([][]byte, error) {
+func (f *file) get(_ context.Context, format string, keys []string) ([][]byte, error) {
 	values := make([][]byte, len(keys))
-	return values, f.view(func(records *bbolt.Bucket) {
+	return values, f.view(format, func(records *bbolt.Bucket) {
 		for i, key := range keys {
 			values[i] = bytes.Clone(records.Get([]byte(key)))
 		}
 	})
 }
 
-func (f *file) scan(_ context.Context, r Range) (entries []Entry, err error) {
-	err = f.view(func(records *bbolt.Bucket) {
+func (f *file) scan(_ context.Context, format string, r Range) (entries []Entry, err error) {
+	err = f.view(format, func(records *bbolt.Bucket) {
 		cursor := records.Cursor()
 		key, value := cursor.Seek([]byte(r.start()))
 		step := cursor.Next
@@ -199,8 +189,8 @@ func (r Range) start() string {
 	}
 }
 
-func (f *file) count(_ context.Context, prefix string) (n int, err error) {
-	err = f.view(func(records *bbolt.Bucket) {
+func (f *file) count(_ context.Context, format, prefix string) (n int, err error) {
+	err = f.view(format, func(records *bbolt.Bucket) {
 		cursor, start := records.Cursor(), []byte(prefix)
 		for key, _ := cursor.Seek(start); key != nil && bytes.HasPrefix(key, start); key, _ = cursor.Next() {
 			n++
@@ -209,13 +199,15 @@ func (f *file) count(_ context.Context, prefix string) (n int, err error) {
 	return n, err
 }
 
-func (f *file) commit(_ context.Context, c change) error {
+func (f *file) commit(_ context.Context, format string, c change) error {
 	var err error
 	if growth := c.growth(); c.needsRoom && growth > 0 {
 		err = disk.Measure(f.path).Room(growth)
 	}
 	if err == nil {
-		err = f.use(true, func(db *bbolt.DB) error { return db.Update(c.apply) })
+		err = f.use(true, func(db *bbolt.DB) error {
+			return db.Update(func(tx *bbolt.Tx) error { return c.apply(tx, format) })
+		})
 	}
 	if disk.IsFull(err) && c.needsRoom {
 		return fmt.Errorf("%w: %w", ErrFull, disk.Explain(err))
@@ -231,8 +223,21 @@ func (c change) growth() (bytes int64) {
 	return bytes
 }
 
-func (c change) apply(tx *bbolt.Tx) (err error) {
-	records := tx.Bucket(recordsBucket)
+func (c change) apply(tx *bbolt.Tx, format string) error {
+	if err := checkFormat(tx, format); err != nil {
+		return err
+	}
+	records, err := tx.CreateBucketIfNotExists(recordsBucket)
+	if err != nil {
+		return err
+	}
+	meta, err := tx.CreateBucketIfNotExists(metaBucket)
+	if err == nil {
+		err = meta.Put(formatKey, []byte(c.format))
+	}
+	if err != nil {
+		return err
+	}
 	for key, value := range c.read {
 		if !bytes.Equal(records.Get([]byte(key)), value) {
 			return errConflict
@@ -253,10 +258,35 @@ func (c change) apply(tx *bbolt.Tx) (err error) {
 }
 
 // mark changes only when this process takes the file, since no other can write after that.
-func (f *file) mark(context.Context) (string, error) {
+func (f *file) mark(_ context.Context, format string) (string, error) {
 	var taken bool
-	err := f.use(false, func(*bbolt.DB) error { taken = true; return nil })
+	err := f.view(format, func(*bbolt.Bucket) { taken = true })
 	return strconv.FormatBool(taken), err
+}
+
+// scrub overwrites the pages that are free, which keep their content until bbolt has a use for them.
+func (f *file) scrub() error {
+	return f.use(false, func(db *bbolt.DB) error {
+		f.reading.Lock()
+		defer f.reading.Unlock()
+		out, err := os.OpenFile(f.path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		defer out.Close()
+		blank := make([]byte, db.Info().PageSize)
+		return db.Update(func(tx *bbolt.Tx) error { // its commit syncs the file
+			for id := 0; ; id++ {
+				page, err := tx.Page(id)
+				if page != nil && page.Type == "free" {
+					_, err = out.WriteAt(blank, int64(id)*int64(len(blank)))
+				}
+				if page == nil || err != nil {
+					return err
+				}
+			}
+		})
+	})
 }
 
 func (f *file) close() error {

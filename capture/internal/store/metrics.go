@@ -23,7 +23,7 @@ func (s *Store) Register(reg prometheus.Registerer) {
 			func() float64 { return float64(s.calls.Load()) }),
 		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "browserpool_job_store_losses_total", Help: "Times that this node found some of those records gone from Redis."},
 			func() float64 {
-				if inRedis, ok := s.backend.(*shared); ok {
+				if inRedis, ok := s.backend.raw.(*shared); ok {
 					return float64(inRedis.losses.Load())
 				}
 				return 0

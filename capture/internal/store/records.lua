@@ -6,6 +6,11 @@
 local meta, records, order, receipt = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local format, operation = ARGV[1], ARGV[2]
 
+-- A commit that is sent again may have changed the format.
+if operation == 'commit' and redis.call('EXISTS', receipt) == 1 then
+  return 'done'
+end
+
 local found = redis.call('HGET', meta, 'format')
 if found and found ~= format then
   return redis.error_reply('FORMAT ' .. found)
@@ -104,12 +109,9 @@ if operation == 'count' then
   return redis.call('ZLEXCOUNT', order, ARGV[3], ARGV[4])
 end
 
--- A commit: the room that it must fit in (0 for any but Redis's own, -1 for any at all), the number of records read, then those and the ones to write, as pairs.
-if redis.call('EXISTS', receipt) == 1 then
-  return 'done'
-end
-local room, firstWrite = tonumber(ARGV[3]), 5 + 2 * tonumber(ARGV[4])
-for i = 5, firstWrite - 1, 2 do
+-- A commit: the format that it leaves, the room that it must fit in (0 for any but Redis's own, -1 for any at all), the number of records read, then those and the ones to write, as pairs.
+local room, firstWrite = tonumber(ARGV[4]), 6 + 2 * tonumber(ARGV[5])
+for i = 6, firstWrite - 1, 2 do
   if get(ARGV[i]) ~= ARGV[i + 1] then
     return 'conflict'
   end
@@ -127,7 +129,7 @@ if room < 0 or growth <= 0 then
 end
 
 redis.call('SET', receipt, '', 'EX', 60)
-redis.call('HSET', meta, 'format', format, 'commit', receipt)
+redis.call('HSET', meta, 'format', ARGV[3], 'commit', receipt)
 redis.call('HINCRBY', meta, 'bytes', growth)
 for i = firstWrite, #ARGV, 2 do
   if ARGV[i + 1] == '' then

@@ -14,6 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/browserpool/browserpool/internal/rediserr"
+	"github.com/browserpool/browserpool/internal/seal"
 )
 
 //go:embed records.lua
@@ -26,8 +27,8 @@ const anyRoom = -1
 
 // InRedis returns a store under the keys {prefix}:jobs:*. It takes new things only while it
 // uses less than room bytes, unless that is 0, so that Redis has some left for all else.
-func InRedis(client redis.UniversalClient, prefix string, room int64, log *slog.Logger) *Store {
-	return newStore(&shared{client: client, tag: "{" + prefix + "}:jobs:", room: room, log: log}, log)
+func InRedis(client redis.UniversalClient, prefix string, room int64, keys seal.Keys, log *slog.Logger) *Store {
+	return newStore(&shared{client: client, tag: "{" + prefix + "}:jobs:", room: room, log: log}, keys, log)
 }
 
 type shared struct {
@@ -41,7 +42,7 @@ type shared struct {
 }
 
 // run first has the script mend the keys, if one of them has lost something.
-func (s *shared) run(ctx context.Context, args ...any) *redis.Cmd {
+func (s *shared) run(ctx context.Context, format string, args ...any) *redis.Cmd {
 	keys := []string{s.tag + "meta", s.tag + "records", s.tag + "order", s.tag + "receipt:" + rand.Text()}
 	for {
 		cmd := recordsScript.Run(ctx, s.client, keys, append([]any{format}, args...)...)
@@ -53,7 +54,7 @@ func (s *shared) run(ctx context.Context, args ...any) *redis.Cmd {
 		case "MENDED":
 			s.noteMended(rest)
 		case "FORMAT":
-			cmd.SetErr(newerFormat(rest))
+			cmd.SetErr(otherFormat(rest))
 			return cmd
 		default:
 			cmd.SetErr(rediserr.Explain(cmd.Err()))
@@ -73,12 +74,12 @@ func (s *shared) noteMended(lost string) {
 		"cure", "restore them from a backup, or create them again; check that Redis keeps its data and that nothing deletes or evicts the fleet's keys")
 }
 
-func (s *shared) get(ctx context.Context, keys []string) ([][]byte, error) {
+func (s *shared) get(ctx context.Context, format string, keys []string) ([][]byte, error) {
 	args := []any{"get"}
 	for _, key := range keys {
 		args = append(args, key)
 	}
-	found, err := s.run(ctx, args...).StringSlice()
+	found, err := s.run(ctx, format, args...).StringSlice()
 	values := make([][]byte, len(found))
 	for i, value := range found {
 		if value != "" {
@@ -88,7 +89,7 @@ func (s *shared) get(ctx context.Context, keys []string) ([][]byte, error) {
 	return values, err
 }
 
-func (s *shared) scan(ctx context.Context, r Range) ([]Entry, error) {
+func (s *shared) scan(ctx context.Context, format string, r Range) ([]Entry, error) {
 	command, from, to := "ZRANGEBYLEX", "["+r.Prefix, "("+cmp.Or(r.Before, r.Prefix+Last)
 	if r.Reverse {
 		command, from, to = "ZREVRANGEBYLEX", to, from
@@ -96,7 +97,7 @@ func (s *shared) scan(ctx context.Context, r Range) ([]Entry, error) {
 	if r.After != "" {
 		from = "(" + r.After
 	}
-	found, err := s.run(ctx, "scan", command, from, to, cmp.Or(r.Limit, -1)).StringSlice()
+	found, err := s.run(ctx, format, "scan", command, from, to, cmp.Or(r.Limit, -1)).StringSlice()
 	var entries []Entry
 	for i := 0; i < len(found); i += 2 {
 		entries = append(entries, Entry{found[i], []byte(found[i+1])})
@@ -104,22 +105,22 @@ func (s *shared) scan(ctx context.Context, r Range) ([]Entry, error) {
 	return entries, err
 }
 
-func (s *shared) count(ctx context.Context, prefix string) (int, error) {
-	return s.run(ctx, "count", "["+prefix, "("+prefix+Last).Int()
+func (s *shared) count(ctx context.Context, format, prefix string) (int, error) {
+	return s.run(ctx, format, "count", "["+prefix, "("+prefix+Last).Int()
 }
 
-func (s *shared) commit(ctx context.Context, c change) error {
+func (s *shared) commit(ctx context.Context, format string, c change) error {
 	room := int64(anyRoom)
 	if c.needsRoom {
 		room = s.room
 	}
-	args := []any{"commit", room, len(c.read)}
+	args := []any{"commit", c.format, room, len(c.read)}
 	for _, records := range []map[string][]byte{c.read, c.written} {
 		for key, value := range records {
 			args = append(args, key, value)
 		}
 	}
-	outcome, err := s.run(ctx, args...).Text()
+	outcome, err := s.run(ctx, format, args...).Text()
 	switch outcome {
 	case "conflict":
 		return errConflict
@@ -132,8 +133,8 @@ func (s *shared) commit(ctx context.Context, c change) error {
 	return err
 }
 
-func (s *shared) mark(ctx context.Context) (string, error) {
-	fields, err := s.run(ctx, "mark").StringSlice()
+func (s *shared) mark(ctx context.Context, format string) (string, error) {
+	fields, err := s.run(ctx, format, "mark").StringSlice()
 	if err != nil {
 		return "", err
 	}
@@ -147,5 +148,8 @@ func (s *shared) mark(ctx context.Context) (string, error) {
 	s.used = cmp.Or(meta["bytes"], "0") != "0"
 	return meta["commit"], nil
 }
+
+// scrub can do nothing about Redis's own files.
+func (*shared) scrub() error { return nil }
 
 func (*shared) close() error { return nil }

@@ -37,7 +37,7 @@ func TestWhatRedisLosesIsMadeAnewOrSaidToBeLost(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var log bytes.Buffer
 			client := storetest.Client(t, testenv.StartRedis(t).Addr)
-			s, metrics := store.InRedis(client, "test", 0, slog.New(slog.NewTextHandler(&log, nil))), prometheus.NewRegistry()
+			s, metrics := store.InRedis(client, "test", 0, nil, slog.New(slog.NewTextHandler(&log, nil))), prometheus.NewRegistry()
 			s.Register(metrics)
 			storetest.Write(t, s, func(tx *store.Tx) {
 				for i := range all {
@@ -68,7 +68,7 @@ func TestWhatRedisLosesIsMadeAnewOrSaidToBeLost(t *testing.T) {
 
 func TestOverMaxmemoryOnlyWhatIsNewIsRefused(t *testing.T) {
 	client := storetest.Client(t, testenv.StartRedis(t).Addr)
-	s := store.InRedis(client, "test", 0, storetest.Log)
+	s := store.InRedis(client, "test", 0, nil, storetest.Log)
 	if err := errors.Join(put(s, "a", 1000, true), client.ConfigSet(t.Context(), "maxmemory", "1").Err()); err != nil {
 		t.Fatal(err)
 	}

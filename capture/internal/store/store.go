@@ -17,10 +17,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-)
 
-// format is the version of all that is stored, results included.
-const format = 1
+	"github.com/browserpool/browserpool/internal/seal"
+)
 
 var (
 	// ErrUnavailable is wrapped by every failure to reach the records.
@@ -31,18 +30,17 @@ var (
 	errConflict = errors.New("a record has changed since it was read")
 )
 
-func newerFormat(found string) error {
-	return fmt.Errorf("they are stored in format %s, and this version knows only format %d; upgrade this node", found, format)
-}
-
+// A backend holds values as they are stored. Each call fails with [otherFormat] unless the store is empty or has the format given.
 type backend interface {
 	// get returns nil for a key that is absent.
-	get(ctx context.Context, keys []string) ([][]byte, error)
-	scan(ctx context.Context, r Range) ([]Entry, error)
-	count(ctx context.Context, prefix string) (int, error)
-	commit(ctx context.Context, c change) error
+	get(ctx context.Context, format string, keys []string) ([][]byte, error)
+	scan(ctx context.Context, format string, r Range) ([]Entry, error)
+	count(ctx context.Context, format, prefix string) (int, error)
+	commit(ctx context.Context, format string, c change) error
 	// mark returns a value that differs once another process has committed.
-	mark(ctx context.Context) (string, error)
+	mark(ctx context.Context, format string) (string, error)
+	// scrub erases what is left of values that have been replaced, as far as it can.
+	scrub() error
 	close() error
 }
 
@@ -50,11 +48,12 @@ type backend interface {
 type change struct {
 	read, written map[string][]byte
 	needsRoom     bool
+	format        string // that it leaves the store in
 }
 
 // Store is safe for concurrent use.
 type Store struct {
-	backend backend
+	backend *sealed
 	log     *slog.Logger
 	calls   atomic.Int64
 	records atomic.Int64
@@ -64,12 +63,12 @@ type Store struct {
 	followers map[chan struct{}][]string // the prefixes of each
 }
 
-func newStore(b backend, log *slog.Logger) *Store {
-	return &Store{backend: b, log: log, followers: map[chan struct{}][]string{}}
+func newStore(b backend, keys seal.Keys, log *slog.Logger) *Store {
+	return &Store{backend: newSealed(b, keys), log: log, followers: map[chan struct{}][]string{}}
 }
 
 // Close is for when every user of the store has returned.
-func (s *Store) Close() error { return s.backend.close() }
+func (s *Store) Close() error { return s.backend.raw.close() }
 
 // Cost returns the calls made so far, and the records that they read or wrote.
 func (s *Store) Cost() (calls, records int64) { return s.calls.Load(), s.records.Load() }

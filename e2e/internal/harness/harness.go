@@ -20,6 +20,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/browserpool/browserpool/internal/testenv/s3test"
 	"github.com/browserpool/browserpool/internal/wait"
 )
 
@@ -59,6 +60,7 @@ func Main(m *testing.M) {
 			_ = os.Unsetenv(name)
 		}
 	}
+	s3test.Isolate()
 	_ = os.Setenv("PATH", Path(".tools/bin")+string(os.PathListSeparator)+os.Getenv("PATH"))
 	m.Run()
 }

@@ -99,7 +99,7 @@
  * @property {number} [bytes]
  */
 
-/** @typedef {{id: string, outcome: string, dueAt: string, endedAt?: string, changed: number, failed: number, partial?: number}} Run */
+/** @typedef {{id: string, outcome: string, dueAt: string, endedAt?: string, changed: number, failed: number, partial?: number, error?: Failure}} Run */
 /** @typedef {Run & {progress: Progress, pages: RunPage[], notifications: Delivery[]}} RunDetail */
 
 /**
@@ -115,6 +115,7 @@
  * @property {string[]} [unmatched]
  * @property {{url: string, reason: string}[]} [missing]
  * @property {boolean} [incomplete]
+ * @property {string} [noDiff]
  */
 
 /**
@@ -132,6 +133,7 @@
  * @property {string} [webhook]
  * @property {string} [nextRunAt]
  * @property {string} [lastChangeAt]
+ * @property {Failure} [error]
  * @property {Run} [running]
  * @property {Run} [lastRun]
  */

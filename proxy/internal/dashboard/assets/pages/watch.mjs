@@ -98,6 +98,7 @@ function factsOf(watch, now) {
     Pages: watch.urls.length,
     Schedule: `${watch.schedule} (${watch.timezone})`,
     "Next run": watch.nextRunAt && relative(watch.nextRunAt, now),
+    Problem: watch.error && sentence(watch.error.message),
     "Last change": watch.lastChangeAt && relative(watch.lastChangeAt, now),
     Archive: watch.format,
     Device: watch.device,
@@ -159,8 +160,9 @@ class RunView {
     const body = run.endedAt
       ? run.pages.map((page) => this.#page(page))
       : [h("div.summary", {}, progressBar(run.progress))];
+    const problem = run.error && h("p.problem", {}, sentence(run.error.message));
     return [
-      card(`Run of ${moment(run.endedAt ?? run.dueAt)}`, [outcomePill(run)], ...body),
+      card(`Run of ${moment(run.endedAt ?? run.dueAt)}`, [outcomePill(run)], problem, ...body),
       deliveriesCard(run.notifications),
     ];
   }
@@ -209,11 +211,12 @@ class RunView {
 }
 
 /** @param {RunPage} page */
-function notesOf({ unmatched = [], missing = [], incomplete }) {
+function notesOf({ unmatched = [], missing = [], incomplete, noDiff }) {
   return [
     ...unmatched.map((selector) => `No text matches ${selector}`),
     ...missing.map(({ url, reason }) => `${url} is missing, since ${reason}.`),
     ...(incomplete ? ["A wait failed, so the page may be incomplete."] : []),
+    ...(noDiff ? [`There is no diff: ${noDiff}`] : []),
   ];
 }
 
