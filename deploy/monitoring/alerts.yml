@@ -73,6 +73,13 @@ groups:
           summary: "{{ $labels.instance }} is too short of memory to admit sessions."
           description: Give it more, or lower --capacity or --retire-memory.
 
+      - alert: BrowserpoolRedisLosingKeys
+        expr: increase(browserpool_redis_repairs_total[15m]) > 0 or increase(browserpool_job_store_losses_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} found keys gone from Redis."
+          description: Its log says whether jobs or watches were lost. Find what deletes or evicts the fleet's keys.
+
       - alert: BrowserpoolDiskLow
         expr: browserpool_disk_free_bytes < 2 * browserpool_disk_reserve_bytes
         for: 5m

@@ -13,6 +13,7 @@ tests:
       - {series: 'browserpool_browser_launch_failures_total{job="browserpool"}', values: '0+0x58 1 1'}
       - {series: 'browserpool_browser_crashes_total{job="browserpool"}', values: '0+0x58 1 1'}
       - {series: 'browserpool_memory_pressure{job="browserpool"}', values: '0+0x58 1 1'}
+      - {series: 'browserpool_redis_repairs_total{job="browserpool"}', values: '0+0x60'}
       - {series: 'browserpool_disk_full{job="browserpool"}', values: '0+0x60'}
       - {series: 'browserpool_disk_free_bytes{job="browserpool"}', values: '900+0x58 150 150'}
       - {series: 'browserpool_disk_reserve_bytes{job="browserpool"}', values: '100+0x60'}
@@ -37,6 +38,7 @@ tests:
       - {series: 'browserpool_browser_launch_failures_total{job="browserpool"}', values: '0+2x60'}
       - {series: 'browserpool_browser_crashes_total{job="browserpool"}', values: '0+1x60'}
       - {series: 'browserpool_memory_pressure{job="browserpool"}', values: '1+0x60'}
+      - {series: 'browserpool_redis_repairs_total{job="browserpool"}', values: '0+1x60'}
       - {series: 'browserpool_disk_full{job="browserpool"}', values: '1+0x60'}
       - {series: 'browserpool_disk_free_bytes{job="browserpool"}', values: '50+0x60'}
       - {series: 'browserpool_disk_reserve_bytes{job="browserpool"}', values: '100+0x60'}
@@ -57,6 +59,7 @@ tests:
           - {labels: '{alertname="BrowserpoolLaunchesFailing"}', value: 1}
           - {labels: '{alertname="BrowserpoolBrowsersCrashing"}', value: 1}
           - {labels: '{alertname="BrowserpoolMemoryPressure"}', value: 1}
+          - {labels: '{alertname="BrowserpoolRedisLosingKeys"}', value: 1}
           - {labels: '{alertname="BrowserpoolDiskLow"}', value: 1}
           - {labels: '{alertname="BrowserpoolDiskFull"}', value: 1}
           - {labels: '{alertname="BrowserpoolRelaysFailing"}', value: 1}
