@@ -20,6 +20,7 @@ import (
 
 	"github.com/browserpool/browserpool/cmd/internal/certificate"
 	"github.com/browserpool/browserpool/cmd/internal/redisurl"
+	"github.com/browserpool/browserpool/internal/disk"
 	"github.com/browserpool/browserpool/internal/rediserr"
 	"github.com/browserpool/browserpool/internal/supported"
 	"github.com/browserpool/browserpool/pool"
@@ -83,6 +84,8 @@ func (c *doctorCommand) checkDataDir() {
 	}
 	if err != nil {
 		c.report("FAIL", "data folder", "cannot write to %q (%v); set --data-dir to a folder that this user can write", dir, err)
+	} else if err := disk.Measure(dir).Room(0); err != nil {
+		c.report("warn", "data folder", "%v", err)
 	} else {
 		c.report("ok", "data folder", "%s takes writes", dir)
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -36,6 +37,10 @@ func TestAFullDiskRefusesWhatNeedsItAndSaysSo(t *testing.T) {
 	}
 	if full, free, reserve := node.Metric("browserpool_disk_full"), node.Metric("browserpool_disk_free_bytes"), node.Metric("browserpool_disk_reserve_bytes"); full != 1 || free >= reserve || reserve != volumeBytes/10 {
 		t.Errorf("the metrics say full %v, free %v and reserve %v", full, free, reserve)
+	}
+	report, _ := exec.Command(harness.Binary(t), "doctor", "--data-dir="+node.DataDir, "--capacity=0").Output()
+	if !strings.Contains(string(report), "too full") {
+		t.Errorf("doctor says:\n%s", report)
 	}
 	conn := harness.Connect(t, node.URL("session=plain"))
 	conn.NewPage(site.URL).ExpectTitle(harness.SiteTitle)
