@@ -48,7 +48,8 @@ type register struct {
 
 func (g *register) write(r *round, random *rand.Rand) {
 	g.writes++
-	version, acknowledged := fmt.Sprint("v", g.writes), false
+	version := fmt.Sprint("v", g.writes)
+	var acknowledged bool
 	if g.remove != nil && g.writes > 1 && random.IntN(10) == 0 {
 		version, acknowledged = "", g.remove(r)
 	} else {
@@ -259,7 +260,8 @@ func (w *profileWriter) write(r *round, _ *rand.Rand) {
 		_, err = page.TryEval(fmt.Sprintf(storeAll, name))
 	}
 	conn.Close()
-	for ok, status := err == nil, ""; ok && !r.filled.Load(); {
+	for ok := err == nil; ok && !r.filled.Load(); {
+		var status string
 		if status, ok = r.try(http.MethodGet, "/profiles/used", ""); strings.Contains(status, `"closed"`) && !r.filled.Load() {
 			w.names = append(w.names, name)
 			return

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -8,7 +9,7 @@ import (
 
 func allocate(file *os.File, bytes int64) error {
 	for {
-		if err := unix.Fallocate(int(file.Fd()), 0, 0, bytes); err != unix.EINTR { //nolint:errorlint // a bare errno
+		if err := unix.Fallocate(int(file.Fd()), 0, 0, bytes); !errors.Is(err, unix.EINTR) {
 			return err
 		}
 	}

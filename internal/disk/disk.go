@@ -66,7 +66,7 @@ func Measure(path string) Space {
 		return Space{}
 	}
 	bytes := func(blocks uint64) int64 {
-		return int64(min(blocks, math.MaxInt64/uint64(stat.Bsize))) * int64(stat.Bsize)
+		return int64(min(blocks*uint64(stat.Bsize), math.MaxInt64/2))
 	}
 	return Space{
 		Free: bytes(stat.Bavail), Reserve: min(reservedBytes, bytes(stat.Blocks)/10),

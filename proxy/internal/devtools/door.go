@@ -78,7 +78,6 @@ func (d *Door) ServeClient(w http.ResponseWriter, r *http.Request, tenant string
 		return err
 	}
 	if request.Cookies != "" && !request.CookiesInAllContexts && strings.HasPrefix(r.UserAgent(), "Playwright/") {
-		//nolint:staticcheck // the case matters
 		w.Header()[socket.PlaywrightLog] = []string{"browser.newPage() and newContext() stay outside the cookie jar; add cookieContexts=all to have them join"}
 	}
 	// chromedp up to v0.14 logs an error for each ping. It never connects to a page.
