@@ -112,6 +112,7 @@ func (s *Service) AddJobs(cfg JobConfig, reg prometheus.Registerer) (*Jobs, erro
 		near = results.InFolder(filepath.Join(cfg.Dir, "results"))
 	}
 	j.store.Register(reg)
+	s.server.AddHealthCheck(seal.Anomaly, j.store.MissingKey)
 	common := tasks.Config{Store: j.store, Lease: cfg.Lease, Log: s.log, Metrics: reg}
 	j.results = results.New(common, near, bucket)
 	j.sender = notify.NewSender(common, mailer, j.webhookEgress)

@@ -203,6 +203,9 @@ func (p *Pool) noteStartLocked(b *browser, version cdp.Version, took time.Durati
 func (p *Pool) noteEndLocked(b *browser, err error) {
 	started := !b.startedAt.IsZero()
 	failure := fmt.Errorf("cannot start Chrome: %w; check --chrome and --chrome-arg", err)
+	if disk.IsFull(err) {
+		failure = fmt.Errorf("cannot start Chrome: %w", disk.Explain(err))
+	}
 	if b.upstream != nil {
 		failure = fmt.Errorf("cannot reach the Chrome at %s: %w; start it, or check --upstream", b.upstream.address, err)
 	}

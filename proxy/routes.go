@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/proxy/internal/node"
 	"github.com/browserpool/browserpool/proxy/internal/web"
 )
 
@@ -24,3 +25,10 @@ func (s *Server) Handle(pattern string, handler HandlerFunc) {
 // Refuse counts and logs err, and returns what the caller may be told of it. That is done for every
 // error that a [HandlerFunc] returns, so call it only on a route that has its own shape for errors.
 func (s *Server) Refuse(r *http.Request, err error) *Error { return s.node.Web.Refuse(r, err) }
+
+// AddHealthCheck has /health report an anomaly for as long as find, which must not block, returns an error. Call it before [Server.Run].
+//
+// Deprecated: only browserpool's own packages have a use for it.
+func (s *Server) AddHealthCheck(anomaly string, find func() error) {
+	s.node.Checks = append(s.node.Checks, node.Check{Name: anomaly, Find: find})
+}

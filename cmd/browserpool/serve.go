@@ -48,6 +48,7 @@ func (c *serveCommand) Run(command *kong.Context) error {
 	for _, name := range settings.UnknownVariables(command, os.Environ()) {
 		log.Warn("a variable names no setting; browserpool serve --help lists them", "variable", name)
 	}
+	c.warnOfEmptyKey(log)
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	return c.serve(log, func(ctx context.Context, n *node) error {

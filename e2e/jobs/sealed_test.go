@@ -127,6 +127,12 @@ func TestLoginsAreSealedAndOutlastAWrongKeyAndARotation(t *testing.T) {
 				} {
 					expectIn(t, c.send(http.StatusServiceUnavailable, call[0], call[1], call[2]).Body, "--encryption-key")
 				}
+				harness.Eventually(t, func() error {
+					if health := harness.Do(t, c.node.Request(http.MethodGet, "/health", nil)).Body; strings.Count(health, "encryption_key_missing") != 3 {
+						return fmt.Errorf("/health should name profiles, jars and jobs: %s", health)
+					}
+					return nil
+				})
 				c.stop()
 				if dump(t, dir, store) != sealed {
 					t.Errorf("a node with the keys %q changed what is stored", wrong)
@@ -156,4 +162,11 @@ func TestASealedFolderInFormat2Opens(t *testing.T) {
 		t.Fatalf("%v: %s", err, output)
 	}
 	expectLogins(start(t, "--data-dir="+dir, oldKey))
+}
+
+func TestAnEmptyKeyIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	serve := harness.ServeCommand(t, "--warm-pages=0")
+	serve.Env = append(serve.Environ(), "BROWSERPOOL_ENCRYPTION_KEY=")
+	expectIn(t, harness.StartNodeBy(t, serve).Stderr(), "nothing is sealed")
 }

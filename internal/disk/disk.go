@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// docs/storage.md states these. A small disk keeps a tenth of what it has.
+// docs/disk.md states these. A small disk keeps a tenth of what it has.
 const (
 	reservedBytes = 256 << 20
 	reservedFiles = 1000
@@ -50,8 +50,8 @@ func (s shortage) Error() string {
 
 // Space is one reading of a disk. The zero value has room for anything.
 type Space struct {
-	Free, Reserve int64 // bytes
-	outOfFiles    bool
+	Free, Reserve            int64 // bytes
+	freeFiles, reservedFiles int64
 }
 
 // Measure reads the disk that path is on, or would be. One that can't be read or knows no size, as on some
@@ -70,30 +70,29 @@ func Measure(path string) Space {
 	}
 	return Space{
 		Free: bytes(stat.Bavail), Reserve: min(reservedBytes, bytes(stat.Blocks)/10),
-		outOfFiles: stat.Ffree < min(reservedFiles, stat.Files/10),
+		freeFiles: int64(min(stat.Ffree, math.MaxInt64)), reservedFiles: int64(min(reservedFiles, stat.Files/10)),
 	}
 }
 
 // Check fails if the disk is below its reserve.
-func (s Space) Check() error { return s.need(s.Reserve) }
+func (s Space) Check() error { return s.need(2, 0) }
 
 // Spent fails if half of the reserve has gone too. That is so for a disk that was brimful, even after a [Ballast] is dropped.
 func (s Space) Spent() error {
-	if s.Free >= s.Reserve/2 && !s.outOfFiles {
+	if s.need(1, 0) == nil {
 		return nil
 	}
 	return s.Check()
 }
 
 // Room fails unless a client may add that many bytes.
-func (s Space) Room(bytes int64) error {
-	return s.need(s.Reserve*3/2 + min(max(bytes, 0), math.MaxInt64/2))
-}
+func (s Space) Room(bytes int64) error { return s.need(3, min(max(bytes, 0), math.MaxInt64/2)) }
 
-func (s Space) need(bytes int64) error {
-	switch {
-	case s.outOfFiles:
-		return shortage("it is running out of inodes")
+// need fails unless so many halves of the reserve are free, and so many bytes more.
+func (s Space) need(halves, bytes int64) error {
+	switch bytes, files := bytes+s.Reserve*halves/2, s.reservedFiles*halves/2; {
+	case s.freeFiles < files:
+		return shortage(fmt.Sprintf("%d inodes are free, and %d must be", s.freeFiles, files))
 	case s.Reserve > 0 && s.Free < bytes:
 		return shortage(fmt.Sprintf("%s is free, and %s must be", size(s.Free), size(bytes)))
 	}

@@ -18,7 +18,10 @@ func TestClientsStopBeforeTheReserveAndSavingGoesOnIntoIt(t *testing.T) {
 		{Space{Free: 159, Reserve: 100}, false, true, true},
 		{Space{Free: 99, Reserve: 100}, false, false, true},
 		{Space{Free: 100 / ballastShare, Reserve: 100}, false, false, false},
-		{Space{Free: 1000, Reserve: 100, outOfFiles: true}, false, false, false},
+		{Space{freeFiles: 150, reservedFiles: 100}, true, true, true},
+		{Space{freeFiles: 149, reservedFiles: 100}, false, true, true},
+		{Space{freeFiles: 99, reservedFiles: 100}, false, false, true},
+		{Space{freeFiles: 49, reservedFiles: 100}, false, false, false},
 		{Space{}, true, true, true},
 	} {
 		s := test.space

@@ -27,8 +27,11 @@ const (
 	maxArchiveEntries = 500_000
 )
 
-// importPrefix differs from that of older nodes on the same folder, which take no hold on theirs.
-const importPrefix = ".+staged"
+const (
+	importPrefix = ".+staged"
+	// Older nodes take no hold on their staging folders, so only age shows that one was left.
+	unheldPrefix, staleImport = ".+import", 24 * time.Hour
+)
 
 // ErrBadArchive is wrapped by the error for an archive that can't be imported.
 var ErrBadArchive = errors.New("the archive cannot be imported")
@@ -241,6 +244,12 @@ func holdImport(staged string) (*os.File, error) {
 
 // sweepImports removes the staging folders of dead nodes. One that is empty may be about to be held.
 func sweepImports(parent string) {
+	unheld, _ := fs.Glob(os.DirFS(parent), unheldPrefix+"*")
+	for _, name := range unheld {
+		if info, err := os.Stat(filepath.Join(parent, name)); err == nil && time.Since(info.ModTime()) > staleImport {
+			_ = os.RemoveAll(filepath.Join(parent, name)) // the next sweep tries again
+		}
+	}
 	names, _ := fs.Glob(os.DirFS(parent), importPrefix+"*/*")
 	for _, name := range names {
 		staged := filepath.Join(parent, path.Dir(name))

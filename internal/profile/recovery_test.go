@@ -24,7 +24,7 @@ func begin(t *testing.T, f Folder, content string) {
 			dir := filepath.Join(string(f), folder)
 			must(t, os.RemoveAll(dir))
 			must(t, os.MkdirAll(dir, 0o700))
-			for _, name := range []string{levelLock, "CURRENT", "log"} {
+			for _, name := range []string{levelLock, "CURRENT", "MANIFEST-1", "log"} {
 				must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 			}
 		}
@@ -59,6 +59,21 @@ func TestOnlyWhatChromeDeletedSinceTheLastLookIsPutBack(t *testing.T) {
 	expectMended(t, f, "begun afresh on a disk with room", "local-storage", "service-workers")
 	if _, err := os.Stat(filepath.Join(string(f), localStorage, "table")); err != nil {
 		t.Errorf("a file that came later is lost: %v", err)
+	}
+}
+
+func TestASparesManifestNamesOnlyFilesThatItHas(t *testing.T) {
+	f := Folder(t.TempDir())
+	manifest := filepath.Join(string(f), localStorage, "MANIFEST-1")
+	begin(t, f, "first")
+	must(t, f.KeepSpares())
+	must(t, os.WriteFile(manifest, []byte("first, and a table that is linked"), 0o600))
+	must(t, f.KeepSpares())
+	must(t, os.WriteFile(manifest, []byte("first, and a table that is linked, and one that is not"), 0o600))
+	begin(t, f, "")
+	expectMended(t, f, "first", "local-storage", "service-workers")
+	if got, err := os.ReadFile(manifest); string(got) != "first, and a table that is linked" {
+		t.Errorf("the manifest is %q (%v)", got, err)
 	}
 }
 

@@ -6,11 +6,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // Chrome 156 deletes these databases, and starts afresh, if it can't write as it opens one, or nine times in a row
 // later. Its other stores only fail the write. So while a Chrome has the profile, their files have second names.
-// Those are hard links: they take no space, and they show all that Chrome appends.
+// Those are hard links: they take no space, and they show all that Chrome appends. The manifest, which lists a
+// database's files, is copied instead, since Chrome would add files to it that have no second name.
 //
 // Each database is a LevelDB, followed by any folders that Chrome deletes with it.
 var fragile = map[string][]string{
@@ -56,8 +58,17 @@ func (f Folder) KeepSpares() (err error) {
 }
 
 func (s spare) isCurrent() bool {
-	return s.shares(levelLock) && s.shares("CURRENT") && !slices.ContainsFunc(s.live, func(live string) bool {
+	return s.shares(levelLock) && s.hasManifests() && !slices.ContainsFunc(s.live, func(live string) bool {
 		return !slices.Equal(filesIn(live), filesIn(s.of(live)))
+	})
+}
+
+func isManifest(name string) bool { return strings.HasPrefix(name, "MANIFEST-") }
+
+// hasManifests reports whether the database is made of the same files as when they were linked. A manifest only grows.
+func (s spare) hasManifests() bool {
+	return s.shares("CURRENT") && !slices.ContainsFunc(filesIn(s.live[0]), func(name string) bool {
+		return isManifest(name) && sizeOf(filepath.Join(s.live[0], name)) != sizeOf(filepath.Join(s.of(s.live[0]), name))
 	})
 }
 
@@ -70,15 +81,14 @@ func (s spare) renew() error {
 	if err := os.RemoveAll(next.dir); err != nil {
 		return err
 	}
+	// Manifests come first. Then every file that they name is there to be linked, unless they have changed meanwhile.
 	for _, live := range s.live {
-		if err := os.MkdirAll(next.of(live), 0o700); err != nil {
+		if err := errors.Join(os.MkdirAll(next.of(live), 0o700), next.add(live, true), next.add(live, false)); err != nil {
 			return err
 		}
-		for _, name := range filesIn(live) {
-			if err := os.Link(filepath.Join(live, name), filepath.Join(next.of(live), name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-		}
+	}
+	if !next.hasManifests() {
+		return nil // the last spare is whole, and the next call tries again
 	}
 	// The lock has a third name, by which a copy of the data folder is told from the folder itself.
 	if err := os.Link(filepath.Join(next.of(s.live[0]), levelLock), filepath.Join(next.dir, levelLock)); err != nil {
@@ -88,6 +98,28 @@ func (s spare) renew() error {
 		return err
 	}
 	return os.Rename(next.dir, s.dir)
+}
+
+// add takes in a live folder's manifests, or else its other files. Chrome may delete any of them meanwhile.
+func (s spare) add(live string, manifests bool) error {
+	for _, name := range filesIn(live) {
+		from, to := filepath.Join(live, name), filepath.Join(s.of(live), name)
+		var err error
+		switch {
+		case isManifest(name) != manifests:
+		case manifests:
+			var content []byte
+			if content, err = os.ReadFile(from); err == nil {
+				err = os.WriteFile(to, content, 0o600)
+			}
+		default:
+			err = os.Link(from, to)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }
 
 // remove begins with the name without which the rest is never used.
@@ -140,6 +172,15 @@ func filesIn(dir string) (names []string) {
 		}
 	}
 	return names
+}
+
+// sizeOf is -1 for a file that is not there.
+func sizeOf(path string) int64 {
+	info, err := os.Stat(path)
+	if err != nil {
+		return -1
+	}
+	return info.Size()
 }
 
 func sameFile(a, b string) bool {

@@ -22,6 +22,9 @@ const (
 	// None stands for no encryption, both in place of a key and as an id.
 	None = "none"
 
+	// Anomaly is the name under which /health reports [ErrNoKey].
+	Anomaly = "encryption_key_missing"
+
 	minKeyLength = 16
 
 	// All of these are part of the stored formats.

@@ -57,6 +57,7 @@ func (s *Store) Run(ctx context.Context) {
 	var last string
 	for {
 		mark, err := s.backend.mark(ctx)
+		s.failure.Store(&err)
 		switch failing := s.failing.Swap(err != nil); {
 		case ctx.Err() != nil:
 			return

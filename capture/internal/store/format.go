@@ -55,6 +55,10 @@ func (f format) String() string {
 
 func (f format) isUnder(key string) bool { return len(f.keys) == 1 && f.keys[0] == key }
 
+func (f format) needsOtherThan(key string) bool {
+	return slices.ContainsFunc(f.keys, func(other string) bool { return other != key && other != seal.None })
+}
+
 // writing is the format that a write under this key leaves.
 func (f format) writing(key string) format {
 	if !slices.Contains(f.keys, key) {

@@ -149,6 +149,10 @@ func (s *sealed) reseal(ctx context.Context, tally *seal.Tally) {
 		if next.settling == "" && !next.isUnder(current) {
 			next.settling, next.pass = current, rand.Text()
 		}
+		// A store with nothing in it is not tied to a key before there is.
+		if first, err := s.raw.scan(ctx, f.String(), Range{Limit: 1}); err != nil || len(first) == 0 && !f.needsOtherThan(current) {
+			return format{keys: []string{current}}, err
+		}
 		return next, s.write(ctx, f, next, change{})
 	})
 	if err != nil || began.isUnder(current) {
@@ -203,5 +207,15 @@ func (s *sealed) resealBatch(ctx context.Context, f format, after string, tally 
 
 // Reseal brings the records under the current key. It returns when they all are, or ctx ends.
 func (s *Store) Reseal(ctx context.Context) {
-	s.backend.keys.Reseal(ctx, s.log, "jobs and watches", s.backend.reseal)
+	if keys := s.backend.keys; len(keys) > 0 {
+		(&seal.Resealer{Keys: keys, What: "jobs and watches", Pass: s.backend.reseal}).Run(ctx, s.log)
+	}
+}
+
+// MissingKey is why this node can't open the records, as Run last found, or nil.
+func (s *Store) MissingKey() error {
+	if err := s.failure.Load(); err != nil && errors.Is(*err, seal.ErrNoKey) {
+		return fmt.Errorf("%w: %w", ErrUnavailable, *err)
+	}
+	return nil
 }

@@ -120,3 +120,16 @@ func TestAKeyIsNotStruckOffWhileANodeWritesUnderIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyThatHasSealedNothingIsNotNeeded(t *testing.T) {
+	t.Parallel()
+	path, client := filepath.Join(t.TempDir(), "records.db"), storetest.Client(t, testenv.StartRedis(t).Addr)
+	for _, key := range []string{oldKey, newKey, seal.None} {
+		keys := seal.New([]string{key})
+		for _, s := range []*store.Store{store.InFile(path, keys, storetest.Log), store.InRedis(client, "test", 0, keys, storetest.Log)} {
+			expectSecrets(t, s, 0)
+			s.Reseal(t.Context())
+			s.Close()
+		}
+	}
+}

@@ -57,7 +57,8 @@ type Store struct {
 	log     *slog.Logger
 	calls   atomic.Int64
 	records atomic.Int64
-	failing atomic.Bool // as Run last found it
+	failing atomic.Bool           // as Run last found it
+	failure atomic.Pointer[error] // and why
 
 	mu        sync.Mutex
 	followers map[chan struct{}][]string // the prefixes of each

@@ -15,6 +15,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/browserpool/browserpool/internal/disk"
 )
 
 const (
@@ -48,7 +50,9 @@ func Open(cfg Config, log *slog.Logger) (*Launcher, error) {
 	if cfg.NoSandbox || os.Geteuid() == 0 {
 		l.args = append(l.args, "--no-sandbox")
 	}
-	if err := l.claim(filepath.Join(cfg.DataDir, "scratch"), log); err != nil {
+	if err := l.claim(filepath.Join(cfg.DataDir, "scratch"), log); disk.IsFull(err) {
+		return nil, fmt.Errorf("cannot keep browsers' files in %s: %w", cfg.DataDir, disk.Explain(err))
+	} else if err != nil {
 		return nil, fmt.Errorf("cannot keep browsers' files in %s (%w); set --data-dir to a folder that this user can write", cfg.DataDir, err)
 	}
 	return l, nil

@@ -41,7 +41,7 @@ func Add(n *node.Node, dataDir string, client redis.UniversalClient, prefix stri
 		dir, store = "", jar.InRedis(client, prefix)
 	}
 	f := &feature{n, jar.New(store, n.Keys, n.Metrics), dir}
-	n.Work.Go(func() { n.Keys.Reseal(n.Sessions.Closing(), n.Log, "jars", f.reseal) })
+	n.Reseal("jars", f.reseal)
 	n.Sessions.Add(session.Feature{Check: check, Enter: f.enter})
 	f.addRoutes()
 }

@@ -8,6 +8,9 @@ import (
 	"github.com/browserpool/browserpool/internal/seal"
 )
 
+// sampledJars of each tenant show a node with no keys whether it needs one.
+const sampledJars = 10
+
 // purpose keeps a sealed jar from opening under another name or tenant.
 func (id ID) purpose() string { return "jar " + id.Name + " " + id.Tenant }
 
@@ -22,6 +25,9 @@ func (js *Jars) unseal(id ID, r record) (_ *contents, err error) {
 func (js *Jars) Reseal(ctx context.Context, tenant string, tally *seal.Tally) {
 	names, err := js.store.names(ctx, tenant)
 	tally.Note(0, err)
+	if len(js.keys) == 0 {
+		names = names[:min(len(names), sampledJars)]
+	}
 	for _, name := range names {
 		if ctx.Err() != nil {
 			return

@@ -39,6 +39,21 @@ type Node struct {
 	ParseOptions func(url.Values) (session.Options, error)
 	// Work is what the node waits for as it stops, after its sessions. net/http does not wait for hijacked connections.
 	Work sync.WaitGroup
+	// Checks are what /health asks besides the limiter and the pool. They are added before the node serves.
+	Checks []Check
+}
+
+// A Check names an anomaly. Find returns its detail, or nil, and never blocks.
+type Check struct {
+	Name string
+	Find func() error
+}
+
+// Reseal brings a feature's stored things under the current key, while the node serves.
+func (n *Node) Reseal(what string, pass func(context.Context, *seal.Tally)) {
+	r := &seal.Resealer{Keys: n.Keys, What: what, Pass: pass}
+	n.Checks = append(n.Checks, Check{seal.Anomaly, r.MissingKey})
+	n.Work.Go(func() { r.Run(n.Sessions.Closing(), n.Log) })
 }
 
 // Attach returns an onlooker's hold on a running session, on whichever node it is. The caller must Close it.

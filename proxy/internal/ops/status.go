@@ -85,6 +85,11 @@ func (o *Ops) serveHealth(w http.ResponseWriter, r *http.Request, _ string) erro
 	for _, found := range o.Pool.Anomalies() {
 		anomalies = append(anomalies, anomaly{found.Name, found.Detail})
 	}
+	for _, check := range o.Checks {
+		if err := check.Find(); err != nil {
+			anomalies = append(anomalies, anomaly{check.Name, err.Error()})
+		}
+	}
 	if err := o.Pool.Ready(); err != nil {
 		anomalies = append(anomalies, anomaly{"launch_failing", err.Error()})
 	}

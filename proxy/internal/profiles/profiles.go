@@ -52,7 +52,7 @@ func Add(n *node.Node, handoffs *handoff.Handoffs, dataDir string, client redis.
 	}
 	if p.store != nil {
 		n.Limiter.SetHome(p.store.Home)
-		n.Work.Go(func() { n.Keys.Reseal(n.Sessions.Closing(), n.Log, "profiles", p.reseal) })
+		n.Reseal("profiles", p.reseal)
 	}
 	if p.directory != nil {
 		n.Work.Go(func() { p.sync(n.Sessions.Closing()) })
