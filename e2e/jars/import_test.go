@@ -164,6 +164,21 @@ func TestAnImportIsWhatChromeKeeps(t *testing.T) {
 			}
 			expectJarInSession(t, node, conn, "crowd", step.total)
 		}
+
+		// Partitioned cookies are outside the limit for all sites together, and a cookie that replaces another needs no room.
+		many := crowd("p", 5, harness.Params{"partitionKey": "https://one.example"})
+		for i := range 3301 {
+			many = append(many, harness.Params{"name": fmt.Sprint("c", i), "value": "1", "domain": fmt.Sprintf("site%d.example", i%40)})
+		}
+		many = append(many, crowd("q", 5, harness.Params{"partitionKey": "https://one.example"})...)
+		if got := importInto(t, node, http.MethodPut, "many", many); got.Imported != 3310 || got.LeftOut != 1 || !strings.Contains(fmt.Sprint(got.Warnings), "3300 cookies") {
+			t.Errorf("%d cookies gave %+v", len(many), got)
+		}
+		many[5]["value"] = "2"
+		if got := importInto(t, node, http.MethodPost, "many", append(crowd("new", 1, nil), many[5])); got.Imported != 1 || got.Cookies != 3310 {
+			t.Errorf("two more gave %+v", got)
+		}
+		expectJarInSession(t, node, harness.Connect(t, node.URL("cookies=many")), "many", 3310)
 	})
 }
 

@@ -112,20 +112,20 @@ func (im *importer) add(e entry) {
 	}
 }
 
-// choose takes the last of each cookie, for as long as its site has room.
+// choose takes the last of each cookie, for as long as Chrome has room.
 func (im *importer) choose(staying []cdp.Cookie) (list []cdp.Cookie) {
 	last := map[key]int{}
 	for i, e := range im.entries {
 		last[keyOf(e.Cookie)] = i
 	}
-	old, sites := index(staying), siteLoads{}
+	old, held := index(staying), loads{sites: map[siteKey]siteLoad{}}
 	for _, c := range old {
-		sites.add(c, 1)
+		held.add(c, 1)
 	}
 	for i, e := range im.entries {
 		why := isRepeated
 		if k := keyOf(e.Cookie); last[k] == i {
-			why = sites.replace(old[k], e.Cookie)
+			why = held.replace(old[k], e.Cookie)
 		}
 		if why != "" {
 			im.leftOut.add(why, &e)

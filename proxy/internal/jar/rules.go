@@ -23,6 +23,7 @@ const (
 	maxHostBytes      = 253
 	maxSiteCookies    = 180
 	maxPartitionBytes = 10 << 10 // of one site's names and values in one partition
+	maxUnpartitioned  = 3300     // of all sites together. Partitioned cookies have no such limit.
 )
 
 var (
@@ -203,8 +204,11 @@ func (e *entry) checkPrefix() reason {
 	return ""
 }
 
-// siteLoads are what each site has in each partition. When one passes a limit, Chrome evicts cookies of its own choice.
-type siteLoads map[siteKey]siteLoad
+// loads are what Chrome counts against its limits. When one is passed, it evicts cookies of its own choice.
+type loads struct {
+	sites         map[siteKey]siteLoad
+	unpartitioned int
+}
 
 type siteKey struct {
 	site      string
@@ -214,28 +218,33 @@ type siteKey struct {
 type siteLoad struct{ cookies, bytes int }
 
 // add counts c so many times, and returns its site's load.
-func (s siteLoads) add(c cdp.Cookie, times int) siteLoad {
+func (l *loads) add(c cdp.Cookie, times int) siteLoad {
 	if !present(c) {
 		return siteLoad{}
 	}
+	if c.Partition.TopLevelSite == "" {
+		l.unpartitioned += times
+	}
 	host := strings.TrimPrefix(c.Domain, ".")
 	k := siteKey{cmp.Or(siteOf(host), host), c.Partition}
-	s[k] = siteLoad{s[k].cookies + times, s[k].bytes + times*(len(c.Name)+len(c.Value))}
-	return s[k]
+	l.sites[k] = siteLoad{l.sites[k].cookies + times, l.sites[k].bytes + times*(len(c.Name)+len(c.Value))}
+	return l.sites[k]
 }
 
 // replace counts c in place of old, which may be absent, or says why there is no room.
-func (s siteLoads) replace(old, c cdp.Cookie) (why reason) {
-	s.add(old, -1)
-	switch load := s.add(c, 1); {
+func (l *loads) replace(old, c cdp.Cookie) (why reason) {
+	l.add(old, -1)
+	switch load := l.add(c, 1); {
 	case load.cookies > maxSiteCookies && !present(old):
 		why = reason(fmt.Sprintf("its site already has the %d cookies that Chrome keeps for one", maxSiteCookies))
 	case load.bytes > maxPartitionBytes && c.Partition.TopLevelSite != "":
 		why = reason(fmt.Sprintf("its site would pass the %d KiB that Chrome keeps for one in a partition", maxPartitionBytes>>10))
+	case l.unpartitioned > maxUnpartitioned && c.Partition.TopLevelSite == "" && !present(old):
+		why = reason(fmt.Sprintf("the jar already has the %d cookies that Chrome keeps for all sites together", maxUnpartitioned))
 	default:
 		return ""
 	}
-	s.add(c, -1)
-	s.add(old, 1)
+	l.add(c, -1)
+	l.add(old, 1)
 	return why
 }
