@@ -41,6 +41,7 @@ const (
 	otherTries   = 4
 	firstPause   = 250 * time.Millisecond
 	longestPause = 10 * time.Second
+	shortestTry  = 500 * time.Millisecond // none is begun with less time left
 )
 
 // anyBucket satisfies the client, which wants a name. The address has the real one, in its host or in its path.
@@ -74,7 +75,7 @@ func InBucket(address string) (Place, error) {
 	}
 	b := &bucket{login: login, firstPause: firstPause}
 	b.client = s3.New(s3.Options{
-		Region: region, Credentials: login, Retryer: b.retryer(otherTries),
+		Region: region, Credentials: login,
 		EndpointResolverV2: fixedAddress{Scheme: u.Scheme, Host: u.Host, Path: path.Clean("/" + u.Path)},
 		HTTPClient: &http.Client{
 			Transport: &http.Transport{
@@ -111,20 +112,32 @@ func keepPlain(stack *middleware.Stack) error {
 		}), "Signing", middleware.Before)
 }
 
-func (b *bucket) retryer(tries int) aws.Retryer {
-	return retry.NewStandard(func(o *retry.StandardOptions) {
-		o.MaxAttempts, o.RateLimiter = tries, ratelimit.None
-		o.Backoff = retry.BackoffDelayerFunc(func(try int, _ error) (time.Duration, error) { return b.pause(try), nil })
-		o.Retryables = append([]retry.IsErrorRetryable{
-			retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
-				if refusesLogin(err) { // call sees to that
-					return aws.FalseTernary
-				}
-				return aws.UnknownTernary
-			}),
-			retry.RetryableHTTPStatusCode{Codes: map[int]struct{}{http.StatusTooManyRequests: {}}},
-		}, o.Retryables...)
+// tries has a request made up to so many times. It stops short of ctx's deadline, whose error would hide the bucket's.
+func (b *bucket) tries(ctx context.Context, most int) func(*s3.Options) {
+	retryer := retry.NewStandard(func(o *retry.StandardOptions) {
+		o.MaxAttempts, o.RateLimiter = most, ratelimit.None
+		o.Retryables = []retry.IsErrorRetryable{retry.IsErrorRetryableFunc(retryable)}
+		o.Backoff = retry.BackoffDelayerFunc(func(try int, err error) (time.Duration, error) {
+			pause := b.pause(try)
+			if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < pause+shortestTry {
+				return 0, err
+			}
+			return pause, nil
+		})
 	})
+	return func(o *s3.Options) { o.Retryer = retryer }
+}
+
+func retryable(err error) aws.Ternary {
+	response, code, _ := answerIn(err)
+	switch {
+	case response == nil:
+		return retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err)
+	case code == "RequestTimeTooSkewed": // the client says whether it can make up for the clock
+		return retry.RetryableError{}.IsErrorRetryable(err)
+	default:
+		return aws.BoolTernary(passingCause(response.StatusCode, code) != "")
+	}
 }
 
 // pause follows a try, counted from 1.
@@ -148,14 +161,14 @@ func (b *bucket) put(ctx context.Context, name string, content []byte) error {
 	return b.call(actionPut, func() error {
 		_, err := b.client.PutObject(ctx,
 			&s3.PutObjectInput{Bucket: anyBucket, Key: &name, Body: bytes.NewReader(content), ContentMD5: aws.String(base64.StdEncoding.EncodeToString(sum[:]))},
-			func(o *s3.Options) { o.Retryer = b.retryer(writeTries) })
+			b.tries(ctx, writeTries))
 		return err
 	})
 }
 
 func (b *bucket) remove(ctx context.Context, name string) error {
 	err := b.call(actionDelete, func() error {
-		_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: anyBucket, Key: &name})
+		_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: anyBucket, Key: &name}, b.tries(ctx, otherTries))
 		return err
 	})
 	if errors.Is(err, fs.ErrNotExist) {
@@ -190,7 +203,7 @@ func (d *download) request() error {
 		input.Range = aws.String(fmt.Sprintf("bytes=%d-", d.received))
 	}
 	return d.bucket.call(actionGet, func() error {
-		object, err := d.bucket.client.GetObject(d.ctx, input)
+		object, err := d.bucket.client.GetObject(d.ctx, input, d.bucket.tries(d.ctx, otherTries))
 		if err != nil {
 			return err
 		}

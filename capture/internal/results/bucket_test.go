@@ -114,6 +114,10 @@ func TestABriefOutageCostsNothing(t *testing.T) {
 	for name, fault := range map[string]s3test.Fault{
 		"SlowDown": s3test.Refuse("", 503, "SlowDown"), "500": s3test.Refuse("", 500, "InternalError"), "429": s3test.Refuse("", 429, "Busy"),
 		"RequestTimeout": s3test.Refuse("", 400, "RequestTimeout"), "reset": reset, "cut short": cutShort,
+		"OperationAborted": s3test.Refuse("", 409, "OperationAborted"), "BadDigest": s3test.Refuse("", 400, "BadDigest"),
+		"IncompleteBody": s3test.Refuse("", 400, "IncompleteBody"), "SHA-256": s3test.Refuse("", 400, "XAmzContentSHA256Mismatch"),
+		"KMS throttles": s3test.Refuse("", 400, "KMS.ThrottlingException"), "KMS fails": s3test.Refuse("", 400, "KMS.KMSInternalException"),
+		"408": s3test.Refuse("", 408, ""), "520": s3test.Refuse("", 520, ""),
 		"cut short, with no ranges": func(w http.ResponseWriter, r *http.Request, s3 http.Handler) {
 			r.Header.Del("Range")
 			cutShort(w, r, s3)
@@ -148,6 +152,13 @@ func TestALastingFaultIsNamedAfterABoundedNumberOfTries(t *testing.T) {
 	}{
 		{s3test.Refuse("", 503, "SlowDown"), "503 SlowDown: it is throttling", false},
 		{s3test.Refuse("", 500, "InternalError"), "its server is failing", false},
+		{s3test.Refuse("", 520, ""), "its server is failing", false},
+		{s3test.Refuse("", 400, "KMS.ThrottlingException"), "it is throttling", false},
+		{s3test.Refuse("", 409, "OperationAborted"), "another operation", false},
+		{s3test.Refuse("", 400, "BadDigest"), "did not reach it whole", false},
+		{s3test.Refuse("", 408, ""), "did not reach it whole", false},
+		{s3test.Refuse("", 501, "NotImplemented"), "check --results-bucket", true},
+		{s3test.Refuse("", 400, "KMS.DisabledException"), "check --results-bucket", true},
 		{reset, "cannot reach the bucket", false},
 		{s3test.Refuse("", 403, "AccessDenied"), "lacks the permission s3:", true},
 		{s3test.Refuse("", 403, "SignatureDoesNotMatch"), "its login is wrong", true},
@@ -172,7 +183,8 @@ func TestALastingFaultIsNamedAfterABoundedNumberOfTries(t *testing.T) {
 				t.Errorf("got %v, want %q", err, c.words)
 			}
 		}
-		if counted := testutil.ToFloat64(r.failures.WithLabelValues(operationWrite)); requests.Load() > writeTries+2*otherTries || counted != float64(i+1) {
+		if counted := testutil.ToFloat64(r.failures.WithLabelValues(operationWrite)); counted != float64(i+1) ||
+			requests.Load() > writeTries+2*otherTries || (requests.Load() < writeTries) != c.refused {
 			t.Errorf("%s took %d requests, and the count of failed writes is %v", c.words, requests.Load(), counted)
 		}
 	}

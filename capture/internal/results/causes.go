@@ -29,6 +29,9 @@ const (
 var (
 	loginCodes  = []string{"InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken", "TokenRefreshRequired", "Unauthorized"}
 	regionCodes = []string{"AuthorizationHeaderMalformed", "IllegalLocationConstraintException", "InvalidRegion", "InvalidRegionName"}
+	// These pass, though they may come with a status of 400.
+	failureCodes = []string{"InternalError", "ServiceUnavailable", "KMS.KMSInternalException", "KMS.DependencyTimeoutException", "KMS.KeyUnavailableException"}
+	transitCodes = []string{"RequestTimeout", "RequestTimeoutException", "BadDigest", "IncompleteBody", "XAmzContentSHA256Mismatch", "ClientDisconnected"}
 
 	expectedRegion = regexp.MustCompile(`expecting '([\w-]+)'`)
 )
@@ -47,6 +50,36 @@ func refusesLogin(err error) bool {
 	return answered && slices.Contains(loginCodes, answer.ErrorCode())
 }
 
+// answerIn returns the response by which a server turned a request down, or nil.
+func answerIn(err error) (response *smithyhttp.Response, code, message string) {
+	failure, ok := errors.AsType[*smithyhttp.ResponseError](err)
+	if !ok || failure.HTTPStatusCode() < http.StatusMultipleChoices {
+		return nil, "", ""
+	}
+	if answer, ok := errors.AsType[smithy.APIError](err); ok {
+		code, message = answer.ErrorCode(), answer.ErrorMessage()
+	}
+	return failure.Response, code, message
+}
+
+// passingCause explains an answer that another try may cure, and is "" for any other. The client retries just these.
+func passingCause(status int, code string) string {
+	switch _, throttled := retry.DefaultThrottleErrorCodes[strings.TrimPrefix(code, "KMS.")]; {
+	case slices.Contains(loginCodes, code), status == http.StatusNotImplemented, status == http.StatusHTTPVersionNotSupported:
+		return ""
+	case throttled, strings.HasPrefix(code, "SlowDown"), status == http.StatusTooManyRequests:
+		return "it is throttling requests; retry later, or lower --max-jobs"
+	case status >= http.StatusInternalServerError, slices.Contains(failureCodes, code):
+		return "its server is failing; retry later"
+	case status == http.StatusRequestTimeout, slices.Contains(transitCodes, code):
+		return "the request did not reach it whole; retry later, or check the network"
+	case code == "OperationAborted", code == "ConditionalRequestConflict":
+		return "another operation was in the way; retry later"
+	default:
+		return ""
+	}
+}
+
 // explainBucket names the cause of a failed request, and its cure. Tenants read this, so it has the server's
 // code but never its message, which can hold a key's id, a session token or the operator's account.
 func explainBucket(action string, err error) error {
@@ -56,24 +89,19 @@ func explainBucket(action string, err error) error {
 	if failure, ok := errors.AsType[loginError](err); ok {
 		return failure
 	}
-	response, ok := errors.AsType[*smithyhttp.ResponseError](err)
-	if !ok || response.HTTPStatusCode() < http.StatusMultipleChoices {
+	response, code, message := answerIn(err)
+	if response == nil {
 		return fmt.Errorf("cannot reach the bucket (%s); check the network, and the host in --results-bucket", plainCause(err))
 	}
-	status, code, message := response.HTTPStatusCode(), "", ""
-	if answer, ok := errors.AsType[smithy.APIError](err); ok {
-		code, message = answer.ErrorCode(), answer.ErrorMessage()
-	}
+	status := response.StatusCode
 	said := fmt.Sprintf("%d %.64s", status, cmp.Or(code, http.StatusText(status)))
 	refuse := func(words string) error { return refusal{fmt.Errorf("the bucket answered %s: %s", said, words)} }
-	_, throttled := retry.DefaultThrottleErrorCodes[code]
+	if words := passingCause(status, code); words != "" {
+		return fmt.Errorf("the bucket answered %s: %s", said, words)
+	}
 	switch denied := code == "AccessDenied" || code == "Forbidden"; {
 	case code == "NoSuchKey":
 		return fs.ErrNotExist
-	case throttled, strings.HasPrefix(code, "SlowDown"), status == http.StatusTooManyRequests:
-		return fmt.Errorf("the bucket answered %s: it is throttling requests; retry later, or lower --max-jobs", said)
-	case status >= http.StatusInternalServerError, code == "RequestTimeout":
-		return fmt.Errorf("the bucket answered %s: its server is failing; retry later", said)
 	case code == "NoSuchBucket":
 		return refuse("there is no such bucket; create it, or correct --results-bucket")
 	case code == "RequestTimeTooSkewed":
@@ -81,7 +109,7 @@ func explainBucket(action string, err error) error {
 	case slices.Contains(loginCodes, code):
 		return refuse("its login is wrong or has expired; give the node a valid one")
 	case slices.Contains(regionCodes, code), status < http.StatusBadRequest:
-		region := response.Response.Header.Get("X-Amz-Bucket-Region")
+		region := response.Header.Get("X-Amz-Bucket-Region")
 		if match := expectedRegion.FindStringSubmatch(message); match != nil {
 			region = match[1]
 		}
@@ -102,8 +130,8 @@ func plainCause(err error) string {
 	if answer, ok := errors.AsType[smithy.APIError](err); ok && answer.ErrorCode() != "" {
 		return fmt.Sprintf("%.64s", answer.ErrorCode())
 	}
-	if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && response.HTTPStatusCode() >= http.StatusMultipleChoices {
-		return fmt.Sprint("status ", response.HTTPStatusCode())
+	if response, _, _ := answerIn(err); response != nil {
+		return fmt.Sprint("status ", response.StatusCode)
 	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok {
 		return failure.Error()

@@ -109,9 +109,11 @@ func (r *Results) place(ref Ref) Place {
 	}
 }
 
+func (r *Results) forBucket(content []byte) bool { return r.bucket != nil && len(content) > maxSmall }
+
 // Put stores content, which is deleted after a while unless [Keep] is committed.
 func (r *Results) Put(ctx context.Context, mediaType string, content []byte) (*Ref, error) {
-	ref := Ref{Name: store.NewID(), Type: mediaType, Bytes: len(content), InBucket: r.bucket != nil && len(content) > maxSmall}
+	ref := Ref{Name: store.NewID(), Type: mediaType, Bytes: len(content), InBucket: r.forBucket(content)}
 	err := r.cfg.Store.Update(ctx, func(tx *store.Tx) error {
 		ref.discard = discards.Add(tx, time.Now().Add(unclaimedFor), []Ref{ref})
 		return nil

@@ -3,6 +3,7 @@ package s3test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -132,6 +133,18 @@ func Refuse(method string, status int, code string) Fault {
 			return
 		}
 		answer(w, status, code, "Refused for "+Key)
+	}
+}
+
+// Hang never answers a request by this method.
+func Hang(method string) Fault {
+	return func(w http.ResponseWriter, r *http.Request, s3 http.Handler) {
+		if r.Method != method {
+			s3.ServeHTTP(w, r)
+			return
+		}
+		_, _ = io.Copy(io.Discard, r.Body) // only then does the server notice that its client has gone
+		<-r.Context().Done()
 	}
 }
 
