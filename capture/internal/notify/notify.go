@@ -20,7 +20,7 @@ import (
 const (
 	webhooksAtOnce = 32
 	mailsAtOnce    = 2
-	// unsentAfter is how long a node without a mail server leaves a mail to the others, before it counts a failed attempt.
+	// unsentAfter is how long a node without a mail server leaves a mail to the others, before it says so.
 	unsentAfter = 10 * time.Minute
 )
 
@@ -56,12 +56,13 @@ type parcel[T any] struct {
 	About    string   `json:"about"`
 	Delivery Delivery `json:"delivery"`
 	Message  T        `json:"message"`
+	Waits    int      `json:"waits,omitzero"` // how often it has been due for unsentAfter
 }
 
 func deliveries(about string) string { return "delivery/" + about + "/" }
 
 func post[T any](tx *store.Tx, queue tasks.Queue[parcel[T]], about, to, channel string, message T) {
-	p := parcel[T]{store.NewID(), about, Delivery{Channel: channel, To: to, State: statePending}, message}
+	p := parcel[T]{ID: store.NewID(), About: about, Delivery: Delivery{Channel: channel, To: to, State: statePending}, Message: message}
 	tx.Put(deliveries(about)+p.ID, p.Delivery)
 	queue.Add(tx, time.Now(), p)
 }
@@ -106,15 +107,27 @@ func (s *Sender) Run(ctx context.Context) {
 	queues.Go(func() { webhooks.Run(ctx, s.cfg, webhooksAtOnce, deliver(s, webhooks, s.callWebhook)) })
 	mailing := tasks.Worker[parcel[Mail]]{AtOnce: mailsAtOnce, Handle: deliver(s, mails, s.mailer.send)}
 	if s.mailer == nil {
-		mailing.Handle, mailing.Late = deliver(s, mails, unsent), unsentAfter
+		mailing.Handle, mailing.Late = s.unsent, unsentAfter
 	}
 	mails.RunWith(ctx, s.cfg, mailing)
 	queues.Wait()
 }
 
-func unsent(context.Context, string, Mail) error {
-	return fmt.Errorf("no node with a mail server took it in %.0f minutes; start one with --smtp and --mail-from", unsentAfter.Minutes())
+// unsent shows why a mail is still waiting. No server has seen it, so it keeps its attempts and its last reply.
+// Its waits are counted apart, which ends a mail that no node will ever take.
+func (s *Sender) unsent(_ context.Context, p parcel[Mail]) (func(*store.Tx) error, error) {
+	shown := p.Delivery
+	shown.Error = fmt.Sprintf("no node took it in %.0f minutes: either those with a mail server have a backlog, or none runs; start one with --smtp and --mail-from", unsentAfter.Minutes())
+	if p.Delivery.Error != "" {
+		shown.Error += ". At its last attempt, " + p.Delivery.Error
+	}
+	if p.Waits = oneMore(p.Waits); p.Waits > len(pauses) {
+		shown.State = stateFailed
+	}
+	return record(s, mails, p, shown, p.Waits), nil
 }
+
+func oneMore(tries int) int { return min(max(tries, 0), len(pauses)) + 1 }
 
 // final marks a failure that another attempt would only repeat.
 type final struct{ error }
@@ -126,26 +139,36 @@ func deliver[T any](s *Sender, queue tasks.Queue[parcel[T]], send func(ctx conte
 			return nil, err
 		}
 		d := &p.Delivery
-		d.Attempts = min(max(d.Attempts, 0), len(pauses)) + 1
+		d.Attempts = oneMore(d.Attempts)
 		switch _, hopeless := errors.AsType[final](err); {
 		case err == nil:
 			d.State, d.Error = stateDelivered, ""
 		case hopeless || d.Attempts > len(pauses):
 			d.State, d.Error = stateFailed, err.Error()
-			s.cfg.Log.Warn("a notification was given up", "channel", d.Channel, "about", p.About, "attempts", d.Attempts, "error", err)
 		default:
 			d.Error = err.Error()
-			s.cfg.Log.Warn("a notification failed and will be tried again", "channel", d.Channel, "about", p.About, "attempts", d.Attempts, "error", err)
 		}
-		s.sent.WithLabelValues(d.Channel, d.State).Inc()
-		return func(tx *store.Tx) error {
-			if key := deliveries(p.About) + p.ID; tx.Get(key, nil) {
-				tx.Put(key, d)
-			}
-			if d.State == statePending {
-				queue.Add(tx, time.Now().Add(pauses[d.Attempts-1]), p)
-			}
-			return nil
-		}, nil
+		return record(s, queue, p, *d, d.Attempts), nil
+	}
+}
+
+// record logs and counts a try, which is counted from 1. What it returns stores the delivery, and queues p again if that is pending.
+func record[T any](s *Sender, queue tasks.Queue[parcel[T]], p parcel[T], d Delivery, try int) func(*store.Tx) error {
+	log := s.cfg.Log.With("channel", d.Channel, "about", p.About, "attempts", d.Attempts, "error", d.Error)
+	switch d.State {
+	case stateFailed:
+		log.Warn("a notification was given up")
+	case statePending:
+		log.Warn("a notification failed and will be tried again")
+	}
+	s.sent.WithLabelValues(d.Channel, d.State).Inc()
+	return func(tx *store.Tx) error {
+		if key := deliveries(p.About) + p.ID; tx.Get(key, nil) {
+			tx.Put(key, d)
+		}
+		if d.State == statePending {
+			queue.Add(tx, time.Now().Add(pauses[try-1]), p)
+		}
+		return nil
 	}
 }

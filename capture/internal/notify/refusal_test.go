@@ -66,16 +66,14 @@ func TestOnlyARefusalOfTheRecipientIsFinal(t *testing.T) {
 			"504 5.5.2 <sender@example.org>: Recipient address rejected: need fully-qualified address",
 			"501 5.1.3 Bad recipient address syntax",
 			// Exim
-			"550 Unrouteable address", "550 Unknown user", "550 No Such User Here",
+			"550 Unknown user", "550 No Such User Here",
 			// Exchange and Microsoft 365
 			"550 5.1.10 RESOLVER.ADR.RecipientNotFound; Recipient not found by SMTP address lookup",
-			"550 5.4.1 Recipient address rejected: Access denied. AS(201806281)",
-			"550 5.5.0 Requested action not taken: mailbox unavailable",
 			// Gmail
 			"550-5.1.1 The email account that you tried to reach does not exist. Please try\n550 5.1.1 double-checking the recipient's email address",
 			"550 5.2.1 The email account that you tried to reach is inactive.",
 			// Amazon SES, sendmail and others
-			"501 Invalid RCPT TO address provided", "553 5.3.0 <sender@example.org>... No such user", "550 5.7.1 No such user!",
+			"501 Invalid RCPT TO address provided", "553 5.3.0 <sender@example.org>... No such user",
 			"550 sorry, no mailbox here by that name (#5.1.1)", "550 5.1.1 Empfänger unbekannt",
 		}},
 		{"RCPT", false, []string{
@@ -100,6 +98,16 @@ func TestOnlyARefusalOfTheRecipientIsFinal(t *testing.T) {
 			"550 5.7.1 <sender@example.org>... Relaying denied. Proper authentication required.",
 			"553 5.1.8 <sender@example.org>... Domain of sender address watch@example.com does not exist",
 			"550 5.1.1 <watch@example.com>... User unknown", "535 Invalid user", "553 sorry, that domain isn't in my list of allowed rcpthosts (#5.7.1)",
+			// A code of policy, whatever the words
+			"550 5.7.1 Your account is disabled", "550 5.7.1 Relaying forbidden: invalid recipient domain", "550 5.7.1 No such user!",
+			"550 5.7.1 Requested action not taken: mailbox unavailable", "550 5.7.606 User unknown", "550 no such user (#5.7.1)",
+			"550-Unknown user\n550 5.7.0 Refused",
+			// Words that may be about the route or the login. The first is how OpenSMTPD refuses to relay.
+			"550 Invalid recipient: <sender@example.org>", "550 Unrouteable address", "550 Your account is disabled", "550 Invalid user",
+			"550 Unknown recipient domain", "550 Bad address", "550 5.5.0 Requested action not taken: mailbox unavailable",
+			"550 5.4.1 Recipient address rejected: Access denied. AS(201806281)",
+			// Words that belie the code
+			"550 5.1.1 Relaying forbidden", "550 5.2.1 Your account is disabled", "550 5.2.1 The user is receiving mail at a rate that prevents delivery",
 		}},
 		{"MAIL", false, []string{"530 Authentication required", "550 5.1.1 User unknown", "501 Invalid MAIL FROM address provided"}},
 		{"DATA", false, []string{"554 5.5.1 Error: no valid recipients"}},
@@ -128,23 +136,42 @@ func TestAMailThatWasTakenIsNotSentAgainForABadFarewell(t *testing.T) {
 	}
 }
 
-func TestAMailThatNoNodeCanSendSaysSo(t *testing.T) {
+func TestAMailThatNoNodeHasTakenSaysSoAndKeepsItsAttemptsAndReply(t *testing.T) {
 	t.Parallel()
 	cfg := storetest.Kinds["file"](t)()
+	tried := Delivery{State: statePending, Attempts: 2, Error: "451 try later"}
+	old := []parcel[Mail]{
+		{About: "untried", Delivery: Delivery{State: statePending}}, {About: "tried", Delivery: tried},
+		{About: "last", Delivery: tried, Waits: len(pauses)},
+	}
 	storetest.Write(t, cfg.Store, func(tx *store.Tx) {
 		Mail{To: "new@example.org"}.Post(tx, "new")
-		old := parcel[Mail]{ID: "id", About: "old", Delivery: Delivery{State: statePending}}
-		tx.Put(deliveries(old.About)+old.ID, old.Delivery)
-		mails.Add(tx, time.Now().Add(-unsentAfter), old)
+		for _, p := range old {
+			tx.Put(deliveries(p.About), p.Delivery)
+			mails.Add(tx, time.Now().Add(-unsentAfter), p)
+		}
 	})
 	storetest.Go(t, NewSender(cfg, nil, nil).Run)
-	storetest.Eventually(t, func() error {
-		if got, err := Deliveries(t.Context(), cfg.Store, "old"); err != nil || got[0].Attempts != 1 || !strings.Contains(got[0].Error, "--smtp") {
-			return fmt.Errorf("the old mail is %+v (%w)", got, err)
+	for _, p := range old {
+		storetest.Eventually(t, func() error {
+			got, err := Deliveries(t.Context(), cfg.Store, p.About)
+			if err != nil {
+				return err
+			}
+			if d := got[0]; d.Attempts != p.Delivery.Attempts || (d.State == stateFailed) != (p.About == "last") ||
+				!strings.Contains(d.Error, "--smtp") || !strings.Contains(d.Error, "backlog") || !strings.HasSuffix(d.Error, p.Delivery.Error) {
+				return fmt.Errorf("the %s mail is %+v", p.About, d)
+			}
+			return nil
+		})
+	}
+	queued, err := store.List[struct{ Payload parcel[Mail] }](t.Context(), cfg.Store, store.Range{Prefix: mails.Prefix()})
+	if err != nil || len(queued) != 3 {
+		t.Fatalf("the queue is %+v (%v)", queued, err)
+	}
+	for _, task := range queued {
+		if p := task.Payload; p.About == "new" && p.Waits != 0 || p.About == "tried" && (p.Waits != 1 || p.Delivery != tried) {
+			t.Errorf("the queue has %+v", p)
 		}
-		return nil
-	})
-	if got, err := Deliveries(t.Context(), cfg.Store, "new"); err != nil || got[0].Attempts != 0 {
-		t.Errorf("the new mail was not left to other nodes: %+v (%v)", got, err)
 	}
 }
