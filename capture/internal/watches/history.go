@@ -86,6 +86,13 @@ type kept struct {
 func memoryKey(watch string) string   { return "memory/" + watch }
 func runKey(watch, run string) string { return "run/" + watch + "/" + run }
 
+// adopt counts the last run in the history if it was abandoned, which left the memory alone.
+func (m *memory) adopt(last *RunSummary) {
+	if last.abandoned() {
+		m.Runs = append(m.Runs, kept{ID: last.ID, Bare: true})
+	}
+}
+
 // remember adds a run, and forgets others to keep within limit. Bare runs go first, so
 // that a page which is checked every few minutes does not lose its changes to them.
 func (m *memory) remember(tx *store.Tx, watch string, run Run, limit int) {

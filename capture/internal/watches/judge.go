@@ -18,7 +18,7 @@ import (
 
 const (
 	contextLines = 2
-	// diffTimeout limits one try at all of a run's diffs.
+	// diffTimeout limits one try at all of a run's diffs, for a storage that is slow but answers. [results.Try] sees to one that does not.
 	diffTimeout = 10 * time.Minute
 	// A run goes without a diff after so many tries, whose pauses come to 3 seconds and to 2 minutes.
 	refusedTries = 3
@@ -58,13 +58,14 @@ func (w *Watches) judge(ctx context.Context, ref jobs.Ref) (func(*store.Tx) erro
 	}
 	diffing, cancel := context.WithTimeout(ctx, diffTimeout)
 	defer cancel()
+	try := w.cfg.Results.Try()
 	differences, room := map[int]difference{}, maxExcerptBytes
 	for _, page := range pages {
 		b := m.Baselines[page.URL]
 		if outcome, _ := b.compare(page, r.Terms); outcome != outcomeChanged {
 			continue
 		}
-		d, err := w.differ(diffing, b.Text, page.Text, room)
+		d, err := differ(diffing, try, b.Text, page.Text, room)
 		if err != nil && (ctx.Err() != nil || r.Tries+1 < triesFor(err)) {
 			return nil, err
 		}
@@ -90,13 +91,13 @@ func triesFor(err error) int {
 }
 
 // differ returns the excerpt even if the diff could not be stored.
-func (w *Watches) differ(ctx context.Context, before, after *results.Ref, room int) (d difference, err error) {
+func differ(ctx context.Context, try *results.Try, before, after *results.Ref, room int) (d difference, err error) {
 	var texts [2]string
 	for i, ref := range []*results.Ref{before, after} {
 		if ref == nil {
 			continue
 		}
-		text, err := w.cfg.Results.Read(ctx, *ref)
+		text, err := try.Read(ctx, *ref)
 		if err != nil {
 			return d, fmt.Errorf("cannot read the %s text: %w", [...]string{"earlier", "new"}[i], err)
 		}
@@ -108,7 +109,7 @@ func (w *Watches) differ(ctx context.Context, before, after *results.Ref, room i
 	}
 	hunks := strings.TrimPrefix(diff, "--- before\n+++ after\n")
 	d = difference{excerpt: excerptOf(hunks, room), added: strings.Count(hunks, "\n+"), removed: strings.Count(hunks, "\n-")}
-	if d.stored, err = w.cfg.Results.Put(ctx, "text/plain; charset=utf-8", []byte(diff)); err != nil {
+	if d.stored, err = try.Put(ctx, "text/plain; charset=utf-8", []byte(diff)); err != nil {
 		return d, fmt.Errorf("cannot store it: %w", err)
 	}
 	return d, nil
@@ -163,6 +164,7 @@ func (w *Watches) conclude(tx *store.Tx, ref jobs.Ref, differences map[int]diffe
 	n.run.summarize()
 
 	m.Baselines = baselines
+	m.adopt(r.LastRun)
 	m.remember(tx, r.ID, n.run, r.History)
 	tx.Put(memoryKey(r.ID), m)
 	if r.Running, r.Terms, r.LastRun = nil, "", &n.run.RunSummary; n.run.Changed > 0 {

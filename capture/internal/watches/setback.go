@@ -31,9 +31,9 @@ func (w *Watches) setBack(tx *store.Tx, ref jobs.Ref, try int, cause error) (giv
 }
 
 // abandon fails the run in flight and leaves the baselines, so the next run finds any change. It reads neither the
-// job nor the watch's memory, which may be what is damaged. So the history cannot trim such runs, and each replaces the last.
+// job nor the watch's memory, which may be what is damaged. So each such run replaces the last, until one that is judged adopts it.
 func (w *Watches) abandon(tx *store.Tx, r *record) {
-	again := r.LastRun != nil && r.LastRun.Error != nil
+	again := r.LastRun.abandoned()
 	if again {
 		forget(tx, runKey(r.ID, r.LastRun.ID))
 	}
@@ -50,3 +50,6 @@ func (w *Watches) abandon(tx *store.Tx, r *record) {
 		tx.Afterwards(func() { w.cfg.Log.Error("cannot write a run's notifications", "watch", r.ID, "error", err) })
 	}
 }
+
+// abandoned is for a run that has ended, or nil.
+func (r *RunSummary) abandoned() bool { return r != nil && r.Error != nil }

@@ -1,9 +1,11 @@
 package watches
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -126,6 +128,50 @@ func TestAnOutageShowsOnThePendingRunAndDelaysItOnlySoLong(t *testing.T) {
 	}
 }
 
+func TestABucketThatNeverAnswersHoldsUpNoOtherWatch(t *testing.T) {
+	n, s3, first := changedInBucket(t)
+	ids := []string{first}
+	for range judgesAtOnce {
+		id := n.create(Definition{URL: "page", Paused: true}).ID
+		n.run(id, outcomeBaseline, 0)
+		ids = append(ids, id)
+	}
+	n.pages.Store("page", long+"Price: 14")
+	var asked atomic.Int32
+	s3.Set(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method == http.MethodGet {
+			asked.Add(1)
+		}
+		s3test.Hang(http.MethodGet)(w, r, next)
+	})
+	for _, id := range ids {
+		_, err := n.RunNow(t.Context(), tenant, id)
+		n.must(err)
+	}
+	storetest.Eventually(t, func() error {
+		if asked.Load() < judgesAtOnce {
+			return errors.New("a judge is free")
+		}
+		return nil
+	})
+	n.pages.Store("small", "Price: 10")
+	n.run(n.create(Definition{URL: "small", Paused: true}).ID, outcomeBaseline, 0)
+	n.setBackRun(first, "cannot reach the bucket")
+}
+
+func TestADiffThatTheBucketWillNotTakeSoonShowsWhy(t *testing.T) {
+	for words, fault := range map[string]s3test.Fault{
+		"throttling": s3test.Refuse(http.MethodPut, http.StatusServiceUnavailable, "SlowDown"), "cannot reach the bucket": s3test.Hang(http.MethodPut),
+	} {
+		t.Run(words, func(t *testing.T) {
+			n, s3, id := changedInBucket(t)
+			n.pages.Store("page", "Sold out") // only its diff is large enough for the bucket
+			s3.Set(fault)
+			n.setBackRun(id, words)
+		})
+	}
+}
+
 func TestARunThatCannotBeJudgedFailsAndTheNextFindsTheChange(t *testing.T) {
 	n, _, id := changedInBucket(t)
 	sound, err := n.cfg.Store.Bytes(t.Context(), memoryKey(id))
@@ -141,4 +187,9 @@ func TestARunThatCannotBeJudgedFailsAndTheNextFindsTheChange(t *testing.T) {
 	storetest.WaitCount(t, n.cfg.Store, runKey(id, ""), 2) // the baseline, and the last failure
 	storetest.Write(t, n.cfg.Store, func(tx *store.Tx) { tx.PutBytes(memoryKey(id), sound) })
 	n.run(id, outcomeChanged, 2) // and the failures were told once
+
+	storetest.WaitCount(t, n.cfg.Store, runKey(id, ""), 3)
+	n.edit(id, func(d *Definition) { d.History = 1 })
+	n.run(id, outcomeUnchanged, 2)
+	storetest.WaitCount(t, n.cfg.Store, runKey(id, ""), 1) // the failure counts as history
 }
