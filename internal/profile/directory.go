@@ -19,6 +19,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/browserpool/browserpool/internal/rediserr"
 	"github.com/browserpool/browserpool/internal/whole"
 )
 
@@ -101,16 +102,23 @@ func OpenDirectory(client redis.UniversalClient, prefix string, store *Store) (*
 }
 
 // directoryScript reads one field, after replacing it if it is asked to and the field is as expected.
-// ARGV is the version and the field, then perhaps the value expected, the new one and a new stamp.
+// ARGV is the version and the field, then perhaps the value expected, the new one, a new stamp, and 1 if the profile is new.
+//
+// Over maxmemory, Redis refuses a script only if its first write could take memory. So every write but a new profile's follows a removal.
 var directoryScript = redis.NewScript(`
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
-if redis.call('HSETNX', KEYS[1], 'version', ARGV[1]) == 1 then
-  redis.call('HSET', KEYS[1], 'born', now, 'stamp', now)
+local version, born = unpack(redis.call('HMGET', KEYS[1], 'version', 'born'))
+born = tonumber(born)
+if not string.match(version or '', '^[1-9]%d*$') or (version == ARGV[1] and not (born and born <= now)) then
+  version, born = ARGV[1], now
+  redis.call('HDEL', KEYS[1], '')
+  redis.call('HSET', KEYS[1], 'version', version, 'born', born, 'stamp', now)
 end
-local version, born, value = unpack(redis.call('HMGET', KEYS[1], 'version', 'born', ARGV[2]))
-value = value or ''
-if version == ARGV[1] and value == ARGV[3] then
+if version ~= ARGV[1] then return { version } end
+local value = redis.call('HGET', KEYS[1], ARGV[2]) or ''
+if value == ARGV[3] then
+  if ARGV[6] ~= '1' then redis.call('HDEL', KEYS[1], '') end
   value = ARGV[4]
   if value == '' then redis.call('HDEL', KEYS[1], ARGV[2]) else redis.call('HSET', KEYS[1], ARGV[2], value) end
   redis.call('HSET', KEYS[1], 'stamp', ARGV[5])
@@ -121,7 +129,7 @@ return { version, string.format('%.0f', now - born), value }
 func (d *Directory) call(ctx context.Context, field string, swap ...any) (value string, age time.Duration, err error) {
 	reply, err := directoryScript.Run(ctx, d.client, []string{d.key}, append([]any{directoryVersion, field}, swap...)...).StringSlice()
 	if err != nil {
-		return "", 0, fmt.Errorf("read %s in Redis: %w", d.key, err)
+		return "", 0, rediserr.ExplainAt(d.key, err)
 	}
 	if reply[0] != strconv.Itoa(directoryVersion) {
 		return "", 0, fmt.Errorf("%s in Redis has format %s, and this release uses %d; %w", d.key, reply[0], directoryVersion, ErrFormat)
@@ -131,12 +139,12 @@ func (d *Directory) call(ctx context.Context, field string, swap ...any) (value 
 }
 
 // swap replaces an entry that is still as it was read. The zero Entry removes it.
-func (d *Directory) swap(ctx context.Context, key Key, read string, e Entry) (swapped bool, err error) {
+func (d *Directory) swap(ctx context.Context, key Key, read string, e Entry, isNew bool) (swapped bool, err error) {
 	var text []byte
 	if e != (Entry{}) {
 		text, _ = json.Marshal(e) // it holds only text and a number
 	}
-	now, _, err := d.call(ctx, string(key), read, text, rand.Text())
+	now, _, err := d.call(ctx, string(key), read, text, rand.Text(), isNew)
 	return err == nil && now == string(text), err
 }
 
@@ -175,7 +183,7 @@ func (d *Directory) find(ctx context.Context, key Key) (e Entry, inRedis string,
 }
 
 // Claim makes node the one that runs a profile, which is new or in its store. It fails
-// with ErrElsewhere if another store has it, or another node that isLive.
+// with ErrElsewhere if another store has it, or another node that isLive. A full Redis refuses only a new one.
 func (d *Directory) Claim(ctx context.Context, key Key, node string, isLive func(node string) bool) error {
 	return d.change(ctx, key, func(e Entry) (Entry, error) {
 		if e.Home != "" && (e.Home != d.store.Home || e.Node != "" && e.Node != node && isLive(e.Node)) {
@@ -202,7 +210,7 @@ func (d *Directory) change(ctx context.Context, key Key, change func(Entry) (Ent
 			return err
 		}
 		e.At = max(time.Now().UnixMicro(), old.At+1)
-		if swapped, err := d.swap(ctx, key, inRedis, e); swapped || err != nil {
+		if swapped, err := d.swap(ctx, key, inRedis, e, old.Home == "" && e.Home != ""); swapped || err != nil {
 			return err
 		}
 	}
@@ -228,7 +236,7 @@ func (d *Directory) fields(ctx context.Context) (map[Key]string, error) {
 			fields[Key(field)] = text
 		}
 	}
-	return fields, err
+	return fields, rediserr.ExplainAt(d.key, err)
 }
 
 // Sync brings Redis, this node's copy and its store into agreement. Only one goroutine may call it.
@@ -256,7 +264,7 @@ func (d *Directory) Sync(ctx context.Context) error {
 		}
 		if e != decodeEntry(fields[key]) {
 			// If another node got there first, the stamp has changed, and the next sync sees it.
-			if _, err := d.swap(ctx, key, fields[key], e); err != nil {
+			if _, err := d.swap(ctx, key, fields[key], e, false); err != nil {
 				return err
 			}
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/caddyserver/certmagic"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/browserpool/browserpool/internal/rediserr"
 	"github.com/browserpool/browserpool/internal/wait"
 )
 
@@ -24,10 +25,16 @@ const (
 	unlockTimeout = 2 * time.Second
 )
 
+// Over maxmemory, Redis refuses a script only if its first write could take memory. The domains bound
+// what is stored, and a certificate must be renewed whatever has filled Redis, so each begins with a removal.
 var (
+	storeFile = redis.NewScript(`
+redis.call('HDEL', KEYS[1], '')
+return redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])`)
 	// takeLock takes a free lock or extends the caller's own, so a repeat after a lost reply is harmless.
 	takeLock = redis.NewScript(`
 if (redis.call('GET', KEYS[1]) or ARGV[1]) ~= ARGV[1] then return 0 end
+redis.call('DEL', KEYS[1])
 redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
 return 1`)
 	dropLock = redis.NewScript(`
@@ -57,7 +64,7 @@ func newRedisStorage(client redis.UniversalClient, prefix string, log *slog.Logg
 }
 
 func (s *redisStorage) Store(ctx context.Context, key string, value []byte) error {
-	return s.client.HSet(ctx, s.hash, key, value).Err()
+	return rediserr.ExplainAt(s.hash, storeFile.Run(ctx, s.client, []string{s.hash}, key, value).Err())
 }
 
 func (s *redisStorage) Load(ctx context.Context, key string) ([]byte, error) {
@@ -65,7 +72,7 @@ func (s *redisStorage) Load(ctx context.Context, key string) ([]byte, error) {
 	if errors.Is(err, redis.Nil) {
 		return nil, fs.ErrNotExist
 	}
-	return value, err
+	return value, rediserr.ExplainAt(s.hash, err)
 }
 
 func (s *redisStorage) Delete(ctx context.Context, key string) error {
@@ -73,7 +80,7 @@ func (s *redisStorage) Delete(ctx context.Context, key string) error {
 	if err != nil || len(files) == 0 {
 		return err
 	}
-	return s.client.HDel(ctx, s.hash, files...).Err()
+	return rediserr.ExplainAt(s.hash, s.client.HDel(ctx, s.hash, files...).Err())
 }
 
 func (s *redisStorage) Exists(ctx context.Context, key string) bool {
@@ -114,6 +121,7 @@ func (s *redisStorage) Stat(ctx context.Context, key string) (certmagic.KeyInfo,
 // filesAt returns the file named key, or those in the folder named key. There are a few for each domain.
 func (s *redisStorage) filesAt(ctx context.Context, key string) ([]string, error) {
 	files, err := s.client.HKeys(ctx, s.hash).Result()
+	err = rediserr.ExplainAt(s.hash, err)
 	return slices.DeleteFunc(files, func(file string) bool { return key != "" && !strings.HasPrefix(file+"/", key+"/") }), err
 }
 
@@ -144,7 +152,9 @@ func (s *redisStorage) Lock(ctx context.Context, name string) error {
 }
 
 func (s *redisStorage) take(ctx context.Context, name, owner string) (bool, error) {
-	return takeLock.Run(ctx, s.client, s.lockKey(name), owner, s.lease.Milliseconds()).Bool()
+	key := s.lockKey(name)
+	taken, err := takeLock.Run(ctx, s.client, key, owner, s.lease.Milliseconds()).Bool()
+	return taken, rediserr.ExplainAt(key[0], err)
 }
 
 func (s *redisStorage) extend(ctx context.Context, name, owner string) {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -89,5 +90,28 @@ func TestLockOutlastsItsLeaseOnlyWhileItsHolderLives(t *testing.T) {
 func TestEmptyDirectoryIsNotTakenForLetsEncrypt(t *testing.T) {
 	if _, err := NewACME(ACMEConfig{Domains: []string{"localhost"}, DataDir: t.TempDir()}, slog.New(slog.DiscardHandler)); err == nil {
 		t.Error("an empty URL was accepted")
+	}
+}
+
+func TestCertificatesAreRenewedOverMaxmemory(t *testing.T) {
+	s, ctx := startStorage(t), t.Context()
+	check(t, s.client.ConfigSet(ctx, "maxmemory", "1").Err())
+	check(t, s.Lock(ctx, "order"))
+	check(t, s.Store(ctx, "a/b", []byte("renewed")))
+	if value, err := s.Load(ctx, "a/b"); string(value) != "renewed" {
+		t.Errorf("got %q (%v)", value, err)
+	}
+	check(t, s.Delete(ctx, "a"))
+	check(t, s.Unlock(ctx, "order"))
+}
+
+func TestAnOverwrittenKeyIsNamed(t *testing.T) {
+	s, ctx := startStorage(t), t.Context()
+	check(t, s.client.Set(ctx, s.hash, "x", 0).Err())
+	_, loading := s.Load(ctx, "a")
+	for _, err := range []error{loading, s.Store(ctx, "a", nil), s.Delete(ctx, "a")} {
+		if !strings.Contains(fmt.Sprint(err), "remove "+s.hash) {
+			t.Errorf("got %v", err)
+		}
 	}
 }

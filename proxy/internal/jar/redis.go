@@ -62,7 +62,7 @@ func (s *redisStore) load(ctx context.Context, id ID, known string) (record, err
 		err = errOddReply
 	}
 	if err != nil {
-		return record{}, rediserr.Explain(err)
+		return record{}, rediserr.ExplainAt(s.channel+id.Tenant, err)
 	}
 	return record{parts[0], parts[1], []byte(parts[2])}, nil
 }
@@ -75,7 +75,7 @@ func (s *redisStore) swap(ctx context.Context, id ID, old string, document []byt
 	case redis.IsOOMError(err):
 		return record{}, fmt.Errorf("%w: %s", ErrFull, rediserr.Full)
 	case err != nil:
-		return record{}, rediserr.Explain(err)
+		return record{}, rediserr.ExplainAt(s.channel+id.Tenant, err)
 	case len(parts) == 0:
 		return record{}, rediserr.Explain(errOddReply)
 	case parts[0] == "outdated":
@@ -93,7 +93,7 @@ func (s *redisStore) swap(ctx context.Context, id ID, old string, document []byt
 func (s *redisStore) names(ctx context.Context, tenant string) (names []string, err error) {
 	fields, err := s.client.HKeys(ctx, s.channel+tenant).Result()
 	if err != nil {
-		return nil, rediserr.Explain(err)
+		return nil, rediserr.ExplainAt(s.channel+tenant, err)
 	}
 	for _, field := range fields {
 		if name, ok := strings.CutPrefix(field, "jar:"); ok {

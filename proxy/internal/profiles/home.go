@@ -8,9 +8,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/profile"
+	"github.com/browserpool/browserpool/internal/rediserr"
 	"github.com/browserpool/browserpool/internal/wait"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/proxy/internal/fleet"
@@ -39,7 +42,7 @@ func (p *profiles) find(ctx context.Context, key profile.Key) (home fleet.Peer, 
 	}
 	for ; ctx.Err() == nil; _ = wait.Sleep(ctx, findPause) {
 		entry, err := p.directory.Find(ctx, key)
-		if errors.Is(err, profile.ErrFormat) {
+		if errors.Is(err, profile.ErrFormat) || rediserr.IsWrongType(err) {
 			return fleet.Peer{}, false, fault.ProfileUnavailable.Errorf("node %s cannot use profiles (%v)", p.Name, err)
 		}
 		if err != nil {
@@ -110,7 +113,10 @@ func (p *profiles) claim(ctx context.Context, tenant string, key profile.Key) (p
 		all, err := p.Limiter.Status(ctx)
 		return err != nil || slices.ContainsFunc(all.Nodes, fleet.Named(name))
 	}
-	if err := p.directory.Claim(ctx, key, p.Name, isLive); err != nil {
+	switch err := p.directory.Claim(ctx, key, p.Name, isLive); {
+	case redis.IsOOMError(err):
+		return "", fault.StorageFull.Errorf("cannot make the profile %q: %s", key.Name(), rediserr.Full)
+	case err != nil:
 		p.Log.Debug("cannot claim a profile", "profile", key.Name(), "error", err)
 		return "", errNotNow
 	}
