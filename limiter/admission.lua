@@ -358,6 +358,10 @@ local function crowdedOut(t)
   if call('ZCARD', SESSION_QUEUE.members) > limits.queue then return 'queueFull', limits.queue end
 end
 
+local function shunTime(node)
+  return math.floor(node.lease / 10)
+end
+
 local actions = {}
 
 function actions.drop(asked)
@@ -378,7 +382,7 @@ function actions.wait(t, change)
     -- The relay to this host failed. Others' waiters keep away from it until it renews, a little later.
     local host = nodes[change.replaces.host]
     if host and host ~= me then
-      host.shunned, changed[host.name] = now + math.floor(host.lease / 10), true
+      host.shunned, changed[host.name] = now + shunTime(host), true
     end
   end
   local holder = holderOf(t.nameKey)
@@ -516,6 +520,7 @@ if meta.err then
 end
 local version, epoch, born, renewed, graceEnd, seal, audited, repaired = unpack(meta)
 born, renewed, graceEnd = tonumber(born), tonumber(renewed), tonumber(graceEnd)
+version = version and string.match(version, '^[1-9]%d*$') -- Anything else is damage.
 if version and version ~= request.version then
   return { cjson.encode({ refusal = 'version', version = version }) }
 end
@@ -556,6 +561,17 @@ local function readState()
   end
 end
 
+-- Redis's clock can step back, and leave times far ahead. None may be later than it would be if it were set now.
+local function clampTimes()
+  local longest = request.node.lease
+  for name, node in pairs(nodes) do
+    longest = math.max(longest, node.lease)
+    if node.renewed > now then node.renewed, changed[name] = now, true end
+    if node.shunned > now + shunTime(node) then node.shunned, changed[name] = now, true end
+  end
+  graceEnd = graceEnd <= now + longest and graceEnd or now + longest
+end
+
 local function noteRenewal()
   call('HSET', META, 'renewed', now, 'grace', graceEnd, 'seal', allSeal(nodes) and sealOf(now) or '')
 end
@@ -575,6 +591,7 @@ local function exchange()
     if request.epoch ~= epoch then graceEnd = math.max(graceEnd, born + lease) end
     if wentBack or now - renewed > lease / 2 then graceEnd = math.max(graceEnd, now + lease) end
   end
+  clampTimes()
   grace = now < graceEnd
   if not grace and repaired then call('HDEL', META, 'damage') end
 

@@ -334,3 +334,55 @@ func TestAdmissionGoesOnOverMaxmemoryAndSaysSo(t *testing.T) {
 		t.Errorf("the anomalies are %s", found)
 	}
 }
+
+func TestNodeThatJoinsAFullRedisSharesTheSecret(t *testing.T) {
+	t.Parallel()
+	client := connect(t, testenv.StartRedis(t))
+	client.ConfigSet(t.Context(), "maxmemory", "1")
+	if a, b := startNode(t, client, Config{Capacity: 1}), startNode(t, client, Config{Capacity: 1}); a.Secret() != b.Secret() {
+		t.Error("their secrets differ")
+	}
+}
+
+func TestFleetOutlastsAnyValueInMeta(t *testing.T) {
+	t.Parallel()
+	client := connect(t, testenv.StartRedis(t))
+	cases := []string{"version=x", "version=", "version=1.5", "grace=9999999999999", "grace=inf", "grace=nan", "grace=x", "born=9999999999999 epoch=7"}
+	together(t, cases, func(t *testing.T, fields string) {
+		f := startBusyFleet(t, client, startNode)
+		f.fill()
+		client.HSet(t.Context(), f.tag+"meta", strings.Split(strings.ReplaceAll(fields, " ", "="), "="))
+		for _, n := range []*node{f.a, f.b, f.a} {
+			eventually(t, "admission resumes", func() bool {
+				s, err := n.Status(t.Context())
+				return err == nil && !s.Recovering
+			})
+		}
+		f.expectWhole()
+	})
+}
+
+// Times that lie ahead are what Redis's clock leaves when it steps back.
+func TestTimesFromTheFutureHoldNobodyUp(t *testing.T) {
+	t.Parallel()
+	const postdate = `
+		local node = cjson.decode(redis.call('HGET', KEYS[1], 'b'))
+		node[ARGV[1]] = 9999999999999
+		return redis.call('HSET', KEYS[1], 'b', cjson.encode(node))`
+	for _, field := range []string{"renewed", "shunned"} {
+		t.Run(field, func(t *testing.T) {
+			t.Parallel()
+			server, a, b := pair(t, Config{Capacity: 1, MaxSessions: 1, Lease: shortLease})
+			next := Ticket{Node: "b"}
+			if field == "renewed" {
+				b.session(Ticket{}, 1)
+				b.cutOff()
+				next = Ticket{}
+			}
+			if err := connect(t, server).Eval(t.Context(), postdate, []string{"{browserpool}:nodes"}, field).Err(); err != nil {
+				t.Fatal(err)
+			}
+			a.ask(next).granted()
+		})
+	}
+}
