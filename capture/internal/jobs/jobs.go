@@ -180,21 +180,35 @@ func (j *Jobs) List(ctx context.Context, tenant, after string, limit int) ([]Sum
 	return summaries, err
 }
 
-// Pages returns some of a job's pages, in order.
-func (j *Jobs) Pages(ctx context.Context, job Job, offset, limit int) ([]Page, error) {
+// Pages returns some of a job's pages, in order. One whose record is lost has failed. A job that has just been deleted has none.
+func (j *Jobs) Pages(ctx context.Context, job Job, offset, limit int) (pages []Page, err error) {
 	if limit == 0 || offset >= job.Progress.Total {
 		return nil, nil
 	}
-	r := store.Range{Prefix: job.Ref.pagePrefix(), Limit: limit}
-	if offset > 0 {
-		r.After = job.Ref.pageKey(offset - 1)
+	keys := make([]string, min(limit, job.Progress.Total-offset))
+	for i := range keys {
+		keys[i] = job.Ref.pageKey(offset + i)
 	}
-	pages, err := store.List[Page](ctx, j.cfg.Store, r)
-	for i, page := range pages {
-		if job.State == Cancelled && (page.State == Queued || page.State == Running) {
-			pages[i].State = Cancelled
+	err = j.cfg.Store.Update(ctx, func(tx *store.Tx) error {
+		tx.Fetch(keys...)
+		pages = make([]Page, len(keys))
+		for i, key := range keys {
+			page := &pages[i]
+			switch {
+			case tx.Get(key, page):
+				if job.State == Cancelled && (page.State == Queued || page.State == Running) {
+					page.State = Cancelled
+				}
+			case tx.Get(job.Ref.key(), nil):
+				page.State, page.Error = Failed, fault.Internal.Errorf("the server has lost this page's record; submit the page again")
+			default:
+				pages = nil
+				return nil
+			}
+			page.Index = offset + i
 		}
-	}
+		return nil
+	})
 	return pages, err
 }
 
@@ -234,37 +248,32 @@ func (j *Jobs) end(tx *store.Tx, job *Job, state string) error {
 // Delete removes a job and its results, and stops it if it is running.
 func (j *Jobs) Delete(ctx context.Context, ref Ref) error {
 	return j.cfg.Store.Update(ctx, func(tx *store.Tx) error {
-		if !j.Remove(tx, ref) {
+		if !tx.Get(ref.key(), nil) {
 			return missing(ref)
 		}
+		j.Remove(tx, ref)
 		return nil
 	})
 }
 
-// Remove is Delete as part of a larger transaction. It reports whether there was such a job.
-func (j *Jobs) Remove(tx *store.Tx, ref Ref) bool {
-	pages := j.Take(tx, ref)
-	if pages == nil {
-		return false
-	}
+// Remove is Delete as part of a larger transaction. Like [Jobs.Take], it trusts ref.
+func (j *Jobs) Remove(tx *store.Tx, ref Ref) {
 	var refs []*results.Ref
-	for _, page := range pages {
+	for _, page := range j.Take(tx, ref) {
 		refs = append(refs, page.Result, page.Text)
 	}
 	results.Drop(tx, refs...)
 	notify.Forget(tx, ref.ID)
-	return true
 }
 
 // Expire has a job removed soon. It reads nothing.
 func (j *Jobs) Expire(tx *store.Tx, ref Ref) { expiries.Add(tx, time.Now(), ref) }
 
-// Take removes a job and returns its pages, whose results are then the caller's to drop. It returns nil if there is no such job.
+// Take removes whatever is left of a job and returns its pages, whose results are then the caller's to drop.
+// Most parts go by the id alone, so the caller must know that the job is ref's tenant's.
 func (j *Jobs) Take(tx *store.Tx, ref Ref) (pages []Page) {
-	var job Job
-	if !tx.Get(ref.key(), &job) {
-		return nil
-	}
+	job := Job{Ref: ref}
+	tx.Get(ref.key(), &job)
 	for _, key := range tx.Keys(store.Range{Prefix: ref.pagePrefix()}) {
 		var page Page
 		tx.Get(key, &page)

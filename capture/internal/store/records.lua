@@ -11,7 +11,16 @@ if operation == 'commit' and redis.call('EXISTS', receipt) == 1 then
   return 'done'
 end
 
-local found = redis.call('HGET', meta, 'format')
+local count = redis.call('HLEN', records)
+
+-- These can be made anew, so only records is ever refused for its type.
+for key, kind in pairs({ [meta] = 'hash', [order] = 'zset' }) do
+  local actual = redis.call('TYPE', key).ok
+  if actual ~= kind and actual ~= 'none' then redis.call('UNLINK', key) end
+end
+
+-- Every release's format begins with a number. Anything else is as good as lost.
+local found = string.match(redis.call('HGET', meta, 'format') or '', '^[1-9].*')
 if found and found ~= format then
   return redis.error_reply('FORMAT ' .. found)
 end
@@ -30,14 +39,32 @@ local function allowWritesWhenFull()
   redis.call('DEL', receipt)
 end
 
--- Mending makes order and bytes anew from records, a step at each call, so that Redis is never held for long.
--- In meta: cursor while it goes through records, then after while it goes through order; and lost.
-local step = 1000
+-- Mending makes order, format and bytes anew from records, a step at each call, so that Redis is never held for long.
+-- In meta: cursor while it goes through records, then after while it goes through order; lost, and the first names of those.
+local step, maxNames, maxNameLength = 1000, 20, 200
+
+-- Has the format name the key that a value is under. The spellings are those of format.go and package seal.
+local function noteSeal(value)
+  local id = string.match(value, '^%zsealed1(%x%x%x%x%x%x%x%x)') or 'none'
+  local listed = found == '1' and '2 none' or string.gsub(found or '2', ' settling .*', '')
+  if not string.find(listed .. ' ', ' ' .. id .. ' ', 1, true) then
+    found = listed .. ' ' .. id
+    if found == '2 none' then found = '1' end
+    redis.call('HSET', meta, 'format', found)
+  end
+end
+
+local function noteLost(key)
+  if redis.call('HINCRBY', meta, 'lost', 1) <= maxNames then
+    redis.call('HSET', meta, 'names', (redis.call('HGET', meta, 'names') or '') .. ' ' .. string.sub(key, 1, maxNameLength))
+  end
+end
 
 local function orderSome(cursor)
   local page = redis.call('HSCAN', records, cursor, 'COUNT', step)
   for i = 1, #page[2], 2 do
     redis.call('ZADD', order, 0, page[2][i])
+    noteSeal(page[2][i + 1])
   end
   redis.call('HSET', meta, 'cursor', page[1])
   if page[1] == '0' then redis.call('HSET', meta, 'after', '-', 'bytes', 0) end
@@ -52,31 +79,30 @@ local function weighSome(after)
     if bytes == 0 then
       redis.call('HDEL', records, key)
       redis.call('ZREM', order, key)
-      redis.call('HINCRBY', meta, 'lost', 1)
+      noteLost(key)
     end
   end
   if #keys == step then redis.call('HSET', meta, 'after', '(' .. keys[step]) end
   return #keys < step
 end
 
--- Its last reply has the number of records that are gone for good.
+-- Its last reply has the number of records that are gone for good, and the first of their names.
 local function mend(cursor, after)
   allowWritesWhenFull()
-  redis.call('HSET', meta, 'format', format)
   if not after then
     orderSome(cursor or '0')
   elseif weighSome(after) then
-    local lost = redis.call('HGET', meta, 'lost') or '0'
-    redis.call('HDEL', meta, 'cursor', 'after', 'lost')
+    local lost, names = unpack(redis.call('HMGET', meta, 'lost', 'names'))
+    redis.call('HDEL', meta, 'cursor', 'after', 'lost', 'names')
     redis.call('HSET', meta, 'commit', receipt)
-    return redis.error_reply('MENDED ' .. lost)
+    return redis.error_reply('MENDED ' .. (lost or '0') .. (names or ''))
   end
   return redis.error_reply('MENDING now')
 end
 
 local bytes, cursor, after = unpack(redis.call('HMGET', meta, 'bytes', 'cursor', 'after'))
-local count, ordered = redis.call('HLEN', records), redis.call('ZCARD', order)
-bytes = tonumber(bytes) or 0
+local ordered = redis.call('ZCARD', order)
+bytes = tonumber(string.match(bytes or '0', '^%d+$')) or -1
 if cursor or after or count ~= ordered or bytes < count * overhead or (count > 0 and not found) then
   return mend(cursor, after)
 elseif count == 0 and bytes > 0 then

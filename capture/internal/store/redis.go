@@ -57,21 +57,22 @@ func (s *shared) run(ctx context.Context, format string, args ...any) *redis.Cmd
 			cmd.SetErr(otherFormat(rest))
 			return cmd
 		default:
-			cmd.SetErr(rediserr.Explain(cmd.Err()))
+			cmd.SetErr(rediserr.ExplainAt(s.tag+"records", cmd.Err()))
 			return cmd
 		}
 	}
 }
 
-// noteMended takes the number of records that are gone, or "all".
-func (s *shared) noteMended(lost string) {
+// noteMended takes the number of records that are gone, or "all", and then the names of the first few.
+func (s *shared) noteMended(report string) {
+	lost, names, _ := strings.Cut(report, " ")
 	if lost == "0" {
 		s.log.Warn("Redis lost an index of jobs and watches, which has been made anew", "cure", "check that nothing deletes or evicts the fleet's keys")
 		return
 	}
 	s.losses.Add(1)
-	s.log.Error("Redis lost records of jobs and watches", "records", lost,
-		"cure", "restore them from a backup, or create them again; check that Redis keeps its data and that nothing deletes or evicts the fleet's keys")
+	s.log.Error("Redis lost records of jobs and watches", "records", lost, "first", names,
+		"cure", "restore a backup, or resume a watch that lost its due/ record, and delete and create again any other job or watch that stalls; check that Redis keeps its data and that nothing deletes or evicts the fleet's keys")
 }
 
 func (s *shared) get(ctx context.Context, format string, keys []string) ([][]byte, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/capture/internal/store/storetest"
+	"github.com/browserpool/browserpool/internal/seal"
 	"github.com/browserpool/browserpool/internal/testenv"
 )
 
@@ -30,8 +32,12 @@ func TestWhatRedisLosesIsMadeAnewOrSaidToBeLost(t *testing.T) {
 		"order":          {[]any{"del", order}, all, "made anew"},
 		"part of order":  {[]any{"zrem", order, "r/0007"}, all, "made anew"},
 		"meta and order": {[]any{"del", meta, order}, all, "made anew"},
-		"records":        {[]any{"del", records}, 0, "records=2500"},
-		"one record":     {[]any{"hdel", records, "r/0007"}, all - 1, "records=1 "},
+		"meta as text":   {[]any{"set", meta, "x"}, all, "made anew"},
+		"order as text":  {[]any{"set", order, "x"}, all, "made anew"},
+		"odd format":     {[]any{"hset", meta, "format", "x"}, all, "made anew"},
+		"odd bytes":      {[]any{"hset", meta, "bytes", "1e9"}, all, "made anew"},
+		"records":        {[]any{"del", records}, 0, `records=2500 first="r/0000 r/0001 `},
+		"one record":     {[]any{"hdel", records, "r/0007"}, all - 1, "records=1 first=r/0007 "},
 		"all but meta":   {[]any{"del", records, order}, 0, "records=all"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -54,7 +60,7 @@ func TestWhatRedisLosesIsMadeAnewOrSaidToBeLost(t *testing.T) {
 			if after, _ := client.HGet(t.Context(), meta, "bytes").Int(); after != before/all*test.left {
 				t.Errorf("%d bytes are counted, of %d before", after, before)
 			}
-			if said := log.String(); strings.Count(said, "\n") != 1 || !strings.Contains(said, test.said) {
+			if said := log.String(); strings.Count(said, "\n") != 1 || strings.Count(said, "r/") > 20 || !strings.Contains(said, test.said) {
 				t.Errorf("the log has %q, want %q", said, test.said)
 			}
 			const losses = "browserpool_job_store_losses_total"
@@ -80,4 +86,49 @@ func TestOverMaxmemoryOnlyWhatIsNewIsRefused(t *testing.T) {
 	}
 	storetest.Write(t, s, func(tx *store.Tx) { tx.Delete("a"); tx.Delete("c") })
 	storetest.WaitCount(t, s, "", 0)
+}
+
+func TestALostFormatIsReadFromTheSeals(t *testing.T) {
+	t.Parallel()
+	client := storetest.Client(t, testenv.StartRedis(t).Addr)
+	const meta = "{test}:jobs:meta"
+	open := func(keys ...string) *store.Store {
+		return store.InRedis(client, "test", 0, seal.New(keys), storetest.Log)
+	}
+	for _, harm := range [][]any{
+		{"del", meta}, {"hdel", meta, "format"}, {"set", meta, "x"}, {"hset", meta, "format", ""},
+		{"hset", meta, "format", 1, "bytes", 1}, // as a release without encryption leaves it, if it is first to write
+	} {
+		for _, writers := range [][]string{{oldKey}, {seal.None, oldKey}, {oldKey, newKey}} {
+			t.Run(fmt.Sprint(harm, writers), func(t *testing.T) {
+				client.FlushAll(t.Context())
+				// The last key has one record, among more than one step of mending takes.
+				for i, key := range writers {
+					storetest.Write(t, open(key, oldKey), func(tx *store.Tx) {
+						for n := range max(1, 1500*(len(writers)-1-i)) {
+							tx.Put(fmt.Sprint("secret/", i, "/", n), secret)
+						}
+					})
+				}
+				for _, lacking := range slices.DeleteFunc(slices.Clone(writers), func(key string) bool { return key == seal.None }) {
+					if err := client.Do(t.Context(), harm...).Err(); err != nil {
+						t.Fatal(err)
+					}
+					others := slices.DeleteFunc(slices.Clone(writers), func(key string) bool { return key == lacking })
+					expectUnavailable(t, open(others...), seal.New([]string{lacking}).Current())
+					expectSecrets(t, open(writers...), 1+1500*(len(writers)-1))
+				}
+			})
+		}
+	}
+}
+
+func TestANodeWithAKeyMendsRecordsInTheClearAsFormatOne(t *testing.T) {
+	client := storetest.Client(t, testenv.StartRedis(t).Addr)
+	writeSecrets(t, store.InRedis(client, "test", 0, nil, storetest.Log), "secret/")
+	client.Del(t.Context(), "{test}:jobs:meta")
+	expectSecrets(t, store.InRedis(client, "test", 0, seal.New([]string{newKey}), storetest.Log), 100)
+	if format := client.HGet(t.Context(), "{test}:jobs:meta", "format").Val(); format != "1" {
+		t.Errorf("the format is %q", format)
+	}
 }
