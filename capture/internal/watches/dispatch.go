@@ -43,7 +43,6 @@ func (w *Watches) tick(ctx context.Context, now time.Time) (next time.Time, err 
 	err = w.cfg.Store.Update(ctx, func(tx *store.Tx) error {
 		var keys []string
 		keys, next = due(tx, now)
-		tx.Fetch(keys...)
 		pages := 0
 		for _, key := range keys {
 			var r record
@@ -91,10 +90,16 @@ func due(tx *store.Tx, now time.Time) (keys []string, next time.Time) {
 	if next.IsZero() {
 		return nil, next
 	}
-	for _, place := range tx.Keys(store.Range{Prefix: duePrefix, Before: duePrefix + store.Stamp(now) + store.Last, Limit: watchesPerTick}) {
-		var key string
-		tx.Get(place, &key)
-		keys = append(keys, key)
+	places := tx.Keys(store.Range{Prefix: duePrefix, Before: duePrefix + store.Stamp(now) + store.Last, Limit: watchesPerTick})
+	keys = make([]string, len(places))
+	for i, place := range places {
+		tx.Get(place, &keys[i])
+	}
+	tx.Fetch(keys...)
+	for i, place := range places {
+		if !tx.Get(keys[i], nil) { // the store has lost the watch, whose place would hold up the others
+			tx.Delete(place)
+		}
 	}
 	return keys, now
 }

@@ -29,6 +29,20 @@ func (n *node) tickUntilIdle(now time.Time, after func()) {
 	}
 }
 
+func TestAWatchThatIsLostLeavesNothingDue(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, fleet storetest.Fleet) {
+		n := newNode(t, fleet())
+		lost := n.create(Definition{URL: "page"})
+		storetest.Write(t, n.cfg.Store, func(tx *store.Tx) { tx.Delete(watchKey(tenant, lost.ID)) })
+		if _, err := n.tick(t.Context(), time.Now().Add(time.Hour)); err != nil {
+			t.Fatal(err)
+		}
+		if left, err := n.cfg.Store.Count(t.Context(), duePrefix); left != 0 || err != nil {
+			t.Errorf("%d are still due (%v)", left, err)
+		}
+	})
+}
+
 func TestAnOutageCausesOneRunAndARunInFlightIsSkipped(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, fleet storetest.Fleet) {
 		n := newNode(t, fleet())
