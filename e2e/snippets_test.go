@@ -49,7 +49,7 @@ var unrunnable = map[string]string{
 var snippetOutput = map[string]string{
 	"README.md":        `(?s)# Example Domain.*"success": ?true.*"queued".*capacity +20 +--capacity`,
 	"docs/browsers.md": `upstream +http://chrome-1:9222 http://chrome-2:9222`,
-	"docs/cookies.md":  `shop +1 `,
+	"docs/cookies.md":  `shop +2 `,
 	"docs/egress.md":   `egress-deny +\*\.ads\.example`,
 	"docs/fleet.md":    `(?s)capacity +20 .*capacity +0 `,
 	"docs/handoff.md":  `(?s)"state": ?"open".*"note": ?"Please log in"`,
@@ -60,6 +60,8 @@ var snippetOutput = map[string]string{
 	"docs/storage.md":  `results-bucket +https://`,
 	"docs/tls.md":      `(?s)domain +pool\.example\.com.*OK`,
 	"docs/watches.md":  `(?s)"schedule": ?"daily".*mail-from +Watches`,
+
+	"docs/encryption.md": `encryption-key +\(hidden\) +BROWSERPOOL_ENCRYPTION_KEY`,
 
 	tutorial: `(?s)ok +chrome.*capacity +1 +--capacity.*\nAn example\n.*# Example Domain.*"text": ?"Example Domain.*` +
 		`\ndemo [^\n]* kept .* waiting .*\nAn example\n`,
@@ -135,6 +137,7 @@ func runSnippets(t *testing.T, page, script, want string) {
 		"print.css":    "h1 { color: navy }",
 		"margins.json": `{"options": {"margin": {"top": "2cm"}}}`,
 		"pages.csv":    "name,url\nfirst," + site.URL + "/site/\n",
+		"cookies.txt":  "# Netscape HTTP Cookie File\nshop.example\tFALSE\t/\tFALSE\t0\tcart\tb\n",
 		"state.json":   `{"cookies": [{"name": "user", "value": "a", "domain": "shop.example", "path": "/", "expires": -1}], "origins": []}`,
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
