@@ -2,6 +2,7 @@ package profiles
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -50,25 +51,34 @@ func TestTwoChromesNeverHoldOneFolder(t *testing.T) {
 	site.visit(t, nodes[0].URL("profile=shop"), "/in")
 	waitState(t, nodes[0], "shop", "closed", 0)
 
-	var served, reserved, killed atomic.Int32
+	// All who wait on one side are refused together while the other side has the folder, so they ask until they get it.
+	var killed atomic.Int32
 	var victims sync.Map
 	acts := []func(node *harness.Node, patience time.Duration){
 		func(node *harness.Node, _ time.Duration) {
-			if conn, err := harness.Dial(t, node.URL("profile=shop")); err == nil {
-				served.Add(1)
-				// Its Chrome may be killed, so this waits for no load.
-				_ = conn.Call("", "Target.createTarget", harness.Params{"url": "about:blank"}, nil)
-				conn.Close()
-			} else if !strings.Contains(err.Error(), "profile_busy") && !strings.Contains(err.Error(), "browser_unavailable") {
-				t.Error(err)
-			}
+			harness.Eventually(t, func() error {
+				conn, err := harness.Dial(t, node.URL("profile=shop"))
+				if err == nil {
+					// Its Chrome may be killed, so this waits for no load.
+					_ = conn.Call("", "Target.createTarget", harness.Params{"url": "about:blank"}, nil)
+					conn.Close()
+				} else if !strings.Contains(err.Error(), "profile_busy") && !strings.Contains(err.Error(), "browser_unavailable") {
+					t.Error(err)
+				}
+				return err
+			})
 		},
 		func(node *harness.Node, patience time.Duration) {
-			if holder := command(t, node, "reserve", "shop", "--", chrome, "hold", fmt.Sprint(patience.Seconds()/2), "--user-data-dir={dir}"); holder.Wait() == 0 {
-				reserved.Add(1)
-			} else if !strings.Contains(holder.Stderr(), "in use outside this node") {
-				t.Error(holder.Stderr())
-			}
+			harness.Eventually(t, func() error {
+				holder := command(t, node, "reserve", "shop", "--", chrome, "hold", fmt.Sprint(patience.Seconds()/2), "--user-data-dir={dir}")
+				if holder.Wait() == 0 {
+					return nil
+				}
+				if !strings.Contains(holder.Stderr(), "in use outside this node") {
+					t.Error(holder.Stderr())
+				}
+				return errors.New(holder.Stderr())
+			})
 		},
 		giveUpConnecting,
 		giveUpReserving,
@@ -99,12 +109,12 @@ func TestTwoChromesNeverHoldOneFolder(t *testing.T) {
 	racers.Wait()
 
 	holders, _ := os.ReadFile(filepath.Join(notes, "holders"))
-	t.Logf("%d sessions, %d reservations, %d kills, %d holders of the folder", served.Load(), reserved.Load(), killed.Load(), len(strings.Fields(string(holders))))
+	t.Logf("%d kills, %d holders of the folder", killed.Load(), len(strings.Fields(string(holders))))
 	if overlaps, err := os.ReadFile(filepath.Join(notes, "overlaps")); err == nil {
 		t.Errorf("%s", overlaps)
 	}
-	if served.Load() == 0 || reserved.Load() == 0 || killed.Load() == 0 {
-		t.Error("the race left out one kind of holder")
+	if killed.Load() == 0 {
+		t.Error("no holder was killed")
 	}
 	for _, node := range nodes {
 		waitState(t, node, "shop", "closed", 0)
