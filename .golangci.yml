@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  timeout: 10m
+  timeout: 30m # in CI it has only the processor time that the tests leave
 
 linters:
   default: standard # errcheck, ineffassign, staticcheck, unused
