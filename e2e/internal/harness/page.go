@@ -78,15 +78,22 @@ func (p *Page) Navigate(url string) error {
 	return p.AwaitLoad(url)
 }
 
-// AwaitLoad waits until the page has loaded url.
-func (p *Page) AwaitLoad(url string) error {
-	return poll(func() error {
-		state, err := p.TryEval(fmt.Sprintf("location.href === new URL(%q).href && document.readyState", url))
+// AwaitLoad waits until the page has loaded url, or its connection has closed.
+func (p *Page) AwaitLoad(url string) (err error) {
+	_ = poll(func() error {
+		var state string
+		state, err = p.TryEval(fmt.Sprintf("location.href === new URL(%q).href && document.readyState", url))
 		if err == nil && state != "complete" {
 			err = fmt.Errorf("%s has not loaded", url)
 		}
-		return err
+		select {
+		case <-p.conn.closed:
+			return nil
+		default:
+			return err
+		}
 	})
+	return err
 }
 
 // Eval is TryEval for an expression that must succeed.
