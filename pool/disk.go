@@ -33,10 +33,7 @@ func (p *Pool) watchDisk() {
 		}
 		p.mu.Unlock()
 	}
-	// The profiles that close now may need the space.
-	p.disk.mu.Lock()
-	defer p.disk.mu.Unlock()
-	p.disk.ballast.Drop()
+	_ = p.CheckDisk() // drops the ballast
 }
 
 // CheckDisk measures the data folder's disk, and fails if that is below its reserve. Then the sessions on
@@ -45,6 +42,7 @@ func (p *Pool) CheckDisk() error {
 	p.disk.mu.Lock()
 	defer p.disk.mu.Unlock()
 	if p.cfg.DataDir == "" || p.ctx.Err() != nil {
+		p.disk.ballast.Drop() // the profiles that close now may need the space
 		return nil
 	}
 	space := p.disk.ballast.Trim(p.cfg.DataDir)

@@ -224,7 +224,7 @@ func (l *Lease) start(request Request) (retry bool, err error) {
 		if err := l.enterGate(request); err != nil {
 			return false, err
 		}
-		b.saveCookies(l.ctx) // puts back any that Chrome lost while it was idle
+		p.saveCookies(l.ctx, b) // puts back any that Chrome lost while it was idle
 	}
 	b.link.expectPages()
 	p.update(func() { b.used, l.account.startedAt, l.account.chargedTo = true, time.Now(), time.Now() })
@@ -312,7 +312,7 @@ func (l *Lease) dispose() {
 		}
 	}
 	if b.profile != nil {
-		b.saveCookies(b.ctx)
+		l.pool.saveCookies(b.ctx, b)
 	}
 }
 

@@ -96,13 +96,8 @@ func (p *Pool) onProfileLocked(dir string) *browser {
 func (p *Pool) tendProfilesLocked() {
 	for _, b := range p.profiles.browsers {
 		switch p.retireIfWornLocked(b); {
-		case p.diskFull != nil && !b.endingLocked():
-			for l := range b.leases {
-				if l.isRunningLocked() {
-					l.session.Stop(p.diskFull)
-				}
-			}
-			b.closeLocked(p.diskFull)
+		case p.diskFull != nil:
+			b.closeForSpaceLocked(p.diskFull)
 		case len(b.leases) > 0 || b.state != serving || b.endingLocked():
 		case b.wedged && p.isWantedLocked(b.profile.dir):
 			b.closeLocked(errWedged)
@@ -120,6 +115,19 @@ func (p *Pool) tendProfilesLocked() {
 			close(first.turn)
 		}
 	}
+}
+
+// closeForSpaceLocked gives the sessions the reason first, or they would take it for a crash.
+func (b *browser) closeForSpaceLocked(full error) {
+	if b.endingLocked() {
+		return
+	}
+	for l := range b.leases {
+		if l.isRunningLocked() {
+			l.session.Stop(full)
+		}
+	}
+	b.closeLocked(full)
 }
 
 func (p *Pool) isWantedLocked(dir string) bool {
@@ -238,9 +246,9 @@ func (p *Pool) keepProfile(b *browser) {
 	}
 	every(b.ctx, saveInterval, func() {
 		if started, inUse := look(); started && inUse {
-			b.saveCookies(b.ctx)
+			p.saveCookies(b.ctx, b)
 		} else if started {
-			b.keepSpares()
+			p.keepSpares(b)
 		}
 	})
 	if started, _ := look(); !started || !isOrderly(context.Cause(b.ctx)) {
@@ -248,24 +256,30 @@ func (p *Pool) keepProfile(b *browser) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), exitTimeout)
 	defer cancel()
-	b.saveCookies(ctx)
+	_ = p.CheckDisk() // if it has filled since the last look, what is set aside is needed now
+	p.saveCookies(ctx, b)
 	if err := b.profile.exit(ctx, b.mux); err != nil {
 		b.log.Warn("browser did not exit when asked; what it last stored may be lost", "error", err)
 	}
 }
 
 // keepSpares also finds a profile's disk full if that is not the data folder's.
-func (b *browser) keepSpares() {
+func (p *Pool) keepSpares(b *browser) {
 	if err := b.profile.keepSpares(b.ctx); err != nil {
-		b.cancel(err)
+		p.update(func() { b.closeForSpaceLocked(err) })
 	}
 }
 
-func (b *browser) saveCookies(ctx context.Context) {
-	b.keepSpares()
+func (p *Pool) saveCookies(ctx context.Context, b *browser) {
+	p.keepSpares(b)
 	limited, cancel := context.WithTimeout(ctx, saveTimeout)
 	defer cancel()
-	if err := b.profile.cookies.Save(limited); err != nil && ctx.Err() == nil && !errors.Is(err, cdp.ErrBrowserGone) {
+	err := b.profile.cookies.Save(limited)
+	if disk.IsFull(err) {
+		_ = p.CheckDisk() // which gives up what is set aside
+		err = b.profile.cookies.Save(limited)
+	}
+	if err != nil && ctx.Err() == nil && !errors.Is(err, cdp.ErrBrowserGone) {
 		b.log.Warn("cannot save a profile's cookies", "error", err)
 	}
 }

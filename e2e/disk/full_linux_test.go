@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 	"github.com/browserpool/browserpool/internal/testenv"
@@ -122,6 +123,40 @@ func TestAnOpenProfileIsSavedWhenAnotherProgramFillsTheDisk(t *testing.T) {
 			t.Errorf("%v crashes were counted", crashes)
 		}
 	})
+}
+
+// A profile's own look at the disk and the node's are both due when a stopped node wakes, and either may come first.
+func TestAProfileIsSavedWhicheverLookFindsTheDiskFull(t *testing.T) {
+	t.Parallel()
+	v, site := mount(t), startSite(t)
+	node := v.start()
+	names := []string{"a", "b", "c"}
+	for _, name := range names {
+		conn := harness.Connect(t, node.URL("profile=shop"))
+		conn.NewPage(site.URL + "/blank").Eval(fmt.Sprintf(storeAll, name))
+		node.Signal(syscall.SIGSTOP)
+		time.Sleep(2 * time.Second) // from one save to the next
+		v.fill(0)
+		node.Signal(syscall.SIGCONT)
+		if err := conn.WaitClosed(); !strings.Contains(fmt.Sprint(err), "storage_full") {
+			t.Errorf("the session ended with %v", err)
+		}
+		waitClosed(t, node, "shop")
+		v.free()
+	}
+	expectStored(t, node, site, "shop", names...)
+}
+
+func TestASessionIsToldThatItsProfilesOwnDiskIsFull(t *testing.T) {
+	t.Parallel()
+	data := mount(t)
+	profiles := mountAt(t, filepath.Join(data.dir, "data", "profiles"))
+	node := data.start()
+	conn := harness.Connect(t, node.URL("profile=shop"))
+	profiles.fill(1 << 20)
+	if err := conn.WaitClosed(); !strings.Contains(fmt.Sprint(err), "storage_full") {
+		t.Errorf("the session ended with %v", err)
+	}
 }
 
 // A Chrome can meet a full disk before its node does. This one's script sees to that: it stops the node, and then fills the disk.

@@ -38,9 +38,11 @@ type volume struct {
 
 const volumeBytes = 80 << 20
 
-func mount(t testing.TB) volume {
-	v := volume{t, t.TempDir()}
-	if err := unix.Mount("none", v.dir, "tmpfs", 0, fmt.Sprint("size=", volumeBytes)); err != nil {
+func mount(t testing.TB) volume { return mountAt(t, t.TempDir()) }
+
+func mountAt(t testing.TB, dir string) volume {
+	v := volume{t, dir}
+	if err := errors.Join(os.MkdirAll(dir, 0o700), unix.Mount("none", dir, "tmpfs", 0, fmt.Sprint("size=", volumeBytes))); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = unix.Unmount(v.dir, unix.MNT_DETACH) })
