@@ -184,10 +184,12 @@ func (c *fakeChrome) close() error {
 }
 
 func (c *fakeChrome) Read() ([]byte, error) {
-	select {
-	case <-time.After(time.Until(c.born.Add(fakeLaunchTime))):
-	case <-c.dead:
-		return nil, io.EOF
+	if left := time.Until(c.born.Add(fakeLaunchTime)); left > 0 { // see wait.Sleep
+		select {
+		case <-time.After(left):
+		case <-c.dead:
+			return nil, io.EOF
+		}
 	}
 	select {
 	case message := <-c.out:

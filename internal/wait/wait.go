@@ -8,7 +8,8 @@ import (
 
 // Sleep waits for d, or returns the cause of ctx's end. If ctx has ended already, that comes first however short d is.
 func Sleep(ctx context.Context, d time.Duration) error {
-	if ctx.Err() == nil {
+	// Go 1.26's race detector can crash when two goroutines of a synctest bubble read timers that are due already.
+	if d > 0 && ctx.Err() == nil {
 		select {
 		case <-time.After(d):
 			return nil
