@@ -15,8 +15,8 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/notify"
 	"github.com/browserpool/browserpool/capture/internal/render"
 	"github.com/browserpool/browserpool/capture/internal/script"
-	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/store"
 	"github.com/browserpool/browserpool/pool"
 	"github.com/browserpool/browserpool/proxy"
 )

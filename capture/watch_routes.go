@@ -9,9 +9,9 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/api"
 	"github.com/browserpool/browserpool/capture/internal/jobs"
 	"github.com/browserpool/browserpool/capture/internal/notify"
-	"github.com/browserpool/browserpool/capture/internal/results"
 	"github.com/browserpool/browserpool/capture/internal/watches"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/results"
 	"github.com/browserpool/browserpool/proxy"
 )
 

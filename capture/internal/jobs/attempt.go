@@ -10,10 +10,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/browserpool/browserpool/capture/internal/results"
-	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/results"
+	"github.com/browserpool/browserpool/internal/store"
 	"github.com/browserpool/browserpool/internal/wait"
 	"github.com/browserpool/browserpool/proxy"
 )

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/capture/internal/notify"
-	"github.com/browserpool/browserpool/capture/internal/results"
-	"github.com/browserpool/browserpool/capture/internal/store"
+	"github.com/browserpool/browserpool/internal/results"
+	"github.com/browserpool/browserpool/internal/store"
 	"github.com/browserpool/browserpool/proxy"
 )
 

@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/browserpool/browserpool/capture/internal/results"
-	"github.com/browserpool/browserpool/capture/internal/store"
-	"github.com/browserpool/browserpool/capture/internal/store/storetest"
-	"github.com/browserpool/browserpool/capture/internal/tasks"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/results"
+	"github.com/browserpool/browserpool/internal/store"
+	"github.com/browserpool/browserpool/internal/store/storetest"
+	"github.com/browserpool/browserpool/internal/tasks"
 	"github.com/browserpool/browserpool/proxy"
 )
 

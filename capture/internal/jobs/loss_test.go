@@ -3,9 +3,9 @@ package jobs
 import (
 	"testing"
 
-	"github.com/browserpool/browserpool/capture/internal/store"
-	"github.com/browserpool/browserpool/capture/internal/store/storetest"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/store"
+	"github.com/browserpool/browserpool/internal/store/storetest"
 )
 
 func (n node) lose(prefix string) {

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/store"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/browserpool/browserpool/capture/internal/store"
-	"github.com/browserpool/browserpool/capture/internal/tasks"
+	"github.com/browserpool/browserpool/internal/store"
+	"github.com/browserpool/browserpool/internal/tasks"
 )
 
 // reviewInterval is how long the suspects of a job can outlast it.

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/browserpool/browserpool/capture/internal/store"
-	"github.com/browserpool/browserpool/capture/internal/store/storetest"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/store"
+	"github.com/browserpool/browserpool/internal/store/storetest"
 )
 
 var errDied = &fault.Death{Ending: "browser_gone: b1 was killed"}

@@ -18,7 +18,7 @@ import (
 
 	"github.com/wneessen/go-mail"
 
-	"github.com/browserpool/browserpool/capture/internal/store"
+	"github.com/browserpool/browserpool/internal/store"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 	"github.com/emersion/go-smtp"
 	"github.com/wneessen/go-mail"
 
-	"github.com/browserpool/browserpool/capture/internal/store"
-	"github.com/browserpool/browserpool/capture/internal/store/storetest"
+	"github.com/browserpool/browserpool/internal/store"
+	"github.com/browserpool/browserpool/internal/store/storetest"
 )
 
 func TestAMessageIsGivenUpAfterItsLastPause(t *testing.T) {

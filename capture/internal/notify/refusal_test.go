@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/browserpool/browserpool/capture/internal/store"
-	"github.com/browserpool/browserpool/capture/internal/store/storetest"
+	"github.com/browserpool/browserpool/internal/store"
+	"github.com/browserpool/browserpool/internal/store/storetest"
 )
 
 // refuseAt serves one client, and gives a reply to one command, or to the message's end if that is ".".

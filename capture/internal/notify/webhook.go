@@ -18,8 +18,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/store"
 	"github.com/browserpool/browserpool/pool"
 )
 

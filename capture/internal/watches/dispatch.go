@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/capture/internal/jobs"
-	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/store"
 	"github.com/browserpool/browserpool/pool"
 )
 

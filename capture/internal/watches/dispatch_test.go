@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/capture/internal/jobs"
-	"github.com/browserpool/browserpool/capture/internal/store"
-	"github.com/browserpool/browserpool/capture/internal/store/storetest"
+	"github.com/browserpool/browserpool/internal/store"
+	"github.com/browserpool/browserpool/internal/store/storetest"
 )
 
 const runJobs = "job/" + tenant + "/runs/"

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/capture/internal/jobs"
-	"github.com/browserpool/browserpool/capture/internal/results"
-	"github.com/browserpool/browserpool/capture/internal/store"
-	"github.com/browserpool/browserpool/capture/internal/store/storetest"
-	"github.com/browserpool/browserpool/capture/internal/tasks"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/results"
+	"github.com/browserpool/browserpool/internal/store"
+	"github.com/browserpool/browserpool/internal/store/storetest"
+	"github.com/browserpool/browserpool/internal/tasks"
 	"github.com/browserpool/browserpool/pool"
 )
 

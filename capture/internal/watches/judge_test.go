@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/browserpool/browserpool/capture/internal/store/storetest"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/store/storetest"
 	"github.com/browserpool/browserpool/pool"
 )
 

@@ -9,7 +9,7 @@ import (
 	"text/template"
 
 	"github.com/browserpool/browserpool/capture/internal/notify"
-	"github.com/browserpool/browserpool/capture/internal/store"
+	"github.com/browserpool/browserpool/internal/store"
 	"github.com/browserpool/browserpool/proxy"
 )
 

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/browserpool/browserpool/capture/internal/store"
-	"github.com/browserpool/browserpool/capture/internal/store/storetest"
+	"github.com/browserpool/browserpool/internal/store"
+	"github.com/browserpool/browserpool/internal/store/storetest"
 	"github.com/browserpool/browserpool/internal/testenv"
 	"github.com/browserpool/browserpool/pool"
 )

@@ -4,8 +4,8 @@ import (
 	"errors"
 
 	"github.com/browserpool/browserpool/capture/internal/jobs"
-	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/store"
 	"github.com/browserpool/browserpool/proxy"
 )
 

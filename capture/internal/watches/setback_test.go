@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/capture/internal/jobs"
-	"github.com/browserpool/browserpool/capture/internal/results"
-	"github.com/browserpool/browserpool/capture/internal/store"
-	"github.com/browserpool/browserpool/capture/internal/store/storetest"
+	"github.com/browserpool/browserpool/internal/results"
+	"github.com/browserpool/browserpool/internal/store"
+	"github.com/browserpool/browserpool/internal/store/storetest"
 	"github.com/browserpool/browserpool/internal/testenv/s3test"
 )
 

@@ -11,9 +11,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/browserpool/browserpool/capture/internal/store"
-	"github.com/browserpool/browserpool/capture/internal/store/storetest"
 	"github.com/browserpool/browserpool/internal/seal"
+	"github.com/browserpool/browserpool/internal/store"
+	"github.com/browserpool/browserpool/internal/store/storetest"
 	"github.com/browserpool/browserpool/internal/testenv"
 )
 

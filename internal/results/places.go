@@ -10,8 +10,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/browserpool/browserpool/capture/internal/store"
 	"github.com/browserpool/browserpool/internal/disk"
+	"github.com/browserpool/browserpool/internal/store"
 	"github.com/browserpool/browserpool/internal/whole"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.etcd.io/bbolt"
 
-	"github.com/browserpool/browserpool/capture/internal/store"
-	"github.com/browserpool/browserpool/capture/internal/store/storetest"
+	"github.com/browserpool/browserpool/internal/store"
+	"github.com/browserpool/browserpool/internal/store/storetest"
 	"github.com/browserpool/browserpool/internal/testenv"
 )
 
