@@ -19,6 +19,8 @@ type command struct {
 	members map[string]jsontext.Value
 	// uploadErr is why the files that it names can't be given to Chrome.
 	uploadErr error
+	// refused is set if its error is the policy's.
+	refused bool
 	// replied, if set, runs once the reply is on its way.
 	replied func()
 }
@@ -105,6 +107,7 @@ func (c *command) replySession() string {
 
 func (c *command) finish(message []byte) {
 	c.conn.session.activity.finished(c)
+	c.noteReply(message)
 	c.conn.inFlight--
 	c.conn.inFlightBytes -= c.size
 	c.conn.push(message)

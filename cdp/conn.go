@@ -170,6 +170,7 @@ func (c *Conn) dispatch(cmd *command, rule rule) {
 		err = rule.apply(cmd)
 	}
 	if err != nil {
+		cmd.noteRefusal(err)
 		cmd.fail(err)
 	}
 }

@@ -6,6 +6,8 @@ import (
 
 	proto "github.com/chromedp/cdproto/target"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/browserpool/browserpool/internal/tap"
 )
 
 // An unanswered dialog kills Chrome (156) in two ways. An attachment that has been told of it must not
@@ -37,8 +39,13 @@ func (ts *targetSession) dialogOpened(e envelope) {
 	opened, _ := eventParams[struct { // an older Chrome names no frame, and has no orphans
 		Frame  proto.ID `json:"frameId"`
 		Native bool     `json:"hasBrowserHandler"`
+		Type   string   `json:"type"`
+		URL    string   `json:"url"`
 	}](e)
 	d := &ts.target.dialog
+	if len(d.holders) == 0 || slices.Contains(d.holders, ts) { // or another attachment has just heard of it
+		ts.target.owner().note(ts.page(), tap.Note{Kind: tap.Dialog, URL: opened.URL, Text: opened.Type})
+	}
 	*d = dialog{holders: append(remove(d.holders, ts), ts), frame: opened.Frame, native: opened.Native}
 }
 

@@ -54,6 +54,7 @@ type download struct {
 type downloadEvent struct {
 	GUID              string   `json:"guid"`
 	FrameID           proto.ID `json:"frameId,omitzero"`
+	URL               string   `json:"url,omitzero"`
 	SuggestedFilename string   `json:"suggestedFilename,omitzero"`
 	TotalBytes        float64  `json:"totalBytes"`
 	ReceivedBytes     float64  `json:"receivedBytes"`
@@ -178,6 +179,7 @@ func (m *Mux) downloadBegan(event downloadEvent) {
 	owner := m.ownerOfDownload(event)
 	m.downloads.byGUID[event.GUID] = &download{owner: owner, name: event.SuggestedFilename}
 	m.namingBegan(event.GUID, owner)
+	owner.noteDownload(event)
 }
 
 func (m *Mux) downloadProgressed(event downloadEvent) {
@@ -293,6 +295,7 @@ func (ts *targetSession) mayHear(e envelope) bool {
 		return ours
 	case string(e.method) == "Page.downloadWillBegin":
 		m.downloads.newGUID, m.downloads.newOwner = event.GUID, s
+		s.noteDownload(event)
 		return true
 	case string(e.method) == "Browser.downloadWillBegin":
 		if !ours && m.ownerOfDownload(event) != s {
@@ -302,6 +305,7 @@ func (ts *targetSession) mayHear(e envelope) bool {
 			ts.downloads = map[string]struct{}{}
 		}
 		ts.downloads[event.GUID] = struct{}{}
+		s.noteDownload(event)
 		return true
 	}
 	if _, begun := ts.downloads[event.GUID]; !begun && !ours {

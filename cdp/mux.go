@@ -218,7 +218,9 @@ func (m *Mux) route(e envelope) error {
 		if on == m.root {
 			return m.heardOnRoot(e)
 		}
-		if on.conn != nil && on.mayHear(e) {
+		if on.conn == nil {
+			on.overhear(e)
+		} else if on.mayHear(e) {
 			on.conn.push(e.readdress(0, on.alias))
 		}
 	}

@@ -6,6 +6,8 @@ import (
 
 	protocdp "github.com/chromedp/cdproto/cdp"
 	proto "github.com/chromedp/cdproto/target"
+
+	"github.com/browserpool/browserpool/internal/tap"
 )
 
 // PageTokens hands out the right to have one page open. The release functions
@@ -100,6 +102,7 @@ func (m *Mux) admitPopup(t *target) {
 		if err == nil {
 			t.hold(release)
 		} else if t.shown && !s.ended() {
+			s.note(t, tap.Note{Kind: tap.PopupClosed, URL: t.info.URL, Text: err.Error()})
 			m.closePage(t)
 		}
 	})

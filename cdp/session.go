@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+
+	"github.com/browserpool/browserpool/internal/tap"
 )
 
 // SessionConfig is what one session may do, and what its pages are like.
@@ -34,6 +36,8 @@ type SessionConfig struct {
 	// Own carries out the commands of the Browserpool domain, which never reach Chrome.
 	// When nil, there is no such domain.
 	Own OwnHandler
+	// Tap, if set, is told what goes on. Only browserpool's own packages can make one.
+	Tap *tap.Tap
 	// Log is told of the commands that are refused. It defaults to the Mux's.
 	Log *slog.Logger
 }
@@ -66,6 +70,8 @@ type Session struct {
 	join            JoinFunc // for the contexts that its clients create
 	activity        activity
 	recordings      newRecordings
+	numbered        int // pages, for the tap
+	notedDownload   string
 	downloadSetting *downloadSetting // on a profile
 	disposing       bool
 	disposal        group

@@ -30,7 +30,7 @@ func (c SessionConfig) setup(ownUserAgent string) []setupStep {
 		Timezone       string `json:"timezoneId,omitzero"`
 		Locale         string `json:"locale,omitzero"`
 	}
-	var steps []setupStep
+	steps := c.listeningSteps()
 	if c.UserAgent != "" {
 		ownUserAgent = c.UserAgent
 	}

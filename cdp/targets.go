@@ -7,6 +7,8 @@ import (
 
 	proto "github.com/chromedp/cdproto/target"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/browserpool/browserpool/internal/tap"
 )
 
 // The types of target that get special treatment.
@@ -63,6 +65,7 @@ type target struct {
 
 	choices   map[string]choice // by method: what its clients have set in place of that setup
 	residence residence
+	noted     noted
 
 	crashed  bool // a page or an iframe that has no renderer
 	watched  bool // we have an attachment that will hear of its next one
@@ -155,6 +158,7 @@ func (t *target) show() {
 	s.targets = append(s.targets, t)
 	t.announced = encode(infoEvent{t.view()})
 	t.announce(proto.TargetCreated.Method, t.announced)
+	t.noteNavigation()
 }
 
 // announce tells the owner's target sessions that discover this type of target.
@@ -177,6 +181,7 @@ func (t *target) announceChange() {
 	if now := encode(infoEvent{t.view()}); !bytes.Equal(now, t.announced) {
 		t.announced = now
 		t.announce(proto.TargetInfoChanged.Method, now)
+		t.noteNavigation()
 	}
 }
 
@@ -187,6 +192,9 @@ func (m *Mux) crashed(event proto.EventTargetCrashed) {
 	}
 	if s := t.owner(); s != nil {
 		s.activity.crashedAt = time.Now()
+		if t.shown && t.kind == kindFrame {
+			s.note(t, tap.Note{Kind: tap.Crash, URL: t.info.URL, Text: event.Status})
+		}
 	}
 	t.announce(proto.TargetCrashed.Method, encode(event))
 	if t.context.spare == t {
@@ -227,6 +235,7 @@ func (m *Mux) removeTarget(t *target) {
 	}
 	if t.shown {
 		t.announce(proto.TargetDestroyed.Method, encode(proto.EventTargetDestroyed{TargetID: t.info.TargetID}))
+		t.noteClosing()
 		t.shown = false
 		c.owner.targets = remove(c.owner.targets, t)
 		for ts := range c.owner.autoAttached {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/pool"
+	"github.com/browserpool/browserpool/proxy/internal/record"
 	"github.com/browserpool/browserpool/proxy/internal/session"
 	"github.com/browserpool/browserpool/proxy/internal/tenant"
 )
@@ -71,6 +72,9 @@ type Config struct {
 	// ClientLocalhost lets sessions ask for [Options.Localhost].
 	ClientLocalhost bool
 
+	// Records says what is kept of sessions that have ended.
+	Records RecordConfig
+
 	// DataDir holds what lasts on this node.
 	DataDir string
 	// Redis, if set, holds what the fleet shares, under keys that begin with {RedisPrefix}.
@@ -87,6 +91,24 @@ type Config struct {
 type FileConfig struct {
 	// Quota is the most bytes that one session's uploads and downloads may take up. Zero means no limit.
 	Quota int64
+}
+
+// RecordConfig holds the settings of sessions' records. With no TTL, none are kept.
+type RecordConfig struct {
+	// Default is [Options.Record] for a session whose options and tenant have none.
+	Default string
+	// TTL is how long a record is kept after its session's end.
+	TTL time.Duration
+	// Bytes bounds all records with their files, and RedisBytes the part of that which is in Redis. Both must be above zero.
+	Bytes, RedisBytes int64
+	// Bucket, if set, is the address of an S3-compatible bucket for their files.
+	Bucket string
+}
+
+// CheckRecord checks a value such as that of [Options.Record]. An error says what it must be.
+func CheckRecord(level string) error {
+	_, err := record.ParseLevel(level)
+	return err
 }
 
 // DefaultTenant is the one tenant of a server that has no access tokens. It is an admin.

@@ -18,6 +18,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -41,6 +42,8 @@ import (
 	"github.com/browserpool/browserpool/proxy/internal/node"
 	"github.com/browserpool/browserpool/proxy/internal/ops"
 	"github.com/browserpool/browserpool/proxy/internal/profiles"
+	"github.com/browserpool/browserpool/proxy/internal/record"
+	"github.com/browserpool/browserpool/proxy/internal/record/archive"
 	"github.com/browserpool/browserpool/proxy/internal/relay"
 	"github.com/browserpool/browserpool/proxy/internal/session"
 	"github.com/browserpool/browserpool/proxy/internal/space"
@@ -88,6 +91,10 @@ func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger
 	s := &Server{cfg: cfg, node: n, history: history.Add(n.Sessions)}
 
 	// Features enter a session in this order.
+	record.Add(n, record.Config{Default: cfg.Records.Default, Config: archive.Config{
+		Dir: filepath.Join(cfg.DataDir, "records"), Redis: cfg.Redis, RedisPrefix: cfg.RedisPrefix, Lease: cfg.Lease,
+		Bucket: cfg.Records.Bucket, TTL: cfg.Records.TTL, Bytes: cfg.Records.Bytes, RedisBytes: cfg.Records.RedisBytes,
+	}})
 	s.handoffs = handoff.Add(n)
 	s.turns = turns.Add(n, cfg.MaxKeepAlive > 0)
 	space.Add(n, cfg.Redis == nil)

@@ -8,7 +8,7 @@ import (
 // serveCommand holds the settings. Each group has a file, with the code that turns it into a Config.
 type serveCommand struct {
 	Config  string `placeholder:"FILE" help:"YAML file of settings."`
-	DataDir string `placeholder:"DIR" help:"Folder for the browsers' files, profiles, cookie jars, jobs and ordered certificates. Default: the user's state folder."`
+	DataDir string `placeholder:"DIR" help:"Folder for the browsers' files, profiles, cookie jars, jobs, records and ordered certificates. Default: the user's state folder."`
 
 	accessFlags     `group:"Access"`
 	adminFlags      `group:"Access"`
@@ -24,6 +24,7 @@ type serveCommand struct {
 	fileFlags       `group:"Files"`
 	captureFlags    `group:"Capture"`
 	jobFlags        `group:"Jobs and watches"`
+	recordFlags     `group:"Records"`
 	fleetFlags      `group:"Fleet"`
 	logFlags        `group:"Logs"`
 
@@ -58,6 +59,7 @@ func (c *serveCommand) proxyConfig(node string) (proxy.Config, error) {
 		c.captureFlags.configure,
 		c.fleetFlags.configure,
 		c.logFlags.configure,
+		c.configureRecords,
 		c.configureTenants,
 		c.checkUpstream,
 	} {

@@ -35,6 +35,7 @@ type tenantKeys struct {
 	IdleTimeout      *time.Duration
 	SessionTimeout   *time.Duration
 	MaxSessionMemory string
+	Record           []string
 
 	egressFlags
 	CaptureEgress []string
@@ -92,6 +93,10 @@ func (k tenantKeys) tenant(servers pool.Egress) (proxy.Tenant, error) {
 	t := proxy.Tenant{
 		Name: k.Name, Token: k.Token, Admin: word(k.Role) == "admin", MaxSessions: k.MaxSessions, MaxPages: k.MaxPages,
 		MaxQueue: k.MaxQueue, AllowedChromeArgs: k.AllowChromeArg, IdleTimeout: k.IdleTimeout, SessionTimeout: k.SessionTimeout,
+		Record: strings.Join(k.Record, ","),
+	}
+	if err := proxy.CheckRecord(t.Record); err != nil {
+		return t, fmt.Errorf("its record must be %w", err)
 	}
 	switch {
 	case !tenantName.MatchString(k.Name):

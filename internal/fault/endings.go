@@ -14,6 +14,8 @@ type Ending struct {
 	Message string
 	// CloseCode is that of the frame with which a websocket client is told.
 	CloseCode int
+
+	author string
 }
 
 // Error returns the reason and the message.
@@ -26,7 +28,31 @@ func (e *Ending) Is(target error) bool {
 }
 
 // Saying returns an ending with another message.
-func Saying(e *Ending, message string) *Ending { return &Ending{e.Reason, message, e.CloseCode} }
+func Saying(e *Ending, message string) *Ending {
+	return &Ending{e.Reason, message, e.CloseCode, e.author}
+}
+
+// The authors of endings, besides a tenant.
+const ByClient, ByBrowser, ByNode = "client", "browser", "node"
+
+// ByTenant returns an ending that a tenant asked for.
+func ByTenant(e *Ending, name string) *Ending {
+	return &Ending{e.Reason, e.Message, e.CloseCode, "tenant:" + name}
+}
+
+// Author returns who brought an ending about.
+func Author(e *Ending) string {
+	byClient := []*Ending{EndClientLeft, EndClientLost, EndTakenOver, EndProtocolError, EndBrowserClosed, EndPageClosed, EndDeleted}
+	switch {
+	case e.author != "":
+		return e.author
+	case slices.ContainsFunc(byClient, func(other *Ending) bool { return other.Is(e) }):
+		return ByClient
+	case e.Is(EndBrowserGone):
+		return ByBrowser
+	}
+	return ByNode
+}
 
 // These end a client's hold on a session, and say nothing of the browser.
 var (
@@ -59,7 +85,7 @@ var (
 var endings, disconnects []*Ending
 
 func ending(reason string, closeCode int, message string) *Ending {
-	e := &Ending{reason, message, closeCode}
+	e := &Ending{Reason: reason, Message: message, CloseCode: closeCode}
 	endings = append(endings, e)
 	return e
 }

@@ -24,6 +24,13 @@ const (
 // PlaywrightLog is a header that Playwright prints in its call log, if it is in lower case. Accept sends it on from w's.
 const PlaywrightLog = "x-playwright-debug-log"
 
+const (
+	// RecordHeader is the address of a session's record. Accept sends it on from w's.
+	RecordHeader = "Browserpool-Record"
+	// LabelHeader is a label, escaped as in a query, that a node of the first release ignores where it would refuse the option.
+	LabelHeader = "Browserpool-Label"
+)
+
 // FromRod reports whether r is go-rod's handshake.
 func FromRod(r *http.Request) bool { return r.Header.Get(keyHeader) == rodKey }
 
@@ -55,7 +62,7 @@ func Accept(w http.ResponseWriter, r *http.Request) (*Socket, error) {
 		r.Header.Set(keyHeader, standInKey)
 	}
 	upgrader := websocket.Upgrader{CheckOrigin: func(*http.Request) bool { return true }}
-	ws, err := upgrader.Upgrade(hijacker{w, s}, r, http.Header{PlaywrightLog: w.Header()[PlaywrightLog]}) //nolint:staticcheck // the case matters
+	ws, err := upgrader.Upgrade(hijacker{w, s}, r, http.Header{PlaywrightLog: w.Header()[PlaywrightLog], RecordHeader: w.Header()[RecordHeader]}) //nolint:staticcheck // the case matters
 	if err != nil {
 		return nil, err
 	}

@@ -69,7 +69,7 @@ func Add(n *node.Node, door *devtools.Door, past *history.History) {
 	n.Web.Handle("GET /kill/{name}", d.serveKill)
 	d.endAll = fleet.Offer(n.Fleet, "DELETE /sessions", func(_ context.Context, asked url.Values) (struct{}, error) {
 		tenant := asked.Get(web.TenantParameter)
-		n.Sessions.End(fault.EndDeleted, func(t *session.Terms) bool { return t.Tenant == tenant })
+		n.Sessions.End(fault.ByTenant(fault.EndDeleted, tenant), func(t *session.Terms) bool { return t.Tenant == tenant })
 		return struct{}{}, nil
 	})
 }

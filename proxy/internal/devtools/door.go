@@ -123,9 +123,16 @@ func (d *Door) readRequest(r *http.Request, tenant string) (request session.Requ
 			return request, err
 		}
 	}
+	for _, escaped := range r.Header.Values(socket.LabelHeader) {
+		label, err := url.QueryUnescape(escaped)
+		if err != nil {
+			return request, fault.BadOption.Errorf("the header %s is %.64q; escape it as a value in a query", socket.LabelHeader, escaped)
+		}
+		given.Add("label", label)
+	}
 	options, err := d.ParseOptions(given)
 	options.Tenant = tenant
-	return session.Request{Options: options, Client: d.Web.Client(r), Site: d.Web.SiteOf(r), Page: page.id, PageURL: page.url}, err
+	return session.Request{Options: options, Client: d.Web.Client(r), UserAgent: r.UserAgent(), Site: d.Web.SiteOf(r), Page: page.id, PageURL: page.url}, err
 }
 
 // mayBeChromedp goes by the User-Agent: chromedp v0.14 sends none, and v0.24

@@ -25,6 +25,7 @@ const (
 	secretHeader = "Browserpool-Secret"
 	nodeHeader   = "Browserpool-Node"   // the node that a request is meant for
 	tenantHeader = "Browserpool-Tenant" // on whose behalf
+	callerHeader = "Browserpool-Caller" // whose access token a forwarded request had
 )
 
 // Handle adds a route that only the fleet's nodes may call. Its handler is given the tenant that the caller names.
@@ -57,6 +58,7 @@ type Locator func(r *http.Request, caller string) (owner Peer, tenant string, er
 func (f *Fleet) At(mount func(string, web.HandlerFunc), pattern string, where Locator, handler web.HandlerFunc) {
 	f.Handle(pattern, handler)
 	mount(pattern, func(w http.ResponseWriter, r *http.Request, caller string) error {
+		r.Header.Set(callerHeader, caller)
 		switch owner, tenant, err := where(r, caller); {
 		case err != nil:
 			return err
@@ -67,6 +69,9 @@ func (f *Fleet) At(mount func(string, web.HandlerFunc), pattern string, where Lo
 		}
 	})
 }
+
+// Caller returns, to a handler of [Fleet.At], the tenant that sent the request. It is empty if a node of the first release forwarded it.
+func Caller(r *http.Request) string { return r.Header.Get(callerHeader) }
 
 // forward passes r on, with the fleet's secret in place of the caller's credentials.
 func (f *Fleet) forward(w http.ResponseWriter, r *http.Request, to Peer, tenant string) (failure error) {

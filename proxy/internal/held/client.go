@@ -78,8 +78,14 @@ func (c *Client) guard() contain.Guard {
 }
 
 // Accept sends the 101 and starts reading, unless the handshake has had its answer. It reports whether there is a socket.
-func (c *Client) Accept() bool {
+func (c *Client) Accept() bool { return c.AcceptWith("") }
+
+// AcceptWith is Accept that names the session's record, unless that address is empty.
+func (c *Client) AcceptWith(record string) bool {
 	c.answer.Do(func() {
+		if record != "" {
+			c.w.Header().Set(socket.RecordHeader, record)
+		}
 		accepted, err := socket.Accept(c.w, c.r)
 		if err != nil {
 			c.node.Log.Debug("handshake failed", "error", err)

@@ -39,7 +39,7 @@ func (c *Client) Pump(conn *session.Conn) *fault.Ending {
 }
 
 func (c *Client) pass(conn *session.Conn) {
-	if !c.Accept() {
+	if s := conn.Session(); !c.AcceptWith(session.RecordURL(s.Site, s.RecordID)) {
 		return
 	}
 	// A client that has stopped reading must not hold up an ending.

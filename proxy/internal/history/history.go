@@ -74,6 +74,7 @@ func Add(sessions *session.Core) *History {
 			h.add(e.Tenant, Sample{WaitSeconds: web.Seconds(e.Took)})
 		case e.Kind == session.Ended:
 			h.noteEnding(e)
+		case e.Kind != session.Refused:
 		case e.Reason == fault.QueueFull.Name, e.Reason == fault.QueueTimeout.Name:
 			h.add(e.Tenant, Sample{Rejected: 1})
 		}

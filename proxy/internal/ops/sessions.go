@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -148,8 +149,9 @@ func (o *Ops) listSessions(w http.ResponseWriter, r *http.Request, caller string
 	return nil
 }
 
-func (o *Ops) deleteSession(w http.ResponseWriter, _ *http.Request, key session.Key) error {
-	disposals := o.Sessions.End(fault.EndDeleted, func(t *session.Terms) bool { return t.Key() == key })
+func (o *Ops) deleteSession(w http.ResponseWriter, r *http.Request, key session.Key) error {
+	why := fault.ByTenant(fault.EndDeleted, cmp.Or(fleet.Caller(r), "?"))
+	disposals := o.Sessions.End(why, func(t *session.Terms) bool { return t.Key() == key })
 	if len(disposals) == 0 {
 		return session.NotFound(key)
 	}

@@ -29,7 +29,9 @@ const (
 	IgnoreCerts = "ignoreCertificateErrors"
 )
 
-const chromeArg = "chromeArg" // the only one that takes several values
+const chromeArg, label, record = "chromeArg", "label", "record"
+
+var takeSeveral = []string{chromeArg, label, record}
 
 var windowSize = regexp.MustCompile(`^([1-9][0-9]{0,4}) *[x,] *([1-9][0-9]{0,4})$`)
 
@@ -99,6 +101,14 @@ var connectOptions = map[string]func(o *session.Options, value string) error{
 		_, err := localhost.ParsePorts(value)
 		return err
 	},
+	label: func(o *session.Options, value string) error {
+		o.Labels = append(o.Labels, value)
+		return session.CheckLabel(value)
+	},
+	record: func(o *session.Options, value string) error {
+		o.Record = strings.TrimPrefix(o.Record+","+value, ",")
+		return nil
+	},
 	"userAgent": func(o *session.Options, value string) error { o.Persona.UserAgent = value; return nil },
 	"timezone":  func(o *session.Options, value string) error { o.Persona.Timezone = value; return nil },
 	"locale":    func(o *session.Options, value string) error { o.Persona.Locale = value; return nil },
@@ -153,7 +163,7 @@ func Options(query url.Values) (session.Options, error) {
 		case !known:
 			names := slices.Sorted(maps.Keys(connectOptions))
 			return session.Options{}, fault.BadOption.Errorf("unknown option %.64q; the options are %s", name, strings.Join(names, ", "))
-		case len(values) > 1 && name != chromeArg:
+		case len(values) > 1 && !slices.Contains(takeSeveral, name):
 			return session.Options{}, fault.BadOption.Errorf("option %q has several values; give it once", name)
 		}
 		for _, value := range values {

@@ -45,7 +45,7 @@ func (y *relay) handOver(s *session.Session, to fleet.Peer, grant string) (sessi
 		return nil, err
 	}
 	ctx, ended := context.WithCancelCause(context.Background())
-	r.id, r.ctx = answer.ID, ctx
+	r.id, r.ctx, s.RecordID = answer.ID, ctx, answer.Record
 	go func() { ended(r.link.wait()) }()
 	return r, nil
 }

@@ -35,6 +35,13 @@ type transfer struct {
 	PageURL  string `json:"pageURL,omitempty"`
 	Watching bool   `json:"watching,omitempty"`
 	Via      string `json:"via"`
+	remarks
+}
+
+// remarks are only for the session's record, so a node of the first release, which keeps none, may drop them.
+type remarks struct {
+	Labels    []string `json:"labels,omitempty"`
+	UserAgent string   `json:"userAgent,omitempty"`
 }
 
 // firstOptions are those that every release knows. They never change.
@@ -74,8 +81,9 @@ type egress struct {
 
 // laterOptions go only to a node that is strict.
 type laterOptions struct {
-	Alone                bool `json:"Alone,omitzero"`
-	CookiesInAllContexts bool `json:"CookiesInAllContexts,omitzero"`
+	Alone                bool   `json:"Alone,omitzero"`
+	CookiesInAllContexts bool   `json:"CookiesInAllContexts,omitzero"`
+	Record               string `json:"Record,omitzero"`
 }
 
 func newTransfer(t session.Transfer) transfer {
@@ -85,7 +93,8 @@ func newTransfer(t session.Transfer) transfer {
 		t.WindowWidth, t.WindowHeight, t.IgnoreCertificateErrors, t.LaunchFlags, nil, egress(t.Egress), t.Profile, t.Cookies, t.Localhost,
 	}
 	w.Options.Alone = t.Alone && t.Grant != "" // It can change nothing in a session that runs already.
-	w.Options.CookiesInAllContexts = t.CookiesInAllContexts
+	w.Options.CookiesInAllContexts, w.Options.Record = t.CookiesInAllContexts, t.Record
+	w.remarks = remarks{t.Labels, t.UserAgent}
 	if t.Proxy != nil {
 		w.Proxy = t.Proxy.String()
 	}
@@ -107,13 +116,13 @@ func readTransfer(message []byte) (t session.Transfer, err error) {
 	}
 	o := w.Options
 	t.Grant, t.Waited = w.Grant, w.Waited
-	t.Request = session.Request{Client: w.Client, Site: w.Site, Page: w.Page, PageURL: w.PageURL, Watching: w.Watching, Via: w.Via}
+	t.Request = session.Request{Client: w.Client, Site: w.Site, Page: w.Page, PageURL: w.PageURL, Watching: w.Watching, Via: w.Via, UserAgent: w.UserAgent}
 	t.Options = session.Options{
 		Tenant: o.Tenant, Name: o.Name, KeepAlive: o.KeepAlive, InTurn: o.InTurn, Pages: o.Pages, NoInitialPage: o.NoInitialPage,
 		Timeout: o.Timeout, Mode: o.Mode, Alone: o.Alone, ChromeArgs: o.ChromeArgs, Persona: session.Persona(o.Persona),
 		WindowWidth: o.WindowWidth, WindowHeight: o.WindowHeight, IgnoreCertificateErrors: o.IgnoreCertificateErrors,
 		LaunchFlags: o.LaunchFlags, Egress: pool.Egress(o.Egress), Profile: o.Profile, Cookies: o.Cookies, Localhost: o.Localhost,
-		CookiesInAllContexts: o.CookiesInAllContexts,
+		CookiesInAllContexts: o.CookiesInAllContexts, Labels: w.Labels, Record: o.Record,
 	}
 	if w.Proxy != "" {
 		if t.Proxy, err = url.Parse(w.Proxy); err != nil {
@@ -125,6 +134,7 @@ func readTransfer(message []byte) (t session.Transfer, err error) {
 
 // A receipt answers a transfer: with the id by which to ask for connections, or with a refusal.
 type receipt struct {
-	ID string `json:"id,omitempty"`
+	ID     string `json:"id,omitempty"`
+	Record string `json:"record,omitempty"`
 	fleet.Receipt
 }

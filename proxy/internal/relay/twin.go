@@ -53,7 +53,7 @@ func (y *relay) serveLink(w http.ResponseWriter, r *http.Request, _ string) erro
 	if s, err := y.receive(peer, message); err != nil && peer.Err() == nil {
 		_ = ws.WriteJSON(receipt{Receipt: y.Fleet.ReceiptOf(err)})
 	} else if err == nil {
-		_ = ws.WriteJSON(receipt{ID: s.ID})
+		_ = ws.WriteJSON(receipt{ID: s.ID, Record: s.RecordID})
 		select {
 		case <-peer.Done():
 			s.End(session.EndingOf(context.Cause(peer)))

@@ -8,6 +8,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -86,16 +87,23 @@ func New(cfg Config, queue Queue, browsers Browsers, tenants *tenant.Roster, log
 func (c *Core) Open(ctx context.Context, request Request, first func(*Session) error) (*Session, error) {
 	terms, err := c.TermsFor(request)
 	if err != nil {
+		c.tell(Event{Kind: Unserved, Tenant: cmp.Or(request.Tenant, tenant.Default), Terms: &Terms{Request: request}, Err: err})
 		return nil, err
 	}
 	c.tell(Event{Kind: Arrived, Tenant: terms.Tenant})
 	admit := func(s *Session) error { return (&admission{Session: s, first: first}).run() }
+	arrived := time.Now()
 	s, err := c.start(ctx, terms, admit)
 	if errors.Is(err, errNoExclusiveHost) && terms.Mode == cdp.Shared {
 		terms.RunsAs, terms.Alone = cdp.Shared, false
-		return c.start(ctx, terms, admit)
+		s, err = c.start(ctx, terms, admit)
 	}
-	return s, err
+	if err != nil {
+		c.tell(Event{Kind: Unserved, Tenant: terms.Tenant, Took: time.Since(arrived), Terms: &terms, Err: err})
+		return nil, err
+	}
+	c.tell(Event{Kind: Opened, Tenant: terms.Tenant, Session: s})
+	return s, nil
 }
 
 // Attach returns an onlooker's hold on a running session, on the node that locate finds.

@@ -44,7 +44,9 @@ func (h *Hosted) initHolding(holder *Session) {
 }
 
 // bind makes h the host of s.
-func (h *Hosted) bind(s *Session) { s.host, s.node = h, fleet.Peer{Name: h.core.cfg.Node} }
+func (h *Hosted) bind(s *Session) {
+	s.host, s.node, s.RecordID = h, fleet.Peer{Name: h.core.cfg.Node}, h.RecordID
+}
 
 // joinHere places s with this node's session of its name.
 func (s *Session) joinHere() error {
@@ -131,6 +133,7 @@ func (h *Hosted) takeOver(s *Session) bool {
 	h.restartClocksLocked()
 	h.bind(s)
 	h.Log.Info("session resumed", "client", s.Client)
+	h.core.tell(Event{Kind: Resumed, Tenant: h.Tenant, Hosted: h, Session: s})
 	return true
 }
 
@@ -158,6 +161,7 @@ func (h *Hosted) letGo(s *Session, why *fault.Ending) {
 func (h *Hosted) noteDisconnect(why *fault.Ending) {
 	h.core.metrics.disconnects.WithLabelValues(why.Reason, h.Tenant).Inc()
 	h.Log.Info("session kept", "reason", why.Reason)
+	h.core.tell(Event{Kind: Kept, Tenant: h.Tenant, Hosted: h, Ending: why})
 }
 
 // Busy stops the idle clock until done is called, and then restarts it.

@@ -28,6 +28,8 @@ type Hosted struct {
 	Arrived time.Time
 	Lease   Lease
 	Started time.Time
+	// RecordID is set by a feature as it enters, if one keeps a record.
+	RecordID string
 
 	core                 *Core
 	grant                Grant
@@ -187,6 +189,7 @@ func (h *Hosted) noteStart(waited time.Duration) {
 	h.core.metrics.ready.Observe((h.Started.Sub(h.Arrived) - waited).Seconds())
 	h.Log.Info("session started", "client", h.Client, "mode", h.Lease.Mode(), "browser", h.Lease.Browser(), "waited", rounded(waited))
 	h.core.addHosted(h)
+	h.core.tell(Event{Kind: Started, Tenant: h.Tenant, Took: waited, Hosted: h})
 }
 
 // watch blocks until the session has an ending.

@@ -2,9 +2,13 @@ package session
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
 	"regexp"
+	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/browserpool/browserpool/cdp"
 	"github.com/browserpool/browserpool/internal/fault"
@@ -13,6 +17,11 @@ import (
 
 // MaxWindowSide is the most pixels that a window may have on a side.
 const MaxWindowSide = 8192
+
+// MaxLabels is the most that a session may have.
+const MaxLabels = 20
+
+const maxLabelBytes = 256
 
 // Options say what session to open. The zero value asks for the defaults.
 type Options struct {
@@ -58,17 +67,22 @@ type Options struct {
 	CookiesInAllContexts bool
 	// Localhost lists the ports at which the pages' localhost is the client's machine, as in "3000,8000-8010".
 	Localhost string
+	// Labels tag the session's record, as in "build:812".
+	Labels []string
+	// Record is what the record holds, as in "logs,video,on-failure". Empty means the tenant's default.
+	Record string
 }
 
 // A Request is what a door asks of the core: the caller's options, and what the door knows of the caller.
 type Request struct {
 	Options
-	Client   string // the caller's address, for operators
-	Site     string // the address by which the caller knows the fleet, for links
-	Page     string // the placeholder that a page-level client connected to
-	PageURL  string // where that client's page starts; empty for a browser-level client
-	Via      string // the node that relays the session, if one does
-	Watching bool   // it is not the session's holder
+	Client    string // the caller's address, for operators
+	UserAgent string // the caller's own, for the record
+	Site      string // the address by which the caller knows the fleet, for links
+	Page      string // the placeholder that a page-level client connected to
+	PageURL   string // where that client's page starts; empty for a browser-level client
+	Via       string // the node that relays the session, if one does
+	Watching  bool   // it is not the session's holder
 }
 
 // A Key names a session in the fleet.
@@ -92,6 +106,14 @@ func CheckMode(mode cdp.Mode) error {
 	return nil
 }
 
+// CheckLabel says, in an error, what a label must be.
+func CheckLabel(label string) error {
+	if strings.TrimSpace(label) == "" || len(label) > maxLabelBytes || !utf8.ValidString(label) || strings.ContainsFunc(label, unicode.IsControl) {
+		return fmt.Errorf("a line of text of up to %d bytes, such as build:812", maxLabelBytes)
+	}
+	return nil
+}
+
 // BadOption refuses a value, given what it must be.
 func BadOption(name, value string, mustBe error) error {
 	return fault.BadOption.Errorf("option %q is %.64q; it must be %v", name, value, mustBe)
@@ -110,6 +132,14 @@ func (o Options) check() error {
 	}
 	if min(o.Timeout, o.KeepAlive) < 0 {
 		return fault.BadOption.Errorf(`options "timeout" and "keepAlive" cannot be negative`)
+	}
+	if len(o.Labels) > MaxLabels {
+		return fault.BadOption.Errorf(`option "label" has %d values; give %d at most`, len(o.Labels), MaxLabels)
+	}
+	for _, label := range o.Labels {
+		if err := CheckLabel(label); err != nil {
+			return BadOption("label", label, err)
+		}
 	}
 	if o.Proxy != nil {
 		if _, err := pool.ParseProxy(o.Proxy.String()); err != nil {

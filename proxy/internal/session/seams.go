@@ -83,20 +83,34 @@ type Event struct {
 	Name, Node string
 	Ending     *fault.Ending
 	Crash      *pool.Crash // nil unless its browser died
+
+	Hosted  *Hosted  // that has Started, or was Kept, Resumed or Joined
+	Session *Session // that was Opened, or has Resumed or Joined another
+
+	// Of a caller who was Unserved: its terms, as far as they were settled, and a refusal or its context's error.
+	Terms *Terms
+	Err   error
 }
 
 // An EventKind says what has happened.
 type EventKind int
 
-// A client's node tells of all but the ending, which is the host's to tell unless that is lost.
+// A client's node tells of the first five. The rest are the host's to tell, and so is the ending unless the host is lost.
 const (
 	Arrived EventKind = iota
 	Served
 	Refused
+	Opened   // [Core.Open] is about to return a session
+	Unserved // or an error
+
+	Started
+	Kept
+	Resumed
+	Joined
 	Ended
 )
 
-// Observe has observer told of every event. It must not block.
+// Observe has observer told of every event. It must not block, nor ask a [Hosted] for its state.
 func (c *Core) Observe(observer func(Event)) { c.observers = append(c.observers, observer) }
 
 func (c *Core) tell(e Event) {

@@ -34,6 +34,8 @@ type Session struct {
 	// Admission's, and then fixed.
 	host Host
 	node fleet.Peer
+	// RecordID is its host's, unless an observer gives it one when it is Opened. It is empty if no record is kept.
+	RecordID string
 
 	mu    sync.Mutex
 	conns map[*Conn]struct{}
@@ -96,6 +98,14 @@ func (s *Session) dispose() {
 
 // Node is the one that has the browser.
 func (s *Session) Node() fleet.Peer { return s.node }
+
+// RecordURL is the address of a record at a site. With no id, it is empty.
+func RecordURL(site, id string) string {
+	if id == "" {
+		return ""
+	}
+	return site + "/records/" + id
+}
 
 // Hosted returns nil if the browser is on another node.
 func (s *Session) Hosted() *Hosted {

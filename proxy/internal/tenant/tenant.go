@@ -43,6 +43,8 @@ type Tenant struct {
 	// IdleTimeout, SessionTimeout and MaxSessionMemory, unless nil, take the place of those of Config.
 	IdleTimeout, SessionTimeout *time.Duration
 	MaxSessionMemory            *int64
+	// Record is for its sessions that have no such option. Empty means the server's default.
+	Record string
 }
 
 // A Roster is the tenants in force.

@@ -1,0 +1,61 @@
+// Package tap is how the multiplexer tells a session's record what goes on.
+//
+// The invariant: nothing that a tap asks for or hears changes what a client or a page can observe.
+package tap
+
+import "time"
+
+// A Tap listens to one session. Its functions are called under the multiplexer's lock, so they must not block.
+type Tap struct {
+	// Note takes an event for the timeline. Its URL and text are as Chrome gave them.
+	Note func(Note)
+
+	// Setup is sent to each page, frame and worker before it runs, on an attachment of ours.
+	Setup []Command
+	// Hear, unless nil, takes the events of those attachments.
+	Hear func(Message)
+}
+
+// A Command is a CDP command, with its parameters as a JSON object.
+type Command struct{ Method, Params string }
+
+// A Message is a CDP event.
+type Message struct {
+	Page   int    // as in a Note
+	Target string // the id of the page, frame or worker that sent it
+	Method string
+	JSON   []byte // the whole event, which the receiver may keep
+}
+
+// A Note is one event of a timeline.
+type Note struct {
+	At   time.Time `json:"at"`
+	Kind Kind      `json:"kind"`
+	// Page counts the session's pages from 1. It is 0 for an event that is about none.
+	Page   int    `json:"page,omitzero"`
+	URL    string `json:"url,omitzero"`
+	Method string `json:"method,omitzero"` // of a command
+	Text   string `json:"text,omitzero"`
+	// Repeats is how many more of the same came straight after it.
+	Repeats int `json:"repeats,omitzero"`
+}
+
+// A Kind says what a note is of.
+type Kind string
+
+// The multiplexer's kinds, and then the session's.
+const (
+	Navigation     Kind = "navigation"
+	Dialog         Kind = "dialog"
+	Crash          Kind = "crash"
+	Download       Kind = "download"
+	PageClosed     Kind = "page_closed"
+	PopupClosed    Kind = "popup_closed"
+	CommandFailed  Kind = "command_failed"
+	CommandRefused Kind = "command_refused"
+
+	Kept         Kind = "kept"
+	Resumed      Kind = "resumed"
+	Joined       Kind = "joined"
+	MarkedFailed Kind = "marked_failed"
+)
