@@ -78,6 +78,13 @@ var (
 	StorageFull     = code("storage_full", http.StatusInsufficientStorage)
 )
 
+// The codes of sessions' records.
+var (
+	RecordRunning      = code("record_running", http.StatusConflict)
+	RecordsOff         = code("records_off", http.StatusNotImplemented)
+	RecordsUnavailable = code("records_unavailable", http.StatusServiceUnavailable)
+)
+
 // NotNow sends a session that has been granted back to the queue. Only nodes see it, so it is not among the Codes.
 var NotNow = Code{Name: "profile_not_now", Status: http.StatusServiceUnavailable}
 

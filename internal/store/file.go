@@ -35,11 +35,12 @@ var (
 
 // InFile returns a store in a file, which is made at the first write. One process at a time can hold
 // the file. Any other gets [ErrUnavailable] without waiting, and takes over when the holder has gone.
-func InFile(path string, keys seal.Keys, log *slog.Logger) *Store {
-	return newStore(&file{path: path, log: log}, keys, log)
+func (k Kind) InFile(path string, keys seal.Keys, log *slog.Logger) *Store {
+	return k.newStore(&file{kind: k, path: path, log: log}, keys, log)
 }
 
 type file struct {
+	kind   Kind
 	path   string
 	log    *slog.Logger
 	damage atomic.Pointer[error] // once set, the file is left alone
@@ -210,7 +211,7 @@ func (f *file) commit(_ context.Context, format string, c change) error {
 		})
 	}
 	if disk.IsFull(err) && c.needsRoom {
-		return fmt.Errorf("%w: %w", ErrFull, disk.Explain(err))
+		return fmt.Errorf("%w: %w", f.kind.NoRoom(), disk.Explain(err))
 	}
 	return err
 }

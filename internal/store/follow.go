@@ -62,9 +62,9 @@ func (s *Store) Run(ctx context.Context) {
 		case ctx.Err() != nil:
 			return
 		case err != nil && !failing:
-			s.log.Warn(ErrUnavailable.Error(), "error", err)
+			s.log.Warn(s.kind.unavailable().Error(), "error", err)
 		case err == nil && failing:
-			s.log.Info("jobs and watches are available again")
+			s.log.Info(s.kind.Name + " are available again")
 		}
 		if err == nil && mark != last {
 			last = mark

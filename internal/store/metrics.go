@@ -11,17 +11,18 @@ const scrapePatience = time.Second
 
 // Register adds the store's own metrics.
 func (s *Store) Register(reg prometheus.Registerer) {
+	name := "browserpool_" + s.kind.Metric + "_store_"
 	reg.MustRegister(
-		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "browserpool_job_store_up", Help: "Whether this node can reach the records of jobs and watches."},
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name + "up", Help: "Whether this node can reach the records of " + s.kind.Name + "."},
 			func() float64 {
 				if s.failing.Load() {
 					return 0
 				}
 				return 1
 			}),
-		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "browserpool_job_store_calls_total", Help: "Reads and commits of those records, apart from the check each second."},
+		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: name + "calls_total", Help: "Reads and commits of those records, apart from the check each second."},
 			func() float64 { return float64(s.calls.Load()) }),
-		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "browserpool_job_store_losses_total", Help: "Times that this node found some of those records gone from Redis."},
+		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: name + "losses_total", Help: "Times that this node found some of those records gone from Redis."},
 			func() float64 {
 				if inRedis, ok := s.backend.raw.(*shared); ok {
 					return float64(inRedis.losses.Load())

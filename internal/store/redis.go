@@ -25,13 +25,14 @@ var recordsScript = redis.NewScript(recordsSource)
 // anyRoom is that of a commit which is made even when Redis is over its maxmemory.
 const anyRoom = -1
 
-// InRedis returns a store under the keys {prefix}:jobs:*. It takes new things only while it
+// InRedis returns a store under the keys {prefix}:KEY:*. It takes new things only while it
 // uses less than room bytes, unless that is 0, so that Redis has some left for all else.
-func InRedis(client redis.UniversalClient, prefix string, room int64, keys seal.Keys, log *slog.Logger) *Store {
-	return newStore(&shared{client: client, tag: "{" + prefix + "}:jobs:", room: room, log: log}, keys, log)
+func (k Kind) InRedis(client redis.UniversalClient, prefix string, room int64, keys seal.Keys, log *slog.Logger) *Store {
+	return k.newStore(&shared{kind: k, client: client, tag: "{" + prefix + "}:" + k.Key + ":", room: room, log: log}, keys, log)
 }
 
 type shared struct {
+	kind   Kind
 	client redis.UniversalClient
 	tag    string
 	room   int64
@@ -67,12 +68,12 @@ func (s *shared) run(ctx context.Context, format string, args ...any) *redis.Cmd
 func (s *shared) noteMended(report string) {
 	lost, names, _ := strings.Cut(report, " ")
 	if lost == "0" {
-		s.log.Warn("Redis lost an index of jobs and watches, which has been made anew", "cure", "check that nothing deletes or evicts the fleet's keys")
+		s.log.Warn("Redis lost an index of "+s.kind.Name+", which has been made anew", "cure", "check that nothing deletes or evicts the fleet's keys")
 		return
 	}
 	s.losses.Add(1)
-	s.log.Error("Redis lost records of jobs and watches", "records", lost, "first", names,
-		"cure", "restore a backup, or resume a watch that lost its due/ record, and delete and create again any other job or watch that stalls; check that Redis keeps its data and that nothing deletes or evicts the fleet's keys")
+	s.log.Error("Redis lost records of "+s.kind.Name, "records", lost, "first", names,
+		"cure", s.kind.Lost+"; check that Redis keeps its data and that nothing deletes or evicts the fleet's keys")
 }
 
 func (s *shared) get(ctx context.Context, format string, keys []string) ([][]byte, error) {
@@ -126,10 +127,10 @@ func (s *shared) commit(ctx context.Context, format string, c change) error {
 	case "conflict":
 		return errConflict
 	case "full":
-		return fmt.Errorf("%w: they have used up --redis-job-memory; raise it, keep results in --results-bucket, or delete some", ErrFull)
+		return fmt.Errorf("%w: %s", s.kind.NoRoom(), s.kind.Full)
 	}
 	if redis.IsOOMError(err) {
-		return fmt.Errorf("%w: %s", ErrFull, rediserr.Full)
+		return fmt.Errorf("%w: %s", s.kind.NoRoom(), rediserr.Full)
 	}
 	return err
 }

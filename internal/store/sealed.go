@@ -208,14 +208,14 @@ func (s *sealed) resealBatch(ctx context.Context, f format, after string, tally 
 // Reseal brings the records under the current key. It returns when they all are, or ctx ends.
 func (s *Store) Reseal(ctx context.Context) {
 	if keys := s.backend.keys; len(keys) > 0 {
-		(&seal.Resealer{Keys: keys, What: "jobs and watches", Pass: s.backend.reseal}).Run(ctx, s.log)
+		(&seal.Resealer{Keys: keys, What: s.kind.Name, Pass: s.backend.reseal}).Run(ctx, s.log)
 	}
 }
 
 // MissingKey is why this node can't open the records, as Run last found, or nil.
 func (s *Store) MissingKey() error {
 	if err := s.failure.Load(); err != nil && errors.Is(*err, seal.ErrNoKey) {
-		return fmt.Errorf("%w: %w", ErrUnavailable, *err)
+		return fmt.Errorf("%w: %w", s.kind.unavailable(), *err)
 	}
 	return nil
 }

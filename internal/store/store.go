@@ -1,4 +1,4 @@
-// Package store keeps the records of jobs and watches: in a file on one node, or in Redis for a fleet.
+// Package store keeps the records of jobs and watches, or those of sessions: in a file on one node, or in Redis for a fleet.
 //
 // Both are the same small thing, keys in order with a commit that is all or nothing, and what a job or a
 // watch means is written once on top of that. An index is a run of keys, so nothing ever walks the whole store.
@@ -53,6 +53,7 @@ type change struct {
 
 // Store is safe for concurrent use.
 type Store struct {
+	kind    Kind
 	backend *sealed
 	log     *slog.Logger
 	calls   atomic.Int64
@@ -64,8 +65,8 @@ type Store struct {
 	followers map[chan struct{}][]string // the prefixes of each
 }
 
-func newStore(b backend, keys seal.Keys, log *slog.Logger) *Store {
-	return &Store{backend: newSealed(b, keys), log: log, followers: map[chan struct{}][]string{}}
+func (k Kind) newStore(b backend, keys seal.Keys, log *slog.Logger) *Store {
+	return &Store{kind: k, backend: newSealed(b, keys), log: log, followers: map[chan struct{}][]string{}}
 }
 
 // Close is for when every user of the store has returned.
@@ -80,7 +81,7 @@ func (s *Store) account(records int, err error) error {
 	if err == nil || errors.Is(err, errConflict) || errors.Is(err, ErrFull) {
 		return err
 	}
-	return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	return fmt.Errorf("%w: %w", s.kind.unavailable(), err)
 }
 
 // Range is the keys that begin with Prefix, in order or in Reverse, from the one that follows After.

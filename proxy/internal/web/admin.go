@@ -14,7 +14,7 @@ import (
 // address. A path in neither list is for clients, and only the public address serves it.
 var (
 	operatorPaths = []string{"browsers", "dashboard", "debug", "health", "metrics", "nodes", "status"}
-	sharedPaths   = []string{"handoff", "healthz", "jars", "jobs", "pressure", "profiles", "readyz", "sessions", "watches"}
+	sharedPaths   = []string{"handoff", "healthz", "jars", "jobs", "pressure", "profiles", "readyz", "records", "sessions", "watches"}
 )
 
 type adminKey struct{}
@@ -51,3 +51,6 @@ func firstSegment(r *http.Request) string {
 	first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	return first
 }
+
+// ServesDashboard reports whether the address that r came to has the dashboard.
+func (t *Router) ServesDashboard(r *http.Request) bool { return !t.cfg.HasAdmin || onAdmin(r) }
