@@ -177,8 +177,8 @@ func (b *bucket) remove(ctx context.Context, name string) error {
 	return err
 }
 
-func (b *bucket) open(ctx context.Context, name string) (io.ReadCloser, error) {
-	d := &download{ctx: ctx, bucket: b, name: name}
+func (b *bucket) open(ctx context.Context, name string, offset int64) (io.ReadCloser, error) {
+	d := &download{ctx: ctx, bucket: b, name: name, received: offset}
 	if err := d.request(); err != nil {
 		return nil, err
 	}

@@ -83,7 +83,7 @@ func TestAnObjectIsAtItsAddressAndItsName(t *testing.T) {
 		place := bucketAt(t, " http://key:s3cret%2F@"+host+given+"\n")
 		for _, request := range []func() error{
 			func() error { return place.put(t.Context(), "name", []byte("content")) },
-			func() error { _, err := place.open(t.Context(), "name"); return err },
+			func() error { _, err := place.open(t.Context(), "name", 0); return err },
 			func() error { return place.remove(t.Context(), "name") },
 		} {
 			if err := request(); err != nil {

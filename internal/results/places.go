@@ -43,8 +43,16 @@ func (f folder) put(_ context.Context, name string, content []byte) error {
 	return err
 }
 
-func (f folder) open(_ context.Context, name string) (io.ReadCloser, error) {
-	return os.Open(f.path(name))
+func (f folder) open(_ context.Context, name string, offset int64) (io.ReadCloser, error) {
+	file, err := os.Open(f.path(name))
+	if err != nil {
+		return nil, err
+	}
+	if _, err := file.Seek(offset, io.SeekStart); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
 }
 
 func (f folder) remove(_ context.Context, name string) error { return os.RemoveAll(f.path(name)) }
@@ -64,12 +72,12 @@ func (r records) put(ctx context.Context, name string, content []byte) error {
 	})
 }
 
-func (r records) open(ctx context.Context, name string) (io.ReadCloser, error) {
+func (r records) open(ctx context.Context, name string, offset int64) (io.ReadCloser, error) {
 	content, err := r.store.Bytes(ctx, recordPrefix+name)
 	if err == nil && content == nil {
 		err = fs.ErrNotExist
 	}
-	return io.NopCloser(bytes.NewReader(content)), err
+	return io.NopCloser(bytes.NewReader(content[min(offset, int64(len(content))):])), err
 }
 
 func (r records) remove(ctx context.Context, name string) error {
@@ -79,9 +87,29 @@ func (r records) remove(ctx context.Context, name string) error {
 	})
 }
 
+// Under keeps results in a bucket under names that begin with prefix.
+func Under(bucket Place, prefix string) Place { return prefixed{bucket, prefix} }
+
+type prefixed struct {
+	place  Place
+	prefix string
+}
+
+func (p prefixed) put(ctx context.Context, name string, content []byte) error {
+	return p.place.put(ctx, p.prefix+name, content)
+}
+
+func (p prefixed) open(ctx context.Context, name string, offset int64) (io.ReadCloser, error) {
+	return p.place.open(ctx, p.prefix+name, offset)
+}
+
+func (p prefixed) remove(ctx context.Context, name string) error {
+	return p.place.remove(ctx, p.prefix+name)
+}
+
 // noBucket stands in on a node that lacks the bucket in which another put a result.
 type noBucket struct{}
 
-func (noBucket) put(context.Context, string, []byte) error           { return errNoBucket }
-func (noBucket) open(context.Context, string) (io.ReadCloser, error) { return nil, errNoBucket }
-func (noBucket) remove(context.Context, string) error                { return errNoBucket }
+func (noBucket) put(context.Context, string, []byte) error                  { return errNoBucket }
+func (noBucket) open(context.Context, string, int64) (io.ReadCloser, error) { return nil, errNoBucket }
+func (noBucket) remove(context.Context, string) error                       { return errNoBucket }

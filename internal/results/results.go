@@ -1,4 +1,4 @@
-// Package results keeps what jobs and watches produce: in the data folder, in Redis, or in an S3 bucket.
+// Package results keeps what jobs and watches produce, and the files of sessions' records: in the data folder, in Redis, or in an S3 bucket.
 //
 // A result is put on the list for deletion before it is written, and taken off it by the transaction that
 // records it. So no crash leaves one behind that nothing points to.
@@ -46,7 +46,7 @@ var (
 // A Place holds bytes by name. Its open reports a missing name with [fs.ErrNotExist], and its remove does not.
 type Place interface {
 	put(ctx context.Context, name string, content []byte) error
-	open(ctx context.Context, name string) (io.ReadCloser, error)
+	open(ctx context.Context, name string, offset int64) (io.ReadCloser, error)
 	remove(ctx context.Context, name string) error
 }
 
@@ -69,8 +69,13 @@ type Results struct {
 
 // New keeps results in near, or the large ones in bucket unless that is nil.
 func New(cfg tasks.Config, near, bucket Place) *Results {
-	return &Results{cfg, near, bucket, cfg.Counter("browserpool_result_failures_total",
-		"Results that this node could not write, read or delete.", "operation", operationWrite, operationRead, operationDelete)}
+	return CountedAs("browserpool_result_failures_total", "Results", cfg, near, bucket)
+}
+
+// CountedAs is [New] with another metric for the failures, and another plural for its help.
+func CountedAs(metric, what string, cfg tasks.Config, near, bucket Place) *Results {
+	return &Results{cfg, near, bucket, cfg.Counter(metric,
+		what+" that this node could not write, read or delete.", "operation", operationWrite, operationRead, operationDelete)}
 }
 
 // Run deletes what has been dropped or never kept, until ctx ends.
@@ -109,11 +114,12 @@ func (r *Results) place(ref Ref) Place {
 	}
 }
 
-func (r *Results) forBucket(content []byte) bool { return r.bucket != nil && len(content) > maxSmall }
+// ForBucket reports whether Put would keep content in the bucket.
+func (r *Results) ForBucket(content []byte) bool { return r.bucket != nil && len(content) > maxSmall }
 
 // Put stores content, which is deleted after a while unless [Keep] is committed.
 func (r *Results) Put(ctx context.Context, mediaType string, content []byte) (*Ref, error) {
-	ref := Ref{Name: store.NewID(), Type: mediaType, Bytes: len(content), InBucket: r.forBucket(content)}
+	ref := Ref{Name: store.NewID(), Type: mediaType, Bytes: len(content), InBucket: r.ForBucket(content)}
 	err := r.cfg.Store.Update(ctx, func(tx *store.Tx) error {
 		ref.discard = discards.Add(tx, time.Now().Add(unclaimedFor), []Ref{ref})
 		return nil
@@ -129,14 +135,18 @@ func (r *Results) Put(ctx context.Context, mediaType string, content []byte) (*R
 
 // Keep makes results from Put last until they are dropped. It skips any that is nil.
 func Keep(tx *store.Tx, refs ...*Ref) error {
+	var keys []string
 	for _, ref := range refs {
-		if ref == nil {
-			continue
+		if ref != nil {
+			keys = append(keys, ref.discard)
 		}
-		if !tx.Get(ref.discard, nil) {
+	}
+	tx.Fetch(keys...)
+	for _, key := range keys {
+		if !tx.Get(key, nil) {
 			return ErrGone
 		}
-		tx.Delete(ref.discard)
+		tx.Delete(key)
 	}
 	return nil
 }
@@ -160,14 +170,19 @@ func Drop(tx *store.Tx, refs ...*Ref) {
 
 // Open returns a result's content, which the caller must close.
 func (r *Results) Open(ctx context.Context, ref Ref) (io.ReadCloser, error) {
-	if ref.Bytes == 0 {
+	return r.OpenAt(ctx, ref, 0)
+}
+
+// OpenAt is Open for the content from an offset on.
+func (r *Results) OpenAt(ctx context.Context, ref Ref, offset int) (io.ReadCloser, error) {
+	if offset >= ref.Bytes {
 		return io.NopCloser(strings.NewReader("")), nil
 	}
-	content, err := r.place(ref).open(ctx, ref.Name)
+	content, err := r.place(ref).open(ctx, ref.Name, int64(offset))
 	if err != nil {
 		return nil, r.failed(ctx, operationRead, ref, err)
 	}
-	return &reading{ReadCloser: content, left: ref.Bytes, failed: func(err error) error { return r.failed(ctx, operationRead, ref, err) }}, nil
+	return &reading{ReadCloser: content, left: ref.Bytes - offset, failed: func(err error) error { return r.failed(ctx, operationRead, ref, err) }}, nil
 }
 
 // A reading fails if it ends before the result does.

@@ -34,7 +34,7 @@ func (t *Try) Read(ctx context.Context, ref Ref) (content []byte, err error) {
 
 // Put is [Results.Put].
 func (t *Try) Put(ctx context.Context, mediaType string, content []byte) (ref *Ref, err error) {
-	err = t.call(ctx, t.results.forBucket(content), len(content), func(ctx context.Context) error {
+	err = t.call(ctx, t.results.ForBucket(content), len(content), func(ctx context.Context) error {
 		ref, err = t.results.Put(ctx, mediaType, content)
 		return err
 	})

@@ -211,7 +211,7 @@ func (f *file) commit(_ context.Context, format string, c change) error {
 		})
 	}
 	if disk.IsFull(err) && c.needsRoom {
-		return fmt.Errorf("%w: %w", f.kind.NoRoom(), disk.Explain(err))
+		return fmt.Errorf("%w: %w", f.kind.noRoom(), disk.Explain(err))
 	}
 	return err
 }

@@ -10,7 +10,6 @@ import (
 )
 
 const (
-	pollInterval = time.Second
 	failurePause = 2 * time.Second
 	// maxSleep bounds the harm of a clock that is set, or a machine that is suspended, during a sleep.
 	maxSleep = time.Minute
@@ -50,9 +49,9 @@ func (s *Store) Follow(ctx context.Context, prefixes []string, step func() (time
 	}
 }
 
-// Run tells followers of other processes' commits, until ctx ends. Its one small read a second is all that an idle node does.
+// Run tells followers of other processes' commits, until ctx ends. Its one small read at each poll is all that an idle node does.
 func (s *Store) Run(ctx context.Context) {
-	ticker := time.NewTicker(pollInterval)
+	ticker := time.NewTicker(s.kind.Poll)
 	defer ticker.Stop()
 	var last string
 	for {
@@ -62,7 +61,7 @@ func (s *Store) Run(ctx context.Context) {
 		case ctx.Err() != nil:
 			return
 		case err != nil && !failing:
-			s.log.Warn(s.kind.unavailable().Error(), "error", err)
+			s.log.Warn(s.kind.Unavailable().Error(), "error", err)
 		case err == nil && failing:
 			s.log.Info(s.kind.Name + " are available again")
 		}

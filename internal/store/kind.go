@@ -2,6 +2,7 @@ package store
 
 import (
 	"log/slog"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -16,11 +17,13 @@ type Kind struct {
 	Name string
 	// Full says why a store in Redis has no room, and Lost what to do once Redis has lost some of it.
 	Full, Lost string
+	// Poll is how often [Store.Run] looks for the commits of other processes.
+	Poll time.Duration
 }
 
 // Jobs is the Kind of [InFile] and [InRedis].
 var Jobs = Kind{
-	Key: "jobs", Metric: "job", Name: "jobs and watches",
+	Key: "jobs", Metric: "job", Name: "jobs and watches", Poll: time.Second,
 	Full: "they have used up --redis-job-memory; raise it, keep results in --results-bucket, or delete some",
 	Lost: "restore a backup, or resume a watch that lost its due/ record, and delete and create again any other job or watch that stalls",
 }
@@ -44,7 +47,7 @@ type worded struct {
 func (w worded) Error() string { return w.text }
 func (w worded) Unwrap() error { return w.is }
 
-func (k Kind) unavailable() error { return worded{k.Name + " are unavailable", ErrUnavailable} }
+// Unavailable is [ErrUnavailable] in the words of this kind.
+func (k Kind) Unavailable() error { return worded{k.Name + " are unavailable", ErrUnavailable} }
 
-// NoRoom returns [ErrFull] in the words of this kind.
-func (k Kind) NoRoom() error { return worded{k.Name + " have no room", ErrFull} }
+func (k Kind) noRoom() error { return worded{k.Name + " have no room", ErrFull} }

@@ -20,7 +20,7 @@ func (s *Store) Register(reg prometheus.Registerer) {
 				}
 				return 1
 			}),
-		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: name + "calls_total", Help: "Reads and commits of those records, apart from the check each second."},
+		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: name + "calls_total", Help: "Reads and commits of those records, apart from the regular check for changes."},
 			func() float64 { return float64(s.calls.Load()) }),
 		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: name + "losses_total", Help: "Times that this node found some of those records gone from Redis."},
 			func() float64 {

@@ -1,4 +1,4 @@
--- The records of jobs and watches. An empty string stands for an absent record.
+-- The records of one store. An empty string stands for an absent record.
 --   meta     format, bytes (an estimate of the memory in use), commit (the id of the last one); and mending's, while it works
 --   records  each key's value
 --   order    the keys, all with the score 0, so that they sort by name

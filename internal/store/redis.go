@@ -127,10 +127,10 @@ func (s *shared) commit(ctx context.Context, format string, c change) error {
 	case "conflict":
 		return errConflict
 	case "full":
-		return fmt.Errorf("%w: %s", s.kind.NoRoom(), s.kind.Full)
+		return fmt.Errorf("%w: %s", s.kind.noRoom(), s.kind.Full)
 	}
 	if redis.IsOOMError(err) {
-		return fmt.Errorf("%w: %s", s.kind.NoRoom(), rediserr.Full)
+		return fmt.Errorf("%w: %s", s.kind.noRoom(), rediserr.Full)
 	}
 	return err
 }

@@ -215,7 +215,7 @@ func (s *Store) Reseal(ctx context.Context) {
 // MissingKey is why this node can't open the records, as Run last found, or nil.
 func (s *Store) MissingKey() error {
 	if err := s.failure.Load(); err != nil && errors.Is(*err, seal.ErrNoKey) {
-		return fmt.Errorf("%w: %w", s.kind.unavailable(), *err)
+		return fmt.Errorf("%w: %w", s.kind.Unavailable(), *err)
 	}
 	return nil
 }

@@ -81,7 +81,7 @@ func (s *Store) account(records int, err error) error {
 	if err == nil || errors.Is(err, errConflict) || errors.Is(err, ErrFull) {
 		return err
 	}
-	return fmt.Errorf("%w: %w", s.kind.unavailable(), err)
+	return fmt.Errorf("%w: %w", s.kind.Unavailable(), err)
 }
 
 // Range is the keys that begin with Prefix, in order or in Reverse, from the one that follows After.

@@ -67,13 +67,18 @@ func (tx *Tx) Fetch(keys ...string) {
 	}
 }
 
-// Get reads a record, as this transaction has left it, into value unless that is nil. It reports whether there is one.
-func (tx *Tx) Get(key string, value any) bool {
-	stored, written := tx.written[key]
-	if !written {
-		tx.Fetch(key)
-		stored = tx.read[key]
+// Bytes returns a record as this transaction has left it, or nil.
+func (tx *Tx) Bytes(key string) []byte {
+	if stored, written := tx.written[key]; written {
+		return stored
 	}
+	tx.Fetch(key)
+	return tx.read[key]
+}
+
+// Get is Bytes, read into value unless that is nil. It reports whether there is a record.
+func (tx *Tx) Get(key string, value any) bool {
+	stored := tx.Bytes(key)
 	if tx.err == nil && stored != nil && value != nil {
 		tx.err = decode(key, stored, value)
 	}
@@ -104,7 +109,7 @@ func (tx *Tx) Put(key string, value any) {
 	}
 }
 
-// PutBytes writes a record that only [Store.Bytes] can read. It must not be empty.
+// PutBytes writes a record that is not JSON. It must not be empty.
 func (tx *Tx) PutBytes(key string, value []byte) { tx.written[key] = value }
 
 // Delete removes a record, if there is one.

@@ -10,20 +10,18 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/proxy/internal/session"
 	"github.com/browserpool/browserpool/proxy/internal/web"
 )
 
-const (
-	defaultListed, maxListed = 100, 1000
-	maxFilterLabels          = 64
-)
+const defaultListed, maxListed = 100, 1000
 
 // idPattern is that of [store.NewID].
 var idPattern = regexp.MustCompile(`^[0-9a-f]{13}[a-z2-7]{11}$`)
 
 // A filter is a search. What is empty matches every record.
 type filter struct {
-	labels               []string
+	labels               []string // each between separators
 	name, tenant, ending string
 	state                State
 	failed               *bool
@@ -47,10 +45,15 @@ var parameters = map[string]parameter{
 	web.TokenParameter:  {read: func(*filter, string) bool { return true }},
 	web.TenantParameter: {read: func(f *filter, value string) bool { f.tenant = value; return true }},
 	"name":              {read: func(f *filter, value string) bool { f.name = value; return true }},
-	"url":               {read: func(f *filter, value string) bool { f.url = strings.ToLower(value); return true }},
-	"label": {"given at most " + strconv.Itoa(maxFilterLabels) + " times", func(f *filter, value string) bool {
-		f.labels = append(f.labels, value)
-		return len(f.labels) <= maxFilterLabels
+	"url": {"a line of text", func(f *filter, value string) bool {
+		f.url = strings.ToLower(value)
+		return !strings.Contains(value, separator)
+	}},
+	"label": {"a line of text such as build:812, and one of " + strconv.Itoa(session.MaxLabels) + " at most", func(f *filter, value string) bool {
+		if label := separator + value + separator; !slices.Contains(f.labels, label) {
+			f.labels = append(f.labels, label)
+		}
+		return len(f.labels) <= session.MaxLabels && session.CheckLabel(value) == nil
 	}},
 	"ending": {"the reason of an ending, such as idle_timeout, or the code of a refusal, such as queue_full", func(f *filter, value string) bool {
 		f.ending = value

@@ -1,9 +1,7 @@
 package archive
 
 import (
-	"context"
 	"errors"
-	"io"
 	"mime"
 	"net/http"
 	"strconv"
@@ -89,13 +87,6 @@ func (t routes) serveList(w http.ResponseWriter, r *http.Request, caller string)
 	return err
 }
 
-// A page is one stretch of a list, newest first.
-type page struct {
-	Records []Summary `json:"records"`
-	// Next is the id to go on from, if there may be more.
-	Next string `json:"next,omitzero"`
-}
-
 // withRecord finds the record that a path names, if the caller may see it.
 func (t routes) withRecord(serve func(http.ResponseWriter, *http.Request, *stored) error) web.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request, caller string) error {
@@ -125,9 +116,6 @@ func serveRecord(w http.ResponseWriter, _ *http.Request, s *stored) error {
 }
 
 func (t routes) serveDelete(w http.ResponseWriter, r *http.Request, s *stored) error {
-	if s.State == Running {
-		return fault.RecordRunning.Errorf("its session is still running; end that with DELETE /sessions/%s, or wait for its end", s.Name)
-	}
 	err := t.archive.delete(r.Context(), s.ID)
 	if err == nil {
 		w.WriteHeader(http.StatusNoContent)
@@ -138,31 +126,35 @@ func (t routes) serveDelete(w http.ResponseWriter, r *http.Request, s *stored) e
 func (t routes) serveFile(w http.ResponseWriter, r *http.Request, s *stored) error {
 	name := r.PathValue("name")
 	for i, file := range s.Files {
-		if file.Name == name {
-			return t.sendFile(r.Context(), w, r, s, i)
+		if file.Name == name && i < len(s.pieces) {
+			return sendFile(w, r, file, t.archive.open(r.Context(), s.pieces[i]))
 		}
 	}
 	return fault.NotFound.Errorf("the record has no file %.64q; GET /records/%s lists those that it has, once its session has ended", name, s.ID)
 }
 
-func (t routes) sendFile(ctx context.Context, w http.ResponseWriter, r *http.Request, s *stored, i int) error {
-	content, err := t.archive.open(ctx, s, i)
-	if err != nil {
+// sendFile first opens the file where it will most likely be read, so that a failure to do so is a refusal.
+func sendFile(w http.ResponseWriter, r *http.Request, file File, content *content) error {
+	defer content.Close()
+	from, _, _ := strings.Cut(strings.TrimPrefix(r.Header.Get("Range"), "bytes="), "-")
+	offset, _ := strconv.ParseUint(from, 10, 31)
+	if err := content.openAt(int(offset)); err != nil {
 		return err
 	}
-	defer content.Close()
-	header, file := w.Header(), s.Files[i]
+	header := w.Header()
 	header.Set("Content-Type", file.Type)
 	header.Set("Content-Disposition", mime.FormatMediaType("inline", map[string]string{"filename": file.Name}))
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Content-Security-Policy", "sandbox; default-src 'none'; media-src 'self'")
 	header.Set("Cache-Control", "private, no-store")
-	header.Set("ETag", strconv.Quote(s.ID+"-"+strconv.Itoa(i)))
+	header.Set("ETag", strconv.Quote(r.PathValue("id"))) // a file never changes
+	if strings.Contains(r.Header.Get("Range"), ",") {    // each range would be another call to the bucket
+		r = r.Clone(r.Context())
+		r.Header.Del("Range")
+	}
 	http.ServeContent(w, r, "", time.Time{}, content)
 	return nil
 }
-
-var _ io.Reader
 
 // prefersHTML reports whether a request ranks HTML above JSON, as a browser's address bar does.
 func prefersHTML(r *http.Request) bool {
