@@ -97,8 +97,9 @@ func reply(w http.ResponseWriter, status int, body any, err error) error {
 
 func (j *Jobs) submitJob(w http.ResponseWriter, r *http.Request, tenant string) error {
 	options, err := j.service.options(r, tenant)
-	if err == nil {
-		err = j.service.server.CheckStored(options)
+	if stored := options; err == nil {
+		stored.Labels = nil // any node may take those
+		err = j.service.server.CheckStored(stored)
 	}
 	if err != nil {
 		return err

@@ -28,6 +28,9 @@ const (
 	maxResultBytes = 256 << 20
 
 	formatScript = "script"
+
+	// These begin the label that each of a job's or a watch's sessions gets.
+	jobLabel, watchLabel = "jobId:", "watchId:"
 )
 
 // jobFields are those of a job's body that are not its format's own.
@@ -68,6 +71,8 @@ type jobRequest struct {
 	Egress pool.Egress `json:"egress"`
 	// FailedResources is that field, unless it is to fail. A node that doesn't know it ignores it here, and would refuse it among Fields.
 	FailedResources string `json:"failedResources,omitempty"`
+	// Labels are kept out of Query for the same reason.
+	Labels []string `json:"labels,omitempty"`
 }
 
 // parseJob refuses all that the format's own route would refuse before it queued.
@@ -86,7 +91,8 @@ func (j *Jobs) parseJob(body []byte, query url.Values, options proxy.Options) (o
 	if err := api.Decode(mine.encode(), &own); err != nil {
 		return order, err
 	}
-	request := &jobRequest{Format: cmp.Or(own.Format, rest.impliedFormat()), Fields: rest, Query: query, Egress: options.Egress}
+	request := &jobRequest{Format: cmp.Or(own.Format, rest.impliedFormat()), Fields: rest, Query: maps.Clone(query), Egress: options.Egress, Labels: options.Labels}
+	request.Query.Del("label")
 	order = jobs.Order{
 		Ref: jobs.Ref{Tenant: options.Tenant, ID: store.NewID()}, Format: request.Format, URLs: own.URLs, Request: request, Attempts: own.Attempts,
 	}
@@ -172,7 +178,7 @@ func (j *Jobs) work(ctx context.Context, input jobs.Input) (output jobs.Output, 
 	if err != nil {
 		return output, err
 	}
-	options.Alone = input.Alone
+	options.Alone, options.Labels = input.Alone, append(request.Labels, jobLabel+input.Ref.ID)
 	if request.Format == formatScript {
 		return j.runScript(ctx, options, request.Fields)
 	}

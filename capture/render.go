@@ -2,6 +2,7 @@ package capture
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/api"
 	"github.com/browserpool/browserpool/capture/internal/jobs"
 	"github.com/browserpool/browserpool/capture/internal/render"
+	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/proxy"
 )
 
@@ -26,7 +28,10 @@ const (
 	maxListBytes = 2400
 )
 
+const recordHeaderDoc = "The address of the session's record, also after a failure."
+
 var resultHeaders = map[string]string{
+	socket.RecordHeader:       recordHeaderDoc,
 	"X-Response-Code":         "The site's status for the page, after any redirects.",
 	"X-Response-Status":       "That status in words.",
 	"X-Response-URL":          "The page's URL, after any redirects.",
@@ -73,8 +78,15 @@ func (s *Service) serveRender(kind string) proxy.HandlerFunc {
 		if err != nil {
 			return err
 		}
-		begun := false
-		err = render.Run(r.Context(), s.engine, options, request, func(result *render.Result) io.Writer {
+		begun, naming := false, *s.engine
+		naming.Open = func(ctx context.Context, options proxy.Options) (*proxy.Session, error) {
+			session, err := s.engine.Open(ctx, options)
+			if err == nil {
+				nameRecord(w, session.RecordURL())
+			}
+			return session, err
+		}
+		err = render.Run(r.Context(), &naming, options, request, func(result *render.Result) io.Writer {
 			begun = true
 			describe(w.Header(), result)
 			return promptWriter{w}
@@ -86,6 +98,12 @@ func (s *Service) serveRender(kind string) proxy.HandlerFunc {
 			panic(http.ErrAbortHandler) // or the caller would take the part for the whole
 		}
 		return err
+	}
+}
+
+func nameRecord(w http.ResponseWriter, address string) {
+	if address != "" {
+		w.Header().Set(socket.RecordHeader, address)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/driver"
 	"github.com/browserpool/browserpool/capture/internal/script"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/proxy"
 )
 
@@ -19,7 +20,7 @@ func (s *Service) AddScripts() {
 	route := api.Route{
 		Options: true, Body: script.Script{}, BodyTypes: []string{"application/json", "application/yaml"}, Reply: scriptReply{},
 		Query:   map[string]string{"keepAlive": "How long the session waits for the next request. Without session, it gets a name of its own."},
-		Headers: map[string]string{"Set-Cookie": "With keepAlive, the cookie " + stickyCookie + ", which stands for the option session."},
+		Headers: map[string]string{"Set-Cookie": "With keepAlive, the cookie " + stickyCookie + ", which stands for the option session.", socket.RecordHeader: recordHeaderDoc},
 	}
 	route.Pattern, route.Summary = "POST /script", "Run a list of steps in one browser"
 	route.Description = "A step that fails is reported with the status 200: read data.success."
@@ -61,6 +62,7 @@ func (s *Service) serveScript(w http.ResponseWriter, r *http.Request, tenant str
 	reply, report, err := s.runScript(r.Context(), options, body)
 	if err == nil {
 		setStickyCookie(w, r, options, report.Kept)
+		nameRecord(w, report.Record)
 	}
 	return reply, err
 }

@@ -88,7 +88,7 @@ func (j *Jobs) look(ctx context.Context, input jobs.Input) (output jobs.Output, 
 	if err != nil {
 		return output, err
 	}
-	options.Alone = input.Alone
+	options.Alone, options.Labels = input.Alone, append(options.Labels, watchLabel+input.Ref.Watch)
 	format, f := archiveRequest(d)
 	archive, err := parseRender(format, f, input.URL)
 	if err != nil {

@@ -24,20 +24,33 @@ func (s *Server) Check(options Options) error {
 }
 
 // CheckStored is Check for work that is stored, for any node of the fleet to take up later. It asks Redis
-// about exclusive work, which a node of an earlier release would fail or run shared.
+// about options that a node of an earlier release would fail on, or drop.
 //
 // Deprecated: only browserpool's own packages have a use for it.
 func (s *Server) CheckStored(options Options) error {
 	t, err := s.node.Sessions.TermsFor(session.Request{Options: options})
-	if err != nil || t.Mode != cdp.Exclusive {
+	var option string
+	switch {
+	case err != nil:
 		return err
+	case t.Mode == cdp.Exclusive:
+		option = "mode=exclusive"
+	case t.Record != "":
+		option = `the option "record"`
+	case len(t.Labels) > 0:
+		option = `the option "label"`
+	case t.CookiesInAllContexts:
+		option = "cookieContexts=all"
+	default:
+		return nil
 	}
 	if _, found, _ := s.node.Fleet.Find(context.Background(), func(n limiter.NodeStatus) bool { return n.Earlier }); found {
-		return fault.BadOption.Errorf("a job or watch cannot have mode=exclusive yet, since a node of a release without that mode may take it up; use another mode, or upgrade every node")
+		return fault.BadOption.Errorf("a job or watch cannot have %s yet, since a node of a release without that may take it up; leave it out, or upgrade every node", option)
 	}
 	return nil
 }
 
 func (s *Server) request(ctx context.Context, options Options) session.Request {
-	return session.Request{Options: options, Site: s.node.Web.SiteFrom(ctx)}
+	client, userAgent := s.node.Web.CallerFrom(ctx)
+	return session.Request{Options: options, Client: client, UserAgent: userAgent, Site: s.node.Web.SiteFrom(ctx)}
 }

@@ -44,6 +44,9 @@ func (s *Server) wrap(core *session.Session, err error) (*Session, error) {
 // Name returns the name that the session was opened with, or else the one that it was given.
 func (s *Session) Name() string { return s.core.Name }
 
+// RecordURL returns the address of the session's record, or "" if none is kept. It is only a path unless Open's ctx came from a request.
+func (s *Session) RecordURL() string { return session.RecordURL(s.core.Site, s.core.RecordID) }
+
 // Done is closed when the session has ended.
 func (s *Session) Done() <-chan struct{} { return s.core.Context().Done() }
 

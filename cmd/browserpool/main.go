@@ -25,6 +25,7 @@ type commands struct {
 	Serve    serveCommand    `cmd:"" help:"Run the proxy."`
 	Status   statusCommand   `cmd:"" help:"Show a running fleet's load, nodes and browsers."`
 	Sessions sessionsCommand `cmd:"" help:"List its sessions and waiters."`
+	Records  recordsCommands `cmd:"" help:"Look into sessions that have ended."`
 	Kill     killCommand     `cmd:"" help:"End sessions by name."`
 	Drain    drainCommand    `cmd:"" help:"Give a node no new sessions, or undo that."`
 	Render   renderCommand   `cmd:"" help:"Turn a page into HTML, text, Markdown, an image, a PDF or JSON."`

@@ -2,6 +2,7 @@ package fault
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/gorilla/websocket"
 )
@@ -35,9 +36,9 @@ func Saying(e *Ending, message string) *Ending {
 // The authors of endings, besides a tenant.
 const ByClient, ByBrowser, ByNode = "client", "browser", "node"
 
-// ByTenant returns an ending that a tenant asked for.
+// ByTenant returns an ending that a tenant asked for. The name is empty if it is not known.
 func ByTenant(e *Ending, name string) *Ending {
-	return &Ending{e.Reason, e.Message, e.CloseCode, "tenant:" + name}
+	return &Ending{e.Reason, e.Message, e.CloseCode, strings.TrimSuffix("tenant:"+name, ":")}
 }
 
 // Author returns who brought an ending about.

@@ -157,6 +157,8 @@ var options = map[string]string{
 	"cookies":   "The cookie jar to join.",
 	"proxy":     "An upstream proxy, as scheme://user:password@host:port.",
 	"session":   "A name for the session.",
+	"label":     "A tag for the session's record, such as build:812. Repeatable.",
+	"record":    "What the record holds besides its timeline: some of logs, video and on-failure.",
 	"userAgent": "The pages' user agent.",
 	"timezone":  "The pages' time zone, such as Europe/Berlin.",
 	"locale":    "The pages' language, such as de-DE.",

@@ -7,6 +7,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/browserpool/browserpool/internal/fault"
@@ -51,9 +52,30 @@ func drive(ctx context.Context, session *proxy.Session, work func(context.Contex
 	defer browser.Close()
 	if err = work(ctx, browser); err != nil && ctx.Err() == nil {
 		// A call may be refused just before the connection ends, and so not know why.
-		return cmp.Or(context.Cause(browser.life), err)
+		err = cmp.Or(context.Cause(browser.life), err)
+	}
+	if err != nil {
+		browser.markFailed(err)
 	}
 	return err
+}
+
+// MarkTimeout is how long failed work waits to say so in its session's record.
+const MarkTimeout = 2 * time.Second
+
+// markFailed gives the record only the failure's code, since its message may quote the page or the request.
+func (b *Browser) markFailed(err error) {
+	message := "the work was cancelled"
+	if known, ok := errors.AsType[*proxy.Error](err); ok {
+		message = "the work failed with " + known.Code
+	} else if !errors.Is(err, context.Canceled) {
+		message = "the work failed"
+	}
+	ctx, cancel := context.WithTimeout(b.life, MarkTimeout)
+	defer cancel()
+	_ = b.Call(ctx, "Browserpool.markFailed", struct { // a session that has ended has its own reason
+		Message string `json:"message"`
+	}{message}, nil)
 }
 
 // Limit returns how long work with these options may take.

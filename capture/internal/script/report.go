@@ -21,6 +21,8 @@ type Report struct {
 
 	// Kept reports whether the session is still there for another script.
 	Kept bool `json:"-"`
+	// Record is the address of the session's record, if it has one.
+	Record string `json:"-"`
 }
 
 // A StepResult says what one step did.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/capture/internal/driver"
+	"github.com/browserpool/browserpool/capture/internal/engine"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy"
 )
@@ -69,6 +70,11 @@ func Run(ctx context.Context, server *proxy.Server, options proxy.Options, s *Sc
 		defer r.alarm.Stop()
 	}
 	results, failed := r.block(running, s.steps)
+	if failed != nil && r.turn != nil {
+		marking, cancel := context.WithTimeout(context.WithoutCancel(ctx), engine.MarkTimeout)
+		defer cancel()
+		r.turn.MarkFailed(marking, failed.step+" failed with "+failed.Code) // its message may quote the page or the script
+	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -76,6 +82,9 @@ func Run(ctx context.Context, server *proxy.Server, options proxy.Options, s *Sc
 		Name: s.Name, Success: failed == nil, StepsExecuted: len(results), StepsTotal: len(s.steps),
 		Duration: secondsSince(began), StepResults: results, Outputs: r.outputs,
 		Kept: r.turn != nil && r.turn.Kept() && !r.closed,
+	}
+	if r.turn != nil {
+		report.Record = r.turn.RecordURL()
 	}
 	if failed != nil {
 		report.Error, report.Code = failed.step+": "+failed.Message, failed.Code

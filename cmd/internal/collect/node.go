@@ -1,4 +1,4 @@
-// Package collect is the body of the commands about jobs and watches: it asks a node, follows the work, and saves what that made.
+// Package collect is the body of the commands about jobs, watches and records: it asks a node, follows the work, and saves what that made.
 package collect
 
 import (
@@ -72,15 +72,16 @@ func routeOf(segments ...string) string {
 	return route.String()
 }
 
-// list returns the newest of the things that a route lists under a name, up to limit.
+// list returns the newest of the things that a route lists under a name, up to limit. The route may have a query.
 func list[T any](n Node, route, name string, limit int) (items []T, raw []json.RawMessage, err error) {
+	route, filter, _ := strings.Cut(route, "?")
 	raw = []json.RawMessage{}
 	for after := ""; len(raw) < limit; {
 		var lists map[string]json.RawMessage
 		var stretch struct{ Next string }
 		var more []T
 		var moreRaw []json.RawMessage
-		if err := n.ask(http.MethodGet, fmt.Sprintf("%s?limit=%d&after=%s", route, min(limit-len(raw), 1000), url.QueryEscape(after)), nil, &lists, &stretch); err != nil {
+		if err := n.ask(http.MethodGet, fmt.Sprintf("%s?limit=%d&after=%s&%s", route, min(limit-len(raw), 1000), url.QueryEscape(after), filter), nil, &lists, &stretch); err != nil {
 			return nil, nil, err
 		}
 		if err := errors.Join(json.Unmarshal(lists[name], &more), json.Unmarshal(lists[name], &moreRaw)); err != nil {
@@ -181,11 +182,15 @@ func (n Node) save(dir, route string, index, total int, address string) error {
 	_, address, _ = strings.Cut(address, "//")
 	_, offered, _ := mime.ParseMediaType(response.Header.Get("Content-Disposition")) // without it, the file has no extension
 	name := strings.Trim(fmt.Sprintf("%0*d-%.*s", len(fmt.Sprint(total)), index+1, maxNameRunes, notInName.ReplaceAllString(address, "-")), "-.")
-	path := filepath.Join(dir, name+filepath.Ext(offered["filename"]))
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	return saveAs(filepath.Join(dir, name+filepath.Ext(offered["filename"])), response.Body)
+}
+
+// saveAs writes a file whole, and prints its path.
+func saveAs(path string, content io.Reader) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	err = whole.File{Path: path, Staging: filepath.Base(path) + ".part", Perm: 0o666}.Write(response.Body)
+	err := whole.File{Path: path, Staging: filepath.Base(path) + ".part", Perm: 0o666}.Write(content)
 	if errors.As(err, new(whole.ContentError)) {
 		return fmt.Errorf("save %s: %w", path, err)
 	} else if err == nil {

@@ -44,6 +44,7 @@ type Past struct {
 	Detail        string    `json:"detail"`
 	EndedAt       time.Time `json:"endedAt"`
 	LastedSeconds float64   `json:"lastedSeconds"`
+	Record        string    `json:"record,omitempty"` // its id
 
 	adminsDetail string // names other tenants' sessions too
 }
@@ -101,7 +102,7 @@ func (h *History) Run(ctx context.Context) {
 }
 
 func (h *History) noteEnding(e session.Event) {
-	past := Past{e.Name, e.Tenant, e.Node, e.Ending.Reason, e.Ending.Message, time.Now().UTC(), web.Seconds(e.Took), e.Ending.Message}
+	past := Past{e.Name, e.Tenant, e.Node, e.Ending.Reason, e.Ending.Message, time.Now().UTC(), web.Seconds(e.Took), e.Record, e.Ending.Message}
 	if e.Crash != nil {
 		past.Detail, past.adminsDetail = e.Crash.Describe(e.Tenant), e.Crash.Describe("")
 	}

@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -36,6 +35,8 @@ type Session struct {
 	Tenant           string    `json:"tenant"`
 	State            string    `json:"state"`
 	Mode             string    `json:"mode"`
+	Labels           []string  `json:"labels,omitempty"`
+	Record           string    `json:"record,omitempty"` // its id
 	Profile          string    `json:"profile,omitempty"`
 	Node             string    `json:"node"`
 	Via              string    `json:"via,omitempty"`
@@ -65,12 +66,12 @@ func (o *Ops) addSessions() {
 }
 
 func (o *Ops) statusOf(t *session.Terms, state string, arrived time.Time) Session {
-	return Session{Name: t.Name, Tenant: t.Tenant, State: state, Mode: string(t.RunsAs), Profile: t.Profile, Node: o.Name, ArrivedAt: arrived.UTC()}
+	return Session{Name: t.Name, Tenant: t.Tenant, State: state, Mode: string(t.RunsAs), Labels: t.Labels, Profile: t.Profile, Node: o.Name, ArrivedAt: arrived.UTC()}
 }
 
 func (o *Ops) statusOfHosted(h *session.Hosted) Session {
 	status, state := o.statusOf(&h.Terms, stateKept, h.Arrived), h.State()
-	status.Browser, status.StartedAt = h.Lease.Browser(), h.Started.UTC()
+	status.Browser, status.StartedAt, status.Record = h.Lease.Browser(), h.Started.UTC(), h.RecordID
 	status.Mode, status.browser = string(h.Lease.Mode()), h.Lease.Session()
 	status.Pages, status.IdleSeconds = status.browser.Pages(), web.Seconds(state.Idle)
 	if memory, cpu, known := h.Lease.Usage(); known {
@@ -150,8 +151,7 @@ func (o *Ops) listSessions(w http.ResponseWriter, r *http.Request, caller string
 }
 
 func (o *Ops) deleteSession(w http.ResponseWriter, r *http.Request, key session.Key) error {
-	why := fault.ByTenant(fault.EndDeleted, cmp.Or(fleet.Caller(r), "?"))
-	disposals := o.Sessions.End(why, func(t *session.Terms) bool { return t.Key() == key })
+	disposals := o.Sessions.End(fault.ByTenant(fault.EndDeleted, fleet.Caller(r)), func(t *session.Terms) bool { return t.Key() == key })
 	if len(disposals) == 0 {
 		return session.NotFound(key)
 	}

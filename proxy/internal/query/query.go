@@ -182,5 +182,8 @@ func Options(query url.Values) (session.Options, error) {
 			}
 		}
 	}
+	if len(options.Labels) > session.MaxLabels {
+		return session.Options{}, session.TooManyLabels(options.Labels)
+	}
 	return options, nil
 }

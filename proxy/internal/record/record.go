@@ -87,7 +87,8 @@ func (r *records) observe(e session.Event) {
 	case session.Kept:
 		note(tap.Kept, e.Ending.Reason)
 	case session.Resumed:
-		note(tap.Resumed, strings.Join(append([]string{e.Session.Client}, e.Session.Labels...), " "))
+		note(tap.Resumed, strings.TrimSpace(e.Session.Client+" "+strings.Join(e.Session.Labels, " ")))
+		(*r.recorders.Of(e.Hosted)).resume(e.Session.Options)
 	case session.Joined:
 		note(tap.Joined, e.Session.Client)
 	case session.Opened:

@@ -2,6 +2,7 @@ package record
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/browserpool/browserpool/proxy/internal/record/logs"
 	"github.com/browserpool/browserpool/proxy/internal/record/video"
 	"github.com/browserpool/browserpool/proxy/internal/session"
+	"github.com/browserpool/browserpool/proxy/internal/web"
 )
 
 const (
@@ -27,6 +29,8 @@ const (
 	videoTimeout = 30 * time.Second
 
 	maxUserAgentBytes = 200
+	// maxGatheredLabels bounds those of all of a kept session's clients together.
+	maxGatheredLabels = 100
 )
 
 // A recorder writes the record of one hosted session.
@@ -61,14 +65,8 @@ func newRecorder(h *session.Hosted, node string, level Level, save func(archive.
 
 // begin returns what any record says of who asked.
 func begin(t *session.Terms, node string, arrived time.Time) archive.Record {
-	labels := []string{}
-	for _, label := range t.Labels {
-		if !slices.Contains(labels, label) {
-			labels = append(labels, label)
-		}
-	}
 	return archive.Record{
-		Summary: archive.Summary{ID: store.NewID(), Name: t.Name, Tenant: t.Tenant, Labels: labels, Node: node, Client: t.Client, ArrivedAt: arrived},
+		Summary: archive.Summary{ID: store.NewID(), Name: t.Name, Tenant: t.Tenant, Labels: withLabels([]string{}, t.Labels), Node: node, Client: t.Client, ArrivedAt: arrived.UTC()},
 		Mode:    string(t.Mode), Profile: t.Profile, Via: t.Via, UserAgent: mask.Cut(t.UserAgent, maxUserAgentBytes),
 		Timeline: []tap.Note{}, Files: []archive.File{}, Gaps: []string{},
 	}
@@ -79,12 +77,40 @@ func (r *recorder) start(waited time.Duration) {
 	browser, mode := h.Lease.Browser(), h.Lease.Mode()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.record.State, r.record.StartedAt, r.record.WaitedSeconds = archive.Running, h.Started, seconds(waited)
+	r.record.State, r.record.StartedAt, r.record.WaitedSeconds = archive.Running, h.Started.UTC(), web.Seconds(waited)
 	r.record.Browser, r.record.Mode = browser, string(mode)
 	r.saveLocked()
 }
 
-func seconds(d time.Duration) float64 { return d.Round(time.Millisecond).Seconds() }
+func withLabels(labels, more []string) []string {
+	for _, label := range more {
+		if !slices.Contains(labels, label) {
+			labels = append(slices.Clip(labels), label) // the archive may have the earlier slice
+		}
+	}
+	return labels
+}
+
+// resume takes in the options of a client that has come back to the session.
+func (r *recorder) resume(options session.Options) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if labels := withLabels(r.record.Labels, options.Labels); len(labels) <= maxGatheredLabels {
+		r.record.Labels = labels
+	} else {
+		r.addGapLocked(fmt.Sprintf("A record has %d labels at most. Those of the later clients are only in the timeline.", maxGatheredLabels))
+	}
+	asked, _ := ParseLevel(options.Record) // it has been checked
+	if asked.Logs && !r.level.Logs || asked.Video && !r.level.Video {
+		r.addGapLocked("A client that resumed the session asked for logs or video. Only the client that starts one can.")
+	}
+}
+
+func (r *recorder) addGapLocked(gap string) {
+	if !slices.Contains(r.record.Gaps, gap) {
+		r.record.Gaps = append(r.record.Gaps, gap)
+	}
+}
 
 func (r *recorder) note(n tap.Note) {
 	n = masked(n)
@@ -122,7 +148,7 @@ func (r *recorder) measure() {
 		if peak == nil || *peak < memory {
 			r.record.PeakMemoryBytes = &memory
 		}
-		r.record.CPUSeconds = new(seconds(cpu))
+		r.record.CPUSeconds = new(web.Seconds(cpu))
 	}
 }
 
@@ -152,7 +178,7 @@ func (r *recorder) end() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	conclude(&r.record, why, endedAt)
-	r.record.Files, r.record.Gaps = append(r.record.Files, files...), gaps
+	r.record.Files, r.record.Gaps = append(r.record.Files, files...), append(r.record.Gaps, gaps...)
 	r.saveLocked()
 	r.record.Files = nil
 }
@@ -179,7 +205,7 @@ func (r *recorder) collect(wanted bool) (files []archive.File, gaps []string) {
 
 // conclude gives a record its ending.
 func conclude(record *archive.Record, why *fault.Ending, at time.Time) {
-	record.State, record.EndedAt, record.Ending, record.Message = archive.Ended, at, why.Reason, why.Message
+	record.State, record.EndedAt, record.Ending, record.Message = archive.Ended, at.UTC(), why.Reason, why.Message
 	record.EndedBy, record.Failed = fault.Author(why), record.Failed || isBad(why)
 }
 

@@ -71,7 +71,7 @@ func (t *timeline) contents() (notes []tap.Note, gaps []string) {
 
 // An error gives a command's value in quotes, or after a colon. A quoted word that is spelt like a method stays.
 var (
-	quoted     = regexp.MustCompile(`(^|[^\pL])('.*'|".*"|['"].*$)`)
+	quoted     = regexp.MustCompile(`(?s)(^|[^\pL])('.*'|".*"|['"].*$)`)
 	ownMethod  = regexp.MustCompile(`^'[A-Za-z]+\.[A-Za-z]+' `)
 	afterColon = regexp.MustCompile(`(?s): .*`)
 )
@@ -79,7 +79,7 @@ var (
 // masked returns a note as it may be stored.
 func masked(n tap.Note) tap.Note {
 	n.URL, n.Method, n.Text = mask.URL(n.URL), mask.Cut(n.Method, maxMethodBytes), mask.Cut(mask.Text(mask.Cut(n.Text, 4*maxTextBytes)), maxTextBytes)
-	if n.Kind != tap.CommandFailed && n.Kind != tap.CommandRefused {
+	if n.At = n.At.UTC(); n.Kind != tap.CommandFailed && n.Kind != tap.CommandRefused {
 		return n
 	}
 	method := ownMethod.FindString(n.Text)

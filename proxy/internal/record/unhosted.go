@@ -13,6 +13,7 @@ import (
 	"github.com/browserpool/browserpool/internal/mask"
 	"github.com/browserpool/browserpool/proxy/internal/record/archive"
 	"github.com/browserpool/browserpool/proxy/internal/session"
+	"github.com/browserpool/browserpool/proxy/internal/web"
 )
 
 // These are the records that no host writes, and so a client's own node does.
@@ -59,14 +60,14 @@ func (r *records) noteUnserved(e session.Event) {
 	if !ok {
 		return
 	}
-	terms, now := *e.Terms, time.Now() // which may be what was refused
+	terms, now := *e.Terms, time.Now().UTC() // which may be what was refused
 	terms.Tenant = e.Tenant
 	terms.Labels = slices.DeleteFunc(slices.Clone(terms.Labels[:min(len(terms.Labels), session.MaxLabels)]), func(label string) bool { return session.CheckLabel(label) != nil })
 	if session.CheckName(terms.Name) != nil {
 		terms.Name = ""
 	}
 	record := begin(&terms, r.Name, now.Add(-e.Took))
-	record.EndedAt, record.WaitedSeconds, record.Failed = now, seconds(e.Took), true
+	record.EndedAt, record.WaitedSeconds, record.Failed = now, web.Seconds(e.Took), true
 	if refusal, refused := errors.AsType[*fault.Error](e.Err); refused {
 		record.State, record.Ending, record.Message, record.EndedBy = archive.Refused, refusal.Code, mask.Text(refusal.Message), fault.ByNode
 	} else {
@@ -85,7 +86,7 @@ func (r *records) standIn(s *session.Session) {
 		return
 	}
 	record := begin(&s.Terms, r.Name, s.Arrived)
-	record.State, record.StartedAt, record.WaitedSeconds = archive.Running, time.Now(), seconds(time.Since(s.Arrived))
+	record.State, record.StartedAt, record.WaitedSeconds = archive.Running, time.Now().UTC(), web.Seconds(time.Since(s.Arrived))
 	record.Gaps = append(record.Gaps, fmt.Sprintf("The browser was on node %s, which is of an earlier release or keeps no records. So there is no timeline, and there are no files.", s.Node().Name))
 	s.RecordID = record.ID
 	r.archive.Save(record)

@@ -187,7 +187,7 @@ func (h *Hosted) openFirst(ctx context.Context, browser *cdp.Session) error {
 func (h *Hosted) noteStart(waited time.Duration) {
 	h.Started = time.Now()
 	h.core.metrics.ready.Observe((h.Started.Sub(h.Arrived) - waited).Seconds())
-	h.Log.Info("session started", "client", h.Client, "mode", h.Lease.Mode(), "browser", h.Lease.Browser(), "waited", rounded(waited))
+	h.Log.Info("session started", "client", h.Client, "mode", h.Lease.Mode(), "browser", h.Lease.Browser(), "waited", rounded(waited), "record", h.RecordID)
 	h.core.addHosted(h)
 	h.core.tell(Event{Kind: Started, Tenant: h.Tenant, Took: waited, Hosted: h})
 }
@@ -231,7 +231,7 @@ func (h *Hosted) noteEnding() {
 		crash, _ = h.Lease.Death()
 	}
 	h.core.metrics.length.WithLabelValues(h.Tenant).Observe(lasted.Seconds())
-	h.core.noteEnding(&h.Terms, h.core.cfg.Node, why, crash, lasted)
+	h.core.noteEnding(&h.Terms, h.core.cfg.Node, h.RecordID, why, crash, lasted)
 	attrs := []any{"reason", why.Reason, "lasted", rounded(lasted)}
 	if crash != nil {
 		attrs = append(append(attrs, "browser", h.Lease.Browser()), crash.LogAttrs()...)
@@ -239,9 +239,9 @@ func (h *Hosted) noteEnding() {
 	h.Log.Info("session ended", attrs...)
 }
 
-func (c *Core) noteEnding(t *Terms, node string, why *fault.Ending, crash *pool.Crash, lasted time.Duration) {
+func (c *Core) noteEnding(t *Terms, node, record string, why *fault.Ending, crash *pool.Crash, lasted time.Duration) {
 	c.metrics.endings.WithLabelValues(why.Reason, t.Tenant).Inc()
-	c.tell(Event{Kind: Ended, Tenant: t.Tenant, Name: t.Name, Node: node, Ending: why, Crash: crash, Took: lasted})
+	c.tell(Event{Kind: Ended, Tenant: t.Tenant, Name: t.Name, Node: node, Record: record, Ending: why, Crash: crash, Took: lasted})
 }
 
 func (h *Hosted) giveBack() {

@@ -18,7 +18,7 @@ import (
 // MaxWindowSide is the most pixels that a window may have on a side.
 const MaxWindowSide = 8192
 
-// MaxLabels is the most that a session may have.
+// MaxLabels is the most that a client may give a session. A job or a watch adds one.
 const MaxLabels = 20
 
 const maxLabelBytes = 256
@@ -114,6 +114,11 @@ func CheckLabel(label string) error {
 	return nil
 }
 
+// TooManyLabels refuses more than [MaxLabels].
+func TooManyLabels(labels []string) error {
+	return fault.BadOption.Errorf(`option "label" has %d values; give %d at most`, len(labels), MaxLabels)
+}
+
 // BadOption refuses a value, given what it must be.
 func BadOption(name, value string, mustBe error) error {
 	return fault.BadOption.Errorf("option %q is %.64q; it must be %v", name, value, mustBe)
@@ -133,8 +138,8 @@ func (o Options) check() error {
 	if min(o.Timeout, o.KeepAlive) < 0 {
 		return fault.BadOption.Errorf(`options "timeout" and "keepAlive" cannot be negative`)
 	}
-	if len(o.Labels) > MaxLabels {
-		return fault.BadOption.Errorf(`option "label" has %d values; give %d at most`, len(o.Labels), MaxLabels)
+	if len(o.Labels) > MaxLabels+1 {
+		return TooManyLabels(o.Labels)
 	}
 	for _, label := range o.Labels {
 		if err := CheckLabel(label); err != nil {

@@ -80,9 +80,9 @@ type Event struct {
 	Took   time.Duration // how long one waited to be Served, or lasted until it Ended
 
 	// Of a session that Ended.
-	Name, Node string
-	Ending     *fault.Ending
-	Crash      *pool.Crash // nil unless its browser died
+	Name, Node, Record string
+	Ending             *fault.Ending
+	Crash              *pool.Crash // nil unless its browser died
 
 	Hosted  *Hosted  // that has Started, or was Kept, Resumed or Joined
 	Session *Session // that was Opened, or has Resumed or Joined another

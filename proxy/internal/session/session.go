@@ -91,7 +91,7 @@ func (s *Session) dispose() {
 		return
 	}
 	if errors.Is(why, fault.EndNodeLost) && !s.Watching { // The hosting node counts every other ending.
-		s.core.noteEnding(&s.Terms, s.node.Name, why, nil, time.Since(s.Arrived))
+		s.core.noteEnding(&s.Terms, s.node.Name, s.RecordID, why, nil, time.Since(s.Arrived))
 	}
 	s.Log.Info("relay ended", "reason", why.Reason, "node", s.node.Name)
 }

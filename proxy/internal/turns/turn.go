@@ -38,6 +38,21 @@ func (t *Turns) Take(ctx context.Context, request session.Request) (*Turn, error
 // Name returns the session's name.
 func (t *Turn) Name() string { return t.session.Name }
 
+// RecordURL returns the address of the session's record, or "" if none is kept.
+func (t *Turn) RecordURL() string { return session.RecordURL(t.session.Site, t.session.RecordID) }
+
+// MarkFailed says in the session's record that the turn's work failed, if the session can still be reached.
+func (t *Turn) MarkFailed(ctx context.Context, message string) {
+	conn, err := t.session.Connect(ctx) // the turn's own may still be busy with that work
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	_ = (&Turn{session: t.session, conn: conn}).command(ctx, "Browserpool.markFailed", struct {
+		Message string `json:"message"`
+	}{message}, nil)
+}
+
 // Kept reports whether the session outlasts the turn.
 func (t *Turn) Kept() bool { return t.keep }
 

@@ -117,6 +117,14 @@ func (a address) SiteFrom(ctx context.Context) string {
 	return ""
 }
 
+// CallerFrom returns the address and the User-Agent of the request that ctx comes from, if there is one.
+func (a address) CallerFrom(ctx context.Context) (client, userAgent string) {
+	if r, ok := ctx.Value(requestKey{}).(*http.Request); ok {
+		return a.Client(r), r.UserAgent()
+	}
+	return "", ""
+}
+
 // ExternalSite is SiteOf for no request in particular. With no external URL, it is empty.
 func (a address) ExternalSite() string {
 	if a.external == nil {
