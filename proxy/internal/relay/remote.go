@@ -31,6 +31,9 @@ func (y *relay) handOver(s *session.Session, to fleet.Peer, grant string) (sessi
 	defer context.AfterFunc(s.Context(), s.Guard().Func(r.Abandon))()
 	request := newTransfer(session.Transfer{Request: s.Request, Grant: grant, Waited: time.Since(s.Arrived)})
 	request.Via = y.Name
+	if head.Get(strictHeader) == "" {
+		request.remarks = remarks{}
+	}
 	var answer receipt
 	if request.needsStrictNode() && head.Get(strictHeader) == "" {
 		err = errors.New("its release does not know all that the session asks for")

@@ -38,7 +38,7 @@ type transfer struct {
 	remarks
 }
 
-// remarks are only for the session's record, so a node of the first release, which keeps none, may drop them.
+// remarks are only for the session's record, so they are not sent to a node of the first release, which keeps none.
 type remarks struct {
 	Labels    []string `json:"labels,omitempty"`
 	UserAgent string   `json:"userAgent,omitempty"`

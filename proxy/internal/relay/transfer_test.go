@@ -98,7 +98,7 @@ func TestEveryOptionCrossesToTheHost(t *testing.T) {
 
 func TestTransferWithNoLaterOptionIsAsInTheFirstRelease(t *testing.T) {
 	w := newTransfer(fullTransfer(t))
-	w.Options.laterOptions = laterOptions{}
+	w.Options.laterOptions, w.remarks = laterOptions{}, remarks{}
 	var got []string
 	for prefix, object := range objectsOf(t, w) {
 		for key := range object {

@@ -64,7 +64,9 @@ func TestObserversHearOfASessionFromArrivalToEnd(t *testing.T) {
 		s.Close()
 		expectAll(t, "events", r.events.all(),
 			Event{Kind: Arrived, Tenant: tenant.Default},
+			Event{Kind: Started, Tenant: tenant.Default, Took: time.Second, Hosted: s.Hosted()},
 			Event{Kind: Served, Tenant: tenant.Default, Took: time.Second},
+			Event{Kind: Opened, Tenant: tenant.Default, Session: s},
 			Event{Kind: Refused, Tenant: "ci", Reason: "queue_full"},
 			Event{Kind: Ended, Tenant: tenant.Default, Took: time.Minute, Name: "job", Node: "here", Ending: fault.EndClientLeft})
 	})

@@ -81,16 +81,15 @@ func TestPanicAfterTheBrowserIsTakenGivesAllBack(t *testing.T) {
 		r.askWith(Request{Options: kept}, func(s *Session) error { _ = connects(s); return panics() }).refused(fault.Internal, "")
 		r.expectSteps(wholeLife)
 	})
-	bubbles(t, "in an observer", Config{}, func(_ *testing.T, r *rig) {
+}
+
+func TestPanicInAnObserverCostsNoSession(t *testing.T) {
+	bubble(t, Config{}, func(_ *testing.T, r *rig) {
 		r.addFeatures()
-		r.Observe(func(e Event) {
-			if e.Kind != Arrived {
-				_ = panics()
-			}
-		})
-		r.ask(kept).refused(fault.Internal, "")
+		r.Observe(func(Event) { _ = panics() })
+		r.ask(job).served().Close()
 		r.expectSteps(wholeLife)
-		r.expectLogged(2, "panic contained")
+		r.expectLogged(5, "panic contained")
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/pool"
 	"github.com/browserpool/browserpool/proxy/internal/buffered"
@@ -115,7 +116,7 @@ func (c *Core) Observe(observer func(Event)) { c.observers = append(c.observers,
 
 func (c *Core) tell(e Event) {
 	for _, observer := range c.observers {
-		observer(e)
+		_ = contain.Guard{Log: c.log}.Do(func() { observer(e) }) // an observer's panic costs no session
 	}
 }
 
