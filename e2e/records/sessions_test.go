@@ -122,7 +122,7 @@ func TestATimelineTellsWhatHappenedAndHoldsNoSecret(t *testing.T) {
 		"navigation 1 data:text/html,***",
 		"command_failed 1 Page.navigate net::ERR_",
 		"crash 1")
-	if record.Name != "checkout" || !slices.Equal(record.Labels, []string{"build:812", "größe: 5 & mehr"}) || record.Client == "" || record.Node != node.Status().Node ||
+	if record.Name != "checkout" || !slices.Equal(record.Labels, []string{"build:812", "größe: 5 & mehr"}) || record.Client == "" || record.Node != node.WaitLog("listening").Text("node") ||
 		record.Mode != "shared" || record.PeakMemoryBytes < 1<<20 || !record.EndedAt.After(record.StartedAt) || len(record.Files) > 0 {
 		t.Errorf("the record is %+v", record)
 	}
