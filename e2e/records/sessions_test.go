@@ -3,6 +3,7 @@ package records
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -54,7 +55,7 @@ func fileNames(record harness.SessionRecord) string {
 func TestATimelineTellsWhatHappenedAndHoldsNoSecret(t *testing.T) {
 	t.Parallel()
 	site, node := harness.StartSite(t), harness.StartNode(t, "--max-pages=1")
-	conn := harness.Connect(t, node.URL("label=build:812", "label=größe: 5 & mehr", "session=checkout"))
+	conn := harness.Connect(t, node.URL("label=build:812", "label="+url.QueryEscape("größe: 5 & mehr"), "session=checkout"))
 	id := conn.RecordID()
 	page := conn.NewPage(site.URL + "/?key=hush-query")
 	on := page.SessionID
