@@ -93,15 +93,14 @@ func TestATimelineTellsWhatHappenedAndHoldsNoSecret(t *testing.T) {
 
 	// The record can be read while the session runs, and by then has its use of memory.
 	harness.Eventually(t, func() error {
-		page.Eval(`history.length`)
-		if list := node.Get("/sessions"); !strings.Contains(list, "memoryBytes") || !strings.Contains(list, id) {
-			return fmt.Errorf("not measured yet: %s", list)
-		}
-		if running := node.Get("/records/" + id); !strings.Contains(running, `"running"`) || !strings.Contains(running, "report.txt") {
+		if running := node.Get("/records/" + id); !strings.Contains(running, `"running"`) || !strings.Contains(running, "report.txt") || !strings.Contains(running, "peakMemoryBytes") {
 			return fmt.Errorf("not up to date: %s", running)
 		}
 		return nil
 	})
+	if list := node.Get("/sessions"); !strings.Contains(list, id) || !strings.Contains(list, "build:812") {
+		t.Errorf("the list of sessions lacks the record or its labels: %s", list)
+	}
 	conn.Must("", "Target.setDiscoverTargets", harness.Params{"discover": true}, nil)
 	_ = conn.Call(on, "Page.crash", nil, nil)
 	conn.WaitEvent("Target.targetCrashed")
@@ -112,7 +111,7 @@ func TestATimelineTellsWhatHappenedAndHoldsNoSecret(t *testing.T) {
 	expectTimeline(t, record,
 		"navigation 1 "+site.URL+"/?key=***",
 		"dialog 1 alert",
-		"command_failed 1 Input.dispatchKeyEvent Unexpected event type ***",
+		"command_refused 1 Input.dispatchKeyEvent Invalid parameters: type must be one of keyDown, keyUp, rawKeyDown, char, not ***",
 		"command_failed 1 DOM.describeNode Could not find node",
 		"command_refused 0 Browser.crash 'Browser.crash' is refused",
 		"command_refused 1 Page.navigate",

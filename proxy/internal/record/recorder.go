@@ -144,8 +144,8 @@ func (r *recorder) measure() {
 	memory, cpu, known := r.hosted.Lease.Usage()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if peak := r.record.PeakMemoryBytes; known {
-		if peak == nil || *peak < memory {
+	if peak := r.record.PeakMemoryBytes; known && (memory > 0 || peak != nil) {
+		if r.changed = r.changed || peak == nil; peak == nil || *peak < memory {
 			r.record.PeakMemoryBytes = &memory
 		}
 		r.record.CPUSeconds = new(web.Seconds(cpu))
