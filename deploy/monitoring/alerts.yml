@@ -74,11 +74,21 @@ groups:
           description: Give it more, or lower --capacity or --retire-memory.
 
       - alert: BrowserpoolRedisLosingKeys
-        expr: increase(browserpool_redis_repairs_total[15m]) > 0 or increase(browserpool_job_store_losses_total[15m]) > 0
+        expr: >-
+          increase(browserpool_redis_repairs_total[15m]) > 0 or increase(browserpool_job_store_losses_total[15m]) > 0
+          or increase(browserpool_record_store_losses_total[15m]) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} found keys gone from Redis."
-          description: Its log says whether jobs or watches were lost. Find what deletes or evicts the fleet's keys.
+          description: Its log says whether jobs, watches or records were lost. Find what deletes or evicts the fleet's keys.
+
+      - alert: BrowserpoolRecordsDropped
+        expr: rate(browserpool_records_dropped_total[10m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Sessions on {{ $labels.instance }} are leaving no record.
+          description: With no_room, free some of the disk or of Redis's memory. With queue_full, its log says why the store is away.
 
       - alert: BrowserpoolDiskLow
         expr: browserpool_disk_free_bytes < 2 * browserpool_disk_reserve_bytes

@@ -14,6 +14,7 @@ tests:
       - {series: 'browserpool_browser_crashes_total{job="browserpool"}', values: '0+0x58 1 1'}
       - {series: 'browserpool_memory_pressure{job="browserpool"}', values: '0+0x58 1 1'}
       - {series: 'browserpool_redis_repairs_total{job="browserpool"}', values: '0+0x60'}
+      - {series: 'browserpool_records_dropped_total{job="browserpool", reason="no_room"}', values: '0+0x58 9 9'}
       - {series: 'browserpool_disk_full{job="browserpool"}', values: '0+0x60'}
       - {series: 'browserpool_disk_free_bytes{job="browserpool"}', values: '900+0x58 150 150'}
       - {series: 'browserpool_disk_reserve_bytes{job="browserpool"}', values: '100+0x60'}
@@ -39,6 +40,7 @@ tests:
       - {series: 'browserpool_browser_crashes_total{job="browserpool"}', values: '0+1x60'}
       - {series: 'browserpool_memory_pressure{job="browserpool"}', values: '1+0x60'}
       - {series: 'browserpool_redis_repairs_total{job="browserpool"}', values: '0+1x60'}
+      - {series: 'browserpool_records_dropped_total{job="browserpool", reason="no_room"}', values: '0+5x60'}
       - {series: 'browserpool_disk_full{job="browserpool"}', values: '1+0x60'}
       - {series: 'browserpool_disk_free_bytes{job="browserpool"}', values: '50+0x60'}
       - {series: 'browserpool_disk_reserve_bytes{job="browserpool"}', values: '100+0x60'}
@@ -60,6 +62,7 @@ tests:
           - {labels: '{alertname="BrowserpoolBrowsersCrashing"}', value: 1}
           - {labels: '{alertname="BrowserpoolMemoryPressure"}', value: 1}
           - {labels: '{alertname="BrowserpoolRedisLosingKeys"}', value: 1}
+          - {labels: '{alertname="BrowserpoolRecordsDropped"}', value: 1}
           - {labels: '{alertname="BrowserpoolDiskLow"}', value: 1}
           - {labels: '{alertname="BrowserpoolDiskFull"}', value: 1}
           - {labels: '{alertname="BrowserpoolRelaysFailing"}', value: 1}

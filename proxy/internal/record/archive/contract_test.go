@@ -93,10 +93,6 @@ func TestASearchGoesBeyondAnIndexThatIsFull(t *testing.T) {
 			records = append(records, ended(n.begin(strconv.Itoa(i), fmt.Sprintf("https://shop.example/%d/", i))))
 			all = append(all, strconv.Itoa(699-i))
 		}
-		slices.SortFunc(records, func(a, b Record) int { return strings.Compare(a.ID, b.ID) })
-		for i := range records {
-			records[i].Name = strconv.Itoa(i)
-		}
 		rand.Shuffle(len(records), func(i, j int) { records[i], records[j] = records[j], records[i] }) // they end in any order
 		n.keepAll(records...)
 		n.expect("limit=300", strings.Join(all, " "))

@@ -104,6 +104,8 @@ func (r *rig) beside(n *testNode) *testNode {
 
 func (n *testNode) begin(name string, urls ...string) Record {
 	now := time.Now()
+	for time.Since(now) < time.Microsecond { // so that ids are in order
+	}
 	r := Record{
 		Summary:  Summary{ID: store.NewID(), Name: name, Tenant: "shop", Labels: []string{}, State: Running, Node: n.name, ArrivedAt: now, StartedAt: now},
 		Timeline: []tap.Note{}, Files: []File{}, Gaps: []string{},

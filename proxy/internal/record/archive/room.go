@@ -136,7 +136,9 @@ func (a *Archive) removeOldest(ctx context.Context, reason string, shouldGo func
 				if more = shouldGo(l.head, listed.place); !more {
 					break
 				}
-				if e := l.entry(listed.ID); e != nil && e.Place == listed.place {
+				if e := l.entry(listed.ID); e == nil { // another node was quicker, or it is damaged
+					l.remove(&entry{Summary: Summary{ID: listed.ID}, Place: listed.place})
+				} else if e.Place == listed.place {
 					if l.remove(e); !e.Deleted {
 						l.Afterwards(a.counts.removed.WithLabelValues(reason).Inc)
 					}
