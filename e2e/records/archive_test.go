@@ -50,14 +50,11 @@ func awaitNames(t *testing.T, node *harness.Node, query, want string) {
 	})
 }
 
-// chatter logs about 40 KB.
-const chatter = `for (let i = 0; i < 100; i++) console.log("hush-hush line " + i + "x".repeat(300))`
-
-// leaveLogs runs a session that logs, and returns its record.
-func leaveLogs(t *testing.T, node *harness.Node, address string, options ...string) harness.SessionRecord {
+// leaveLogs runs a session that logs so many lines of about 1 KB, and returns its record.
+func leaveLogs(t *testing.T, node *harness.Node, address string, lines int, options ...string) harness.SessionRecord {
 	t.Helper()
 	conn := harness.Connect(t, node.URL(append(options, "record=logs")...))
-	conn.NewPage(address).Eval(chatter)
+	conn.NewPage(address).Eval(fmt.Sprintf(`for (let i = 0; i < %d; i++) console.log("hush-hush line " + i + "x".repeat(850))`, lines))
 	id := conn.RecordID()
 	conn.Close()
 	return node.WaitRecord(id)
@@ -84,7 +81,7 @@ func TestEachTenantHasItsOwnRecordsOnEveryNode(t *testing.T) {
 	expectAnswer(t, bank, "DELETE /sessions/banking", http.StatusNoContent, "")
 	expectAnswer(t, bank, "GET "+running, http.StatusOK, `"ending":"deleted"`)
 
-	path := "/records/" + leaveLogs(t, shop, site.URL+"/?Coupon=1", "session=shopping", "label=build:812").ID
+	path := "/records/" + leaveLogs(t, shop, site.URL+"/?Coupon=1", 100, "session=shopping", "label=build:812").ID
 	awaitNames(t, ops, "", "shopping banking")
 	awaitNames(t, ops, "tenant=bank", "banking")
 	awaitNames(t, bank, "", "banking")
@@ -174,18 +171,18 @@ func TestANodeThatSharesAFolderSaysWhyItHasNoRecordsAndThenTakesThem(t *testing.
 func TestRecordsGoWhenRoomOrTimeRunsOut(t *testing.T) {
 	t.Parallel()
 	site, folder := harness.StartSite(t), "--data-dir="+t.TempDir()
-	node := harness.StartNode(t, folder, "--max-record-storage=16KiB")
-	first := leaveLogs(t, node, site.URL)
+	node := harness.StartNode(t, folder, "--max-record-storage=1MiB")
+	first := leaveLogs(t, node, site.URL, 200)
 	if !strings.Contains(strings.Join(first.Gaps, " "), "console.json was not kept: it would take over an eighth") {
 		t.Errorf("its gaps are %q", first.Gaps)
 	}
-	for range 20 {
-		expectAnswer(t, node, "GET /records", http.StatusOK, "") // each is written before the next
-		harness.Do(t, node.Handshake("/?session=refused&pages=1000000"))
+	for range 12 {
+		if record := leaveLogs(t, node, site.URL, 105); len(record.Gaps) > 0 {
+			t.Errorf("a record that fits has the gaps %q", record.Gaps)
+		}
 	}
-	expectAnswer(t, node, "GET /records?name=refused", http.StatusOK, "too_many_pages")
 	expectAnswer(t, node, "GET /records/"+first.ID, http.StatusNotFound, "made room")
-	if bytes := node.Metric("browserpool_records_bytes"); bytes > 16<<10 || bytes < 8<<10 {
+	if bytes := node.Metric("browserpool_records_bytes"); bytes > 1<<20 || bytes < 1<<19 {
 		t.Errorf("the records take %v bytes", bytes)
 	}
 
@@ -199,7 +196,7 @@ func TestSealedRecordsShowNothingInRedisAndNeedTheirKey(t *testing.T) {
 	site, server := harness.StartSite(t), testenv.StartRedis(t)
 	node := harness.StartNode(t, "--redis="+server.URL(), "--encryption-key=a-key-for-this-test-alone")
 	keyless := harness.StartNode(t, "--redis="+server.URL(), "--capacity=0")
-	record := leaveLogs(t, node, site.URL+"/?hush-hush=1", "session=hush-hush", "label=hush-hush")
+	record := leaveLogs(t, node, site.URL+"/?hush-hush=1", 100, "session=hush-hush", "label=hush-hush")
 	awaitNames(t, node, "label=hush-hush&url=hush-hush", "hush-hush")
 	expectAnswer(t, node, "GET /records/"+record.ID+"/files/console.json", http.StatusOK, "hush-hush line 99")
 
