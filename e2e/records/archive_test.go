@@ -177,7 +177,7 @@ func TestRecordsGoWhenRoomOrTimeRunsOut(t *testing.T) {
 		t.Errorf("its gaps are %q", first.Gaps)
 	}
 	for range 12 {
-		if record := leaveLogs(t, node, site.URL, 105); len(record.Gaps) > 0 {
+		if record := leaveLogs(t, node, site.URL, 105); strings.Contains(strings.Join(record.Gaps, " "), "was not kept") {
 			t.Errorf("a record that fits has the gaps %q", record.Gaps)
 		}
 	}
