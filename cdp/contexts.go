@@ -187,6 +187,9 @@ func (m *Mux) leaveWorkers(c *browserContext) {
 			for _, ts := range slices.Clone(t.clients) {
 				m.detach(ts)
 			}
+			if t.keeper != nil {
+				m.detach(t.keeper)
+			}
 		}
 	}
 }

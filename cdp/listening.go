@@ -2,11 +2,40 @@ package cdp
 
 import (
 	"bytes"
+	"context"
+	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/browserpool/browserpool/internal/tap"
 )
+
+// A page can tell when Runtime is enabled: V8 then describes each error that is logged or thrown, which calls
+// Error.prepareStackTrace and the error's getters once for each attachment. Page changes what becomes of dialogs.
+// So a keeper enables neither while its session runs, and the tap overhears a client that has.
+
+const (
+	methodEnableRuntime = "Runtime.enable"
+	methodEnableNetwork = "Network.enable"
+
+	// A renderer remembers each request, with what was posted, until its page navigates or Network is enabled again.
+	rememberedRequests = 100
+
+	// justLeft is how long after its narrator has gone a target has no more to tell.
+	justLeft = time.Second
+)
+
+// hearing is the part of a target session that a tap has a use for.
+type hearing struct {
+	runtime bool // a client's, on which Runtime is enabled
+
+	// Of a keeper.
+	requests      int
+	narratedUntil time.Time
+	stopped       bool // its worker has no process
+	recalling     bool
+}
 
 // listeningSteps are the part of a session's setup that its tap asks for.
 func (c SessionConfig) listeningSteps() (steps []setupStep) {
@@ -18,11 +47,122 @@ func (c SessionConfig) listeningSteps() (steps []setupStep) {
 	return steps
 }
 
-// overhear gives the tap an event of a target's keeper.
+func (s *Session) isHeard() bool { return s != nil && s.config.Tap != nil && s.config.Tap.Hear != nil }
+
+// noteRuntime sees each reply. Chrome replays a target's console before it answers Runtime.enable.
+func (c *call) noteRuntime(e envelope) {
+	if cmd := c.command; cmd != nil && (cmd.method == methodEnableRuntime || cmd.method == "Runtime.disable") {
+		if bytes.HasPrefix(e.message[e.start:], []byte(`,"result"`)) {
+			c.on.setRuntime(cmd.method == methodEnableRuntime)
+		}
+	}
+}
+
+func (ts *targetSession) setRuntime(enabled bool) {
+	if keeper := ts.target.keeper; keeper != nil && ts.hearing.runtime {
+		keeper.hearing.narratedUntil = time.Now()
+	}
+	ts.hearing.runtime = enabled
+}
+
+// narrator returns the one client's attachment from which the tap hears of a target's console, or nil.
+func (t *target) narrator() *targetSession {
+	if i := slices.IndexFunc(t.clients, func(ts *targetSession) bool { return ts.hearing.runtime }); i >= 0 {
+		return t.clients[i]
+	}
+	return nil
+}
+
+// overhear gives the tap an event, if that is one for it.
 func (ts *targetSession) overhear(e envelope) {
-	s := ts.target.owner()
-	if s == nil || s.config.Tap == nil || s.config.Tap.Hear == nil || ts != ts.target.keeper {
+	t := ts.target
+	s := t.owner()
+	if !s.isHeard() {
 		return
 	}
-	s.config.Tap.Hear(tap.Message{Page: s.pageNumber(ts.page()), Target: string(ts.target.info.TargetID), Method: string(e.method), JSON: bytes.Clone(e.message)})
+	var wanted, replayed bool
+	if ts == t.keeper {
+		wanted, replayed = ts.keeperTells(e), ts.hearing.recalling
+	} else if ts.conn != nil {
+		wanted, replayed = ts.clientTells(e)
+	}
+	if !wanted {
+		return
+	}
+	if t.keeper != nil {
+		ts = t.keeper // a client may have attached to a frame directly
+	}
+	s.config.Tap.Hear(tap.Message{
+		Page: s.pageNumber(ts.page()), Target: string(t.info.TargetID), Top: t.info.Type == typePage,
+		Replayed: replayed, Method: string(e.method), JSON: e.message,
+	})
+}
+
+func (ts *targetSession) keeperTells(e envelope) bool {
+	s, h := ts.target.owner(), &ts.hearing
+	switch method := string(e.method); {
+	case h.recalling: // the rest would tell of requests that we have blocked
+		return method == "Runtime.consoleAPICalled" || method == "Runtime.exceptionThrown"
+	case method == "Inspector.targetCrashed", method == "Inspector.targetReloadedAfterCrash":
+		h.stopped = ts.target.kind == kindWorker && method == "Inspector.targetCrashed"
+		return false
+	case method == "Console.messageAdded":
+		return ts.target.narrator() == nil
+	case method == "Network.requestWillBeSent":
+		if h.requests++; h.requests%rememberedRequests == 0 && len(ts.calls) < maxKeeperCalls {
+			if i := slices.IndexFunc(s.setup, func(step setupStep) bool { return step.method == methodEnableNetwork }); i >= 0 {
+				s.mux.call(ts, methodEnableNetwork, s.setup[i].params, nil)
+			}
+		}
+	}
+	return !bytes.HasPrefix(e.method, []byte("Inspector.")) && string(e.method) != "Network.policyUpdated" // a blank page has these, and needs no number yet
+}
+
+func (ts *targetSession) clientTells(e envelope) (wanted, replayed bool) {
+	switch string(e.method) {
+	case "Runtime.consoleAPICalled", "Runtime.exceptionThrown":
+		narrator := ts.target.narrator()
+		return narrator == nil || narrator == ts, narrator == nil
+	case "Runtime.executionContextCreated", "Page.domContentEventFired", "Page.loadEventFired":
+		return ts.target.info.Type != typePage || ts.target.noted.number != 0, false
+	}
+	return false, false
+}
+
+// offerRecall must run before the session's tap is used.
+func (s *Session) offerRecall() {
+	if s.isHeard() {
+		s.config.Tap.Recall = s.recall
+	}
+}
+
+// recall enables Runtime on pages that are about to be destroyed, and can tell no one of it. On a profile they could write it down.
+func (s *Session) recall(ctx context.Context) error {
+	m := s.mux
+	return m.awaitFor(ctx, s, func(finish func(error)) {
+		var answered group
+		var failure error
+		for _, t := range s.targets {
+			keeper := t.keeper
+			switch {
+			case keeper == nil, keeper.hearing.stopped, t.info.Type == typeWorker: // its page tells of a dedicated worker's errors
+			case t.narrator() != nil, time.Since(keeper.hearing.narratedUntil) < justLeft:
+			case m.mode == Profile, t.crashed, len(t.dialog.holders) > 0:
+				failure = errNotAllowed
+			default:
+				done := answered.add()
+				// What the target sent before it took this is heard as ever.
+				m.call(keeper, "Network.setBlockedURLs", jsontext.Value(`{"urls":["*"]}`), func(r reply) {
+					if r.Error != nil {
+						failure = r.Error
+						done(r)
+						return
+					}
+					keeper.hearing.recalling = true
+					m.call(keeper, methodEnableRuntime, nil, done)
+				})
+			}
+		}
+		answered.finally(func() { finish(failure) })
+	})
 }

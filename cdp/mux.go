@@ -179,6 +179,7 @@ func (m *Mux) route(e envelope) error {
 	if e.method == nil {
 		if c := m.takeCall(e.id); c != nil {
 			m.acting = c.owner
+			c.noteRuntime(e)
 			c.complete(e)
 		}
 		return nil
@@ -218,9 +219,8 @@ func (m *Mux) route(e envelope) error {
 		if on == m.root {
 			return m.heardOnRoot(e)
 		}
-		if on.conn == nil {
-			on.overhear(e)
-		} else if on.mayHear(e) {
+		on.overhear(e)
+		if on.conn != nil && on.mayHear(e) {
 			on.conn.push(e.readdress(0, on.alias))
 		}
 	}

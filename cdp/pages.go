@@ -275,7 +275,7 @@ func (m *Mux) openPage(cmd *command, c *browserContext, params proto.CreateTarge
 	// Full Chromium 156 writes the headers of a new page's first request before any step of the setup can reach the page.
 	// It does not announce a hidden target as a page, so we could not send that one on.
 	var destination string
-	if params.URL != blankURL && !isTrue(params.Hidden) && len(cmd.conn.session.setup) > 0 {
+	if params.URL != blankURL && !isTrue(params.Hidden) && cmd.conn.session.altersPages() {
 		destination, params.URL = params.URL, blankURL
 		cmd.set("url", blankURL)
 	}

@@ -105,6 +105,7 @@ func (m *Mux) NewSession(ctx context.Context, config SessionConfig) (*Session, e
 				return
 			}
 			s.main = c
+			s.offerRecall()
 			s.addSetup(config.setup(m.userAgent), func() { finish(nil) })
 		})
 	})

@@ -95,6 +95,11 @@ func (s *Session) applySetup(c *browserContext, steps []setupStep, applied *grou
 	}
 }
 
+// altersPages reports whether the setup has more than what a tap listens with.
+func (s *Session) altersPages() bool {
+	return len(s.setup) > 0 && (s.config.Tap == nil || len(s.setup) > len(s.config.Tap.Setup))
+}
+
 func (s *Session) needsKeeper(t *target) bool {
 	types := []string{typePage, typeIframe, typeWorker, "service_worker", "shared_worker"}
 	return len(s.setup) > 0 && t.keeper == nil && slices.Contains(types, t.info.Type)
@@ -131,12 +136,17 @@ func (m *Mux) sendSetup(keeper *targetSession, steps []setupStep, applied *group
 
 // keepChild takes an out-of-process iframe or a worker that a keeper has attached to.
 func (m *Mux) keepChild(ts *targetSession) {
-	if s := ts.target.owner(); s != nil && s.needsKeeper(ts.target) {
+	t := ts.target
+	if s := t.owner(); s != nil && s.needsKeeper(t) {
 		m.keep(s, ts, new(group))
-		m.resume(ts)
-		return
 	}
-	m.detach(ts)
+	// Any attachment's resume starts a worker, and a client may want it paused. Chrome reports that client's attachment before it answers this.
+	t.parked = append(t.parked, ts)
+	t.attaching++
+	m.call(m.root, methodPing, nil, func(reply) {
+		t.attaching--
+		m.unpark(t)
+	})
 }
 
 // ignoreCertificateErrors, sent to the browser, would apply to every context.

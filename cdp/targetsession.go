@@ -19,6 +19,7 @@ type targetSession struct {
 	calls    map[int64]struct{}
 	paused   bool // the target waits for this attachment to resume it
 	detached bool
+	hearing  hearing
 
 	// Set once it is a client's.
 	conn       *Conn
@@ -237,6 +238,7 @@ func (m *Mux) takeBack(ts *targetSession) {
 	delete(c.targetSessions, ts.alias)
 	delete(c.session.discoverers, ts)
 	delete(c.session.autoAttached, ts)
+	ts.setRuntime(false)
 	t.clients = remove(t.clients, ts)
 	m.undoChoices(ts)
 	t.announceChange()

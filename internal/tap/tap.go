@@ -3,7 +3,10 @@
 // The invariant: nothing that a tap asks for or hears changes what a client or a page can observe.
 package tap
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // A Tap listens to one session. Its functions are called under the multiplexer's lock, so they must not block.
 type Tap struct {
@@ -12,8 +15,12 @@ type Tap struct {
 
 	// Setup is sent to each page, frame and worker before it runs, on an attachment of ours.
 	Setup []Command
-	// Hear, unless nil, takes the events of those attachments.
+	// Hear, unless nil, takes the events of those attachments. Where a client has enabled Runtime or Page,
+	// it takes what that client is told of the console, errors and loading too, and then no events of Console.
 	Hear func(Message)
+	// Recall is set by the multiplexer, and may block. It cuts the pages of a session that has ended off from the network,
+	// and has them replay their consoles to Hear. It fails unless all did so before ctx ended. On a profile none does.
+	Recall func(ctx context.Context) error
 }
 
 // A Command is a CDP command, with its parameters as a JSON object.
@@ -23,8 +30,11 @@ type Command struct{ Method, Params string }
 type Message struct {
 	Page   int    // as in a Note
 	Target string // the id of the page, frame or worker that sent it
-	Method string
-	JSON   []byte // the whole event, which the receiver may keep
+	Top    bool   // that is the page itself
+	// Replayed is set for an event of Runtime that tells of the past. It may have been heard before.
+	Replayed bool
+	Method   string
+	JSON     []byte // the whole event, which is good only until Hear returns
 }
 
 // A Note is one event of a timeline.

@@ -51,7 +51,7 @@ func newRecorder(h *session.Hosted, node string, level Level, save func(archive.
 	r.record.Recording = level.String()
 	r.tap.Note, r.finish = r.note, sync.OnceFunc(r.end)
 	if level.Logs {
-		r.logs = logs.Listen(&r.tap)
+		r.logs = logs.Listen(&r.tap, h.Log)
 	}
 	if level.Video {
 		r.camera = video.Film(&r.tap)
@@ -168,7 +168,7 @@ func (r *recorder) collect(wanted bool) (files []archive.File, gaps []string) {
 		files, gaps = r.camera.Finish(ctx)
 	}
 	if r.logs != nil {
-		more, moreGaps := r.logs.Finish()
+		more, moreGaps := r.logs.Finish(ctx)
 		files, gaps = append(more, files...), append(moreGaps, gaps...)
 	}
 	if !wanted {
