@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/pool"
 	"github.com/browserpool/browserpool/proxy/internal/buffered"
@@ -80,9 +81,9 @@ type Event struct {
 	Took   time.Duration // how long one waited to be Served, or lasted until it Ended
 
 	// Of a session that Ended.
-	Name, Node string
-	Ending     *fault.Ending
-	Crash      *pool.Crash // nil unless its browser died
+	Name, Node, Record string
+	Ending             *fault.Ending
+	Crash              *pool.Crash // nil unless its browser died
 
 	Hosted  *Hosted  // that has Started, or was Kept, Resumed or Joined
 	Session *Session // that was Opened, or has Resumed or Joined another
@@ -115,7 +116,7 @@ func (c *Core) Observe(observer func(Event)) { c.observers = append(c.observers,
 
 func (c *Core) tell(e Event) {
 	for _, observer := range c.observers {
-		observer(e)
+		_ = contain.Guard{Log: c.log}.Do(func() { observer(e) }) // an observer's panic costs no session
 	}
 }
 
