@@ -26,6 +26,12 @@ const (
 	justLeft = time.Second
 )
 
+// worthANumber are the events that a page has only once it is used. One that stays blank needs no number.
+var worthANumber = []string{
+	"Console.messageAdded", "Log.entryAdded", "Runtime.consoleAPICalled", "Runtime.exceptionThrown",
+	"Network.requestWillBeSent", "Network.responseReceived", "Network.webSocketCreated",
+}
+
 // hearing is the part of a target session that a tap has a use for.
 type hearing struct {
 	runtime bool // a client's, on which Runtime is enabled
@@ -92,8 +98,12 @@ func (ts *targetSession) overhear(e envelope) {
 	if t.keeper != nil {
 		ts = t.keeper // a client may have attached to a frame directly
 	}
+	page := ts.page()
+	if slices.Contains(worthANumber, string(e.method)) {
+		s.pageNumber(page)
+	}
 	s.config.Tap.Hear(tap.Message{
-		Page: s.pageNumber(ts.page()), Target: string(t.info.TargetID), Top: t.info.Type == typePage,
+		Page: page.noted.number, Target: string(t.info.TargetID), Top: t.info.Type == typePage,
 		Replayed: replayed, Method: string(e.method), JSON: e.message,
 	})
 }
@@ -115,7 +125,7 @@ func (ts *targetSession) keeperTells(e envelope) bool {
 			}
 		}
 	}
-	return !bytes.HasPrefix(e.method, []byte("Inspector.")) && string(e.method) != "Network.policyUpdated" // a blank page has these, and needs no number yet
+	return true
 }
 
 func (ts *targetSession) clientTells(e envelope) (wanted, replayed bool) {
@@ -124,7 +134,7 @@ func (ts *targetSession) clientTells(e envelope) (wanted, replayed bool) {
 		narrator := ts.target.narrator()
 		return narrator == nil || narrator == ts, narrator == nil
 	case "Runtime.executionContextCreated", "Page.domContentEventFired", "Page.loadEventFired":
-		return ts.target.info.Type != typePage || ts.target.noted.number != 0, false
+		return true, false
 	}
 	return false, false
 }
@@ -136,7 +146,7 @@ func (s *Session) offerRecall() {
 	}
 }
 
-// recall enables Runtime on pages that are about to be destroyed, and can tell no one of it. On a profile they could write it down.
+// recall enables Runtime on pages that are about to be destroyed, and can start no request to tell of it. On a profile they could write it down.
 func (s *Session) recall(ctx context.Context) error {
 	m := s.mux
 	return m.awaitFor(ctx, s, func(finish func(error)) {

@@ -113,9 +113,9 @@ func (m *Mux) keep(s *Session, ts *targetSession, applied *group) {
 		m.locate(t)
 	}
 	m.sendSetup(ts, s.setup, applied)
-	m.call(ts, proto.CommandSetAutoAttach, proto.SetAutoAttachParams{
-		AutoAttach: true, WaitForDebuggerOnStart: true, Flatten: new(true), Filter: proto.Filter{{Type: typeIframe}, {Type: typeWorker}},
-	}, nil)
+	// Chrome pauses a worklet even if the filter leaves it out, and then only an attachment can start it.
+	children := proto.Filter{{Type: typeIframe}, {Type: typeWorker}, {Type: "worklet"}, {Type: "auction_worklet"}, {Type: "shared_storage_worklet"}}
+	m.call(ts, proto.CommandSetAutoAttach, proto.SetAutoAttachParams{AutoAttach: true, WaitForDebuggerOnStart: true, Flatten: new(true), Filter: children}, nil)
 }
 
 // sendSetup waits only for a page that no client has seen: any other may be
@@ -134,7 +134,7 @@ func (m *Mux) sendSetup(keeper *targetSession, steps []setupStep, applied *group
 	}
 }
 
-// keepChild takes an out-of-process iframe or a worker that a keeper has attached to.
+// keepChild takes an out-of-process iframe, a worker or a worklet that a keeper has attached to.
 func (m *Mux) keepChild(ts *targetSession) {
 	t := ts.target
 	if s := t.owner(); s != nil && s.needsKeeper(t) {

@@ -14,6 +14,9 @@ import (
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 )
 
+// recording is the option with which the comparisons show that a record changes nothing.
+const recording = "record=logs"
+
 // Each script checks its observations against the right ones, so two runs cannot agree on a wrong one.
 // Not parallel: it runs three Chromes at a time.
 func TestScriptsObserveWhatTheyWouldOnABareChrome(t *testing.T) {
@@ -27,8 +30,11 @@ func TestScriptsObserveWhatTheyWouldOnABareChrome(t *testing.T) {
 			start := func(script, endpoint string) *harness.Process {
 				return harness.Start(t, harness.Script("compare-"+script+".mjs", endpoint, site.URL, untrusted, t.TempDir()))
 			}
-			run := func(endpoint func() string) (observations string) {
-				for _, script := range []*harness.Process{start("puppeteer", endpoint()), start("playwright", endpoint())} {
+			startBoth := func(endpoint func() string) []*harness.Process {
+				return []*harness.Process{start("puppeteer", endpoint()), start("playwright", endpoint())}
+			}
+			observed := func(scripts []*harness.Process) (observations string) {
+				for _, script := range scripts {
 					for line := script.ReadLine(); line != "end"; line = script.ReadLine() {
 						observations += line + "\n"
 					}
@@ -39,15 +45,17 @@ func TestScriptsObserveWhatTheyWouldOnABareChrome(t *testing.T) {
 				return observations
 			}
 
-			bare := run(func() string { return harness.StartBareChrome(t, chrome, isolateSites) })
+			bare := observed(startBoth(func() string { return harness.StartBareChrome(t, chrome, isolateSites) }))
 
 			node := harness.StartNode(t, "--chrome="+chrome, "--chrome-arg="+isolateSites,
-				"--allow-host-files", "--max-browsers=1", "--max-sessions=6", "--max-pages=30")
+				"--allow-host-files", "--max-browsers=1", "--max-sessions=8", "--max-pages=40")
 			neighbours := start("neighbours", node.URL())
 			neighbours.ExpectLine("busy")
-			proxied := run(func() string { return node.URL() })
-			if difference := cmp.Diff(bare, proxied); difference != "" {
-				t.Errorf("observations differ (-bare +proxied):\n%s", difference)
+			proxied, recorded := startBoth(func() string { return node.URL() }), startBoth(func() string { return node.URL(recording) })
+			for side, scripts := range map[string][]*harness.Process{"proxied": proxied, "recorded": recorded} {
+				if difference := cmp.Diff(bare, observed(scripts)); difference != "" {
+					t.Errorf("observations differ (-bare +%s):\n%s", side, difference)
+				}
 			}
 			neighbours.Finish()
 		})

@@ -2,6 +2,7 @@
 import { readFile } from "node:fs/promises";
 import { chromium } from "playwright-core";
 import {
+  compareOnly,
   crossSiteHome,
   home,
   names,
@@ -52,6 +53,9 @@ await inPage("cookies", [["set=b", "user=a"], "user=a; set=b", ["set=b"], ""], a
   await context.clearCookies();
   return [...seen, await page.evaluate("document.cookie")];
 });
+
+await page.goto(home);
+await compareOnly("signs of a read console", () => page.evaluate("probeConsole()"));
 
 await inPage("permissions", ["prompt", "granted", 48, "prompt"], async () => {
   const state = () => page.evaluate("permission('geolocation')");

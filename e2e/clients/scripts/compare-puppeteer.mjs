@@ -3,6 +3,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import puppeteer from "puppeteer-core";
 import {
+  compareOnly,
   crossSiteHome,
   folder,
   home,
@@ -51,6 +52,9 @@ await inPage("cookies", [["set=b", "user=a"], "user=a; set=b", ["set=b"], ""], a
   await root.send("Storage.clearCookies");
   return [...seen, await page.evaluate("document.cookie")];
 });
+
+await page.goto(home);
+await compareOnly("signs of a read console", () => page.evaluate("probeConsole()"));
 
 await inPage("permissions", ["prompt", "granted", 48, "prompt"], async () => {
   const state = () => page.evaluate("permission('geolocation')");

@@ -35,3 +35,12 @@ export async function observe(name, want, scenario) {
     process.exitCode = 1;
   }
 }
+
+/**
+ * Prints an observation that differs between versions of Chrome, and must not between runs on one.
+ * @param {string} name
+ * @param {() => Promise<unknown>} scenario
+ */
+export async function compareOnly(name, scenario) {
+  console.log(`${name}: ${JSON.stringify(await scenario())}`);
+}

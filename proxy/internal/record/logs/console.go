@@ -3,7 +3,6 @@ package logs
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,13 +59,13 @@ type console struct {
 	lastAt  time.Time
 
 	targets    map[string]origin
-	narrated   map[int]bool // by page: true if Runtime told of it, unless Console ever did
-	plainCalls []plainCall  // the latest
+	plainCalls []plainCall // the latest
 }
 
 // An origin is what is known of a target.
 type origin struct {
-	narrated bool
+	narrated bool // Runtime was the last to tell of it
+	page     int  // if it is one, and Console has told of it
 	// Of its latest error.
 	thrownAt float64
 	thrownID int
@@ -81,7 +80,7 @@ type plainCall struct {
 }
 
 func newConsole() console {
-	return console{entries: newEnds[jsontext.Value](firstLines, lastLines), targets: map[string]origin{}, narrated: map[int]bool{}}
+	return console{entries: newEnds[jsontext.Value](firstLines, lastLines), targets: map[string]origin{}}
 }
 
 // remember forgets all the rest when a table is full.
@@ -96,9 +95,6 @@ func (c *console) contextCreated(e event) {
 	from := c.targets[e.Target]
 	from.narrated = true
 	remember(c.targets, e.Target, from)
-	if _, known := c.narrated[e.Page]; !known && e.Top {
-		remember(c.narrated, e.Page, true)
-	}
 }
 
 func (c *console) plainCall(e event) {
@@ -110,7 +106,11 @@ func (c *console) plainCall(e event) {
 			Line  int    `json:"line"`
 		} `json:"message"`
 	}](e).Message
-	remember(c.narrated, e.Page, false)
+	from := c.targets[e.Target]
+	if from.narrated = false; e.Top {
+		from.page = e.Page
+	}
+	remember(c.targets, e.Target, from)
 	c.plainCalls = append(c.plainCalls[max(len(c.plainCalls)+1-maxReplayed, 0):], plainCall{e.Target, m.Line, e.at})
 	if m.Text != "console.groupEnd" {
 		c.add(line{At: e.at, Page: e.Page, Level: levelOf(m.Level), Source: fromConsole, Text: m.Text, URL: m.URL, Line: m.Line})
@@ -256,19 +256,24 @@ func (c *console) flush() {
 func (c *console) finish(visited map[int]*visit, recalled bool) (content []byte, gaps []string) {
 	c.flush()
 	gaps = gap("console.json", "messages", c.entries.dropped)
-	for page := range visited {
-		if _, known := c.narrated[page]; !known {
-			c.narrated[page] = false
+	var plain []int
+	for _, v := range visited {
+		if !c.targets[v.target].narrated {
+			plain = append(plain, v.page)
 		}
 	}
-	maps.DeleteFunc(c.narrated, func(page int, narrated bool) bool { return narrated || page == 0 })
-	if len(c.narrated) > 0 {
+	for _, from := range c.targets {
+		if from.page != 0 && !from.narrated {
+			plain = append(plain, from.page)
+		}
+	}
+	if slices.Sort(plain); len(plain) > 0 {
 		errors := "uncaught errors may be missing"
 		if recalled {
 			errors = "uncaught errors are missing for documents that had gone before the session ended"
 		}
-		gaps = append(gaps, fmt.Sprintf("No client had Runtime enabled on all of %s, and recording leaves it off because a page can tell. "+
-			"So there console.json names objects without their contents, and %s.", pageList(slices.Sorted(maps.Keys(c.narrated))), errors))
+		gaps = append(gaps, fmt.Sprintf("No client kept Runtime enabled on %s, and recording leaves it off because a page can tell. "+
+			"So there console.json names objects without their contents, and %s.", pageList(slices.Compact(plain)), errors))
 	}
 	return encode(struct {
 		Entries []jsontext.Value `json:"entries"`

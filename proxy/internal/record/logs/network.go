@@ -45,6 +45,7 @@ type network struct {
 // A visit is one navigation of a page, which HAR calls a page.
 type visit struct {
 	number, page  int
+	target        string
 	url           string // masked
 	started       time.Time
 	clock         float64 // Chrome's, in seconds, when it started
@@ -151,7 +152,7 @@ func (n *network) requested(e event) {
 func (n *network) begin(e event, p progress, r *request) {
 	if r.visit == nil && e.Top && p.Type == "Document" && p.Frame == e.Target {
 		n.visits++
-		remember(n.visited, e.Page, &visit{number: n.visits, page: e.Page, url: r.url, started: r.started, clock: r.clock})
+		remember(n.visited, e.Page, &visit{number: n.visits, page: e.Page, target: e.Target, url: r.url, started: r.started, clock: r.clock})
 	}
 	r.visit, r.received = cmp.Or(r.visit, n.visited[e.Page]), -1
 	if len(n.open) >= maxOpen {
