@@ -108,6 +108,7 @@ func (c *command) replySession() string {
 func (c *command) finish(message []byte) {
 	c.conn.session.activity.finished(c)
 	c.noteReply(message)
+	c.from.target.film.answered(c)
 	c.conn.inFlight--
 	c.conn.inFlightBytes -= c.size
 	c.conn.push(message)

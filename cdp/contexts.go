@@ -175,7 +175,9 @@ func (m *Mux) dispose(c *browserContext, then func(reply)) {
 		}
 	}
 	m.whenNamed(c, func() {
-		c.owner.whenSettled(func() { m.beRidOfDialogs(c.dialogHolders(), closeAll) })
+		afterLastLooks(c.films(), func() {
+			c.owner.whenSettled(func() { m.beRidOfDialogs(c.dialogHolders(), closeAll) })
+		})
 	})
 }
 

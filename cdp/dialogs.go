@@ -285,5 +285,5 @@ func closeTarget(cmd *command) error {
 	if t.page != nil {
 		t = t.page
 	}
-	return cmd.leave(t, forward)
+	return cmd.afterLastLook(t, func() error { return cmd.leave(t, forward) })
 }

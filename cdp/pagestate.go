@@ -9,6 +9,7 @@ import (
 // heard sees each event on a target session before it is routed.
 func (m *Mux) heard(ts *targetSession, e envelope) {
 	t := ts.target
+	t.film.hear(ts, e)
 	switch string(e.method) {
 	case "Inspector.targetReloadedAfterCrash":
 		t.crashed = false

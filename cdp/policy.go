@@ -225,8 +225,12 @@ func (r rule) carryOut(cmd *command) error {
 			return err
 		}
 	}
-	if r.handler != nil {
-		return r.handler(cmd)
+	handler := r.handler
+	if handler == nil {
+		handler = forwardIfRunning
 	}
-	return forwardIfRunning(cmd)
+	if cmd.conn.session.camera() != nil {
+		return cmd.filmed(handler)
+	}
+	return handler(cmd)
 }

@@ -70,6 +70,7 @@ type Session struct {
 	join            JoinFunc // for the contexts that its clients create
 	activity        activity
 	recordings      newRecordings
+	filming         filming
 	numbered        int // pages, for the tap
 	notedDownload   string
 	downloadSetting *downloadSetting // on a profile
@@ -170,6 +171,7 @@ func (s *Session) end(why error) {
 	s.disposing = true
 	delete(s.mux.sessions, s)
 	s.stop(why)
+	s.endFilms()
 	for len(s.contexts) > 0 {
 		s.mux.dispose(s.contexts[0], s.disposal.add())
 	}

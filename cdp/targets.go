@@ -66,6 +66,7 @@ type target struct {
 	choices   map[string]choice // by method: what its clients have set in place of that setup
 	residence residence
 	noted     noted
+	film      *film // of a page, once it has been used
 
 	crashed  bool // a page or an iframe that has no renderer
 	watched  bool // we have an attachment that will hear of its next one
@@ -159,6 +160,7 @@ func (t *target) show() {
 	t.announced = encode(infoEvent{t.view()})
 	t.announce(proto.TargetCreated.Method, t.announced)
 	t.noteNavigation()
+	t.filmIfUsed()
 }
 
 // announce tells the owner's target sessions that discover this type of target.
@@ -182,6 +184,7 @@ func (t *target) announceChange() {
 		t.announced = now
 		t.announce(proto.TargetInfoChanged.Method, now)
 		t.noteNavigation()
+		t.filmIfUsed()
 	}
 }
 
@@ -197,6 +200,7 @@ func (m *Mux) crashed(event proto.EventTargetCrashed) {
 		}
 	}
 	t.announce(proto.TargetCrashed.Method, encode(event))
+	t.film.crash()
 	if t.context.spare == t {
 		t.context.spare = nil
 		m.closePage(t)
@@ -220,6 +224,7 @@ func (m *Mux) removeTarget(t *target) {
 	}
 	delete(m.targets, t.info.TargetID)
 	delete(c.targets, t)
+	t.film.end()
 	for _, seen := range t.copies {
 		m.removeTarget(seen)
 	}

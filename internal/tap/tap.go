@@ -9,6 +9,8 @@ import "time"
 type Tap struct {
 	// Note takes an event for the timeline. Its URL and text are as Chrome gave them.
 	Note func(Note)
+	// Camera, unless nil, is given pictures of each page that is used.
+	Camera Camera
 
 	// Setup is sent to each page, frame and worker before it runs, on an attachment of ours.
 	Setup []Command
