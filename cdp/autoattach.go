@@ -72,7 +72,7 @@ func (m *Mux) offer(ts *targetSession) {
 		if !client.autoAttach.wants(t) {
 			continue
 		}
-		if !ours || ts == t.keeper {
+		if !ours || ts == t.keeper || client.conn.joiner != nil {
 			m.autoAttachTo(client, t, new(group))
 			continue
 		}

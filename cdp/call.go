@@ -62,6 +62,7 @@ func (m *Mux) send(c *call, method string, params jsontext.Value) {
 		}
 	}
 	m.calls[m.lastID], c.owner = c, m.acting
+	m.remember(c.on, method, params)
 	if c.on.calls == nil {
 		c.on.calls = map[int64]struct{}{}
 	}

@@ -12,8 +12,27 @@ import (
 // The target's keeper sends it, since Chrome lets only one attachment hold each.
 type choice struct {
 	by    *targetSession // it ends with this, as it would in Chrome
-	value string         // of a regional setting
+	value string         // of a regional setting; for a user agent, the command's params
 	turn  int64
+	under *choice // of a joiner's: the holder's, which is back when this one ends
+}
+
+// over returns c as the successor of before.
+func (c choice) over(before choice) choice {
+	if c.by.conn.joiner != nil {
+		if c.under = before.under; before.by != nil && before.by.conn.joiner == nil {
+			c.under = &before
+		}
+	}
+	return c
+}
+
+// beneath returns the choice that holds once c has ended, or the zero one.
+func (c choice) beneath() choice {
+	if c.under == nil || c.under.by.detached {
+		return choice{}
+	}
+	return *c.under
 }
 
 // nextTurn numbers things that happen, in order.
@@ -48,7 +67,7 @@ func overrideSetup(cmd *command) error {
 			cmd.members[name] = value
 		}
 	}
-	t.choices[methodUserAgent] = choice{by: cmd.from} // for either of its two commands
+	t.choices[methodUserAgent] = choice{by: cmd.from, value: string(encode(cmd.members))}.over(t.choices[methodUserAgent]) // for either of its two commands
 	cmd.forward(t.keeper)
 	return nil
 }
@@ -59,9 +78,10 @@ func chooseRegional(cmd *command, r regional) error {
 	if err != nil {
 		return err
 	}
-	before, chosen := t.choices[r.method], choice{cmd.from, value, m.nextTurn()}
+	before := t.choices[r.method]
+	chosen := choice{by: cmd.from, value: value, turn: m.nextTurn()}.over(before)
 	if value == "" {
-		m.choose(r, t, choice{}, cmd.relay)
+		m.choose(r, t, chosen.beneath(), cmd.relay)
 		return nil
 	}
 	m.choose(r, t, chosen, func(answer reply) {
@@ -98,8 +118,9 @@ func (m *Mux) undoChoices(ts *targetSession) {
 		if t.choices[method].by != ts || s.ended() {
 			continue
 		}
+		back := t.choices[method].beneath()
 		if r, ok := regionalOf(method); ok {
-			m.choose(r, t, choice{}, func(reply) {})
+			m.choose(r, t, back, func(reply) {})
 			continue
 		}
 		delete(t.choices, method)
@@ -108,5 +129,13 @@ func (m *Mux) undoChoices(ts *targetSession) {
 				m.call(t.keeper, step.method, step.params, nil)
 			}
 		}
+		if back.by != nil {
+			t.choices[method] = back
+			m.call(t.keeper, method, jsontext.Value(back.value), nil)
+		}
+	}
+	if j := ts.conn.joiner; j != nil {
+		j.left.add(m, t)
+		s.whenSettled(func() { m.repeatSettings(ts) }) // as its detachment waits
 	}
 }

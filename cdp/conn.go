@@ -16,7 +16,8 @@ type Conn struct {
 	readable chan struct{}   // there are messages, or the connection has ended
 	life     context.Context // ends its waits for page tokens
 	cancel   context.CancelFunc
-	watching bool // its looks bring no first page
+	watching bool    // its looks bring no first page
+	joiner   *joiner // nil for any other connection
 
 	// The sender's.
 	parser               requestParser
@@ -37,14 +38,14 @@ type Conn struct {
 }
 
 // Connect opens a connection that behaves like a browser's own websocket.
-func (s *Session) Connect(ctx context.Context) (*Conn, error) { return s.connect(ctx, false) }
+func (s *Session) Connect(ctx context.Context) (*Conn, error) { return s.connect(ctx, false, nil) }
 
 // Watch is Connect for an onlooker: in a session that has had no page, it does not make the first appear.
-func (s *Session) Watch(ctx context.Context) (*Conn, error) { return s.connect(ctx, true) }
+func (s *Session) Watch(ctx context.Context) (*Conn, error) { return s.connect(ctx, true, nil) }
 
-func (s *Session) connect(ctx context.Context, watching bool) (*Conn, error) {
+func (s *Session) connect(ctx context.Context, watching bool, j *joiner) (*Conn, error) {
 	m := s.mux
-	c := &Conn{mux: m, session: s, watching: watching, readable: make(chan struct{}, 1), targetSessions: map[string]*targetSession{}}
+	c := &Conn{mux: m, session: s, watching: watching, joiner: j, readable: make(chan struct{}, 1), targetSessions: map[string]*targetSession{}}
 	c.life, c.cancel = context.WithCancel(s.life)
 	err := m.awaitFor(ctx, s, func(finish func(error)) {
 		m.attach(m.root, proto.CommandAttachToBrowserTarget, nil, func(ts *targetSession, err error) {
@@ -117,6 +118,9 @@ func (c *Conn) prepare(ctx context.Context, message []byte) (*command, rule, err
 	cmd, rule := &command{request: request, conn: c, size: len(message)}, ruleFor(request.method, c.mux.mode)
 	if rule.verdict == refused {
 		s.config.Log.Debug("command refused", "method", fmt.Sprintf("%.100s", request.method))
+	}
+	if c.joiner != nil {
+		rule = rule.forJoiner(request.method)
 	}
 	if rule.handler != nil {
 		err = cmd.open()
@@ -286,7 +290,11 @@ func (c *Conn) end(why error) {
 		return
 	}
 	delete(s.conns, c)
-	c.mux.detach(c.browser)
+	if c.joiner != nil {
+		c.leave()
+	} else {
+		c.mux.detach(c.browser)
+	}
 	for _, context := range slices.Clone(s.contexts) {
 		if context.endsWith == c {
 			c.mux.dispose(context, nil)

@@ -29,8 +29,13 @@ func (c *Conn) enterPage(ctx context.Context, url string) error {
 	if err != nil {
 		return err
 	}
+	return c.enterTarget(ctx, page.TargetID)
+}
+
+// enterTarget makes an attachment to a target the connection's root.
+func (c *Conn) enterTarget(ctx context.Context, id proto.ID) error {
 	attachment, err := exchange[proto.AttachToTargetResult](ctx, c, proto.CommandAttachToTarget,
-		proto.AttachToTargetParams{TargetID: page.TargetID, Flatten: new(true)})
+		proto.AttachToTargetParams{TargetID: id, Flatten: new(true)})
 	if err != nil {
 		return err
 	}

@@ -256,6 +256,7 @@ func (m *Mux) openPage(cmd *command, c *browserContext, params proto.CreateTarge
 		}
 		c.spare = nil
 		t.hold(release)
+		cmd.conn.noteOpened(t)
 		m.showAsNew(t, func() { cmd.answer(proto.CreateTargetResult{TargetID: id}) })
 		return
 	}
@@ -281,6 +282,7 @@ func (m *Mux) openPage(cmd *command, c *browserContext, params proto.CreateTarge
 	}
 	page := &newPage{params: params, release: release}
 	m.askForPage(c, cmd.from, cmd.members, page, func(r reply) {
+		cmd.conn.noteOpened(page.target)
 		if destination != "" && page.target != nil {
 			m.startAt(page.target, destination)
 		}

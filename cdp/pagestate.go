@@ -24,6 +24,7 @@ func (m *Mux) heard(ts *targetSession, e envelope) {
 		ts.dialogOpened(e)
 	case "Page.javascriptDialogClosed":
 		t.dialog.holders = remove(t.dialog.holders, ts)
+		ts.dialogsClosed++
 	case "Page.frameNavigated", "Page.frameDetached":
 		m.frameChanged(t, e)
 	}

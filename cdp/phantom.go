@@ -38,7 +38,7 @@ type phantomSession struct {
 // other sets up each page as soon as it sees it.
 func wantsPhantom(cmd *command) bool {
 	filter, err := filterParam(cmd, defaultFilter)
-	return err == nil && cmd.method == proto.CommandSetDiscoverTargets && matches(filter, typeTab)
+	return err == nil && cmd.method == proto.CommandSetDiscoverTargets && matches(filter, typeTab) && !cmd.conn.session.hasJoiner()
 }
 
 func (s *Session) showPhantom() {

@@ -20,6 +20,9 @@ type targetSession struct {
 	paused   bool // the target waits for this attachment to resume it
 	detached bool
 
+	settings      map[topic]setting
+	dialogsClosed int
+
 	// Set once it is a client's.
 	conn       *Conn
 	alias      string                      // the id that the client knows it by; "" for the root
@@ -184,6 +187,9 @@ func (m *Mux) sendDetach(ts *targetSession) {
 	}
 	s.whenSettled(func() {
 		m.call(ts.parent, proto.CommandDetachFromTarget, proto.DetachFromTargetParams{SessionID: proto.SessionID(ts.id)}, nil)
+		if ts.conn == nil {
+			m.repeatSettings(ts)
+		}
 	})
 }
 

@@ -102,13 +102,18 @@ func (s remote) dir() string  { return s.launcher.Dir() }
 func (s remote) close() error { return s.launcher.Close() }
 
 func (s remote) protocol(ctx context.Context) ([]byte, error) {
+	return s.askAny(ctx, upstream.Address.Protocol)
+}
+
+// askAny returns the answer of the first upstream that has one.
+func (s remote) askAny(ctx context.Context, ask func(upstream.Address, context.Context) ([]byte, error)) ([]byte, error) {
 	var failures []error
 	for _, address := range s.addresses {
 		ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-		description, err := address.Protocol(ctx)
+		answer, err := ask(address, ctx)
 		cancel()
 		if err == nil {
-			return description, nil
+			return answer, nil
 		}
 		failures = append(failures, fmt.Errorf("upstream %s: %w", address, err))
 	}

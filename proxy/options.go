@@ -19,6 +19,9 @@ func ParseOptions(query url.Values) (Options, error) { return browserless.ParseO
 
 // Check returns the refusal that [Server.Open] would give options before it queued, or nil.
 func (s *Server) Check(options Options) error {
+	if options.Join {
+		return session.ErrNotAConnection
+	}
 	_, err := s.node.Sessions.TermsFor(session.Request{Options: options})
 	return err
 }

@@ -38,6 +38,8 @@ import (
 	"github.com/browserpool/browserpool/proxy/internal/fleet"
 	"github.com/browserpool/browserpool/proxy/internal/handoff"
 	"github.com/browserpool/browserpool/proxy/internal/history"
+	"github.com/browserpool/browserpool/proxy/internal/inspector"
+	"github.com/browserpool/browserpool/proxy/internal/join"
 	"github.com/browserpool/browserpool/proxy/internal/localhost"
 	"github.com/browserpool/browserpool/proxy/internal/node"
 	"github.com/browserpool/browserpool/proxy/internal/ops"
@@ -104,6 +106,7 @@ func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger
 	cookies.Add(n, cfg.DataDir, cfg.Redis, cfg.RedisPrefix)
 
 	door := devtools.Add(n, cfg.EarlyAccept, cfg.PingInterval)
+	inspector.Add(n, join.Add(n, door))
 	browserless.Add(n, door, s.history)
 	operators := ops.Add(n, cfg.Admin != nil)
 	dashboard.Add(n, operators, s.history)

@@ -26,6 +26,7 @@ type commands struct {
 	Status   statusCommand   `cmd:"" help:"Show a running fleet's load, nodes and browsers."`
 	Sessions sessionsCommand `cmd:"" help:"List its sessions and waiters."`
 	Records  recordsCommands `cmd:"" help:"Look into sessions that have ended."`
+	Inspect  inspectCommand  `cmd:"" help:"Offer a running session on a local port, for chrome://inspect."`
 	Kill     killCommand     `cmd:"" help:"End sessions by name."`
 	Drain    drainCommand    `cmd:"" help:"Give a node no new sessions, or undo that."`
 	Render   renderCommand   `cmd:"" help:"Turn a page into HTML, text, Markdown, an image, a PDF or JSON."`

@@ -47,6 +47,15 @@ var (
 	HandoffTimeout     = code("handoff_timeout", http.StatusGatewayTimeout)
 )
 
+// The codes of joining and inspecting.
+var (
+	NotStarted     = code("not_started", http.StatusConflict)
+	NotJoinable    = code("not_joinable", http.StatusConflict)
+	LinkEnded      = code("link_ended", http.StatusGone)
+	TooManyJoiners = code("too_many_joiners", http.StatusTooManyRequests)
+	NoDevTools     = code("no_devtools", http.StatusNotImplemented)
+)
+
 // The codes of renders and scripts.
 var (
 	BadRequest     = pageCode("bad_request", http.StatusBadRequest)

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -80,6 +81,11 @@ func (s *Server) addDiscovery(routes *http.ServeMux, socket func(*http.Request) 
 	}))
 }
 
+func joins(options url.Values) bool {
+	join, _ := strconv.ParseBool(options.Get("join"))
+	return join
+}
+
 func portOf(listener net.Listener) int { return listener.Addr().(*net.TCPAddr).Port }
 
 // Tunnel gives each client that connects to listener a session of its own, with
@@ -93,6 +99,10 @@ func (s *Server) Tunnel(ctx context.Context, listener net.Listener) error {
 		options, err := querystring.Parse(r.URL.RawQuery)
 		if err != nil || options.Has("token") {
 			http.Error(w, "the query must be well formed and have no token; the tunnel presents its own", http.StatusBadRequest)
+			return
+		}
+		if all, _ := s.withOptions(options); joins(all) {
+			s.passSocket(w, r, all)
 			return
 		}
 		transport := accept(w, r)

@@ -72,6 +72,7 @@ func (p *Port) Serve() error {
 
 type targetDescription struct {
 	Description string    `json:"description"`
+	FrontEnd    string    `json:"devtoolsFrontendUrl,omitempty"`
 	ID          target.ID `json:"id"`
 	Title       string    `json:"title"`
 	Type        string    `json:"type"`

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -81,19 +80,7 @@ func (s *Server) dial(ctx context.Context, options url.Values, name string) (*we
 	waiting, admitted := context.WithCancel(ctx)
 	defer admitted()
 	go s.sayIfQueued(waiting, name)
-
-	socket, response, err := dialWebsocket(ctx, s.api.Socket(options), s.api.Header())
-	if response != nil {
-		defer response.Body.Close()
-	}
-	switch {
-	case errors.Is(err, websocket.ErrBadHandshake):
-		return nil, fmt.Errorf("%s refused the session: %w", s.host, s.api.Refusal(response))
-	case err != nil:
-		return nil, s.api.Unreachable(err)
-	}
-	socket.SetReadLimit(maxMessageBytes)
-	return socket, nil
+	return s.open(ctx, s.api.Socket(options))
 }
 
 // sayIfQueued asks, since a handshake that is held says nothing, and a browser that is starting holds it too.

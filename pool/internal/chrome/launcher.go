@@ -41,6 +41,7 @@ type Launcher struct {
 	dir     string
 	lock    *os.File
 	visible bool
+	files   fileServer
 }
 
 // Open claims a scratch folder under the data folder, after removing the
@@ -94,6 +95,7 @@ func (l *Launcher) Dir() string { return l.dir }
 // Close removes the scratch folder. Close every Process first.
 func (l *Launcher) Close() error {
 	defer unlock(l.lock)
+	l.files.stop(true)
 	return removeNode(l.dir)
 }
 

@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// maxProtocolBytes is some ten times the size of the description.
-const maxProtocolBytes = 16 << 20
+// maxAnswerBytes is some ten times the size of the description.
+const maxAnswerBytes = 16 << 20
 
 // Protocol returns Chrome's /json/protocol. The pipe doesn't serve it, and a
 // browser with clients must have no debugging port, so it comes from a
@@ -25,27 +25,30 @@ func (l *Launcher) Protocol(ctx context.Context) (description []byte, err error)
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, p.Close()) }()
+	description, status, err := p.get(ctx, "/json/protocol")
+	if err == nil && (status != http.StatusOK || !json.Valid(description)) {
+		return nil, fmt.Errorf("the browser answered %d, without a description", status)
+	}
+	return description, err
+}
+
+// get asks a Chrome that has a debugging port.
+func (p *Process) get(ctx context.Context, route string) (body []byte, status int, err error) {
 	port, err := p.debuggingPort(ctx)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://127.0.0.1:"+port+"/json/protocol", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://127.0.0.1:"+port+route, nil)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	description, err = io.ReadAll(io.LimitReader(response.Body, maxProtocolBytes))
-	if err != nil {
-		return nil, err
-	}
-	if response.StatusCode != http.StatusOK || !json.Valid(description) {
-		return nil, fmt.Errorf("the browser answered %s, without a description", response.Status)
-	}
-	return description, nil
+	body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswerBytes))
+	return body, response.StatusCode, err
 }
 
 // debuggingPort waits for Chrome to write down the port that it chose.

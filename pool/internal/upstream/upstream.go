@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
@@ -82,14 +83,33 @@ func (a Address) WebSocket(ctx context.Context) (string, error) {
 
 // Protocol returns the browser's /json/protocol.
 func (a Address) Protocol(ctx context.Context) ([]byte, error) {
-	u, err := a.resolve(ctx)
+	u, err := a.port(ctx)
 	if err != nil {
 		return nil, err
 	}
+	return get(ctx, u, "/json/protocol")
+}
+
+// DevToolsFile returns what the browser serves under /devtools/. If it serves no such file, the error is [fs.ErrNotExist].
+func (a Address) DevToolsFile(ctx context.Context, name string) ([]byte, error) {
+	u, err := a.port(ctx)
+	if err != nil {
+		return nil, err
+	}
+	content, status, err := fetch(ctx, u, "/devtools/"+name)
+	if err == nil && status != http.StatusOK {
+		return nil, fs.ErrNotExist
+	}
+	return content, err
+}
+
+// port returns the address under which the browser's HTTP routes are.
+func (a Address) port(ctx context.Context) (url.URL, error) {
+	u, err := a.resolve(ctx)
 	if a.direct {
 		u.Path = ""
 	}
-	return get(ctx, u, "/json/protocol")
+	return u, err
 }
 
 // resolve puts an IP address in place of a name, since Chrome refuses any other
@@ -110,24 +130,27 @@ func (a Address) resolve(ctx context.Context) (url.URL, error) {
 	return u, conn.Close()
 }
 
-// get uses no proxy from the environment, and follows no redirect.
+// get is fetch for a route that answers in JSON.
 func get(ctx context.Context, u url.URL, route string) ([]byte, error) {
+	answer, status, err := fetch(ctx, u, route)
+	if err == nil && (status != http.StatusOK || !json.Valid(answer)) {
+		return nil, fmt.Errorf("its answer to %s (%d %s) is not a Chrome's", route, status, http.StatusText(status))
+	}
+	return answer, err
+}
+
+// fetch uses no proxy from the environment, and follows no redirect.
+func fetch(ctx context.Context, u url.URL, route string) (answer []byte, status int, err error) {
 	u.Path += route
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
 	if err != nil {
-		return nil, errors.Unwrap(err)
+		return nil, 0, errors.Unwrap(err)
 	}
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
-	if err != nil {
-		return nil, err
-	}
-	if response.StatusCode != http.StatusOK || !json.Valid(answer) {
-		return nil, fmt.Errorf("its answer to %s (%s) is not a Chrome's", route, response.Status)
-	}
-	return answer, nil
+	answer, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswerBytes))
+	return answer, response.StatusCode, err
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 
 	"github.com/browserpool/browserpool/internal/querystring"
+	"github.com/browserpool/browserpool/proxy/internal/node"
 	"github.com/browserpool/browserpool/proxy/internal/session"
 	"github.com/browserpool/browserpool/proxy/internal/web"
 )
@@ -27,6 +28,7 @@ func (d *Door) addDiscovery() {
 		d.Web.Handle(method+" /json/activate/{page}", d.activatePage)
 		d.Web.Handle(method+" /json/close/{page}", d.closePage)
 	}
+	d.targets = node.OfferToJoiners(d.Node, "GET /targets", d.targetsOf)
 	d.version = offerFromPool(d.Node, "GET /version", d.Pool.Version)
 	d.protocol = offerFromPool(d.Node, "GET /protocol", func(ctx context.Context) (json.RawMessage, error) { return d.Pool.Protocol(ctx) })
 }
@@ -45,7 +47,7 @@ func (d *Door) withURLInRefusals(handler web.HandlerFunc) web.HandlerFunc {
 
 // ServeVersion answers as Chrome does. It takes no token from the semaphore.
 func (d *Door) ServeVersion(w http.ResponseWriter, r *http.Request, tenant string) error {
-	query, err := d.connectQuery(r, tenant, r.URL.RawQuery)
+	query, _, err := d.connectQuery(r, tenant, r.URL.RawQuery)
 	if err != nil {
 		return err
 	}
@@ -86,21 +88,18 @@ func (d *Door) serveProtocol(w http.ResponseWriter, r *http.Request, _ string) e
 // connectQuery checks the connection options of a discovery request, and returns
 // the query of the URLs in its answer. Clients dial those as they are, so the
 // access token goes in even if it came in a header.
-func (d *Door) connectQuery(r *http.Request, tenant, rawQuery string) (url.Values, error) {
-	given, err := querystring.Parse(rawQuery)
-	if err != nil {
-		return nil, err
+func (d *Door) connectQuery(r *http.Request, tenant, rawQuery string) (given url.Values, options session.Options, err error) {
+	if given, err = querystring.Parse(rawQuery); err != nil {
+		return nil, options, err
 	}
-	options, err := d.ParseOptions(given)
-	if err != nil {
-		return nil, err
+	if options, err = d.optionsOf(r, tenant, given); err != nil {
+		return nil, options, err
 	}
-	options.Tenant = tenant
 	if _, err := d.Sessions.TermsFor(session.Request{Options: options}); err != nil {
-		return nil, err
+		return nil, options, err
 	}
 	if _, token := d.Web.Identify(r); token != "" {
 		given.Set(web.TokenParameter, token)
 	}
-	return given, nil
+	return given, options, nil
 }

@@ -48,6 +48,7 @@ type Door struct {
 
 	version     fleet.Question[cdp.Version]
 	protocol    fleet.Question[json.RawMessage]
+	targets     node.JoinQuestion[[]pageDescription]
 	lastVersion atomic.Pointer[cdp.Version] // that a gateway heard
 }
 
@@ -77,11 +78,13 @@ func (d *Door) ServeClient(w http.ResponseWriter, r *http.Request, tenant string
 	if err != nil {
 		return err
 	}
+	if request.Join {
+		return d.ServeJoiner(w, r, request, d.attach)
+	}
 	if request.Cookies != "" && !request.CookiesInAllContexts && strings.HasPrefix(r.UserAgent(), "Playwright/") {
 		w.Header()[socket.PlaywrightLog] = []string{"browser.newPage() and newContext() stay outside the cookie jar; add cookieContexts=all to have them join"}
 	}
-	// chromedp up to v0.14 logs an error for each ping. It never connects to a page.
-	options := held.Options{PingInterval: d.pingInterval, PingByEvent: r.UserAgent() == "" && request.Page == ""}
+	options := d.holdingOf(request)
 	if mayBeChromedp(r) { // which gives up on a handshake after 10 s
 		options.AcceptAfter = d.earlyAccept
 	}
@@ -105,6 +108,11 @@ func (d *Door) ServeClient(w http.ResponseWriter, r *http.Request, tenant string
 	return nil
 }
 
+// holdingOf minds that chromedp up to v0.14 logs an error for each ping. It never connects to a page.
+func (d *Door) holdingOf(request session.Request) held.Options {
+	return held.Options{PingInterval: d.pingInterval, PingByEvent: request.UserAgent == "" && request.Page == "" && request.Target == ""}
+}
+
 // readRequest checks what can be told from a handshake alone.
 func (d *Door) readRequest(r *http.Request, tenant string) (request session.Request, err error) {
 	if err := held.Check(r); err != nil {
@@ -115,6 +123,12 @@ func (d *Door) readRequest(r *http.Request, tenant string) (request session.Requ
 	}
 	given, err := querystring.Parse(r.URL.RawQuery)
 	if err != nil {
+		return request, err
+	}
+	request = session.Request{Client: d.Web.Client(r), UserAgent: r.UserAgent(), Site: d.Web.SiteOf(r)}
+	if joins(given) {
+		request.Target = r.PathValue("page")
+		request.Options, err = d.optionsOf(r, tenant, given)
 		return request, err
 	}
 	var page placeholder
@@ -130,9 +144,9 @@ func (d *Door) readRequest(r *http.Request, tenant string) (request session.Requ
 		}
 		given.Add("label", label)
 	}
-	options, err := d.ParseOptions(given)
-	options.Tenant = tenant
-	return session.Request{Options: options, Client: d.Web.Client(r), UserAgent: r.UserAgent(), Site: d.Web.SiteOf(r), Page: page.id, PageURL: page.url}, err
+	request.Page, request.PageURL = page.id, page.url
+	request.Options, err = d.optionsOf(r, tenant, given)
+	return request, err
 }
 
 // mayBeChromedp goes by the User-Agent: chromedp v0.14 sends none, and v0.24

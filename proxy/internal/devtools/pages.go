@@ -108,9 +108,12 @@ func (d *Door) describe(r *http.Request, page placeholder, query url.Values) pag
 
 // listPages puts a fresh placeholder first, since that is the one that clients pick.
 func (d *Door) listPages(w http.ResponseWriter, r *http.Request, tenant string) error {
-	query, err := d.connectQuery(r, tenant, r.URL.RawQuery)
+	query, options, err := d.connectQuery(r, tenant, r.URL.RawQuery)
 	if err != nil {
 		return err
+	}
+	if options.Join {
+		return d.listTargets(w, r, session.Key{Tenant: options.Tenant, Name: options.Name}, query)
 	}
 	fresh := d.newPlaceholder(r, tenant, blankPage)
 	list := []pageDescription{d.describe(r, fresh, query)}
@@ -124,9 +127,12 @@ func (d *Door) listPages(w http.ResponseWriter, r *http.Request, tenant string) 
 func (d *Door) newPage(w http.ResponseWriter, r *http.Request, tenant string) error {
 	_, asSent, _ := strings.Cut(r.RequestURI, "?") // to a page's site, a semicolon and its escape may differ
 	pageURL, options := splitNewPageQuery(asSent)
-	query, err := d.connectQuery(r, tenant, options)
+	query, parsed, err := d.connectQuery(r, tenant, options)
 	if err != nil {
 		return err
+	}
+	if parsed.Join {
+		return fault.BadOption.Errorf(`option "join" cannot go with /json/new; join at the path /, and send Target.createTarget`)
 	}
 	if err := d.checkPageURL(pageURL); err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy/internal/fleet"
+	"github.com/browserpool/browserpool/proxy/internal/link"
 	"github.com/browserpool/browserpool/proxy/internal/session"
 )
 
@@ -63,7 +64,7 @@ func (f *Handoffs) callAt(ctx context.Context, host fleet.Peer, c call) (status,
 		if got.Handoff.State != stateOpen || !time.Now().Before(until) {
 			return got.Handoff, nil
 		}
-		c.Tag = tagOf(got.Handoff.URL)
+		c.Tag = link.Tag(got.Handoff.URL)
 	}
 }
 
@@ -99,7 +100,7 @@ func (f *Handoffs) carryOut(ctx context.Context, h *session.Hosted, c call) (sta
 	switch {
 	case o == nil:
 		return status{}, fault.NotFound.Errorf("the session has had no handoff; begin one first")
-	case c.Tag != "" && c.Tag != tagOf(o.url):
+	case c.Tag != "" && c.Tag != link.Tag(o.url):
 		return status{}, fault.HandoffEnded.Errorf("the handoff has ended, and another has begun since")
 	case c.End:
 		o.end(withdrawn)

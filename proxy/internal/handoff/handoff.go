@@ -2,12 +2,12 @@
 package handoff
 
 import (
-	"cmp"
 	"context"
 	"time"
 
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy/internal/fleet"
+	"github.com/browserpool/browserpool/proxy/internal/link"
 	"github.com/browserpool/browserpool/proxy/internal/liveview"
 	"github.com/browserpool/browserpool/proxy/internal/node"
 	"github.com/browserpool/browserpool/proxy/internal/session"
@@ -45,7 +45,7 @@ type Handoff struct {
 
 // Begin makes a link to a session's live view. A zero timeout means five minutes.
 func (f *Handoffs) Begin(ctx context.Context, s *session.Session, timeout time.Duration, note string) (*Handoff, error) {
-	return f.open(ctx, s, call{Begin: true, Timeout: timeout, Note: note, Site: f.site(ctx, s.Site)})
+	return f.open(ctx, s, call{Begin: true, Timeout: timeout, Note: note, Site: f.Site(ctx, s.Site)})
 }
 
 // Latest returns a session's latest handoff, whoever began it.
@@ -61,16 +61,6 @@ func (f *Handoffs) open(ctx context.Context, s *session.Session, c call) (*Hando
 	}
 	o.URL, o.Expires, o.Open = now.URL, now.ExpiresAt, now.State == stateOpen
 	return o, nil
-}
-
-// site is where to send a person: the address by which the session's opener, or else the request that ctx comes
-// from, knows the fleet. With neither, it is the external URL, or else the address that this node advertises.
-func (f *Handoffs) site(ctx context.Context, openers string) string {
-	if site := cmp.Or(openers, f.Web.SiteFrom(ctx), f.Web.ExternalSite()); site != "" {
-		return site
-	}
-	self, _, _ := f.Fleet.Find(ctx, fleet.Named(f.Name)) // a link with no site is still of use to who knows it
-	return self.Address
 }
 
 // Wait blocks until the handoff ends, and returns nil if the person handed the session back. Otherwise
@@ -103,7 +93,7 @@ func (o *Handoff) End(ctx context.Context) error {
 
 func (o *Handoff) call(ctx context.Context, c call) (status, error) {
 	if c.Tenant, c.Name = o.session.Tenant, o.session.Name; o.URL != "" {
-		c.Tag = tagOf(o.URL)
+		c.Tag = link.Tag(o.URL)
 	}
 	return o.feature.callAt(ctx, o.session.Node(), c)
 }

@@ -1,21 +1,16 @@
 package handoff
 
 import (
-	"crypto/subtle"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/browserpool/browserpool/internal/fault"
-	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/proxy/internal/dashboard"
-	"github.com/browserpool/browserpool/proxy/internal/fleet"
+	"github.com/browserpool/browserpool/proxy/internal/link"
 	"github.com/browserpool/browserpool/proxy/internal/liveview"
 	"github.com/browserpool/browserpool/proxy/internal/web"
 )
-
-// secretHeader carries a link's secret from one node to another.
-const secretHeader = "Browserpool-Handoff"
 
 // errDeadLink is the same for a link that has ended and one that never was.
 var errDeadLink = fault.HandoffEnded.Errorf("this link has expired or has been used; ask whoever sent it for a new one")
@@ -58,29 +53,12 @@ func (f *Handoffs) addLinks() {
 
 // handleAtLink adds a route that runs on the node of the open handoff whose secret the caller has.
 func (f *Handoffs) handleAtLink(pattern string, handler func(http.ResponseWriter, *http.Request, *loan) error) {
-	f.Fleet.At(f.Web.HandleOpen, pattern, f.locateLink, func(w http.ResponseWriter, r *http.Request, _ string) error {
-		secret := []byte(r.Header.Get(secretHeader))
+	link.Handle(f.Node, pattern, errDeadLink, func(w http.ResponseWriter, r *http.Request, visitor link.Visitor) error {
 		for _, h := range f.Sessions.Hosted() {
-			if o := f.loans.Of(h).get(); o != nil && subtle.ConstantTimeCompare(secret, []byte(o.secret)) == 1 && o.ctx.Err() == nil {
+			if o := f.loans.Of(h).get(); o != nil && visitor.Has(o.secret) && o.ctx.Err() == nil {
 				return handler(w, r, o)
 			}
 		}
 		return errDeadLink
 	})
-}
-
-// locateLink also moves the secret to its own header, since a caller's credentials are not forwarded.
-func (f *Handoffs) locateLink(r *http.Request, _ string) (fleet.Peer, string, error) {
-	secret := strings.TrimPrefix(web.WithOfferedToken(r).Header.Get("Authorization"), "Bearer ")
-	r.Header.Set(secretHeader, secret)
-	if strings.HasPrefix(secret, tagOf(f.Name)) {
-		return f.Fleet.Self, "", nil
-	}
-	peer, found, err := f.Fleet.Find(r.Context(), func(node limiter.NodeStatus) bool { return strings.HasPrefix(secret, tagOf(node.Name)) })
-	if err != nil {
-		err = fault.NotReady.Errorf("the server cannot look this link up just now; try again in a moment")
-	} else if !found {
-		err = errDeadLink
-	}
-	return peer, "", err
 }

@@ -2,13 +2,11 @@ package handoff
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
-	"fmt"
 	"sync"
 	"time"
 
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/proxy/internal/link"
 	"github.com/browserpool/browserpool/proxy/internal/session"
 )
 
@@ -30,7 +28,7 @@ const (
 // A loan is a handoff on the node that hosts its session. It lends that to whoever has its link.
 type loan struct {
 	hosted  *session.Hosted
-	secret  string // begins with the node's tag, by which other nodes find it
+	secret  string
 	url     string
 	note    string
 	expires time.Time
@@ -58,12 +56,6 @@ type status struct {
 	ExpiresAt time.Time `json:"expiresAt"`
 }
 
-// tagOf stands for text without giving it away: for a node's name in a link, and for a link in a call.
-func tagOf(text string) string {
-	digest := sha256.Sum256([]byte(text))
-	return fmt.Sprintf("%x", digest[:6])
-}
-
 // begin makes a link under site. The secret is its fragment, which browsers do not send and so proxies do not log.
 func (f *Handoffs) begin(h *session.Hosted, timeout time.Duration, note, site string) (*loan, error) {
 	last := f.loans.Of(h)
@@ -72,7 +64,7 @@ func (f *Handoffs) begin(h *session.Hosted, timeout time.Duration, note, site st
 	if last.loan != nil && last.loan.ctx.Err() == nil {
 		return nil, fault.HandoffOpen.Errorf("the session is with a person already; wait for that handoff, or end it")
 	}
-	o := &loan{hosted: h, secret: tagOf(f.Name) + rand.Text(), note: note, expires: time.Now().Add(timeout)}
+	o := &loan{hosted: h, secret: link.NewSecret(f.Node), note: note, expires: time.Now().Add(timeout)}
 	o.url = site + "/handoff#" + o.secret
 	if h.Timeout > 0 && h.Started.Add(h.Timeout).Before(o.expires) {
 		o.expires = h.Started.Add(h.Timeout) // so that the person is not promised time that the session lacks

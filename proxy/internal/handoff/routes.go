@@ -42,7 +42,7 @@ func (f *Handoffs) addRoutesAndCommands() {
 	}
 	// A client that has only its CDP socket asks again and again: a command that waited would hold up its others.
 	session.AddCommand(f.Sessions, "beginHandoff", func(ctx context.Context, h *session.Hosted, _ *cdp.Conn, r request) (any, error) {
-		c, err := r.asCall(f.site(ctx, h.Site))
+		c, err := r.asCall(f.Site(ctx, h.Site))
 		if err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net/http"
@@ -60,6 +61,16 @@ func (n *Node) Reseal(what string, pass func(context.Context, *seal.Tally)) {
 func (n *Node) Attach(ctx context.Context, key session.Key) (*session.Session, error) {
 	request := session.Request{Options: session.Options{Tenant: key.Tenant, Name: key.Name}, Site: n.Web.SiteFrom(ctx)}
 	return n.Sessions.Attach(ctx, request, n.Locate)
+}
+
+// Site is where to send a person: the address by which the session's opener, or else the request that ctx comes
+// from, knows the fleet. With neither, it is the external URL, or else the address that this node advertises.
+func (n *Node) Site(ctx context.Context, openers string) string {
+	if site := cmp.Or(openers, n.Web.SiteFrom(ctx), n.Web.ExternalSite()); site != "" {
+		return site
+	}
+	self, _, _ := n.Fleet.Find(ctx, fleet.Named(n.Name)) // a link with no site is still of use to who knows it
+	return self.Address
 }
 
 // AtSession adds a route whose pattern has a session's {name}. Its handler runs on the node that has the session.

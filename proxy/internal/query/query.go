@@ -24,6 +24,7 @@ import (
 
 // The names of options that other packages use.
 const (
+	Join        = "join"
 	Proxy       = "proxy"
 	WindowSize  = "windowSize"
 	IgnoreCerts = "ignoreCertificateErrors"
@@ -109,6 +110,10 @@ var connectOptions = map[string]func(o *session.Options, value string) error{
 		o.Record = strings.TrimPrefix(o.Record+","+value, ",")
 		return nil
 	},
+	Join: func(o *session.Options, value string) (err error) {
+		o.Join, err = parseBool(value)
+		return err
+	},
 	"userAgent": func(o *session.Options, value string) error { o.Persona.UserAgent = value; return nil },
 	"timezone":  func(o *session.Options, value string) error { o.Persona.Timezone = value; return nil },
 	"locale":    func(o *session.Options, value string) error { o.Persona.Locale = value; return nil },
@@ -185,5 +190,18 @@ func Options(query url.Values) (session.Options, error) {
 	if len(options.Labels) > session.MaxLabels {
 		return session.Options{}, session.TooManyLabels(options.Labels)
 	}
+	if options.Join {
+		return options, checkJoin(query)
+	}
 	return options, nil
+}
+
+// checkJoin refuses what would be lost on a session that has its options already.
+func checkJoin(query url.Values) error {
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		if name != Join && name != "session" && name != web.TokenParameter && strings.Join(query[name], "") != "" {
+			return fault.BadOption.Errorf("option %q cannot go with join=true, since the session has started already; leave it out", name)
+		}
+	}
+	return nil
 }

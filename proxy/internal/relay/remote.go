@@ -34,6 +34,10 @@ func (y *relay) handOver(s *session.Session, to fleet.Peer, grant string) (sessi
 	if head.Get(strictHeader) == "" {
 		request.remarks = remarks{}
 	}
+	if s.Join && head.Get(strictHeader) == "" {
+		r.link.close()
+		return nil, session.NotJoinable(to)
+	}
 	var answer receipt
 	if request.needsStrictNode() && head.Get(strictHeader) == "" {
 		err = errors.New("its release does not know all that the session asks for")

@@ -84,6 +84,8 @@ type laterOptions struct {
 	Alone                bool   `json:"Alone,omitzero"`
 	CookiesInAllContexts bool   `json:"CookiesInAllContexts,omitzero"`
 	Record               string `json:"Record,omitzero"`
+	Join                 bool   `json:"Join,omitzero"`
+	Target               string `json:"Target,omitzero"`
 }
 
 func newTransfer(t session.Transfer) transfer {
@@ -94,6 +96,7 @@ func newTransfer(t session.Transfer) transfer {
 	}
 	w.Options.Alone = t.Alone && t.Grant != "" // It can change nothing in a session that runs already.
 	w.Options.CookiesInAllContexts, w.Options.Record = t.CookiesInAllContexts, t.Record
+	w.Options.Join, w.Options.Target = t.Join, t.Target
 	w.remarks = remarks{t.Labels, t.UserAgent}
 	if t.Proxy != nil {
 		w.Proxy = t.Proxy.String()
@@ -116,13 +119,13 @@ func readTransfer(message []byte) (t session.Transfer, err error) {
 	}
 	o := w.Options
 	t.Grant, t.Waited = w.Grant, w.Waited
-	t.Request = session.Request{Client: w.Client, Site: w.Site, Page: w.Page, PageURL: w.PageURL, Watching: w.Watching, Via: w.Via, UserAgent: w.UserAgent}
+	t.Request = session.Request{Client: w.Client, Site: w.Site, Page: w.Page, PageURL: w.PageURL, Watching: w.Watching, Via: w.Via, UserAgent: w.UserAgent, Target: o.Target}
 	t.Options = session.Options{
 		Tenant: o.Tenant, Name: o.Name, KeepAlive: o.KeepAlive, InTurn: o.InTurn, Pages: o.Pages, NoInitialPage: o.NoInitialPage,
 		Timeout: o.Timeout, Mode: o.Mode, Alone: o.Alone, ChromeArgs: o.ChromeArgs, Persona: session.Persona(o.Persona),
 		WindowWidth: o.WindowWidth, WindowHeight: o.WindowHeight, IgnoreCertificateErrors: o.IgnoreCertificateErrors,
 		LaunchFlags: o.LaunchFlags, Egress: pool.Egress(o.Egress), Profile: o.Profile, Cookies: o.Cookies, Localhost: o.Localhost,
-		CookiesInAllContexts: o.CookiesInAllContexts, Labels: w.Labels, Record: o.Record,
+		CookiesInAllContexts: o.CookiesInAllContexts, Labels: w.Labels, Record: o.Record, Join: o.Join,
 	}
 	if w.Proxy != "" {
 		if t.Proxy, err = url.Parse(w.Proxy); err != nil {

@@ -86,6 +86,9 @@ func New(cfg Config, queue Queue, browsers Browsers, tenants *tenant.Roster, log
 // first, unless nil, is part of the start: if another node fails during it, the session goes elsewhere.
 func (c *Core) Open(ctx context.Context, request Request, first func(*Session) error) (*Session, error) {
 	terms, err := c.TermsFor(request)
+	if request.Join {
+		err = ErrNotAConnection
+	}
 	if err != nil {
 		c.tell(Event{Kind: Unserved, Tenant: cmp.Or(request.Tenant, tenant.Default), Terms: &Terms{Request: request}, Err: err})
 		return nil, err
@@ -107,7 +110,7 @@ func (c *Core) Open(ctx context.Context, request Request, first func(*Session) e
 }
 
 // Attach returns an onlooker's hold on a running session, on the node that locate finds.
-// It does not queue, disturb the holder or keep the session from being idle.
+// It does not queue or disturb the holder. Unless it is a joiner, it does not keep the session from being idle.
 func (c *Core) Attach(ctx context.Context, request Request, locate func(context.Context, Key) (fleet.Peer, error)) (*Session, error) {
 	request.Watching = true
 	terms, err := c.TermsFor(request)

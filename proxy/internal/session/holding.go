@@ -33,6 +33,7 @@ type holding struct {
 	holder    *Session // nil while it is kept
 	conns     map[*localConn]struct{}
 	used      bool // it has had a connection, so there is something to keep
+	joiners   map[*Session]struct{}
 	keeps     int
 	keepAlive time.Duration
 	keptUntil time.Time
@@ -40,6 +41,7 @@ type holding struct {
 
 func (h *Hosted) initHolding(holder *Session) {
 	h.changed, h.nextInTurn = make(chan struct{}, 1), make(chan struct{}, 1)
+	h.joiners = map[*Session]struct{}{}
 	h.holder, h.keepAlive, h.conns = holder, holder.KeepAlive, map[*localConn]struct{}{}
 }
 
@@ -52,6 +54,10 @@ func (h *Hosted) bind(s *Session) {
 func (s *Session) joinHere() error {
 	h := s.core.Find(s.Key())
 	switch {
+	case s.Join && (h == nil || h.ctx.Err() != nil):
+		return s.core.NotRunning(s.Key())
+	case s.Join:
+		return h.seat(s)
 	case h == nil:
 		return NotFound(s.Key())
 	case s.Watching:
@@ -69,7 +75,7 @@ func (s *Session) joinHere() error {
 		<-h.disposed
 		return NotFound(s.Key())
 	case <-time.After(nameGrace):
-		return fault.NameInUse.Errorf("a session named %q exists; choose another name, or end it with DELETE /sessions/%[1]s. Only a session opened with keepAlive can be resumed, and only at browser level", s.Name)
+		return fault.NameInUse.Errorf("a session named %q exists; choose another name, add join=true to connect beside its client, or end it with DELETE /sessions/%[1]s. Only a session opened with keepAlive can be resumed, and only at browser level", s.Name)
 	}
 }
 
@@ -148,6 +154,8 @@ func (h *Hosted) letGo(s *Session, why *fault.Ending) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch {
+	case s.Join:
+		h.unseatLocked(s)
 	case h.holder != s:
 	case h.keepAlive == 0 || !h.used || !fault.IsDisconnect(why) || h.ctx.Err() != nil:
 		h.End(why)
@@ -207,17 +215,28 @@ func (h *Hosted) restartClocksLocked() {
 func (h *Hosted) endIfUnused() time.Duration {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	left, why := h.idleTimeout-h.idleForLocked(), fault.EndIdle
-	switch {
-	case h.keeps > 0, h.holder != nil && h.idleTimeout == 0:
+	left, why := h.timeLeftLocked()
+	if why == nil {
 		return 0
-	case h.holder == nil:
-		left, why = time.Until(h.keptUntil), fault.EndKeepAlive
+	}
+	if left <= 0 && len(h.joiners) > 0 {
+		left = min(left+joinGrace, cmp.Or(h.idleTimeout, joinGrace)) // the holder may restart the clock meanwhile
 	}
 	if left <= 0 {
 		h.End(why) // under the lock, so that nobody takes it over just now
 	}
 	return max(left, 0)
+}
+
+// timeLeftLocked returns how long an unused session has, and how it will end. That is nil while no clock runs.
+func (h *Hosted) timeLeftLocked() (time.Duration, *fault.Ending) {
+	switch {
+	case h.keeps > 0, h.holder != nil && h.idleTimeout == 0:
+		return 0, nil
+	case h.holder == nil:
+		return time.Until(h.keptUntil), fault.EndKeepAlive
+	}
+	return h.idleTimeout - h.idleForLocked(), fault.EndIdle
 }
 
 // idleForLocked returns the time since the holder last sent a command or awaited a reply. A kept session is not idle.

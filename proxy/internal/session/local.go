@@ -37,6 +37,9 @@ func (h *Hosted) Connect(ctx context.Context, s *Session, waiting *buffered.Acco
 	if err == nil && c.browser == nil {
 		c.browser, err = s.dial(ctx, h.Lease.Session())
 	}
+	if s.Target != "" && errors.Is(err, cdp.ErrPageClosed) {
+		return nil, fault.NotFound.Errorf("the session has no page %.64q; it may have closed", s.Target)
+	}
 	if err != nil {
 		return nil, NoBrowser(err)
 	}
@@ -51,6 +54,8 @@ func (r *Request) dial(ctx context.Context, browser *cdp.Session) (*cdp.Conn, er
 	ctx, cancel := context.WithTimeout(ctx, BrowserTimeout)
 	defer cancel()
 	switch {
+	case r.Join:
+		return browser.Join(ctx, r.Target) //nolint:staticcheck // it is for our own packages
 	case r.Watching:
 		return browser.Watch(ctx)
 	case r.PageURL != "":

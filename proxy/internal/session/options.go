@@ -71,6 +71,9 @@ type Options struct {
 	Labels []string
 	// Record is what the record holds, as in "logs,video,on-failure". Empty means the tenant's default.
 	Record string
+	// Join adds a connection to the running session of that Name, and goes with no other option but Tenant.
+	// It is for a CDP client's URL: Open refuses it, since a Go caller has Attach.
+	Join bool
 }
 
 // A Request is what a door asks of the core: the caller's options, and what the door knows of the caller.
@@ -83,6 +86,7 @@ type Request struct {
 	PageURL   string // where that client's page starts; empty for a browser-level client
 	Via       string // the node that relays the session, if one does
 	Watching  bool   // it is not the session's holder
+	Target    string // the page that a page-level joiner connected to
 }
 
 // A Key names a session in the fleet.

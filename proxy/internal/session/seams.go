@@ -70,6 +70,9 @@ func (h *Hosted) runCommand(ctx context.Context, from *cdp.Conn, method string, 
 	if !known {
 		return nil, cdp.ErrUnknownCommand
 	}
+	if s := h.SessionOf(from); s == nil || s.Join { // or a link could make itself a successor
+		return nil, fmt.Errorf("%s is for the session's holder, and this connection has only joined it", method)
+	}
 	return run(ctx, h, from, params)
 }
 

@@ -46,6 +46,9 @@ func (c *Core) TermsFor(request Request) (Terms, error) {
 	if !ok {
 		return Terms{}, fault.Unauthorized.Errorf("there is no tenant named %.64q; add it to the config file", t.Tenant)
 	}
+	if t.Join {
+		return t, t.checkJoin()
+	}
 	if t.Watching { // It only names a session, which has terms of its own.
 		return t, nil
 	}

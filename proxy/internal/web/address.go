@@ -88,7 +88,19 @@ func forwarded(r *http.Request, parameter string) string {
 
 // SocketURL returns the address of one of the server's websockets, for r's caller.
 func (a address) SocketURL(r *http.Request, path string, query url.Values) string {
-	socket := a.public(r)
+	return socketURL(a.public(r), path, query)
+}
+
+// SocketAt is SocketURL for a caller who knows the server as site. If that is no http or https address, the result has no host.
+func SocketAt(site, path string, query url.Values) string {
+	socket, err := url.Parse("ws" + strings.TrimPrefix(site, "http"))
+	if err != nil || socket.Host == "" {
+		socket = &url.URL{}
+	}
+	return socketURL(*socket, path, query)
+}
+
+func socketURL(socket url.URL, path string, query url.Values) string {
 	if socket.Scheme == "ws" && socket.Port() == "" {
 		socket.Host += ":80" // go-rod cannot dial ws:// without a port
 	}

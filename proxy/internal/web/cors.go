@@ -15,7 +15,7 @@ const (
 )
 
 // unsharedPaths are the first segments of the routes that are for our own pages and nodes, and that no other origin may read.
-var unsharedPaths = []string{"dashboard", "debug", "fleet", "handoff"}
+var unsharedPaths = []string{"dashboard", "debug", "fleet", "handoff", "inspector"}
 
 // share lets a page on a listed origin read the answer to r, whatever that will be. It answers a preflight
 // itself, and reports that it has: one carries no access token, and the request that follows is checked.

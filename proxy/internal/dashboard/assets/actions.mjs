@@ -13,6 +13,23 @@ export async function endSession({ name, tenant }) {
 }
 
 /**
+ * Opens DevTools in a tab that has no way back to this one, nor its access token.
+ * @param {import("./types.mjs").SessionKey} session
+ * @param {string} page
+ */
+export async function inspectPage({ name, tenant }, page) {
+  try {
+    const response = await call("POST", path`sessions/${name}/inspect?tenant=${tenant}&page=${page}`);
+    const address = new URL(`../..${(await response.json()).path}`, import.meta.url);
+    // After a slow answer, a browser opens a tab only on another click.
+    if (navigator.userActivation.isActive || (await ask("DevTools is ready", "It opens in a new tab.", "Open")))
+      open(address, "_blank", "noopener");
+  } catch (error) {
+    toast(sentence(reason(error)), "bad");
+  }
+}
+
+/**
  * @param {string} node
  * @param {string} id
  */

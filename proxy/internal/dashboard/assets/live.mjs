@@ -24,6 +24,8 @@ import { Screen } from "./screen.mjs";
 
 export class LiveView {
   element = h("section.card.live", { "aria-label": "Live view", "data-key": "live" });
+  /** @type {((page: string) => void) | undefined} opens DevTools, for a viewer who may */
+  inspect;
 
   #tabs = h("div.tabs", { role: "group", "aria-label": "Pages" });
   #toolbar = h("div.toolbar");
@@ -95,7 +97,7 @@ export class LiveView {
     this.#screen.setControl(on); // which lets go of any keys, while it still may
     if (!on) this.#send({ control: on });
     this.#draw();
-    if (hadControl && !on) this.#toolbar.querySelector("button")?.focus();
+    if (hadControl && !on) [...this.#toolbar.querySelectorAll("button")].at(-1)?.focus();
   }
 
   #draw() {
@@ -112,6 +114,17 @@ export class LiveView {
     );
     patch(this.#toolbar, [
       h("span.address", { title: current?.url }, current?.url),
+      this.inspect &&
+        h(
+          "button",
+          {
+            type: "button",
+            "data-key": "inspect",
+            disabled: Boolean(ended) || !current,
+            onclick: () => this.inspect?.(this.#known.pages?.current ?? ""),
+          },
+          "Inspect",
+        ),
       !this.#guest &&
         h(
           "button.primary",

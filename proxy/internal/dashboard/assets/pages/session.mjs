@@ -1,4 +1,4 @@
-import { endSession } from "../actions.mjs";
+import { endSession, inspectPage } from "../actions.mjs";
 import { openLiveSocket } from "../api.mjs";
 import { h } from "../dom.mjs";
 import { between, bytes, cpuTime, duration, plain } from "../format.mjs";
@@ -15,6 +15,7 @@ import { facts, heading } from "../widgets.mjs";
  */
 export function sessionPage(tenant, name) {
   const view = new LiveView(() => openLiveSocket({ tenant, name }));
+  view.inspect = (page) => inspectPage({ tenant, name }, page);
   return {
     title: name,
     close: () => view.close(),

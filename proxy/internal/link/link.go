@@ -1,0 +1,76 @@
+// Package link serves routes to whoever has a secret in place of an access token.
+//
+// A secret begins with the tag of the node that made it, and only that node knows the rest. So any node can pass
+// a request on, nothing is stored, and a link dies with its node.
+package link
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/limiter"
+	"github.com/browserpool/browserpool/proxy/internal/fleet"
+	"github.com/browserpool/browserpool/proxy/internal/node"
+	"github.com/browserpool/browserpool/proxy/internal/web"
+)
+
+// These carry from one node to another what forwarding leaves out.
+const (
+	secretHeader = "Browserpool-Handoff"
+	clientHeader = "Browserpool-Client"
+	agentHeader  = "Browserpool-User-Agent"
+)
+
+// Tag stands for text without giving it away.
+func Tag(text string) string {
+	digest := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%x", digest[:6])
+}
+
+// NewSecret returns one that leads to n.
+func NewSecret(n *node.Node) string { return Tag(n.Name) + rand.Text() }
+
+// A Visitor is who came by a link, as the first node saw them. One of the first release tells only the secret.
+type Visitor struct {
+	Client, UserAgent string
+	secret            string
+}
+
+// Has reports whether the visitor came with a secret.
+func (v Visitor) Has(secret string) bool {
+	return subtle.ConstantTimeCompare([]byte(v.secret), []byte(secret)) == 1
+}
+
+// Handle adds a route that runs on the node that made the caller's secret. That comes as the pattern's {secret},
+// or wherever an access token would. handler must check it. dead is the refusal for a secret of no node's.
+func Handle(n *node.Node, pattern string, dead error, handler func(http.ResponseWriter, *http.Request, Visitor) error) {
+	locate := func(r *http.Request, _ string) (fleet.Peer, string, error) {
+		bearer := strings.TrimPrefix(web.WithOfferedToken(r).Header.Get("Authorization"), "Bearer ")
+		secret := cmp.Or(r.PathValue("secret"), r.URL.Query().Get(web.TokenParameter), bearer)
+		if strings.ContainsFunc(secret, func(c rune) bool { return c < '0' || c > 'z' }) { // and so may not fit a header
+			return fleet.Peer{}, "", dead
+		}
+		r.Header.Set(secretHeader, secret)
+		r.Header.Set(clientHeader, n.Web.Client(r))
+		r.Header.Set(agentHeader, r.UserAgent())
+		if strings.HasPrefix(secret, Tag(n.Name)) {
+			return n.Fleet.Self, "", nil
+		}
+		peer, found, err := n.Fleet.Find(r.Context(), func(other limiter.NodeStatus) bool { return strings.HasPrefix(secret, Tag(other.Name)) })
+		if err != nil {
+			err = fault.NotReady.Errorf("the server cannot look this link up just now; try again in a moment")
+		} else if !found {
+			err = dead
+		}
+		return peer, "", err
+	}
+	n.Fleet.At(n.Web.HandleOpen, pattern, locate, func(w http.ResponseWriter, r *http.Request, _ string) error {
+		return handler(w, r, Visitor{r.Header.Get(clientHeader), r.Header.Get(agentHeader), r.Header.Get(secretHeader)})
+	})
+}
