@@ -25,6 +25,9 @@ if (window.origin === "null") {
     }
   };
 
+  // These throw when read. DevTools does without them if they are absent.
+  for (const name of ["caches", "indexedDB"]) Reflect.deleteProperty(window, name);
+
   // Settings last for as long as the window.
   for (const name of ["localStorage", "sessionStorage"]) {
     /** @type {Record<string, string>} */
