@@ -3,6 +3,7 @@ package standin
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,8 +32,10 @@ func TestTwoTenantsSuitesPassAtOnceFromOtherMachines(t *testing.T) {
 	f := startFarm(t, "--egress=public")
 	playwright := f.startRunner(t, "token=web-secret&localhost=3000", "suites/playwright", `
 		unset PLAYWRIGHT_BROWSERS_PATH; export XDG_CACHE_HOME=$TMPDIR/cache
+		export GITHUB_ACTIONS=true GITHUB_RUN_ID=812 GITHUB_JOB=test BROWSERPOOL_RECORD_LIST=$TMPDIR/records.txt
 		browserpool-chrome --link-playwright
-		playwright test`)
+		playwright test
+		cat "$BROWSERPOOL_RECORD_LIST"`)
 	f.awaitRunning(t, "web")
 	puppeteer := f.startRunner(t, "token=api-secret&localhost=3000", "suites/puppeteer", `
 		export PUPPETEER_EXECUTABLE_PATH=$(command -v browserpool-chrome)
@@ -42,6 +45,10 @@ func TestTwoTenantsSuitesPassAtOnceFromOtherMachines(t *testing.T) {
 	expectPass(t, playwright, " 40 passed")
 	if used := len(f.host.Logs("session started")); used != 4 {
 		t.Errorf("the suites had %d sessions, want one for each of three workers and one for Puppeteer", used)
+	}
+	want := []string{"build:812 job:test worker:0", "build:812 job:test worker:1", "build:812 job:test worker:2"}
+	if got := listedRecords(t, f.as("web"), playwright.Stdout()); !slices.Equal(got, want) {
+		t.Errorf("the records that Playwright's run listed have the labels %q, want %q", got, want)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/browserpool/browserpool/cmd/internal/operator"
 	"github.com/browserpool/browserpool/internal/querystring"
+	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/internal/wait"
 )
 
@@ -39,11 +41,15 @@ type Server struct {
 	host    string
 	options url.Values
 	report  func(format string, args ...any)
+
+	labels     []string // of the CI job that this process is in
+	recordList string
 }
 
 // NewServer takes a connection's URL, with any options, that the user gave in setting.
 // An access token in it beats token.
 // report is given a line for the user whenever something happens that a CDP client cannot be told.
+// The environment gives the sessions' labels, and the file that lists their records.
 func NewServer(setting, address, token string, report func(format string, args ...any)) (*Server, error) {
 	u, err := url.Parse(strings.TrimSpace(address))
 	if err != nil || u.Host == "" {
@@ -59,7 +65,7 @@ func NewServer(setting, address, token string, report func(format string, args .
 	if err != nil {
 		return nil, err
 	}
-	return &Server{api, u.Host, options, report}, nil
+	return &Server{api, u.Host, options, report, ciLabels(os.Getenv), os.Getenv(recordListVariable)}, nil
 }
 
 // HasOption reports whether the server's URL sets a connection option.
@@ -82,7 +88,11 @@ func (s *Server) dial(ctx context.Context, options url.Values, name string) (*we
 	defer admitted()
 	go s.sayIfQueued(waiting, name)
 
-	socket, response, err := dialWebsocket(ctx, s.api.Socket(options), s.api.Header())
+	header, added := s.api.Header(), labelsBeside(options["label"], s.labels)
+	for _, label := range added {
+		header.Add(socket.LabelHeader, url.QueryEscape(label))
+	}
+	conn, response, err := dialWebsocket(ctx, s.api.Socket(options), header)
 	if response != nil {
 		defer response.Body.Close()
 	}
@@ -92,8 +102,9 @@ func (s *Server) dial(ctx context.Context, options url.Values, name string) (*we
 	case err != nil:
 		return nil, s.api.Unreachable(err)
 	}
-	socket.SetReadLimit(maxMessageBytes)
-	return socket, nil
+	s.announceRecord(response.Header.Get(socket.RecordHeader), slices.Concat(options["label"], added))
+	conn.SetReadLimit(maxMessageBytes)
+	return conn, nil
 }
 
 // sayIfQueued asks, since a handshake that is held says nothing, and a browser that is starting holds it too.
