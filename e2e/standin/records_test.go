@@ -13,7 +13,7 @@ import (
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 )
 
-const recordLine = `record (http://\S+)/records/(\w+) dashboard (\S+)`
+const recordLine = `record (http://\S+)/records/(\w+)\s`
 
 func TestStandInLabelsItsSessionAndSaysWhereItsRecordIs(t *testing.T) {
 	t.Parallel()
@@ -46,7 +46,7 @@ func TestStandInLabelsItsSessionAndSaysWhereItsRecordIs(t *testing.T) {
 			chrome.awaitLine("cannot add to BROWSERPOOL_RECORD_LIST")
 			said, conn := chrome.awaitLine(recordLine), harness.Connect(t, socket)
 			id, site := conn.RecordID(), "http://"+node.Addr
-			if want := []string{site, id, site + "/dashboard#/history/" + id}; !slices.Equal(said[1:], want) || strings.Contains(chrome.Stderr(), "secret") {
+			if want := []string{site, id}; !slices.Equal(said[1:], want) || strings.Contains(chrome.Stderr(), "secret") {
 				t.Errorf("it said %q, want %q", chrome.Stderr(), want)
 			}
 			chrome.Signal(os.Interrupt)

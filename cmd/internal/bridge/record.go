@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 	"syscall"
@@ -15,13 +14,10 @@ const recordListVariable = "BROWSERPOOL_RECORD_LIST"
 
 // announceRecord tells the user where a session's record is. A server that keeps none gives no address.
 func (s *Server) announceRecord(address string, labels []string) {
-	const route = "/records/"
-	i := strings.LastIndex(address, route)
-	if i < 0 {
+	if address == "" {
 		return
 	}
-	page := address[:i] + "/dashboard#/history/" + address[i+len(route):]
-	line := operator.PlainLine(fmt.Sprintf("record %s dashboard %s %s", address, page, strings.Join(labels, " ")))
+	line := operator.PlainLine("record " + address + " " + strings.Join(labels, " "))
 	s.report("%s", line)
 	if s.recordList != "" {
 		if err := appendLine(s.recordList, line); err != nil {

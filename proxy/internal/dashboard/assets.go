@@ -16,7 +16,8 @@ var assets embed.FS
 
 // policy lets the page use its own files and server, and nothing else. With
 // Trusted Types required and no policy allowed, no string can become markup.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+// A video is a blob, since its own request could not carry the access token.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; media-src blob:; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 // Serve answers with the named file, and reports whether there is one.

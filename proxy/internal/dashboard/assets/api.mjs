@@ -9,10 +9,12 @@ export class Refusal extends Error {
   /**
    * @param {number} status
    * @param {string} message
+   * @param {string} [code]
    */
-  constructor(status, message) {
+  constructor(status, message, code) {
     super(message);
     this.status = status;
+    this.code = code;
   }
 }
 
@@ -49,7 +51,8 @@ export async function call(method, route, { json, seconds = method === "GET" ? 1
   });
   if (response.ok) return response;
   const body = await response.json().catch(() => undefined); // a proxy in front may answer in HTML
-  throw new Refusal(response.status, body?.error?.message ?? `the server answered ${response.status}`);
+  const { message = `the server answered ${response.status}`, code } = body?.error ?? {};
+  throw new Refusal(response.status, message, code);
 }
 
 /** @param {string} route */

@@ -2,9 +2,11 @@
 import { token } from "./api.mjs";
 import { fixture, h, patch } from "./dom.mjs";
 import { sentence } from "./format.mjs";
+import { historyPage } from "./pages/history.mjs";
 import { jobPage, jobsPage } from "./pages/jobs.mjs";
 import { nodesPage } from "./pages/nodes.mjs";
 import { overviewPage } from "./pages/overview.mjs";
+import { recordPage } from "./pages/record.mjs";
 import { sessionPage } from "./pages/session.mjs";
 import { sessionsPage } from "./pages/sessions.mjs";
 import { signInForm } from "./pages/signin.mjs";
@@ -17,13 +19,15 @@ import { refresh, signOut, store } from "./store.mjs";
 
 /**
  * A route is #/SECTION, then one segment for each parameter of `open`. Those with a label are in the navigation,
- * and one that is `under` another section lights that one's label.
+ * and one that is `under` another section lights that one's label. A query after the route is its page's to read.
  * @type {{section: string, open: (...parameters: string[]) => Page, label?: string, under?: string, admin?: boolean}[]}
  */
 const routes = [
   { section: "", open: overviewPage, label: "Overview" },
   { section: "sessions", open: sessionsPage, label: "Sessions" },
   { section: "sessions", open: sessionPage },
+  { section: "history", open: historyPage, label: "History" },
+  { section: "history", open: recordPage },
   { section: "jobs", open: jobsPage, label: "Jobs" },
   { section: "jobs", open: jobPage },
   { section: "watches", open: watchesPage, label: "Watches" },
@@ -37,14 +41,19 @@ const routes = [
 const themeKey = "browserpool.theme";
 const main = fixture("main");
 
-/** @type {{page: Page, section: string} | undefined} */
+/** @type {{page: Page, section: string, address: string} | undefined} */
 let current;
 
+function addressOfPage() {
+  return location.hash.split("?")[0];
+}
+
 function openPage() {
-  const [section = "", ...parameters] = location.hash.split("/").slice(1).filter(Boolean).map(decode);
+  const address = addressOfPage();
+  const [section = "", ...parameters] = address.split("/").slice(1).filter(Boolean).map(decode);
   const route =
     routes.find((one) => one.section === section && one.open.length === parameters.length) ?? routes[0];
-  return { page: route.open(...parameters), section: route.under ?? route.section };
+  return { page: route.open(...parameters), section: route.under ?? route.section, address };
 }
 
 /**
@@ -130,9 +139,11 @@ function applyTheme() {
 }
 
 window.addEventListener("hashchange", () => {
-  closePage();
+  const follow = current?.address === addressOfPage() && current.page.followQuery;
+  if (follow) follow();
+  else closePage();
   draw();
-  main.focus({ preventScroll: true });
+  if (!follow || !main.contains(document.activeElement)) main.focus({ preventScroll: true });
   window.scrollTo(0, 0);
 });
 store.redraw = draw;

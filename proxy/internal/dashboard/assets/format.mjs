@@ -73,13 +73,16 @@ export function sentence(text) {
  * @param {string} [text]
  */
 export function plain(text = "") {
-  const characters = [
-    ...text
-      .replace(/\s+/g, " ")
-      .trim()
-      .replace(/[\p{Cc}\p{Bidi_Control}]/gu, "\ufffd"),
-  ];
+  const characters = [...plainLines(text.replace(/\s+/g, " ").trim())];
   return characters.length > 200 ? `${characters.slice(0, 199).join("")}…` : characters.join("");
+}
+
+/**
+ * Like `plain`, for text that is shown whole, with its lines.
+ * @param {string} text
+ */
+export function plainLines(text) {
+  return text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, "\ufffd");
 }
 
 /** @param {number} seconds */

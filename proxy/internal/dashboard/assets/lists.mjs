@@ -3,9 +3,10 @@ import { endSession } from "./actions.mjs";
 import { path } from "./api.mjs";
 import { h } from "./dom.mjs";
 import { between, bytes, cpuTime, duration, number, plain, sentence } from "./format.mjs";
+import { labelLinks, recordAddress } from "./records.mjs";
 import { card, empty, pill, rowButton, table } from "./widgets.mjs";
 
-/** @import { Session, SessionKey, State } from "./types.mjs" */
+/** @import { Ending, Session, SessionKey, State } from "./types.mjs" */
 /** @typedef {{rows: number, filter?: string}} Extent */
 
 const ordinaryEndings = ["client_left", "browser_closed", "page_closed", "deleted", "keep_alive_expired"];
@@ -50,7 +51,7 @@ export function sessionsCard(state, extent) {
 }
 
 /** @param {Session} session */
-function sessionCell({ tenant, name, title, url }) {
+function sessionCell({ tenant, name, title, url, labels }) {
   const texts = [plain(title), plain(url)].filter(Boolean);
   return h(
     "div",
@@ -58,6 +59,7 @@ function sessionCell({ tenant, name, title, url }) {
     h("a.name", { href: path`#/sessions/${tenant}/${name}`, title: name }, name),
     texts.length > 0 &&
       h("p.showing", { title: texts.join("\n") }, ...texts.map((text) => h("bdi", {}, text))),
+    labelLinks(labels),
   );
 }
 
@@ -92,7 +94,7 @@ export function endingsCard(state, extent) {
       rows,
       (row) => `${keyOf(row)}/${row.endedAt}`,
       [
-        { title: "Session", cell: ({ name }) => h("span.name", { title: name }, name) },
+        { title: "Session", cell: endingCell },
         state.admin && { title: "Tenant", cell: (row) => row.tenant, style: "optional" },
         { title: "Reason", cell: ({ reason }) => pill(reason, toneOf(reason)) },
         { title: "Cause", cell: (row) => sentence(row.detail), style: "prose.extra" },
@@ -104,6 +106,11 @@ export function endingsCard(state, extent) {
   );
 }
 
+/** @param {Ending} ending */
+function endingCell({ name, record }) {
+  return h(record ? "a.name" : "span.name", { href: record && recordAddress(record), title: name }, name);
+}
+
 /** @param {string} reason */
 function toneOf(reason) {
   if (ordinaryEndings.includes(reason)) return "plain";
@@ -111,7 +118,7 @@ function toneOf(reason) {
 }
 
 /**
- * @template {SessionKey & {node?: string, reason?: string, title?: string, url?: string}} Row
+ * @template {SessionKey & {node?: string, reason?: string, title?: string, url?: string, labels?: string[]}} Row
  * @param {string} title
  * @param {Row[]} all
  * @param {Extent} extent
@@ -121,7 +128,10 @@ function toneOf(reason) {
 function listCard(title, all, { rows, filter }, none, draw) {
   const wanted = filter?.trim().toLowerCase() ?? "";
   const found = all.filter((row) =>
-    [row.name, row.tenant, row.node, row.reason, row.title, row.url].join(" ").toLowerCase().includes(wanted),
+    [row.name, row.tenant, row.node, row.reason, row.title, row.url, ...(row.labels ?? [])]
+      .join(" ")
+      .toLowerCase()
+      .includes(wanted),
   );
   const more =
     filter === undefined

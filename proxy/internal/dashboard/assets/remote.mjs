@@ -10,6 +10,8 @@ export class Remote {
   /** @type {T | undefined} */
   value;
   failure = "";
+  /** @type {Refusal | undefined} the failure, if the server gave it */
+  refusal;
   #version = "";
   #busy = false;
   #load;
@@ -35,8 +37,10 @@ export class Remote {
     try {
       this.value = await this.#load();
       this.failure = "";
+      this.refusal = undefined;
     } catch (error) {
-      if (error instanceof Refusal && error.status === 404) this.value = undefined;
+      this.refusal = error instanceof Refusal ? error : undefined;
+      if (this.refusal?.status === 404) this.value = undefined;
       this.failure = reason(error);
     }
     this.#busy = false;

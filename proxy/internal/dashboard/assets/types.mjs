@@ -4,7 +4,7 @@
 /** @typedef {{at: number, sessions: number, waiting: number, arrivals: number, waitSeconds: number}} Sample */
 /** @typedef {{name: string, tenant: string}} SessionKey */
 /** @typedef {SessionKey & {place: number, mode: string, waitSeconds: number}} Waiter */
-/** @typedef {SessionKey & {node: string, reason: string, detail: string, endedAt: string, lastedSeconds: number}} Ending */
+/** @typedef {SessionKey & {node: string, reason: string, detail: string, endedAt: string, lastedSeconds: number, record?: string}} Ending */
 
 /**
  * @typedef {object} Session
@@ -24,6 +24,8 @@
  * @property {number} [cpuSeconds]
  * @property {string} [url]
  * @property {string} [title]
+ * @property {string} [record]
+ * @property {string[]} [labels]
  */
 
 /**
@@ -138,9 +140,53 @@
  * @property {Run} [lastRun]
  */
 
+// Records (proxy/internal/record/archive/record.go).
+
+/** @typedef {{at: string, kind: string, page?: number, url?: string, method?: string, text?: string, repeats?: number}} Note */
+/** @typedef {{name: string, type: string, bytes: number, page?: number, startedAt?: string}} RecordFile */
+/** @typedef {Omit<Note, "kind"> & {level: string, source: string, line?: number, stack?: string}} ConsoleEntry */
+
+/**
+ * @typedef {object} RecordSummary
+ * @property {string} id
+ * @property {string} name
+ * @property {string} tenant
+ * @property {string[]} labels
+ * @property {"running" | "ended" | "refused" | "gave_up"} state
+ * @property {string} [ending]
+ * @property {boolean} failed
+ * @property {string} [url]
+ * @property {string} node
+ * @property {string} [client]
+ * @property {string} arrivedAt
+ * @property {string} [startedAt]
+ * @property {string} [endedAt]
+ * @property {number} waitedSeconds
+ */
+
+/**
+ * @typedef {object} RecordDetail
+ * @property {string} [message]
+ * @property {string} [endedBy]
+ * @property {string} [mode]
+ * @property {string} [profile]
+ * @property {string} [via]
+ * @property {string} [browser]
+ * @property {string} [userAgent]
+ * @property {string} [recording]
+ * @property {number} [peakMemoryBytes]
+ * @property {number} [cpuSeconds]
+ * @property {Note[]} timeline
+ * @property {RecordFile[]} files
+ * @property {string[]} gaps
+ */
+
+/** @typedef {RecordSummary & RecordDetail} SessionRecord */
+
 /**
  * A page while it is open. `render` is called with each new state, and its result is patched into the document.
- * @typedef {{title: string, render: (state: State) => import("./dom.mjs").Child[], close?: () => void}} Page
+ * One that has `followQuery` stays open when only the address's query changes.
+ * @typedef {{title: string, render: (state: State) => import("./dom.mjs").Child[], close?: () => void, followQuery?: () => void}} Page
  */
 
 export {};

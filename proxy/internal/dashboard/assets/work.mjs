@@ -69,11 +69,13 @@ export function downloadButton(address, subject) {
 /**
  * A blob has this page's origin, and none of the answer's headers. So it is given a type that no browser would show or run.
  * @param {string} address
+ * @param {string} [ownName] in place of the one that the server gives
  */
-async function download(address) {
+export async function download(address, ownName) {
   try {
     const response = await getFile(address);
-    const name = response.headers.get("Content-Disposition")?.match(/filename="(.+)"/)?.[1] ?? "result";
+    const name =
+      ownName ?? response.headers.get("Content-Disposition")?.match(/filename="(.+)"/)?.[1] ?? "result";
     const href = URL.createObjectURL(new Blob([await response.blob()], { type: "application/octet-stream" }));
     /** @type {HTMLElement} */ (h("a", { href, download: name })).click();
     setTimeout(() => URL.revokeObjectURL(href), fileSeconds * 1000);

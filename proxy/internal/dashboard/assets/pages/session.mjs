@@ -4,6 +4,7 @@ import { h } from "../dom.mjs";
 import { between, bytes, cpuTime, duration, plain } from "../format.mjs";
 import { statePill } from "../lists.mjs";
 import { LiveView } from "../live.mjs";
+import { recordAddress } from "../records.mjs";
 import { facts, heading } from "../widgets.mjs";
 
 /** @import { Page, Session } from "../types.mjs" */
@@ -50,6 +51,7 @@ function factsOf(session, now) {
     CPU: session.cpuSeconds !== undefined && cpuTime(session.cpuSeconds),
     Title: pageFact(session.title),
     URL: pageFact(session.url),
+    Record: session.record && h("a", { href: recordAddress(session.record) }, "Timeline so far"),
   });
 }
 

@@ -11,7 +11,7 @@ export function sessionsPage() {
     extent.filter = /** @type {HTMLInputElement} */ (event.target).value;
     store.redraw();
   };
-  const label = "Filter by name, tenant, page or reason";
+  const label = "Filter by name, tenant, label, page or reason";
   return {
     title: "Sessions",
     render: (state) => [
