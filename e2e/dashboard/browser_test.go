@@ -11,15 +11,20 @@ import (
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 )
 
+// behindPrefix returns the address of a reverse proxy that has a node under a path.
+func behindPrefix(t *testing.T, node *harness.Node) string {
+	front := httptest.NewServer(http.StripPrefix("/pool", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: node.Addr})))
+	t.Cleanup(front.Close)
+	return front.URL + "/pool"
+}
+
 func TestAnOperatorWatchesTakesOverAndManagesAFleet(t *testing.T) {
 	t.Parallel()
 	site := harness.StartSite(t)
 	gateway, host, _ := startFleet(t)
-	front := httptest.NewServer(http.StripPrefix("/pool", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: gateway.Addr})))
-	t.Cleanup(front.Close)
 	viewer := harness.StartBareChrome(t, harness.HeadlessShell(t))
 
-	harness.Start(t, harness.Script("dashboard.mjs", viewer, site.URL, front.URL+"/pool", adminToken, clientToken, nameOf(host))).Finish()
+	harness.Start(t, harness.Script("dashboard.mjs", viewer, site.URL, behindPrefix(t, gateway), adminToken, clientToken, nameOf(host))).Finish()
 
 	if record := gateway.WaitLog("viewer took control"); record.Text("viewer") != "ops" || record.Text("session") != "login" {
 		t.Errorf("the takeover was logged as %s", record)

@@ -3,40 +3,15 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
-import { chromium } from "playwright-core";
-import { args, endpoint, site } from "./support.mjs";
+import { openViewer } from "./dashboard-viewer.mjs";
+import { args, site } from "./support.mjs";
 
 const [base, token, folder] = args;
 const markup = "<img src=x onerror=alert(1)>";
-const laptop = { width: 1280, height: 860 };
-
-const viewer = await chromium.connectOverCDP(endpoint);
-const page = await viewer.newPage({ viewport: laptop });
-page.setDefaultTimeout(60_000);
-const faults = [];
-page.on("pageerror", (error) => faults.push(error.message));
-page.on(
-  "console",
-  (line) => line.type() === "error" && !/status of 40[014]/.test(line.text()) && faults.push(line.text()),
-);
-const button = (name) => page.getByRole("button", { name, exact: true });
-const link = (name) => page.getByRole("link", { name, exact: true });
-const field = (name) => page.getByLabel(name, { exact: true });
-
-async function look(name) {
-  for (const [size, viewport] of Object.entries({ phone: { width: 360, height: 740 }, laptop })) {
-    await page.setViewportSize(viewport);
-    assert.equal(await page.locator("html").evaluate((html) => html.scrollWidth - html.clientWidth), 0, name);
-    for (const colorScheme of folder ? ["dark", "light"] : []) {
-      await page.emulateMedia({ colorScheme });
-      await page.screenshot({ path: `${folder}/${name}-${size}-${colorScheme}.png`, fullPage: true });
-    }
-  }
-}
+const { page, button, link, field, signIn, look, finish } = await openViewer(/status of 40[014]/, folder);
 
 await page.goto(`${base}/dashboard`);
-await field("Access token").fill(token);
-await page.keyboard.press("Enter");
+await signIn(token);
 
 // A job's HTML is saved as a file, from a blob that no browser would show.
 await link("Jobs").click();
@@ -115,6 +90,5 @@ await button("Delete").click();
 await button("Delete watch").click();
 await page.getByText("You have no watches").waitFor();
 
-assert.deepEqual(faults, []);
-await viewer.close();
+await finish();
 console.log("done");

@@ -39,6 +39,16 @@ export async function getRecords(route) {
   }
 }
 
+/**
+ * Like `remote.read`, but does not repeat what the node would refuse, and log, every time.
+ * @template T
+ * @param {import("./remote.mjs").Remote<T>} remote
+ * @param {string} now
+ */
+export function readRecords(remote, now) {
+  return [400, 403, 501].includes(remote.refusal?.status ?? 0) ? undefined : remote.read(now);
+}
+
 /** @param {Refusal | undefined} refusal */
 export function notKept(refusal) {
   return refusal?.code === off && nothingCard("No records are kept here", sentence(refusal.message));

@@ -8,6 +8,7 @@ import {
   nameOf,
   notKept,
   outcomePill,
+  readRecords,
   recordAddress,
 } from "../records.mjs";
 import { pager, Remote } from "../remote.mjs";
@@ -55,7 +56,7 @@ export function historyPage() {
     followQuery,
     render(state) {
       const mistake = remote.refusal?.code === "bad_option" ? remote.failure : "";
-      const found = mistake ? undefined : remote.read(state.now);
+      const found = readRecords(remote, state.now);
       const none = notKept(remote.refusal);
       if (none) return [heading("History"), none];
       const moves = pager(

@@ -3,7 +3,16 @@ import { path } from "../api.mjs";
 import { h } from "../dom.mjs";
 import { bytes, cpuTime, duration, moment, plain, plainLines, sentence } from "../format.mjs";
 import { Player } from "../player.mjs";
-import { getRecords, labelLinks, lasted, nameOf, nothingCard, notKept, outcomePill } from "../records.mjs";
+import {
+  getRecords,
+  labelLinks,
+  lasted,
+  nameOf,
+  nothingCard,
+  notKept,
+  outcomePill,
+  readRecords,
+} from "../records.mjs";
 import { Remote } from "../remote.mjs";
 import { Timeline } from "../timeline.mjs";
 import { button, card, facts, heading, rowButton, table } from "../widgets.mjs";
@@ -34,7 +43,7 @@ export function recordPage(id) {
     title: "Record",
     close: () => player?.close(),
     render({ now }) {
-      const record = remote.value?.endedAt ? remote.value : remote.read(now);
+      const record = remote.value?.endedAt ? remote.value : readRecords(remote, now);
       if (!record) return [heading("Record"), notKept(remote.refusal) || missing(remote)];
       const videos = record.files.filter(isVideo);
       if (videos.length > 0)
