@@ -119,11 +119,11 @@ assert.equal(await save("Download network.har"), "network.har");
 // A browser that lacks the codec is given the file.
 await page.route(/page-1/, async (route) => {
   const body = await (await route.fetch()).body();
-  await route.fulfill({ body: Buffer.from(body.toString("latin1").replaceAll("av01", "zz01"), "latin1") });
+  await route.fulfill({ body: Buffer.from(body.toString("latin1").replace("V_VP8", "V_NEW"), "latin1") });
 });
 await page.reload();
 await page.getByText("This browser cannot play the video").waitFor();
 await page.unrouteAll();
 await look("replay-unplayable");
-assert.equal(await save("Download the video"), "page-1.mp4");
+assert.equal(await save("Download the video"), "page-1.webm");
 await finish();

@@ -101,13 +101,10 @@ export class Player {
     }
   }
 
-  /**
-   * A blob has this page's origin, so its type is ours to give. Browsers tell a video's real format by its content.
-   * @param {RecordFile} file
-   */
-  async #load({ name }) {
+  /** @param {RecordFile} file */
+  async #load({ name, type }) {
     const content = await (await getFile(this.#addressOf(name))).blob();
-    return URL.createObjectURL(new Blob([content], { type: "video/mp4" }));
+    return URL.createObjectURL(new Blob([content], { type }));
   }
 
   #settle() {
