@@ -16,6 +16,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/internal/wait"
 )
 
@@ -105,7 +106,7 @@ func (s *Server) passSocket(w http.ResponseWriter, r *http.Request, options url.
 	if page := r.PathValue("page"); page != "" {
 		address = strings.Replace(address, "/?", "/devtools/page/"+url.PathEscape(page)+"?", 1)
 	}
-	remote, err := s.open(r.Context(), address)
+	remote, _, err := s.open(r.Context(), address)
 	if err != nil {
 		s.report("%v", err) // DevTools shows no reason
 		http.Error(w, err.Error(), http.StatusBadGateway)
@@ -152,18 +153,22 @@ func (s *Server) passFrontEnd(w http.ResponseWriter, r *http.Request, route stri
 	_, _ = io.Copy(w, io.LimitReader(response.Body, maxAnswerBytes)) // the browser sees a broken file
 }
 
-// open dials one of the server's sockets.
-func (s *Server) open(ctx context.Context, address string) (*websocket.Conn, error) {
-	socket, response, err := dialWebsocket(ctx, address, s.api.Header())
+// open dials one of the server's sockets, and returns the address of its session's record too, if it has one.
+func (s *Server) open(ctx context.Context, address string, labels ...string) (conn *websocket.Conn, record string, err error) {
+	header := s.api.Header()
+	for _, label := range labels {
+		header.Add(socket.LabelHeader, url.QueryEscape(label))
+	}
+	conn, response, err := dialWebsocket(ctx, address, header)
 	if response != nil {
 		defer response.Body.Close()
 	}
 	switch {
 	case errors.Is(err, websocket.ErrBadHandshake):
-		return nil, fmt.Errorf("%s refused the session: %w", s.host, s.api.Refusal(response))
+		return nil, "", fmt.Errorf("%s refused the session: %w", s.host, s.api.Refusal(response))
 	case err != nil:
-		return nil, s.api.Unreachable(err)
+		return nil, "", s.api.Unreachable(err)
 	}
-	socket.SetReadLimit(maxMessageBytes)
-	return socket, nil
+	conn.SetReadLimit(maxMessageBytes)
+	return conn, response.Header.Get(socket.RecordHeader), nil
 }

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -38,11 +39,15 @@ type Server struct {
 	host    string
 	options url.Values
 	report  func(format string, args ...any)
+
+	labels     []string // of the CI job that this process is in
+	recordList string
 }
 
 // NewServer takes a connection's URL, with any options, that the user gave in setting.
 // An access token in it beats token.
 // report is given a line for the user whenever something happens that a CDP client cannot be told.
+// The environment gives the sessions' labels, and the file that lists their records.
 func NewServer(setting, address, token string, report func(format string, args ...any)) (*Server, error) {
 	u, err := url.Parse(strings.TrimSpace(address))
 	if err != nil || u.Host == "" {
@@ -58,7 +63,7 @@ func NewServer(setting, address, token string, report func(format string, args .
 	if err != nil {
 		return nil, err
 	}
-	return &Server{api, u.Host, options, report}, nil
+	return &Server{api, u.Host, options, report, ciLabels(os.Getenv), os.Getenv(recordListVariable)}, nil
 }
 
 // HasOption reports whether the server's URL sets a connection option.
@@ -80,7 +85,13 @@ func (s *Server) dial(ctx context.Context, options url.Values, name string) (*we
 	waiting, admitted := context.WithCancel(ctx)
 	defer admitted()
 	go s.sayIfQueued(waiting, name)
-	return s.open(ctx, s.api.Socket(options))
+
+	added := labelsBeside(options["label"], s.labels)
+	conn, record, err := s.open(ctx, s.api.Socket(options), added...)
+	if err == nil {
+		s.announceRecord(record, slices.Concat(options["label"], added))
+	}
+	return conn, err
 }
 
 // sayIfQueued asks, since a handshake that is held says nothing, and a browser that is starting holds it too.
