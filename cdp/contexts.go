@@ -175,7 +175,9 @@ func (m *Mux) dispose(c *browserContext, then func(reply)) {
 		}
 	}
 	m.whenNamed(c, func() {
-		c.owner.whenSettled(func() { m.beRidOfDialogs(c.dialogHolders(), closeAll) })
+		afterLastLooks(c.films(), func() {
+			c.owner.whenSettled(func() { m.beRidOfDialogs(c.dialogHolders(), closeAll) })
+		})
 	})
 }
 
@@ -186,6 +188,9 @@ func (m *Mux) leaveWorkers(c *browserContext) {
 		if t.info.Type == "shared_worker" || t.info.Type == "service_worker" {
 			for _, ts := range slices.Clone(t.clients) {
 				m.detach(ts)
+			}
+			if t.keeper != nil {
+				m.detach(t.keeper)
 			}
 		}
 	}

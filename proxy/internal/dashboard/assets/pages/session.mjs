@@ -1,9 +1,10 @@
-import { endSession } from "../actions.mjs";
+import { endSession, inspectPage } from "../actions.mjs";
 import { openLiveSocket } from "../api.mjs";
 import { h } from "../dom.mjs";
 import { between, bytes, cpuTime, duration, plain } from "../format.mjs";
 import { statePill } from "../lists.mjs";
 import { LiveView } from "../live.mjs";
+import { recordAddress } from "../records.mjs";
 import { facts, heading } from "../widgets.mjs";
 
 /** @import { Page, Session } from "../types.mjs" */
@@ -15,6 +16,7 @@ import { facts, heading } from "../widgets.mjs";
  */
 export function sessionPage(tenant, name) {
   const view = new LiveView(() => openLiveSocket({ tenant, name }));
+  view.inspect = (page) => inspectPage({ tenant, name }, page);
   return {
     title: name,
     close: () => view.close(),
@@ -50,6 +52,7 @@ function factsOf(session, now) {
     CPU: session.cpuSeconds !== undefined && cpuTime(session.cpuSeconds),
     Title: pageFact(session.title),
     URL: pageFact(session.url),
+    Record: session.record && h("a", { href: recordAddress(session.record) }, "Timeline so far"),
   });
 }
 
