@@ -108,12 +108,15 @@ func (a *Archive) makeRoom(ctx context.Context, room, need size) (bool, error) {
 		return false, nil
 	}
 	room = room.minus(need)
+	goal := room.minus(room.over(spare))
 	h, err := a.readHead(ctx)
-	if err == nil && !h.Size.fits(room) {
-		goal := room.minus(room.over(spare))
+	for err == nil && !h.Size.fits(room) { // again if another node has taken the room that was made
+		if oldest, err := a.oldest(ctx); oldest == 0 || ctx.Err() != nil {
+			return false, cmp.Or(err, ctx.Err())
+		}
 		h, err = a.removeOldest(ctx, removedForRoom, func(h head, _ place) bool { return !h.Size.fits(goal) })
 	}
-	return h.Size.fits(room), err
+	return err == nil, err
 }
 
 // relieve gives up a quarter of the records to a Redis that has refused a write for want of memory.
