@@ -82,6 +82,8 @@ type Archive struct {
 	index  *index
 	counts *counts
 
+	filesAtStop, recordsAtStop time.Duration
+
 	reading atomic.Pointer[reading]
 }
 
@@ -111,6 +113,7 @@ func Add(n *node.Node, cfg Config) *Archive {
 // newArchive touches no store, so one that is locked or away fails only the routes of records.
 func newArchive(cfg Config, h host) *Archive {
 	a := &Archive{host: h, cfg: cfg, queue: newQueue(), index: newIndex(maxIndexBytes), counts: newCounts(h.metrics, h.log)}
+	a.filesAtStop, a.recordsAtStop = filesAtStop, recordsAtStop
 	var near, bucket results.Place
 	if cfg.Redis != nil {
 		// The store's own bound is a backstop. It leaves room for the files that are on their way in or out.
@@ -154,10 +157,10 @@ func (a *Archive) run(stop <-chan struct{}) {
 	time.Sleep(lastCall)
 	a.queue.close()
 
-	a.queue.await(context.Background(), filesAtStop, a.queue.hasNoUploadLocked)
+	a.queue.await(context.Background(), a.filesAtStop, a.queue.hasNoUploadLocked)
 	endUploads(0)
 	close(last)
-	endWriting(recordsAtStop)
+	endWriting(a.recordsAtStop)
 	a.counts.drop(dropStopping, a.queue.unwritten())
 	endKeeping(0)
 	if err := a.store.Close(); err != nil {

@@ -57,7 +57,7 @@ func BenchmarkSearch(b *testing.B) {
 				b.Fatalf("%d of the oldest 400 are kept", len(oldest))
 			}
 			h, _ := n.readHead(b.Context())
-			used := int64(0)
+			var used int64
 			if file, err := os.Stat(filepath.Join(r.cfg.Dir, "records.db")); err == nil {
 				used = file.Size()
 			} else {

@@ -75,9 +75,10 @@ type slot struct {
 
 // A queue holds the latest version of each record until it has been written.
 type queue struct {
-	work    chan struct{} // a hint to the writer that something is ready
-	hurry   chan struct{} // and that somebody waits for it
-	uploads chan *version
+	maxSlots int
+	work     chan struct{} // a hint to the writer that something is ready
+	hurry    chan struct{} // and that somebody waits for it
+	uploads  chan *version
 
 	mu               sync.Mutex
 	slots            map[string]*slot
@@ -90,7 +91,7 @@ type queue struct {
 }
 
 func newQueue() *queue {
-	return &queue{work: make(chan struct{}, 1), hurry: make(chan struct{}, 1), uploads: make(chan *version, maxQueued), slots: map[string]*slot{}}
+	return &queue{maxSlots: maxQueued, work: make(chan struct{}, 1), hurry: make(chan struct{}, 1), uploads: make(chan *version, maxQueued), slots: map[string]*slot{}}
 }
 
 func hint(to chan struct{}) {
@@ -109,7 +110,7 @@ func (q *queue) add(v *version) (dropped string, files int) {
 	switch {
 	case s != nil && s.ended:
 		return "", 0
-	case q.closed || s == nil && len(q.slots) >= maxQueued:
+	case q.closed || s == nil && len(q.slots) >= q.maxSlots:
 		if !ended {
 			return "", 0 // a later version may find room
 		}

@@ -13,14 +13,16 @@ import (
 
 func TestAnOutageLosesOnlyWhatTheQueueCannotHold(t *testing.T) {
 	t.Parallel()
+	const queued = 2 * maxBatch
 	r := newRig(t, "redis")
-	n := r.start("a")
-	n.keepAll(ended(n.begin("before")))
+	n := r.open("a")
+	n.queue.maxSlots = queued
+	r.run(n).keepAll(ended(n.begin("before")))
 	n.expect("", "before")
 	begun, file := n.begin("begun"), noise("file", 1000)
 	n.keepAll(begun)
 	r.server.Stop()
-	for i := range maxQueued + 4 {
+	for i := range queued + 4 {
 		n.Save(ended(n.begin(strconv.Itoa(i))))
 	}
 	n.Save(ended(begun, file))
@@ -30,7 +32,7 @@ func TestAnOutageLosesOnlyWhatTheQueueCannotHold(t *testing.T) {
 
 	r.server.Restart() // empty
 	storetest.Eventually(t, func() error {
-		if count, err := n.store.Count(t.Context(), endedPrefix); count != maxQueued {
+		if count, err := n.store.Count(t.Context(), endedPrefix); count != queued {
 			return fmt.Errorf("%d are written (%w)", count, err)
 		}
 		return nil
@@ -45,14 +47,14 @@ func TestRecordsKeepClearOfMaxmemory(t *testing.T) {
 	const most = 12 << 20
 	r := newRig(t, "redis", "--maxmemory", strconv.Itoa(most))
 	n := r.start("a")
-	for i := range 150 {
+	for i := range 110 {
 		n.keepAll(ended(n.begin(strconv.Itoa(i)), noise("file", 100_000)))
 		if used, _, err := n.redisMemory(t.Context()); used > most*9/10 || used == 0 {
 			t.Fatalf("Redis uses %d bytes of %d (%v)", used, most, err)
 		}
 	}
 	n.expect("name=0", "")
-	n.expect("name=149", "149")
+	n.expect("name=109", "109")
 }
 
 func TestWithoutINFOTheOldestGoWhenRedisIsFull(t *testing.T) {

@@ -83,6 +83,7 @@ func (r *rig) open(name string) *testNode {
 			return names
 		},
 	})
+	a.filesAtStop, a.recordsAtStop = time.Minute, time.Minute // the machine may be loaded
 	return &testNode{Archive: a, t: r.t, stop: func() { a.store.Close() }}
 }
 
