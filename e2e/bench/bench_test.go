@@ -45,9 +45,12 @@ func TestTargetsAreJudgedOnlyByFiguresThatWereTaken(t *testing.T) {
 		{Name: "memory", Values: map[string]float64{poolSide: -1, rivalSide: 80}},
 		{Name: "round-trip", Values: map[string]float64{poolSide: 1.3, bareSide: 1}},
 		{Name: "cpu", Values: map[string]float64{poolSide: 4}},
+		{Name: "records-rate/raw/default", Values: map[string]float64{poolSide: 99}, Spread: 1.5},
+		{Name: "records-rate/raw/logs", Values: map[string]float64{poolSide: 93}, Spread: 1.5},
 	}}
 	r.judge()
-	want := map[string]string{"ready/raw": "met", "ready/chromedp": "missed", "round-trip": "missed", "cpu": "met"}
+	want := map[string]string{"ready/raw": "met", "ready/chromedp": "missed", "round-trip": "missed", "cpu": "met",
+		"records-rate/raw/default": "within the noise", "records-rate/raw/logs": "met"}
 	for i, v := range r.Targets {
 		if want := cmp.Or(want[targets[i].of.row], "not measured"); v.Outcome != want {
 			t.Errorf("%s: %s, want %s", v.Title, v.Outcome, want)

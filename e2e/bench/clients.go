@@ -23,6 +23,16 @@ type client func(ctx context.Context, s side, atOnce int, length time.Duration) 
 // A session's moments are in milliseconds since its batch began.
 type session struct{ Start, Ready, End float64 }
 
+func (b *bench) startClient(ctx context.Context, name string) (_ client, stop func(), _ error) {
+	switch name {
+	case "raw":
+		return b.withRawCDP, func() {}, nil
+	case "puppeteer":
+		return b.startPuppeteer(ctx)
+	}
+	return b.withChromedp, func() {}, nil
+}
+
 func (b *bench) withChromedp(ctx context.Context, s side, atOnce int, length time.Duration) ([]session, error) {
 	return repeat(atOnce, length, func(ready func()) error { return b.visitWithChromedp(ctx, s, ready) })
 }

@@ -70,8 +70,8 @@ func main() {
 }
 
 func (o *options) parseFlags() error {
-	choice := func(name, usage string, list *[]string) {
-		all := *list
+	choice := func(name, usage string, list *[]string, onRequest ...string) {
+		all := slices.Concat(*list, onRequest)
 		flag.Func(name, usage+", a `list` from "+strings.Join(all, ","), func(text string) error {
 			*list = strings.Fields(strings.ReplaceAll(text, ",", " "))
 			if len(*list) == 0 || slices.ContainsFunc(*list, func(item string) bool { return !slices.Contains(all, item) }) {
@@ -80,8 +80,8 @@ func (o *options) parseFlags() error {
 			return nil
 		})
 	}
-	choice("only", "what to measure", &o.only)
-	choice("with", "the clients for ready and rate", &o.with)
+	choice("only", "what to measure (records only if it is named)", &o.only, "records")
+	choice("with", "the clients for ready, rate and records", &o.with)
 	choice("sides", "what to compare, besides further endpoints", &o.sides)
 	flag.Func("endpoint", "a further side, as `NAME=URL,PID`; PID is its top process, and is needed only for memory (repeatable)", o.addEndpoint)
 	flag.Func("node", "a `flag` for browserpool serve, as in -node=--warm-pages=4 (repeatable)", func(text string) error {
@@ -93,7 +93,7 @@ func (o *options) parseFlags() error {
 	flag.IntVar(&o.samples, "samples", 10, "turns for each side in ready, round-trip, events and large")
 	flag.DurationVar(&o.pause, "pause", 300*time.Millisecond, "rest before each sample of ready and round of rate")
 	flag.IntVar(&o.clients, "clients", 4, "clients at a time in rate and cpu")
-	flag.IntVar(&o.rounds, "rounds", 2, "turns for each side in rate")
+	flag.IntVar(&o.rounds, "rounds", 2, "turns for each side in rate and records")
 	flag.DurationVar(&o.roundLength, "duration", 1500*time.Millisecond, "how long each round counts sessions")
 	flag.IntVar(&o.sessions, "sessions", 8, "further sessions in memory")
 	flag.IntVar(&o.few, "few", 10, "sessions in the smaller step of scale")
@@ -146,7 +146,7 @@ func (b *bench) run(ctx context.Context) error {
 	}{
 		{"memory", b.memory}, {"ready", b.everyClient}, {"rate", b.everyClient},
 		{"round-trip", b.onePage}, {"events", b.onePage}, {"large", b.onePage},
-		{"cpu", b.cpuShare}, {"scale", b.scale}, {"render", b.render},
+		{"cpu", b.cpuShare}, {"scale", b.scale}, {"render", b.render}, {"records", b.records},
 	} {
 		if !slices.Contains(b.only, m.name) {
 			continue

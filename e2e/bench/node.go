@@ -17,9 +17,9 @@ import (
 // A node is a running "browserpool serve".
 type node struct {
 	side
-	pid, chromePID int
-	chromeVersion  string
-	stop           func()
+	pid, chromePID         int
+	address, chromeVersion string
+	stop                   func()
 }
 
 // startNode returns when the node has a Chrome. Its log goes to a file, as it would in service.
@@ -50,7 +50,7 @@ func (b *bench) startNode(ctx context.Context, flags ...string) (*node, error) {
 		interrupt()
 		close(exited)
 	}()
-	n := &node{pid: cmd.Process.Pid, stop: func() { interrupt(); <-exited }}
+	n := &node{pid: cmd.Process.Pid, address: address, stop: func() { interrupt(); <-exited }}
 	if err := poll(running, 20*time.Millisecond, func() error { return n.describe(address) }); err != nil {
 		n.stop()
 		output, _ := os.ReadFile(logFile.Name())

@@ -54,9 +54,9 @@ func (b *bench) render(ctx context.Context, _ string) error {
 		}
 		byProgram, measured := rates[programSide]
 		delete(rates, programSide)
-		b.Rows = append(b.Rows, row{m.name, m.title, "/s", true, rates})
+		b.Rows = append(b.Rows, row{m.name, m.title, "/s", true, rates, 0})
 		if measured {
-			b.Rows = append(b.Rows, row{m.name + "/chromedp", "The same by a chromedp program", "/s", true, map[string]float64{poolSide: byProgram}})
+			b.Rows = append(b.Rows, row{m.name + "/chromedp", "The same by a chromedp program", "/s", true, map[string]float64{poolSide: byProgram}, 0})
 		}
 	}
 	return nil

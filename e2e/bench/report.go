@@ -30,7 +30,8 @@ type row struct {
 	Title          string             `json:"title"`
 	Unit           string             `json:"unit"`
 	HigherIsBetter bool               `json:"higherIsBetter"`
-	Values         map[string]float64 `json:"values"` // by side
+	Values         map[string]float64 `json:"values"`           // by side
+	Spread         float64            `json:"spread,omitempty"` // half the width of browserpool's 95% confidence interval, if that is known
 }
 
 func (r *report) print(w io.Writer) error {
@@ -42,6 +43,8 @@ func (r *report) print(w io.Writer) error {
 			switch value, ok := row.Values[name]; {
 			case !ok:
 				fmt.Fprint(table, "\t-")
+			case row.Spread > 0:
+				fmt.Fprintf(table, "\t%.1f ± %.1f %s", value, row.Spread, row.Unit)
 			case name == poolSide:
 				fmt.Fprintf(table, "\t%s %s", short(value), row.Unit)
 			default:

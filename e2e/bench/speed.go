@@ -63,18 +63,14 @@ func (b *bench) everyClient(ctx context.Context, name string) error {
 
 // oneClient gives the stock clients the method that "browserpool bench" has for raw CDP.
 func (b *bench) oneClient(ctx context.Context, name, with string) ([]row, error) {
-	run := client(b.withChromedp)
-	switch with {
-	case "raw":
+	if with == "raw" {
 		return b.raw(ctx, name, b.servers)
-	case "puppeteer":
-		puppeteer, stop, err := b.startPuppeteer(ctx)
-		if err != nil {
-			return nil, err
-		}
-		defer stop()
-		run = puppeteer
 	}
+	run, stop, err := b.startClient(ctx, with)
+	if err != nil {
+		return nil, err
+	}
+	defer stop()
 	for _, s := range b.servers {
 		if _, err := run(ctx, s, 1, warmUp); err != nil {
 			return nil, fmt.Errorf("%s: %w", s.name, err)
@@ -93,13 +89,18 @@ func (b *bench) oneClient(ctx context.Context, name, with string) ([]row, error)
 
 // rates returns each side's median of sessions a second.
 func (b *bench) rates(ctx context.Context, run client) (map[string]float64, error) {
-	// A session counts by the part of it inside a window that opens when the load is steady.
+	length, score := b.window()
+	all, err := b.interleave(ctx, b.rounds, run, b.clients, length, score)
+	return quantiles(all, 0.5), err
+}
+
+// window returns a round's length, and a session's share of its rate: the part of it that comes after the load is steady.
+func (b *bench) window() (length time.Duration, score func(session) float64) {
 	lead := b.roundLength / 3
 	opens, closes := lead.Seconds()*1000, (lead+b.roundLength).Seconds()*1000
-	all, err := b.interleave(ctx, b.rounds, run, b.clients, lead+b.roundLength, func(one session) float64 {
+	return lead + b.roundLength, func(one session) float64 {
 		return max(0, min(one.End, closes)-max(one.Start, opens)) / (one.End - one.Start) / b.roundLength.Seconds()
-	})
-	return quantiles(all, 0.5), err
+	}
 }
 
 // interleave gives each side so many batches, in rotating order. A batch's figure is the sum of its sessions' scores.

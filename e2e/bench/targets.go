@@ -1,5 +1,7 @@
 package main
 
+import "math"
+
 // rivalSide is the further endpoint that some targets are set against.
 const rivalSide = "browserless"
 
@@ -42,6 +44,8 @@ var targets = []target{
 	against("/screenshot: times browserless's rate", "screenshot", rivalSide, true, 3),
 	{"/content: times a chromedp program's rate", figure{"content", poolSide}, figure{"content/chromedp", poolSide}, true, 0.9},
 	{"/screenshot: times a chromedp program's rate", figure{"screenshot", poolSide}, figure{"screenshot/chromedp", poolSide}, true, 0.9},
+	{title: "The default record: % of the rate with none", of: figure{"records-rate/raw/default", poolSide}, atLeast: true, bound: 98},
+	{title: "Logs: % of the rate with no record", of: figure{"records-rate/raw/logs", poolSide}, atLeast: true, bound: 90},
 }
 
 // A verdict is a target's outcome.
@@ -50,12 +54,14 @@ type verdict struct {
 	AtLeast bool     `json:"atLeast"` // or else at most
 	Bound   float64  `json:"bound"`
 	Value   *float64 `json:"value"`
-	Outcome string   `json:"outcome"` // "met", "missed" or "not measured"
+	Outcome string   `json:"outcome"` // "met", "missed", "within the noise" or "not measured"
 }
 
 func (r *report) judge() {
 	values := map[figure]float64{{}: 1} // A target with no second figure divides by one.
+	spreads := map[string]float64{}
 	for _, row := range r.Rows {
+		spreads[row.Name] = row.Spread
 		for side, value := range row.Values {
 			values[figure{row.Name, side}] = value
 		}
@@ -66,7 +72,9 @@ func (r *report) judge() {
 		if values[t.of] > 0 && values[t.over] > 0 {
 			value := values[t.of] / values[t.over]
 			v.Value, v.Outcome = &value, "missed"
-			if t.atLeast && value >= t.bound || !t.atLeast && value <= t.bound {
+			if math.Abs(value-t.bound) < spreads[t.of.row] {
+				v.Outcome = "within the noise"
+			} else if t.atLeast && value >= t.bound || !t.atLeast && value <= t.bound {
 				v.Outcome = "met"
 			}
 		}
