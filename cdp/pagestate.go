@@ -9,6 +9,7 @@ import (
 // heard sees each event on a target session before it is routed.
 func (m *Mux) heard(ts *targetSession, e envelope) {
 	t := ts.target
+	t.film.hear(ts, e)
 	switch string(e.method) {
 	case "Inspector.targetReloadedAfterCrash":
 		t.crashed = false
@@ -24,6 +25,7 @@ func (m *Mux) heard(ts *targetSession, e envelope) {
 		ts.dialogOpened(e)
 	case "Page.javascriptDialogClosed":
 		t.dialog.holders = remove(t.dialog.holders, ts)
+		ts.dialogsClosed++
 	case "Page.frameNavigated", "Page.frameDetached":
 		m.frameChanged(t, e)
 	}
