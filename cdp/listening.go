@@ -19,8 +19,8 @@ const (
 	methodEnableRuntime = "Runtime.enable"
 	methodEnableNetwork = "Network.enable"
 
-	// A renderer remembers each request, with what was posted, until its page navigates or Network is enabled again.
-	rememberedRequests = 100
+	// A renderer remembers each request, without its body, until its page navigates or Network is disabled.
+	rememberedRequests = 10_000
 
 	// justLeft is how long after its narrator has gone a target has no more to tell.
 	justLeft = time.Second
@@ -34,7 +34,9 @@ var worthANumber = []string{
 
 // hearing is the part of a target session that a tap has a use for.
 type hearing struct {
-	runtime bool // a client's, on which Runtime is enabled
+	// Of a client's.
+	runtime   bool // it has that enabled
+	throttles bool // it has set network conditions
 
 	// Of a keeper.
 	requests      int
@@ -55,12 +57,16 @@ func (c SessionConfig) listeningSteps() (steps []setupStep) {
 
 func (s *Session) isHeard() bool { return s != nil && s.config.Tap != nil && s.config.Tap.Hear != nil }
 
-// noteRuntime sees each reply. Chrome replays a target's console before it answers Runtime.enable.
-func (c *call) noteRuntime(e envelope) {
-	if cmd := c.command; cmd != nil && (cmd.method == methodEnableRuntime || cmd.method == "Runtime.disable") {
-		if bytes.HasPrefix(e.message[e.start:], []byte(`,"result"`)) {
-			c.on.setRuntime(cmd.method == methodEnableRuntime)
-		}
+// noteSettings sees each reply. Chrome replays a target's console before it answers Runtime.enable.
+func (c *call) noteSettings(e envelope) {
+	if c.command == nil || !bytes.HasPrefix(e.message[e.start:], []byte(`,"result"`)) {
+		return
+	}
+	switch method := c.command.method; method {
+	case methodEnableRuntime, "Runtime.disable":
+		c.on.setRuntime(method == methodEnableRuntime)
+	case "Network.emulateNetworkConditions", "Network.emulateNetworkConditionsByRule":
+		c.on.hearing.throttles = true
 	}
 }
 
@@ -109,7 +115,7 @@ func (ts *targetSession) overhear(e envelope) {
 }
 
 func (ts *targetSession) keeperTells(e envelope) bool {
-	s, h := ts.target.owner(), &ts.hearing
+	h := &ts.hearing
 	switch method := string(e.method); {
 	case h.recalling: // the rest would tell of requests that we have blocked
 		return method == "Runtime.consoleAPICalled" || method == "Runtime.exceptionThrown"
@@ -119,13 +125,23 @@ func (ts *targetSession) keeperTells(e envelope) bool {
 	case method == "Console.messageAdded":
 		return ts.target.narrator() == nil
 	case method == "Network.requestWillBeSent":
-		if h.requests++; h.requests%rememberedRequests == 0 && len(ts.calls) < maxKeeperCalls {
-			if i := slices.IndexFunc(s.setup, func(step setupStep) bool { return step.method == methodEnableNetwork }); i >= 0 {
-				s.mux.call(ts, methodEnableNetwork, s.setup[i].params, nil)
-			}
+		if h.requests++; h.requests%rememberedRequests == 0 {
+			ts.forgetRequests()
 		}
 	}
 	return true
+}
+
+// forgetRequests does nothing under a client's network conditions, which Chrome drops when any attachment disables Network.
+func (ts *targetSession) forgetRequests() {
+	s := ts.target.owner()
+	i := slices.IndexFunc(s.setup, func(step setupStep) bool { return step.method == methodEnableNetwork })
+	throttles := func(client *targetSession) bool { return client.hearing.throttles }
+	if i < 0 || len(ts.calls) >= maxKeeperCalls || slices.ContainsFunc(s.targets, func(t *target) bool { return slices.ContainsFunc(t.clients, throttles) }) {
+		return
+	}
+	s.mux.call(ts, "Network.disable", nil, nil)
+	s.mux.call(ts, methodEnableNetwork, s.setup[i].params, nil)
 }
 
 func (ts *targetSession) clientTells(e envelope) (wanted, replayed bool) {

@@ -179,7 +179,7 @@ func (m *Mux) route(e envelope) error {
 	if e.method == nil {
 		if c := m.takeCall(e.id); c != nil {
 			m.acting = c.owner
-			c.noteRuntime(e)
+			c.noteSettings(e)
 			c.complete(e)
 		}
 		return nil

@@ -82,12 +82,11 @@ func lookForSigns(t *testing.T, node *harness.Node, option string) map[string]st
 	conn.Must(page.SessionID, "ServiceWorker.stopAllWorkers", nil, nil)
 	seen["a restarted service worker"] = page.Eval("get('from-service-worker')")
 
-	// Chrome has one set of network conditions for a page, whichever attachment last spoke of the network.
 	conn.Must(page.SessionID, "Network.enable", nil, nil)
 	offline := harness.Params{"offline": true, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1}
 	conn.Must(page.SessionID, "Network.emulateNetworkConditions", offline, nil)
 	conn.Must(page.SessionID, "Network.setBypassServiceWorker", harness.Params{"bypass": true}, nil)
-	seen["offline"] = page.Eval("Promise.all(Array.from({ length: 120 }, () => get('/hits'))).then(() => get('/hits')).then((text) => [text, navigator.onLine])")
+	seen["offline"] = page.Eval("get('/hits').then((text) => [text, navigator.onLine])")
 	offline["offline"] = false
 	conn.Must(page.SessionID, "Network.emulateNetworkConditions", offline, nil)
 
