@@ -16,6 +16,7 @@ func (m *Mux) heard(ts *targetSession, e envelope) {
 		m.orphanDialog(t)
 		if ts == t.keeper {
 			m.mayHaveMoved(t)
+			m.restart(ts)
 		}
 	case "Inspector.targetCrashed":
 		if ts == t.keeper && t.kind == kindWorker { // it has stopped

@@ -149,6 +149,13 @@ func (m *Mux) keepChild(ts *targetSession) {
 	})
 }
 
+// restart is for a kept target that has a process again. Chrome pauses a service worker each time that it starts, if we attached to it paused.
+func (m *Mux) restart(keeper *targetSession) {
+	if keeper.target.kind == kindWorker {
+		m.call(keeper, methodResume, nil, nil)
+	}
+}
+
 // ignoreCertificateErrors, sent to the browser, would apply to every context.
 func ignoreCertificateErrors(cmd *command) error {
 	if cmd.from.target.kind != kindBrowser {

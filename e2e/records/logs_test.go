@@ -177,7 +177,8 @@ func TestLogsHaveWhatEveryPageFrameAndWorkerDid(t *testing.T) {
 			if timings := logs.har.Log.Pages[1].PageTimings; timings.OnContentLoad <= 0 || timings.OnLoad < timings.OnContentLoad {
 				t.Errorf("the page's timings are %+v", timings)
 			}
-			if len(logs.record.Gaps) > 0 {
+			// Puppeteer sets up no popup that its script doesn't ask for.
+			if len(logs.record.Gaps) != 1 || !logs.hasGap("enabled on page 2,") {
 				t.Errorf("the gaps are %q", logs.record.Gaps)
 			}
 		})

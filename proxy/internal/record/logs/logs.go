@@ -97,7 +97,7 @@ func (l *Logs) read() {
 		}
 		l.console.entries.dropped.merge(forConsole.dropped)
 		l.network.entries.dropped.merge(forNetwork.dropped)
-		l.broken = l.broken || nil != contain.Guard{Log: l.log}.Do(func() {
+		err := contain.Guard{Log: l.log}.Do(func() {
 			for _, e := range forConsole.items() {
 				consoleReaders[e.value.Method](&l.console, e.value)
 			}
@@ -105,6 +105,7 @@ func (l *Logs) read() {
 				networkReaders[e.value.Method](&l.network, e.value)
 			}
 		})
+		l.broken = l.broken || err != nil
 	}
 }
 
@@ -112,7 +113,7 @@ func (l *Logs) read() {
 // It waits for pages to tell of their errors until ctx ends, or for recallTimeout.
 func (l *Logs) Finish(ctx context.Context) (files []archive.File, gaps []string) {
 	recalled := false
-	if l.tap.Recall != nil && ctx.Err() == nil {
+	if ctx.Err() == nil && l.tap.Recall != nil {
 		ctx, cancel := context.WithTimeout(ctx, recallTimeout)
 		defer cancel()
 		recalled = l.tap.Recall(ctx) == nil
