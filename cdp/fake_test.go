@@ -1,6 +1,7 @@
 package cdp
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,7 @@ type fakeChrome struct {
 	out    chan []byte
 	closed chan struct{}
 	close  func()
+	cast   func(f *fakeChrome, session string) error // sees to Page.startScreencast
 
 	mu          sync.Mutex
 	lastID      int
@@ -95,6 +97,9 @@ func (f *fakeChrome) Write(messages [][]byte) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, message := range messages {
+		if bytes.Contains(message, []byte("Page.screencastFrameAck")) {
+			continue // its sessionId is a number, and nothing waits for its reply
+		}
 		var c fakeCommand
 		if err := json.Unmarshal(message, &c); err != nil {
 			return err
@@ -149,6 +154,10 @@ func (f *fakeChrome) run(c fakeCommand, on *fakeAttachment) (object, error) {
 		f.detach(p.Session)
 	case "Target.setAutoAttach":
 		f.autoAttach(c, on)
+	case "Page.startScreencast":
+		if f.cast != nil {
+			return object{}, f.cast(f, c.Session)
+		}
 	case methodResume:
 		if on.waiting {
 			on.waiting = false

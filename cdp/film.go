@@ -29,6 +29,8 @@ const (
 	paintTime = 50 * time.Millisecond
 	// lookPatience is how long a last picture is waited for.
 	lookPatience = 3 * time.Second
+	// closingTime is how long before a page's end a picture still counts as its last.
+	closingTime = 10 * time.Second
 	// briefly is how long a page may be hidden without its reel being told.
 	briefly = time.Second
 )
@@ -197,23 +199,22 @@ func (f *film) take(frame screencastFrame) {
 }
 
 func (f *film) setVisible(visible bool) {
-	switch {
-	case visible && !f.hiddenAt.IsZero():
-		f.noteHiding()
+	if visible {
+		if f.longHidden() {
+			f.reel.Miss(tap.Hidden)
+		}
 		f.hiddenAt = time.Time{}
-	case !visible && f.hiddenAt.IsZero():
+		return
+	}
+	if f.hiddenAt.IsZero() {
 		f.hiddenAt = time.Now()
 	}
-	if !visible && f.rolling {
+	if f.rolling {
 		f.endLook()
 	}
 }
 
-func (f *film) noteHiding() {
-	if !f.hiddenAt.IsZero() && time.Since(f.hiddenAt) > briefly {
-		f.reel.Miss(tap.Hidden)
-	}
-}
+func (f *film) longHidden() bool { return !f.hiddenAt.IsZero() && time.Since(f.hiddenAt) > briefly }
 
 // standAside keeps the film from copying a view that is enlarged for a screenshot, until that has been answered.
 func (f *film) standAside(screenshot *command) {
@@ -251,6 +252,7 @@ func (f *film) lastLook(then func()) {
 		l.timer = time.AfterFunc(lookPatience, func() {
 			f.session.locked(func() {
 				if f.look == l {
+					f.lookedAt = time.Time{}
 					f.endLook()
 				}
 			})
@@ -276,12 +278,11 @@ func (f *film) end() {
 	if !f.running() {
 		return
 	}
-	f.noteHiding()
 	switch {
-	case f.crashed, time.Since(f.lookedAt) < lookPatience:
-		f.close()
-	case !f.hiddenAt.IsZero() && f.lookedAt.IsZero():
+	case f.longHidden():
 		f.abandon(tap.Hidden)
+	case f.crashed, time.Since(f.lookedAt) < closingTime:
+		f.close()
 	default:
 		f.abandon(tap.NoLastPicture)
 	}

@@ -29,10 +29,12 @@ func TestFilmingChangesNothingThatAClientOrPageObserves(t *testing.T) {
 			t.Errorf("without video, and with it:\n%s", diff)
 		}
 		conn.Close()
-		if record := s.node.WaitRecord(id); strings.Contains(want[0], "hidden") {
-			s.expectEnd(record, 2, "lime", "page 1 stands still while the page is in the background")
-		} else {
-			s.expectEnd(record, 2, "lime")
+		record := s.node.WaitRecord(id)
+		if colour := s.lastColour(record, 2); colour != "lime" {
+			t.Errorf("the video ends on %s", colour)
+		}
+		if told := strings.Join(record.Gaps, " "); strings.Contains(told, "in the background") != strings.Contains(want[0], "hidden") {
+			t.Errorf("the first page is %s, and the gaps are %q", want[0], told)
 		}
 	})
 }
@@ -103,6 +105,10 @@ func TestFilmingNeverHarmsANeighbour(t *testing.T) {
 				for i := client; i < *filmedSessions; i += clients {
 					if err := endAbruptly(t, node.URL("record="+[]string{"video", "video,on-failure"}[i/len(abruptEnds)%2]), site.URL, i); err != nil {
 						t.Errorf("session %d: %v", i, err)
+						return
+					}
+					if _, err := neighbour.TryEval("0"); err != nil {
+						t.Errorf("after session %d, the neighbour: %v", i, err)
 						return
 					}
 				}
