@@ -47,6 +47,7 @@ var topics = map[string]topic{
 	"Emulation.setGeolocationOverride":            topicPlace,
 	"Emulation.clearGeolocationOverride":          topicPlace,
 	"Emulation.setTouchEmulationEnabled":          "touch",
+	"Emulation.setFocusEmulationEnabled":          "focus",
 	"Emulation.setCPUThrottlingRate":              "CPU",
 	"Emulation.setScriptExecutionDisabled":        "scripts",
 	"Emulation.setAutoDarkModeOverride":           "dark mode",

@@ -1,11 +1,14 @@
 package join
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -27,7 +30,7 @@ func TestTheDashboardOpensDevToolsOnAnotherNodesPage(t *testing.T) {
 	before := page.Eval(observe)
 	page.Eval(`window.seen = new Set; setInterval(() => seen.add(` + observe + `), 20)`)
 
-	viewer := harness.StartBareChrome(t, harness.HeadlessShell(t))
+	viewer := harness.StartBareChrome(t, harness.HeadlessShell(t), "--disable-gpu")
 	script := harness.Start(t, harness.Script("inspect.mjs", viewer, site.URL, "dashboard", front.URL+"/pool/dashboard#/sessions/ci/job", adminToken))
 	script.ExpectLine("inspected")
 	page.ExpectTitle(afterDevTools)
@@ -71,11 +74,15 @@ func TestInspectOffersASessionOnALocalPort(t *testing.T) {
 	if len(listed) != 1 || listed[0].ID != page.TargetID || strings.Contains(list, "s3cret") {
 		t.Fatalf("the list is %s", list)
 	}
-	viewer := harness.StartBareChrome(t, harness.HeadlessShell(t))
+	viewer := harness.StartBareChrome(t, harness.HeadlessShell(t), "--disable-gpu")
 	harness.Start(t, harness.Script("inspect.mjs", viewer, site.URL, "direct", listed[0].DevtoolsFrontendURL)).Finish()
 	page.ExpectTitle(afterDevTools)
 	joinWith(t, "puppeteer", "http://"+port.Addr, site)()
 	page.ExpectTitle("Hello, puppeteer")
+
+	waitConnections(t, host, 1)
+	openInChromeInspect(t, port.Addr)
+	waitConnections(t, host, 2)
 
 	for _, origin := range []string{site.URL, "null"} {
 		fromPage := port.Handshake("/devtools/page/" + page.TargetID)
@@ -90,6 +97,23 @@ func TestInspectOffersASessionOnALocalPort(t *testing.T) {
 	if command.Wait() != 0 || !strings.Contains(command.Stderr(), "the session has gone") {
 		t.Errorf("at the session's end it said %q", command.Stderr())
 	}
+}
+
+// openInChromeInspect starts a Chrome whose chrome://inspect looks only at address, and clicks the first "inspect" there.
+func openInChromeInspect(t *testing.T, address string) {
+	t.Helper()
+	folder := t.TempDir()
+	settings := fmt.Appendf(nil, `{"devtools": {"tcp_discovery_config": [%q], "discover_usb_devices": false}}`, address)
+	if err := os.Mkdir(filepath.Join(folder, "Default"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(filepath.Join(folder, "Default", "Preferences"), settings, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	page := harness.Connect(t, harness.StartBareChrome(t, harness.FullChrome(t), "--user-data-dir="+folder, "--disable-gpu")).NewPage("chrome://inspect/#devices")
+	const link = `[...document.querySelectorAll("#devices-list .action")].find(action => action.textContent == "inspect")`
+	waitValue(t, page, link+` != null`, "true")
+	page.Eval(link + `.click(), 0`)
 }
 
 func TestAnUpstreamsDevToolsIsServedIfItHasOne(t *testing.T) {

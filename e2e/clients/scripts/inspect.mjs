@@ -7,8 +7,8 @@ import { args, endpoint, site } from "./support.mjs";
 
 const [way, address, token] = args;
 const viewer = await chromium.connectOverCDP(endpoint);
-const context = await viewer.newContext({ viewport: { width: 1800, height: 900 } });
-context.setDefaultTimeout(80_000);
+const context = await viewer.newContext({ viewport: { width: 1400, height: 700 } });
+context.setDefaultTimeout(60_000);
 const addresses = [];
 context.on("request", (request) => addresses.push(request.url()));
 

@@ -1,4 +1,4 @@
-// Runs before DevTools, and makes up for what its sandbox takes away. `browserpool inspect` needs no sandbox, and none of this.
+// Runs before DevTools, and makes up for what its sandbox takes away. Under `browserpool inspect` there is none.
 if (window.origin === "null") {
   const given = new URLSearchParams(location.hash.slice(1));
   const socket = new URL(
@@ -25,6 +25,20 @@ if (window.origin === "null") {
     }
   };
 
+  // An origin with no name cannot be given the clipboard, but may copy on a click as any page may.
+  if (navigator.clipboard)
+    navigator.clipboard.writeText = async (text) => {
+      /** @param {ClipboardEvent} event */
+      const fill = (event) => {
+        event.clipboardData?.setData("text/plain", text);
+        event.preventDefault();
+        event.stopImmediatePropagation();
+      };
+      addEventListener("copy", fill, true);
+      document.execCommand("copy");
+      removeEventListener("copy", fill, true);
+    };
+
   // These throw when read. DevTools does without them if they are absent.
   for (const name of ["caches", "indexedDB"]) Reflect.deleteProperty(window, name);
 
@@ -46,3 +60,8 @@ if (window.origin === "null") {
     Object.defineProperty(window, name, { value: items });
   }
 }
+
+// Left to itself, DevTools gives its panels 300 pixels beside the picture of the page.
+localStorage["inspector-view.screencast-split-view-state"] ??= JSON.stringify({
+  vertical: { size: Math.round(innerWidth * 0.6) },
+});
