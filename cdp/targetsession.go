@@ -19,6 +19,7 @@ type targetSession struct {
 	calls    map[int64]struct{}
 	paused   bool // the target waits for this attachment to resume it
 	detached bool
+	hearing  hearing
 
 	settings      map[topic]setting
 	dialogsClosed int
@@ -243,6 +244,7 @@ func (m *Mux) takeBack(ts *targetSession) {
 	delete(c.targetSessions, ts.alias)
 	delete(c.session.discoverers, ts)
 	delete(c.session.autoAttached, ts)
+	ts.setRuntime(false)
 	t.clients = remove(t.clients, ts)
 	m.undoChoices(ts)
 	t.announceChange()

@@ -55,7 +55,7 @@ func newRecorder(h *session.Hosted, node string, level Level, save func(archive.
 	r.record.Recording = level.String()
 	r.tap.Note, r.finish = r.note, sync.OnceFunc(r.end)
 	if level.Logs {
-		r.logs = logs.Listen(&r.tap)
+		r.logs = logs.Listen(&r.tap, h.Log)
 	}
 	if level.Video {
 		r.camera = video.Film(&r.tap)
@@ -144,8 +144,8 @@ func (r *recorder) measure() {
 	memory, cpu, known := r.hosted.Lease.Usage()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if peak := r.record.PeakMemoryBytes; known {
-		if peak == nil || *peak < memory {
+	if peak := r.record.PeakMemoryBytes; known && (memory > 0 || peak != nil) {
+		if r.changed = r.changed || peak == nil; peak == nil || *peak < memory {
 			r.record.PeakMemoryBytes = &memory
 		}
 		r.record.CPUSeconds = new(web.Seconds(cpu))
@@ -194,7 +194,7 @@ func (r *recorder) collect(wanted bool) (files []archive.File, gaps []string) {
 		files, gaps = r.camera.Finish(ctx)
 	}
 	if r.logs != nil {
-		more, moreGaps := r.logs.Finish()
+		more, moreGaps := r.logs.Finish(ctx)
 		files, gaps = append(more, files...), append(moreGaps, gaps...)
 	}
 	if !wanted {
