@@ -14,6 +14,8 @@ const (
 	// holdersSay is how long the holder has to answer a dialog before a joiner's dismissal counts.
 	holdersSay = 5 * time.Second
 	dialogPoll = 50 * time.Millisecond
+	// maxDialogWaits is how many of a joiner's commands may wait for the holder's dialogs.
+	maxDialogWaits = 32
 )
 
 var (
@@ -27,6 +29,7 @@ var (
 type joiner struct {
 	opened, left pageSet // the pages that it asked for, and those that it has detached from
 	hasDirected  bool    // it has sent a download behaviour
+	dialogWaits  int
 }
 
 type pageSet map[proto.ID]struct{}
@@ -198,11 +201,25 @@ func dismissAfterHolder(cmd *command, next func(*command) error) error {
 	}
 	closed, until := ts.dialogsClosed, time.Now().Add(holdersSay)
 	answered := func() bool { return ts.detached || ts.dialogsClosed != closed }
-	cmd.conn.session.pollUntil(func() bool { return answered() || time.Now().After(until) }, func() {
+	return cmd.afterHolder(func() bool { return answered() || time.Now().After(until) }, func(cmd *command) error {
 		if answered() {
-			cmd.fail(errorf(codeInvalidParams, "No dialog is showing"))
-		} else if err := next(cmd); err != nil {
-			cmd.fail(err)
+			return errorf(codeInvalidParams, "No dialog is showing")
+		}
+		return next(cmd)
+	})
+}
+
+// afterHolder has next see to a joiner's command once ready holds. The commands behind it don't wait.
+func (c *command) afterHolder(ready func() bool, next func(*command) error) error {
+	j := c.conn.joiner
+	if j.dialogWaits == maxDialogWaits && !ready() {
+		return errorf(codeServer, "%d commands of this connection wait for the session's holder to answer a dialog; wait for some", maxDialogWaits)
+	}
+	j.dialogWaits++
+	c.conn.session.pollUntil(ready, func() {
+		j.dialogWaits--
+		if err := next(c); err != nil {
+			c.fail(err)
 		}
 	})
 	return nil
@@ -213,7 +230,7 @@ func dismissAfterHolder(cmd *command, next func(*command) error) error {
 func (ts *targetSession) sharesDialog() bool {
 	return slices.ContainsFunc(ts.dialogHolders(), func(told *targetSession) bool {
 		d := told.target.dialog
-		return !d.native && !d.orphaned && slices.ContainsFunc(d.holders, (*targetSession).isHolders)
+		return !d.orphaned && slices.ContainsFunc(d.holders, (*targetSession).isHolders)
 	})
 }
 
@@ -223,12 +240,7 @@ func detachAfterHolder(cmd *command, next func(*command) error) error {
 		return err
 	}
 	child := cmd.conn.targetSessions[id]
-	cmd.conn.session.pollUntil(func() bool { return child == nil || !child.sharesDialog() }, func() {
-		if err := next(cmd); err != nil {
-			cmd.fail(err)
-		}
-	})
-	return nil
+	return cmd.afterHolder(func() bool { return child == nil || !child.sharesDialog() }, next)
 }
 
 // leave ends a joiner's attachments, and with them all that it had paused. One on a page that stands at a dialog stays until that is answered.

@@ -31,6 +31,9 @@ func (s *Server) Check(options Options) error {
 //
 // Deprecated: only browserpool's own packages have a use for it.
 func (s *Server) CheckStored(options Options) error {
+	if options.Join {
+		return session.ErrNotAConnection
+	}
 	t, err := s.node.Sessions.TermsFor(session.Request{Options: options})
 	var option string
 	switch {

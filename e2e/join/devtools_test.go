@@ -77,12 +77,9 @@ func TestInspectOffersASessionOnALocalPort(t *testing.T) {
 	viewer := harness.StartBareChrome(t, harness.HeadlessShell(t), "--disable-gpu")
 	harness.Start(t, harness.Script("inspect.mjs", viewer, site.URL, "direct", listed[0].DevtoolsFrontendURL)).Finish()
 	page.ExpectTitle(afterDevTools)
-	joinWith(t, "puppeteer", "http://"+port.Addr, site)()
-	page.ExpectTitle("Hello, puppeteer")
+	harness.Connect(t, harness.Decode[struct{ WebSocketDebuggerURL string }](t, port.Get("/json/version")).WebSocketDebuggerURL).Must("", "Browser.close", nil, nil)
 
-	waitConnections(t, host, 1)
-	openInChromeInspect(t, port.Addr)
-	waitConnections(t, host, 2)
+	openInChromeInspect(t, port.Addr, site)
 
 	for _, origin := range []string{site.URL, "null"} {
 		fromPage := port.Handshake("/devtools/page/" + page.TargetID)
@@ -99,8 +96,8 @@ func TestInspectOffersASessionOnALocalPort(t *testing.T) {
 	}
 }
 
-// openInChromeInspect starts a Chrome whose chrome://inspect looks only at address, and clicks the first "inspect" there.
-func openInChromeInspect(t *testing.T, address string) {
+// openInChromeInspect starts a Chrome whose chrome://inspect looks only at address, and has that open DevTools on the site.
+func openInChromeInspect(t *testing.T, address string, site *harness.Site) {
 	t.Helper()
 	folder := t.TempDir()
 	settings := fmt.Appendf(nil, `{"devtools": {"tcp_discovery_config": [%q], "discover_usb_devices": false}}`, address)
@@ -110,10 +107,30 @@ func openInChromeInspect(t *testing.T, address string) {
 	if err := os.WriteFile(filepath.Join(folder, "Default", "Preferences"), settings, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	page := harness.Connect(t, harness.StartBareChrome(t, harness.FullChrome(t), "--user-data-dir="+folder, "--disable-gpu")).NewPage("chrome://inspect/#devices")
+	viewer := harness.Connect(t, harness.StartBareChrome(t, harness.FullChrome(t), "--user-data-dir="+folder, "--disable-gpu"))
+	page := viewer.NewPage("chrome://inspect/#devices")
 	const link = `[...document.querySelectorAll("#devices-list .action")].find(action => action.textContent == "inspect")`
 	waitValue(t, page, link+` != null`, "true")
 	page.Eval(link + `.click(), 0`)
+	harness.Eventually(t, func() error { // DevTools takes its title from what the page tells it
+		var open struct{ TargetInfos []struct{ Title string } }
+		viewer.Must("", "Target.getTargets", nil, &open)
+		if titles := fmt.Sprint(open); !strings.Contains(titles, "DevTools - "+strings.TrimPrefix(site.URL, "http://")) {
+			return fmt.Errorf("the windows are %s", titles)
+		}
+		return nil
+	})
+}
+
+func TestTheTunnelPassesAJoinOn(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t)
+	page := harness.Connect(t, node.URL("session=job")).NewPage(harness.StartSite(t).URL)
+	tunnel := harness.Start(t, exec.Command(harness.Binary(t), "tunnel", "--port=0", "--url="+node.URL()))
+	joiner := harness.Connect(t, tunnel.ReadLine()+"?session=job&join=true")
+	joiner.Must(attach(joiner, page), "Runtime.evaluate", harness.Params{"expression": `document.title = "joined"`}, nil)
+	joiner.Must("", "Browser.close", nil, nil)
+	page.ExpectTitle("joined")
 }
 
 func TestAnUpstreamsDevToolsIsServedIfItHasOne(t *testing.T) {

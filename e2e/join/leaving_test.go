@@ -80,7 +80,12 @@ func TestADialogIsTheHoldersToAnswerFirst(t *testing.T) {
 
 	joiner, on := confirm() // and dismisses it at once, as Playwright does
 	send(t, joiner, on, "Page.handleJavaScriptDialog", `{"accept":false}`)
-	joiner.Must("", "Browser.getVersion", nil, nil)
+	for range 31 {
+		send(t, joiner, on, "Page.handleJavaScriptDialog", `{"accept":false}`)
+	}
+	if err := joiner.Call(on, "Page.handleJavaScriptDialog", harness.Params{"accept": false}, nil); err == nil || !strings.Contains(err.Error(), "32 commands") {
+		t.Errorf("one dismissal too many: %v", err)
+	}
 	accept(joiner)
 
 	joiner, on = confirm() // and detaches, as chromedp does

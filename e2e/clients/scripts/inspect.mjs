@@ -50,14 +50,14 @@ assert.match(formatted, /a \{\n b: c/, "DevTools' workers do not run");
 
 if (way === "dashboard") {
   const reach = await devtools.evaluate(async () => ({
-      origin: window.origin,
-      opener: window.opener,
-      token: sessionStorage.getItem("browserpool.token"),
-      api: await fetch("../../healthz").then(
-        () => "read",
-        () => "refused",
-      ),
-    }));
+    origin: window.origin,
+    opener: window.opener,
+    token: sessionStorage.getItem("browserpool.token"),
+    api: await fetch("../../healthz").then(
+      () => "read",
+      () => "refused",
+    ),
+  }));
   assert.deepEqual(reach, { origin: "null", opener: null, token: null, api: "refused" });
   assert(!devtools.url().includes(token));
 }
