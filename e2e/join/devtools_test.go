@@ -17,6 +17,17 @@ import (
 
 const afterDevTools = "seen 42 200" // the title that inspect.mjs gives the page
 
+// useDevTools goes through three panels in a browser of its own, which stays open until the script's input ends.
+func useDevTools(t *testing.T, site *harness.Site, args ...string) *harness.Process {
+	t.Helper()
+	viewer := harness.StartBareChrome(t, harness.HeadlessShell(t), "--disable-gpu", "--disable-3d-apis")
+	script := harness.Start(t, harness.Script("inspect.mjs", append([]string{viewer, site.URL}, args...)...))
+	for _, step := range []string{"connected", "opened", "Elements", "Console", "Network", "inspected"} {
+		script.ExpectLine(step)
+	}
+	return script
+}
+
 func TestTheDashboardOpensDevToolsOnAnotherNodesPage(t *testing.T) {
 	t.Parallel()
 	site := harness.StartSite(t)
@@ -30,9 +41,7 @@ func TestTheDashboardOpensDevToolsOnAnotherNodesPage(t *testing.T) {
 	before := page.Eval(observe)
 	page.Eval(`window.seen = new Set; setInterval(() => seen.add(` + observe + `), 20)`)
 
-	viewer := harness.StartBareChrome(t, harness.HeadlessShell(t), "--disable-gpu")
-	script := harness.Start(t, harness.Script("inspect.mjs", viewer, site.URL, "dashboard", front.URL+"/pool/dashboard#/sessions/ci/job", adminToken))
-	script.ExpectLine("inspected")
+	script := useDevTools(t, site, "dashboard", front.URL+"/pool/dashboard#/sessions/ci/job", adminToken)
 	page.ExpectTitle(afterDevTools)
 	if seen := page.Eval(`[...seen].join(" then ")`); seen != before {
 		t.Errorf("under DevTools, the page saw %s", seen)
@@ -74,8 +83,7 @@ func TestInspectOffersASessionOnALocalPort(t *testing.T) {
 	if len(listed) != 1 || listed[0].ID != page.TargetID || strings.Contains(list, "s3cret") {
 		t.Fatalf("the list is %s", list)
 	}
-	viewer := harness.StartBareChrome(t, harness.HeadlessShell(t), "--disable-gpu")
-	harness.Start(t, harness.Script("inspect.mjs", viewer, site.URL, "direct", listed[0].DevtoolsFrontendURL)).Finish()
+	useDevTools(t, site, "direct", listed[0].DevtoolsFrontendURL).Finish()
 	page.ExpectTitle(afterDevTools)
 	harness.Connect(t, harness.Decode[struct{ WebSocketDebuggerURL string }](t, port.Get("/json/version")).WebSocketDebuggerURL).Must("", "Browser.close", nil, nil)
 
@@ -107,7 +115,11 @@ func openInChromeInspect(t *testing.T, address string, site *harness.Site) {
 	if err := os.WriteFile(filepath.Join(folder, "Default", "Preferences"), settings, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	viewer := harness.Connect(t, harness.StartBareChrome(t, harness.FullChrome(t), "--user-data-dir="+folder, "--disable-gpu"))
+	chrome := filepath.Join(t.TempDir(), "chrome") // the last of a repeated flag counts
+	if err := os.WriteFile(chrome, fmt.Appendf(nil, "#!/bin/sh\nexec %q \"$@\" --user-data-dir=%q\n", harness.FullChrome(t), folder), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	viewer := harness.Connect(t, harness.StartBareChrome(t, chrome, "--disable-gpu"))
 	page := viewer.NewPage("chrome://inspect/#devices")
 	const link = `[...document.querySelectorAll("#devices-list .action")].find(action => action.textContent == "inspect")`
 	waitValue(t, page, link+` != null`, "true")

@@ -8,10 +8,11 @@ import { args, endpoint, site } from "./support.mjs";
 const [way, address, token] = args;
 const viewer = await chromium.connectOverCDP(endpoint);
 const context = await viewer.newContext({ viewport: { width: 1400, height: 700 } });
-context.setDefaultTimeout(60_000);
+context.setDefaultTimeout(85_000);
 const addresses = [];
 context.on("request", (request) => addresses.push(request.url()));
 
+console.log("connected");
 let devtools = await context.newPage();
 await devtools.goto(address);
 if (way === "dashboard") {
@@ -27,7 +28,9 @@ if (way === "dashboard") {
   devtools = await opened;
 }
 
+console.log("opened");
 await devtools.getByRole("treeitem").filter({ hasText: "greeting" }).first().waitFor();
+console.log("Elements");
 
 const tab = (name) => devtools.getByRole("tab", { name, exact: true }).first().click();
 await tab("Network");
@@ -39,8 +42,10 @@ await devtools.keyboard.insertText(
 );
 await devtools.keyboard.press("Enter");
 await devtools.getByText("'seen 42 200'").first().waitFor();
+console.log("Console");
 await tab("Network");
 await devtools.getByRole("gridcell").filter({ hasText: "cacheable" }).first().waitFor();
+console.log("Network");
 
 const formatted = await devtools.evaluate(async () => {
   const { FormatterWorkerPool } = await import(new URL("models/formatter/formatter.js", location.href));

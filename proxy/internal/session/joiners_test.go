@@ -26,7 +26,9 @@ func TestJoinersPutOffAnUnusedSessionsEndByAtMostTheGrace(t *testing.T) {
 	bubbles(t, "kept", cfg, func(t *testing.T, r *rig) {
 		holder, _ := r.open(Options{Name: job.Name, KeepAlive: time.Second})
 		holder.Close()
-		expectEnding(t, r.joinTo(holder).served(), fault.EndKeepAlive, time.Second+joinGrace)
+		joiner := r.joinTo(holder).served()
+		sleep(joinGrace)
+		expectEnding(t, joiner, fault.EndKeepAlive, time.Second)
 	})
 	bubbles(t, "a visit within the time changes nothing", cfg, func(t *testing.T, r *rig) {
 		holder, _ := r.open(job)
