@@ -44,7 +44,7 @@ await devtools.keyboard.press("Enter");
 await devtools.getByText("'seen 42 200'").first().waitFor();
 console.log("Console");
 await tab("Network");
-await devtools.getByRole("gridcell").filter({ hasText: "cacheable" }).first().waitFor();
+await devtools.getByRole("row", { name: "cacheable 200 fetch" }).first().waitFor();
 console.log("Network");
 
 const formatted = await devtools.evaluate(async () => {
