@@ -1,11 +1,14 @@
 package join
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -13,6 +16,17 @@ import (
 )
 
 const afterDevTools = "seen 42 200" // the title that inspect.mjs gives the page
+
+// useDevTools goes through three panels in a browser of its own, which stays open until the script's input ends.
+func useDevTools(t *testing.T, site *harness.Site, args ...string) *harness.Process {
+	t.Helper()
+	viewer := harness.StartBareChrome(t, harness.HeadlessShell(t), "--disable-gpu", "--disable-3d-apis")
+	script := harness.Start(t, harness.Script("inspect.mjs", append([]string{viewer, site.URL}, args...)...))
+	for _, step := range []string{"connected", "opened", "Elements", "Console", "Network", "inspected"} {
+		script.ExpectLine(step)
+	}
+	return script
+}
 
 func TestTheDashboardOpensDevToolsOnAnotherNodesPage(t *testing.T) {
 	t.Parallel()
@@ -27,9 +41,7 @@ func TestTheDashboardOpensDevToolsOnAnotherNodesPage(t *testing.T) {
 	before := page.Eval(observe)
 	page.Eval(`window.seen = new Set; setInterval(() => seen.add(` + observe + `), 20)`)
 
-	viewer := harness.StartBareChrome(t, harness.HeadlessShell(t))
-	script := harness.Start(t, harness.Script("inspect.mjs", viewer, site.URL, "dashboard", front.URL+"/pool/dashboard#/sessions/ci/job", adminToken))
-	script.ExpectLine("inspected")
+	script := useDevTools(t, site, "dashboard", front.URL+"/pool/dashboard#/sessions/ci/job", adminToken)
 	page.ExpectTitle(afterDevTools)
 	if seen := page.Eval(`[...seen].join(" then ")`); seen != before {
 		t.Errorf("under DevTools, the page saw %s", seen)
@@ -71,11 +83,11 @@ func TestInspectOffersASessionOnALocalPort(t *testing.T) {
 	if len(listed) != 1 || listed[0].ID != page.TargetID || strings.Contains(list, "s3cret") {
 		t.Fatalf("the list is %s", list)
 	}
-	viewer := harness.StartBareChrome(t, harness.HeadlessShell(t))
-	harness.Start(t, harness.Script("inspect.mjs", viewer, site.URL, "direct", listed[0].DevtoolsFrontendURL)).Finish()
+	useDevTools(t, site, "direct", listed[0].DevtoolsFrontendURL).Finish()
 	page.ExpectTitle(afterDevTools)
-	joinWith(t, "puppeteer", "http://"+port.Addr, site)()
-	page.ExpectTitle("Hello, puppeteer")
+	harness.Connect(t, harness.Decode[struct{ WebSocketDebuggerURL string }](t, port.Get("/json/version")).WebSocketDebuggerURL).Must("", "Browser.close", nil, nil)
+
+	openInChromeInspect(t, port.Addr, site)
 
 	for _, origin := range []string{site.URL, "null"} {
 		fromPage := port.Handshake("/devtools/page/" + page.TargetID)
@@ -90,6 +102,47 @@ func TestInspectOffersASessionOnALocalPort(t *testing.T) {
 	if command.Wait() != 0 || !strings.Contains(command.Stderr(), "the session has gone") {
 		t.Errorf("at the session's end it said %q", command.Stderr())
 	}
+}
+
+// openInChromeInspect starts a Chrome whose chrome://inspect looks only at address, and has that open DevTools on the site.
+func openInChromeInspect(t *testing.T, address string, site *harness.Site) {
+	t.Helper()
+	folder := t.TempDir()
+	settings := fmt.Appendf(nil, `{"devtools": {"tcp_discovery_config": [%q], "discover_usb_devices": false}}`, address)
+	if err := os.Mkdir(filepath.Join(folder, "Default"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(filepath.Join(folder, "Default", "Preferences"), settings, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	chrome := filepath.Join(t.TempDir(), "chrome") // the last of a repeated flag counts
+	if err := os.WriteFile(chrome, fmt.Appendf(nil, "#!/bin/sh\nexec %q \"$@\" --user-data-dir=%q\n", harness.FullChrome(t), folder), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	viewer := harness.Connect(t, harness.StartBareChrome(t, chrome, "--disable-gpu"))
+	page := viewer.NewPage("chrome://inspect/#devices")
+	const link = `[...document.querySelectorAll("#devices-list .action")].find(action => action.textContent == "inspect")`
+	waitValue(t, page, link+` != null`, "true")
+	page.Eval(link + `.click(), 0`)
+	harness.Eventually(t, func() error { // DevTools takes its title from what the page tells it
+		var open struct{ TargetInfos []struct{ Title string } }
+		viewer.Must("", "Target.getTargets", nil, &open)
+		if titles := fmt.Sprint(open); !strings.Contains(titles, "DevTools - "+strings.TrimPrefix(site.URL, "http://")) {
+			return fmt.Errorf("the windows are %s", titles)
+		}
+		return nil
+	})
+}
+
+func TestTheTunnelPassesAJoinOn(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t)
+	page := harness.Connect(t, node.URL("session=job")).NewPage(harness.StartSite(t).URL)
+	tunnel := harness.Start(t, exec.Command(harness.Binary(t), "tunnel", "--port=0", "--url="+node.URL()))
+	joiner := harness.Connect(t, tunnel.ReadLine()+"?session=job&join=true")
+	joiner.Must(attach(joiner, page), "Runtime.evaluate", harness.Params{"expression": `document.title = "joined"`}, nil)
+	joiner.Must("", "Browser.close", nil, nil)
+	page.ExpectTitle("joined")
 }
 
 func TestAnUpstreamsDevToolsIsServedIfItHasOne(t *testing.T) {

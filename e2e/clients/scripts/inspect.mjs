@@ -7,11 +7,12 @@ import { args, endpoint, site } from "./support.mjs";
 
 const [way, address, token] = args;
 const viewer = await chromium.connectOverCDP(endpoint);
-const context = await viewer.newContext({ viewport: { width: 1800, height: 900 } });
-context.setDefaultTimeout(80_000);
+const context = await viewer.newContext({ viewport: { width: 1400, height: 700 } });
+context.setDefaultTimeout(85_000);
 const addresses = [];
 context.on("request", (request) => addresses.push(request.url()));
 
+console.log("connected");
 let devtools = await context.newPage();
 await devtools.goto(address);
 if (way === "dashboard") {
@@ -27,7 +28,9 @@ if (way === "dashboard") {
   devtools = await opened;
 }
 
+console.log("opened");
 await devtools.getByRole("treeitem").filter({ hasText: "greeting" }).first().waitFor();
+console.log("Elements");
 
 const tab = (name) => devtools.getByRole("tab", { name, exact: true }).first().click();
 await tab("Network");
@@ -39,8 +42,10 @@ await devtools.keyboard.insertText(
 );
 await devtools.keyboard.press("Enter");
 await devtools.getByText("'seen 42 200'").first().waitFor();
+console.log("Console");
 await tab("Network");
-await devtools.getByRole("gridcell").filter({ hasText: "cacheable" }).first().waitFor();
+await devtools.getByRole("row", { name: "cacheable 200 fetch" }).first().waitFor();
+console.log("Network");
 
 const formatted = await devtools.evaluate(async () => {
   const { FormatterWorkerPool } = await import(new URL("models/formatter/formatter.js", location.href));
@@ -50,14 +55,14 @@ assert.match(formatted, /a \{\n b: c/, "DevTools' workers do not run");
 
 if (way === "dashboard") {
   const reach = await devtools.evaluate(async () => ({
-      origin: window.origin,
-      opener: window.opener,
-      token: sessionStorage.getItem("browserpool.token"),
-      api: await fetch("../../healthz").then(
-        () => "read",
-        () => "refused",
-      ),
-    }));
+    origin: window.origin,
+    opener: window.opener,
+    token: sessionStorage.getItem("browserpool.token"),
+    api: await fetch("../../healthz").then(
+      () => "read",
+      () => "refused",
+    ),
+  }));
   assert.deepEqual(reach, { origin: "null", opener: null, token: null, api: "refused" });
   assert(!devtools.url().includes(token));
 }
