@@ -29,7 +29,7 @@ await page.getByText("There are no records yet").waitFor();
 for (let i = 0; i < 52; i++)
   await assert.rejects(connect(clientToken, `typo-${i}`, "record=vidoe", "label=build:810"));
 const passing = await connect(adminToken, "nightly", "label=build:811", "label=job:e2e");
-await (await passing.pages())[0].goto(`${site}/?report`);
+await (await passing.pages())[0].goto(`${site}/?report=1`);
 await passing.close();
 const failing = await connect(
   clientToken,

@@ -78,6 +78,15 @@ async function expectAt(text) {
   assert.deepEqual(await current(), [text]);
 }
 
+// A busy node may miss a colour that passes, but not the one that stays. The ending belongs to no page.
+async function expectLastColour(wanted) {
+  await field("Filter events").fill("");
+  await button("Last").click();
+  await row("browser_closed").click();
+  await eventually(colour, wanted);
+  await field("Filter events").fill("ALL ");
+}
+
 // A click moves the video. So does Enter, here to another page's.
 await row("all red").click();
 await expectAt("all red");
@@ -88,16 +97,17 @@ await look("replay");
 await field("Filter events").fill("ALL ");
 await eventually(() => page.locator(".events bdi").allTextContents(), ["all red", "all blue", "all lime"]);
 await row("all red").getByRole("button").focus();
+for (const _ of ["asked", "drawn"]) await page.waitForResponse(/dashboard\/state/); // which must keep the focus
 for (const key of ["ArrowDown", "ArrowDown", "Enter"]) await page.keyboard.press(key);
 await expectAt("all lime");
-await eventually(colour, "lime");
+await expectLastColour("lime");
 
 // As it plays, the mark follows the events of its page.
 await row("all red").click();
 await expectAt("all red");
 await video.evaluate((element) => element.play());
 await eventually(current, ["all blue"]);
-await eventually(colour, "blue");
+await expectLastColour("blue");
 
 // A long list is shown a stretch at a time, and filtered as a whole.
 await field("Filter events").fill("line ");

@@ -41,13 +41,15 @@ export class SearchForm {
     "form.card.search",
     {
       role: "search",
+      "data-key": "search",
       onsubmit: (/** @type {SubmitEvent} */ event) => {
         event.preventDefault();
         this.#submit();
       },
     },
     ...this.#controls.map(({ row }) => row),
-    h("div.go", {}, h("button.primary", { type: "submit" }, "Search"), this.#chosen),
+    h("button.primary", { type: "submit" }, "Search"),
+    this.#chosen,
   );
 
   /** @param {(address: string) => void} go */

@@ -190,7 +190,7 @@ export class Timeline {
         this.#severalPages && page !== undefined && h("small", {}, `page ${page}`),
         repeats !== undefined && h("small", {}, `${number(repeats + 1)} times`),
         h(event.console ? "bdi.code" : "bdi", {}, text),
-        where && h("p", {}, where),
+        where && h("p", { title: where }, where),
         stack && h("details", {}, h("summary", {}, "Stack"), h("pre.code", {}, stack)),
       ),
     );

@@ -89,7 +89,7 @@ function results({ records, next }, query, { admin, now }) {
   return table(records, (row) => row.id, [
     { title: "Session", cell: (row) => recordCell(row, query), style: "wide" },
     admin && { title: "Tenant", cell: (row) => row.tenant, style: "optional" },
-    { title: "Ending", cell: outcomePill },
+    { title: "Ending", cell: outcomePill, style: "optional" },
     { title: "Node", cell: (row) => row.node, style: "optional.extra" },
     { title: "Waited", cell: (row) => duration(row.waitedSeconds), style: "number.optional.extra" },
     { title: "Lasted", cell: (row) => lasted(row, now) ?? "–", style: "number.optional" },
@@ -112,6 +112,7 @@ function recordCell(record, query) {
     {},
     h("a.name", { href: recordAddress(record.id), title: nameOf(record) }, nameOf(record)),
     record.failed && h("span.failed", {}, "failed"),
+    outcomePill(record),
     url && h("p.showing", { title: url }, h("bdi", {}, url)),
     labelLinks(record.labels, query),
   );

@@ -1,6 +1,6 @@
 import { ask, perform } from "../actions.mjs";
 import { path } from "../api.mjs";
-import { h } from "../dom.mjs";
+import { h, patch } from "../dom.mjs";
 import { bytes, cpuTime, duration, moment, plain, plainLines, sentence } from "../format.mjs";
 import { Player } from "../player.mjs";
 import {
@@ -39,6 +39,8 @@ export function recordPage(id) {
   const timeline = new Timeline((event) => player?.seek(event.at, event.page));
   /** @type {Player | undefined} */
   let player;
+  // Moving these into a new parent at each refresh would lose their focus and scrolling.
+  const replay = h("div.replay", { "data-key": "replay" });
   return {
     title: "Record",
     close: () => player?.close(),
@@ -50,6 +52,7 @@ export function recordPage(id) {
         player ??= new Player(videos, addressOf, (at, page) => timeline.markAt(at, page));
       if (!log.value && record.files.some(({ name }) => name === consoleFile)) log.read(now);
       timeline.show(record, log.value, player !== undefined);
+      patch(replay, [player?.element, timeline.element]);
       return [
         heading(nameOf(record), outcomePill(record), actionOf(record)),
         remote.problem(),
@@ -59,7 +62,7 @@ export function recordPage(id) {
         factsOf(record, now),
         log.failure !== "" &&
           h("p.verdict.bad", { role: "alert" }, `The console is missing: ${log.failure}.`),
-        record.startedAt && h("div.replay", { "data-key": "replay" }, player?.element, timeline.element),
+        record.startedAt && replay,
         record.startedAt && filesCard(record, addressOf),
       ];
     },
