@@ -19,6 +19,10 @@ type targetSession struct {
 	calls    map[int64]struct{}
 	paused   bool // the target waits for this attachment to resume it
 	detached bool
+	hearing  hearing
+
+	settings      map[topic]setting
+	dialogsClosed int
 
 	// Set once it is a client's.
 	conn       *Conn
@@ -184,6 +188,9 @@ func (m *Mux) sendDetach(ts *targetSession) {
 	}
 	s.whenSettled(func() {
 		m.call(ts.parent, proto.CommandDetachFromTarget, proto.DetachFromTargetParams{SessionID: proto.SessionID(ts.id)}, nil)
+		if ts.conn == nil {
+			m.repeatSettings(ts)
+		}
 	})
 }
 
@@ -237,6 +244,7 @@ func (m *Mux) takeBack(ts *targetSession) {
 	delete(c.targetSessions, ts.alias)
 	delete(c.session.discoverers, ts)
 	delete(c.session.autoAttached, ts)
+	ts.setRuntime(false)
 	t.clients = remove(t.clients, ts)
 	m.undoChoices(ts)
 	t.announceChange()

@@ -82,4 +82,9 @@ func TestTunnelLabelsAndListsEachSession(t *testing.T) {
 	if got, want := listedRecords(t, node, string(lines)), []string{"build:5", "test:login build:5"}; !slices.Equal(got, want) {
 		t.Errorf("the list is %q (%v), whose records have %q; want %q", lines, err, got, want)
 	}
+
+	owner := harness.Connect(t, node.URL("session=shared"))
+	if got := harness.Connect(t, address+"?session=shared&join=true").RecordID(); got != owner.RecordID() {
+		t.Errorf("a joiner has the record %s, which is not its session's", got)
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -21,7 +20,6 @@ import (
 
 	"github.com/browserpool/browserpool/cmd/internal/operator"
 	"github.com/browserpool/browserpool/internal/querystring"
-	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/internal/wait"
 )
 
@@ -88,23 +86,13 @@ func (s *Server) dial(ctx context.Context, options url.Values, name string) (*we
 	defer admitted()
 	go s.sayIfQueued(waiting, name)
 
-	header, added := s.api.Header(), labelsBeside(options["label"], s.labels)
-	for _, label := range added {
-		header.Add(socket.LabelHeader, url.QueryEscape(label))
+	var added []string
+	if join := options.Get("join"); join == "" || join == "false" { // a joiner may bring no labels
+		added = labelsBeside(options["label"], s.labels)
 	}
-	conn, response, err := dialWebsocket(ctx, s.api.Socket(options), header)
-	if response != nil {
-		defer response.Body.Close()
-	}
-	switch {
-	case errors.Is(err, websocket.ErrBadHandshake):
-		return nil, fmt.Errorf("%s refused the session: %w", s.host, s.api.Refusal(response))
-	case err != nil:
-		return nil, s.api.Unreachable(err)
-	}
-	s.announceRecord(response.Header.Get(socket.RecordHeader), slices.Concat(options["label"], added))
-	conn.SetReadLimit(maxMessageBytes)
-	return conn, nil
+	conn, record, err := s.open(ctx, s.api.Socket(options), added...)
+	s.announceRecord(record, slices.Concat(options["label"], added))
+	return conn, err
 }
 
 // sayIfQueued asks, since a handshake that is held says nothing, and a browser that is starting holds it too.
