@@ -22,7 +22,10 @@ export async function inspectPage({ name, tenant }, page) {
     const response = await call("POST", path`sessions/${name}/inspect?tenant=${tenant}&page=${page}`);
     const address = new URL(`../..${(await response.json()).path}`, import.meta.url);
     // After a slow answer, a browser opens a tab only on another click.
-    if (navigator.userActivation.isActive || (await ask("DevTools is ready", "It opens in a new tab.", "Open")))
+    if (
+      navigator.userActivation.isActive ||
+      (await ask("DevTools is ready", "It opens in a new tab.", "Open"))
+    )
       open(address, "_blank", "noopener");
   } catch (error) {
     toast(sentence(reason(error)), "bad");
