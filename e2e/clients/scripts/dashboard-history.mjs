@@ -136,7 +136,7 @@ await page.goBack();
 await page.getByText("There is no such record").waitFor();
 
 // A node of an earlier release answers /records as any node does a route that it lacks.
-await page.route(/\/records/, (route) => route.continue({ url: `${base}/no-such-route` }));
+await page.route(/\/records[/?]/, (route) => route.continue({ url: `${base}/no-such-route` }));
 for (const address of ["history", `history/${id}`]) {
   await page.goto(`${base}/dashboard#/${address}`);
   await page.reload();
