@@ -116,7 +116,7 @@ await page.getByRole("button", { name: "Sign out" }).click();
 await page.goto(`${base}/records/${id}`);
 await signIn(clientToken);
 await page
-  .getByText(`Its client marked it as failed: ${markup} txt.\ufffdexe. Ended by the client.`)
+  .getByText(`Its client marked it as failed: “${markup} txt.\ufffdexe”. Ended by the client.`)
   .waitFor();
 await link(markup).waitFor();
 assert.equal(await page.locator("main img").count(), 0);

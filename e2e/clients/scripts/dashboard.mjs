@@ -1,9 +1,9 @@
 // Uses the dashboard as an operator would, in the Chrome at ENDPOINT. The fleet at BASE has room for two sessions.
 // Arguments: BASE ADMIN_TOKEN CLIENT_TOKEN HOSTING_NODE
 import assert from "node:assert/strict";
-import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 import puppeteer from "puppeteer-core";
+import { eventually } from "./dashboard-viewer.mjs";
 import { args, endpoint, site } from "./support.mjs";
 
 const [base, adminToken, clientToken, host] = args;
@@ -13,12 +13,6 @@ const markup = "<img src=x onerror=alert(1)><b>bold</b>";
 function connect(token, session) {
   const browserWSEndpoint = `${base.replace("http", "ws")}/?${new URLSearchParams({ token, session })}`;
   return puppeteer.connect({ browserWSEndpoint, defaultViewport: { width: 1600, height: 1000 } });
-}
-
-async function eventually(read, wanted) {
-  const deadline = Date.now() + patience;
-  while (Date.now() < deadline && (await read()) !== wanted) await sleep(50);
-  assert.equal(await read(), wanted);
 }
 
 // The session's page is larger than the viewer's window, so every point is scaled.

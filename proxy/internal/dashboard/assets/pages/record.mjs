@@ -97,7 +97,7 @@ function verdict({ state, failed, message, endedBy = "", timeline }) {
   };
   const marked = timeline.find(({ kind }) => kind === "marked_failed");
   const sentences = [
-    marked && `Its client marked it as failed${marked.text ? `: ${sentence(plain(marked.text))}` : "."}`,
+    marked && `Its client marked it as failed${marked.text ? `: “${plain(marked.text)}”` : ""}.`,
     timeline.some(({ kind }) => kind === "crash") && "A page crashed.",
     how[state],
     message && sentence(plainLines(message)),
