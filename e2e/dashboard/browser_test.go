@@ -18,13 +18,23 @@ func behindPrefix(t *testing.T, node *harness.Node) string {
 	return front.URL + "/pool"
 }
 
+// runScript lets a script take longer than one wait, as long as it keeps printing.
+func runScript(t *testing.T, name string, args ...string) {
+	t.Helper()
+	script := harness.Start(t, harness.Script(name, args...))
+	for line := ""; line != "done"; {
+		line = script.ReadLine()
+	}
+	script.Finish()
+}
+
 func TestAnOperatorWatchesTakesOverAndManagesAFleet(t *testing.T) {
 	t.Parallel()
 	site := harness.StartSite(t)
 	gateway, host, _ := startFleet(t)
 	viewer := harness.StartBareChrome(t, harness.HeadlessShell(t))
 
-	harness.Start(t, harness.Script("dashboard.mjs", viewer, site.URL, behindPrefix(t, gateway), adminToken, clientToken, nameOf(host))).Finish()
+	runScript(t, "dashboard.mjs", viewer, site.URL, behindPrefix(t, gateway), adminToken, clientToken, nameOf(host))
 
 	if record := gateway.WaitLog("viewer took control"); record.Text("viewer") != "ops" || record.Text("session") != "login" {
 		t.Errorf("the takeover was logged as %s", record)

@@ -15,7 +15,7 @@ func TestHistoryFindsAFailedSessionAndShowsItsRecord(t *testing.T) {
 	gateway, _, _ := startFleet(t)
 	off := harness.StartNode(t, "--record=off")
 	viewer := harness.StartBareChrome(t, harness.HeadlessShell(t))
-	harness.Start(t, harness.Script("dashboard-history.mjs", viewer, site.URL, behindPrefix(t, gateway), adminToken, *screenshots, clientToken, "http://"+off.Addr)).Finish()
+	runScript(t, "dashboard-history.mjs", viewer, site.URL, behindPrefix(t, gateway), adminToken, *screenshots, clientToken, "http://"+off.Addr)
 }
 
 func TestAClickOnAnEventMovesTheVideo(t *testing.T) {
@@ -23,5 +23,5 @@ func TestAClickOnAnEventMovesTheVideo(t *testing.T) {
 	site := harness.StartSite(t)
 	node := harness.StartNode(t, "--token="+clientToken)
 	viewer := harness.StartBareChrome(t, harness.HeadlessShell(t))
-	harness.Start(t, harness.Script("dashboard-replay.mjs", viewer, site.URL, behindPrefix(t, node), clientToken, *screenshots)).Finish()
+	runScript(t, "dashboard-replay.mjs", viewer, site.URL, behindPrefix(t, node), clientToken, *screenshots)
 }

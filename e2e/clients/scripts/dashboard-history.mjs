@@ -147,3 +147,4 @@ await page.goto(`${off}/dashboard#/history`);
 await page.getByText("--record=off").waitFor();
 await look("history-off");
 await finish();
+console.log("done");

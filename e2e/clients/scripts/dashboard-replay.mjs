@@ -137,3 +137,4 @@ await page.unrouteAll();
 await look("replay-unplayable");
 assert.equal(await save("Download the video"), "page-1.webm");
 await finish();
+console.log("done");

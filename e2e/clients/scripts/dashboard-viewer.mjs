@@ -8,10 +8,12 @@ import { endpoint } from "./support.mjs";
 const patience = 60_000;
 const laptop = { width: 1280, height: 860 };
 
+// Each one that passes prints a line, so that the test can tell a slow script from a stuck one.
 export async function eventually(read, wanted) {
   const deadline = Date.now() + patience;
   while (Date.now() < deadline && !isDeepStrictEqual(await read(), wanted)) await sleep(50);
   assert.deepEqual(await read(), wanted);
+  console.log("saw", JSON.stringify(wanted));
 }
 
 // An error in the page's console is a fault unless it matches `expected`. With a folder, `look` saves pictures there.

@@ -206,3 +206,4 @@ assert.deepEqual(
   [],
 );
 await Promise.all([client.disconnect(), (await waiters[0]).disconnect(), viewer.close()]);
+console.log("done");
