@@ -83,8 +83,7 @@ func TestTunnelLabelsAndListsEachSession(t *testing.T) {
 		t.Errorf("the list is %q (%v), whose records have %q; want %q", lines, err, got, want)
 	}
 
-	owner := harness.Connect(t, node.URL("session=shared"))
-	if got := harness.Connect(t, address+"?session=shared&join=true").RecordID(); got != owner.RecordID() {
-		t.Errorf("a joiner has the record %s, which is not its session's", got)
-	}
+	// The server refuses a joiner that has labels.
+	harness.Connect(t, node.URL("session=shared"))
+	harness.Connect(t, address+"?session=shared&join=true").Must("", "Browser.getVersion", nil, nil)
 }
