@@ -82,4 +82,8 @@ func TestTunnelLabelsAndListsEachSession(t *testing.T) {
 	if got, want := listedRecords(t, node, string(lines)), []string{"build:5", "test:login build:5"}; !slices.Equal(got, want) {
 		t.Errorf("the list is %q (%v), whose records have %q; want %q", lines, err, got, want)
 	}
+
+	// The server refuses a joiner that has labels.
+	harness.Connect(t, node.URL("session=shared"))
+	harness.Connect(t, address+"?session=shared&join=true").Must("", "Browser.getVersion", nil, nil)
 }

@@ -153,7 +153,7 @@ func (s *Server) passFrontEnd(w http.ResponseWriter, r *http.Request, route stri
 	_, _ = io.Copy(w, io.LimitReader(response.Body, maxAnswerBytes)) // the browser sees a broken file
 }
 
-// open dials one of the server's sockets, and returns the address of its session's record too, if it has one.
+// open dials one of the server's sockets. It returns the address of the session's record, if the server gives one.
 func (s *Server) open(ctx context.Context, address string, labels ...string) (conn *websocket.Conn, record string, err error) {
 	header := s.api.Header()
 	for _, label := range labels {

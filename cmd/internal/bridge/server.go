@@ -86,11 +86,12 @@ func (s *Server) dial(ctx context.Context, options url.Values, name string) (*we
 	defer admitted()
 	go s.sayIfQueued(waiting, name)
 
-	added := labelsBeside(options["label"], s.labels)
-	conn, record, err := s.open(ctx, s.api.Socket(options), added...)
-	if err == nil {
-		s.announceRecord(record, slices.Concat(options["label"], added))
+	var added []string
+	if join := options.Get("join"); join == "" || join == "false" { // a joiner may bring no labels
+		added = labelsBeside(options["label"], s.labels)
 	}
+	conn, record, err := s.open(ctx, s.api.Socket(options), added...)
+	s.announceRecord(record, slices.Concat(options["label"], added))
 	return conn, err
 }
 

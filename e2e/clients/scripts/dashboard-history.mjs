@@ -29,7 +29,7 @@ await page.getByText("There are no records yet").waitFor();
 for (let i = 0; i < 52; i++)
   await assert.rejects(connect(clientToken, `typo-${i}`, "record=vidoe", "label=build:810"));
 const passing = await connect(adminToken, "nightly", "label=build:811", "label=job:e2e");
-await (await passing.pages())[0].goto(`${site}/?report`);
+await (await passing.pages())[0].goto(`${site}/?report=1`);
 await passing.close();
 const failing = await connect(
   clientToken,
@@ -116,7 +116,7 @@ await page.getByRole("button", { name: "Sign out" }).click();
 await page.goto(`${base}/records/${id}`);
 await signIn(clientToken);
 await page
-  .getByText(`Its client marked it as failed: ${markup} txt.\ufffdexe. Ended by the client.`)
+  .getByText(`Its client marked it as failed: “${markup} txt.\ufffdexe”. Ended by the client.`)
   .waitFor();
 await link(markup).waitFor();
 assert.equal(await page.locator("main img").count(), 0);
@@ -136,7 +136,7 @@ await page.goBack();
 await page.getByText("There is no such record").waitFor();
 
 // A node of an earlier release answers /records as any node does a route that it lacks.
-await page.route(/\/records/, (route) => route.continue({ url: `${base}/no-such-route` }));
+await page.route(/\/records[/?]/, (route) => route.continue({ url: `${base}/no-such-route` }));
 for (const address of ["history", `history/${id}`]) {
   await page.goto(`${base}/dashboard#/${address}`);
   await page.reload();
@@ -147,3 +147,4 @@ await page.goto(`${off}/dashboard#/history`);
 await page.getByText("--record=off").waitFor();
 await look("history-off");
 await finish();
+console.log("done");
