@@ -52,7 +52,7 @@ test-valkey: export TEST_REDIS_SERVER := valkey-server
 test-valkey:
 	@deploy/setup.sh test
 	@deploy/setup.sh valkey
-	go test -vet=off -count=1 -p 1 -parallel 4 ./limiter ./internal/store ./proxy/internal/jar ./internal/profile ./cmd/internal/certificate ./e2e/redis $(ARGS)
+	go test -vet=off -count=1 -p 1 -parallel 4 ./limiter ./internal/store ./proxy/internal/record/archive ./proxy/internal/jar ./internal/profile ./cmd/internal/certificate ./e2e/redis $(ARGS)
 
 # Adds today's new flags, routes, fields, codes and metrics to the list of those that must stay.
 record-names:

@@ -18,7 +18,7 @@ type jobFlags struct {
 	JobTimeout       time.Duration `positive:"" default:"30m" help:"Longest attempt at a page, with its wait for a browser."`
 	JobTTL           time.Duration `positive:"" name:"job-ttl" default:"24h" help:"How long a job and its results are kept after it ends."`
 	RedisJobMemory   string        `placeholder:"SIZE" default:"256MiB" help:"Memory that jobs, watches and results may take in Redis; 0 for no limit. Keep it well under maxmemory."`
-	ResultsBucket    string        `placeholder:"URL" help:"S3-compatible bucket for results and archives, as https://HOST/BUCKET/PREFIX?region=NAME. Default: the data folder, or Redis."`
+	ResultsBucket    string        `placeholder:"URL" help:"S3-compatible bucket for results, archives and the files of records, as https://HOST/BUCKET/PREFIX?region=NAME. Default: the data folder, or Redis."`
 	MaxWatches       int           `positive:"" default:"100000" help:"Watches that each tenant may have."`
 	MinWatchInterval time.Duration `default:"1m" help:"Least time between a watch's scheduled runs."`
 	SMTP             string        `name:"smtp" placeholder:"URL" help:"Mail server for watches, as smtp://USER:PASSWORD@HOST:587 or smtps://HOST."`

@@ -65,7 +65,7 @@ type Record struct {
 	Gaps []string `json:"gaps"`
 }
 
-// A File is one of a record's: console.json, network.har, or a video such as page-1.mp4.
+// A File is one of a record's: console.json, network.har, or a video such as page-1.webm.
 type File struct {
 	Name  string `json:"name"`
 	Type  string `json:"type"` // the media type
