@@ -97,7 +97,9 @@ func (l keptLogs) expectRequests() {
 	})
 	expect("/slow", func(e harEntry) bool { return e.Request.Method == http.MethodPost && e.Time >= 100 })
 	expect("/missing", func(e harEntry) bool { return e.Response.Status == http.StatusNotFound })
-	expect("/broken", func(e harEntry) bool { return e.Response.Status == 0 && strings.HasPrefix(e.Response.Error, "net::ERR_") })
+	expect("/broken", func(e harEntry) bool {
+		return e.Response.Status == 0 && strings.HasPrefix(e.Response.Error, "net::ERR_")
+	})
 	expect("/cacheable", func(e harEntry) bool { return strings.Contains(e.Response.Error, "MissingAllowOriginHeader") })
 	expect("/refused.png", func(e harEntry) bool { return strings.Contains(e.Response.Error, "csp") })
 	expect("/socket?token=***", func(e harEntry) bool { return e.Response.Status == http.StatusSwitchingProtocols })

@@ -36,7 +36,9 @@ func lookForSigns(t *testing.T, node *harness.Node, option string) map[string]st
 	page := conn.OpenPage(home)
 	seen := map[string]string{"history": page.Eval("history.length")}
 	for _, event := range conn.Events("Target.targetCreated") {
-		if info := harness.Decode[struct{ TargetInfo struct{ TargetID, URL string } }](t, string(event.Params)).TargetInfo; info.TargetID == page.TargetID {
+		if info := harness.Decode[struct {
+			TargetInfo struct{ TargetID, URL string }
+		}](t, string(event.Params)).TargetInfo; info.TargetID == page.TargetID {
 			seen["created at"] = strings.TrimPrefix(info.URL, site.URL)
 		}
 	}

@@ -130,10 +130,10 @@ func (c *console) call(e event) {
 		c.replayed(plainCall{e.Target, l.Line, fromMilliseconds(p.Timestamp)})
 		return
 	}
-	switch l.Text = format(p.Args); {
-	case p.Type == "endGroup":
+	switch l.Text = format(p.Args); p.Type {
+	case "endGroup":
 		return
-	case p.Type == "assert":
+	case "assert":
 		l.Text = "Assertion failed: " + l.Text
 	}
 	if l.Level == levelError || l.Level == "warning" || p.Type == "trace" {
