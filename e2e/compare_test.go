@@ -15,7 +15,7 @@ import (
 )
 
 // recording is the option with which the comparisons show that a record changes nothing.
-const recording = "record=logs"
+const recording = "record=logs,video"
 
 // Each script checks its observations against the right ones, so two runs cannot agree on a wrong one.
 // Not parallel: it runs three Chromes at a time.
