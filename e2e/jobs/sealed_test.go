@@ -128,8 +128,8 @@ func TestLoginsAreSealedAndOutlastAWrongKeyAndARotation(t *testing.T) {
 					expectIn(t, c.send(http.StatusServiceUnavailable, call[0], call[1], call[2]).Body, "--encryption-key")
 				}
 				harness.Eventually(t, func() error {
-					if health := harness.Do(t, c.node.Request(http.MethodGet, "/health", nil)).Body; strings.Count(health, "encryption_key_missing") != 3 {
-						return fmt.Errorf("/health should name profiles, jars and jobs: %s", health)
+					if health := harness.Do(t, c.node.Request(http.MethodGet, "/health", nil)).Body; strings.Count(health, "encryption_key_missing") != 4 {
+						return fmt.Errorf("/health should name profiles, jars, jobs and records: %s", health)
 					}
 					return nil
 				})
