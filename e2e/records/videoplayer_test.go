@@ -62,13 +62,25 @@ const play = `async (url, seconds) => {
 		video.onerror = () => reject(new Error(video.error.message));
 	});
 	const colours = { red: [255, 0, 0], lime: [0, 255, 0], blue: [0, 0, 255], white: [255, 255, 255] };
+	// A seek is reported a moment before its frame can be had.
+	const sought = async () => {
+		for (let tries = 0; tries < 1000; tries++) {
+			try {
+				const frame = new VideoFrame(video), into = video.currentTime * 1e6 - frame.timestamp;
+				if (into > -1000 && into < (frame.duration ?? Infinity) + 1000) return frame;
+				frame.close();
+			} catch {}
+			await new Promise((resolve) => setTimeout(resolve, 20));
+		}
+		throw new Error("no frame is shown at second " + video.currentTime + " of " + video.duration);
+	};
 	video.src = url;
 	await next("loadeddata");
 	const seen = [];
 	for (const second of seconds) {
 		video.currentTime = Math.min(second, video.duration);
 		await next("seeked");
-		const frame = new VideoFrame(video), canvas = new OffscreenCanvas(9, 9).getContext("2d");
+		const frame = await sought(), canvas = new OffscreenCanvas(9, 9).getContext("2d");
 		canvas.drawImage(frame, 0, 0, 9, 9);
 		const pixel = canvas.getImageData(7, 7, 1, 1).data;
 		const name = Object.keys(colours).find((name) => colours[name].every((part, i) => Math.abs(part - pixel[i]) < 12));
