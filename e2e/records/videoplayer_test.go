@@ -142,7 +142,11 @@ func unhurried(t *testing.T, scene func(pause time.Duration) error) {
 	t.Helper()
 	pause := 400 * time.Millisecond
 	harness.Eventually(t, func() error {
-		defer func() { pause *= 2 }()
-		return scene(pause)
+		err := scene(pause)
+		if err != nil {
+			t.Logf("with pauses of %v: %v", pause, err)
+		}
+		pause *= 2
+		return err
 	})
 }
