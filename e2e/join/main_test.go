@@ -68,7 +68,7 @@ func waitValue(t *testing.T, page *harness.Page, expression, want string) {
 	t.Helper()
 	harness.Eventually(t, func() error {
 		if got, err := page.TryEval(expression); got != want {
-			return fmt.Errorf("the page says %q (%v), want %q", got, err, want)
+			return fmt.Errorf("the page says %q (%s), want %q", got, fmt.Sprint(err), want)
 		}
 		return nil
 	})

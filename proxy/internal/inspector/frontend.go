@@ -94,7 +94,7 @@ func (f *frontEnd) get(ctx context.Context, name string) ([]byte, error) {
 	if content := f.lookUp(version.Product, name); content != nil {
 		return content, nil
 	}
-	content, err := f.node.Pool.DevToolsFile(ctx, name) //nolint:staticcheck // it is for our own packages
+	content, err := f.node.Pool.DevToolsFile(ctx, name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && name == entry:
 		return nil, fault.NoDevTools.Errorf("the Chrome of node %s serves no DevTools; run browserpool inspect with the session's name, and open chrome://inspect in a Chrome of your own", f.node.Name)

@@ -55,7 +55,7 @@ func (r *Request) dial(ctx context.Context, browser *cdp.Session) (*cdp.Conn, er
 	defer cancel()
 	switch {
 	case r.Join:
-		return browser.Join(ctx, r.Target) //nolint:staticcheck // it is for our own packages
+		return browser.Join(ctx, r.Target)
 	case r.Watching:
 		return browser.Watch(ctx)
 	case r.PageURL != "":
