@@ -115,11 +115,10 @@ func openInChromeInspect(t *testing.T, address string, site *harness.Site) {
 	if err := os.WriteFile(filepath.Join(folder, "Default", "Preferences"), settings, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	chrome := filepath.Join(t.TempDir(), "chrome") // the last of a repeated flag counts
-	if err := os.WriteFile(chrome, fmt.Appendf(nil, "#!/bin/sh\nexec %q \"$@\" --user-data-dir=%q\n", harness.FullChrome(t), folder), 0o700); err != nil {
-		t.Fatal(err)
+	viewer := harness.Connect(t, harness.StartBareChrome(t, harness.FullChrome(t), "--user-data-dir="+folder, "--disable-gpu"))
+	if _, err := os.Lstat(filepath.Join(folder, "SingletonLock")); err != nil {
+		t.Fatalf("Chrome is not on the folder with those settings, and would look at ports that are not the test's: %v", err)
 	}
-	viewer := harness.Connect(t, harness.StartBareChrome(t, chrome, "--disable-gpu"))
 	page := viewer.NewPage("chrome://inspect/#devices")
 	const link = `[...document.querySelectorAll("#devices-list .action")].find(action => action.textContent == "inspect")`
 	waitValue(t, page, link+` != null`, "true")
