@@ -115,7 +115,12 @@ func openInChromeInspect(t *testing.T, address string, site *harness.Site) {
 	if err := os.WriteFile(filepath.Join(folder, "Default", "Preferences"), settings, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	viewer := harness.Connect(t, harness.StartBareChrome(t, harness.FullChrome(t), "--user-data-dir="+folder, "--disable-gpu"))
+	// The harness names a folder of its own, and ends with a URL. Chrome takes the last folder before that.
+	chrome, script := filepath.Join(t.TempDir(), "chrome"), "#!/usr/bin/env bash\nexec %q \"${@:1:$#-1}\" --user-data-dir=%q about:blank\n"
+	if err := os.WriteFile(chrome, fmt.Appendf(nil, script, harness.FullChrome(t), folder), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	viewer := harness.Connect(t, harness.StartBareChrome(t, chrome, "--disable-gpu"))
 	if _, err := os.Lstat(filepath.Join(folder, "SingletonLock")); err != nil {
 		t.Fatalf("Chrome is not on the folder with those settings, and would look at ports that are not the test's: %v", err)
 	}
