@@ -34,8 +34,8 @@ func (c *serveCommand) configureRecords(cfg *proxy.Config) error {
 
 func parseRoom(flag, text string) (int64, error) {
 	size, err := parseMemory(flag, text)
-	if err == nil && size == 0 {
-		err = fmt.Errorf("%s is 0; give it a size, or keep no records with --record=off", flag)
+	if err != nil || size == 0 {
+		return 0, fmt.Errorf("%s must be a size with its unit, such as 512MiB or 1.5GiB; to keep no records, set --record=off", flag)
 	}
-	return size, err
+	return size, nil
 }
