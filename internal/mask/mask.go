@@ -9,17 +9,19 @@ import (
 // Hidden stands for what has been taken out.
 const Hidden = "***"
 
-const maxURLBytes = 1000
+// So much of a URL is kept. More is read of its address and of its fragment, since masking shortens them, but not all:
+// a page can have one of 2 MiB, and the multiplexer's lock is held meanwhile.
+const maxURLBytes, maxReadBytes = 1000, 16 << 10
 
 var (
-	login = regexp.MustCompile(`^([^/?#]*//)[^/?#]*@`)
 	// A value runs to the next ampersand. In a path, as in /cart;jsessionid=1, it runs to the next slash or semicolon.
 	queryPart = regexp.MustCompile(`[^&]+`)
 	pathValue = regexp.MustCompile(`(;[^/;=]*=)[^/;]+`)
 	// A fragment that looks like this is an anchor or a route. Any other may be a key.
 	place   = regexp.MustCompile(`^(!?/[^?=]*|[A-Za-z]{0,20}([-_.][A-Za-z0-9]{1,20}){0,6})$`)
 	keyName = regexp.MustCompile(`^[\w.\[\]%$:-]{1,40}$`)
-	inText  = regexp.MustCompile(`(?i)\b((https?|wss?|ftp|file)://|data:[a-z]+/|javascript:)[^\s"'<>]+`)
+	// A URL may have apostrophes. The body of one that is not in base64 may have anything, and so runs to the end of its line.
+	inText = regexp.MustCompile(`(?i)\b([a-z][a-z0-9+.-]*://([^\s"'<>]|'+[^\s"'<>,])+|data:[a-z]+/[^\s,]*;base64,[^\s"'<>]+|(data:([a-z]+/|[;,])|javascript:\S).*)`)
 )
 
 // URL hides a login, the values of a query and of a fragment, and the body of a data: or javascript: URL. It cuts a long one.
@@ -37,7 +39,9 @@ func URL(address string) string {
 		return scheme + ":" + Hidden
 	}
 	address, fragment, hasFragment := strings.Cut(address, "#")
-	address = withoutValues(login.ReplaceAllString(address, "$1"+Hidden+"@"))
+	address = withoutLogin(address)
+	long := max(len(address), len(fragment)) > maxReadBytes
+	address, fragment = withoutValues(Cut(address, maxReadBytes)), Cut(fragment, maxReadBytes)
 	switch route, _, _ := strings.Cut(fragment, "?"); {
 	case !hasFragment:
 	case place.MatchString(route):
@@ -45,7 +49,23 @@ func URL(address string) string {
 	default:
 		address += "#" + query(fragment)
 	}
+	if long {
+		address += "…"
+	}
 	return Cut(address, maxURLBytes)
+}
+
+func withoutLogin(address string) string {
+	scheme, rest, found := strings.Cut(address, "//")
+	if !found || strings.ContainsAny(scheme, "/?") {
+		return address
+	}
+	authority, _, _ := strings.Cut(rest, "/")
+	authority, _, _ = strings.Cut(authority, "?")
+	if at := strings.LastIndexByte(authority, '@'); at >= 0 {
+		return scheme + "//" + Hidden + rest[at:]
+	}
+	return address
 }
 
 func withoutValues(address string) string {

@@ -51,3 +51,33 @@ func TestALongURLIsCutBetweenCharacters(t *testing.T) {
 		t.Errorf("got %d bytes: %s", len(got), got)
 	}
 }
+
+func TestTextLeavesNoPartOfAnOddURL(t *testing.T) {
+	for given, want := range map[string]string{
+		`at data:text/html,<script>key = "hush"</script>:1:9` + "\nat f": "at data:text/html,***\nat f",
+		`at data:,a hush`:                        "at data:,***",
+		`to javascript:login('a', 'hush')`:       "to javascript:***",
+		`cannot load app://home/?k=hush now`:     "cannot load app://home/?k=*** now",
+		`at 'https://a.example/it's?k=hush' now`: "at 'https://a.example/it's?k=***' now",
+		`https://a.example/People('x')?k=hush`:   "https://a.example/People('x')?k=***",
+		`['http://a/?k=hush','ws://u:hush@b/']`:  "['http://a/?k=***','ws://***@b/']",
+		`JavaScript: no data: here`:              "JavaScript: no data: here",
+	} {
+		if got := Text(given); got != want {
+			t.Errorf("%s became %s, want %s", given, got, want)
+		}
+	}
+}
+
+func TestOnlyTheBeginningOfAHugeURLIsRead(t *testing.T) {
+	huge := strings.Repeat("hush", 1<<19)
+	for given, want := range map[string]string{
+		"https://a.example/?k=" + huge + "&late=1": "https://a.example/?k=***…",
+		"https://a.example/#k=" + huge + "&late=1": "https://a.example/#k=***…",
+		"https://ann:" + huge + "@a.example/?k=1":  "https://***@a.example/?k=***",
+	} {
+		if got := URL(given); got != want {
+			t.Errorf("%.40s became %.100s, want %s", given, got, want)
+		}
+	}
+}
