@@ -21,6 +21,8 @@ type command struct {
 	uploadErr error
 	// refused is set if its error is the policy's.
 	refused bool
+	// errand is set for a navigation that the tap has yet to hear the end of.
+	errand *errand
 	// replied, if set, runs once the reply is on its way.
 	replied func()
 }

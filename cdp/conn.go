@@ -167,6 +167,7 @@ func (c *Conn) dispatch(cmd *command, rule rule) {
 		err = fmt.Errorf("more than %d MiB of commands await a reply on this connection; wait for some", maxInFlightBytes>>20)
 	default:
 		c.session.activity.note(cmd)
+		cmd.noteErrand()
 		watchCookies(cmd)
 		if c.mux.commons != nil {
 			c.mux.commons.see(cmd)

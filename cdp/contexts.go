@@ -146,6 +146,9 @@ func (m *Mux) dispose(c *browserContext, then func(reply)) {
 	if s := c.owner; s != nil {
 		s.contexts = remove(s.contexts, c)
 	}
+	for t := range c.targets {
+		t.abandonErrands()
+	}
 	if c.leave != nil {
 		c.owner.leaveAndDispose(c, then)
 		return

@@ -285,5 +285,6 @@ func closeTarget(cmd *command) error {
 	if t.page != nil {
 		t = t.page
 	}
+	t.abandonErrands()
 	return cmd.afterLastLook(t, func() error { return cmd.leave(t, forward) })
 }

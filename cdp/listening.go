@@ -155,13 +155,6 @@ func (ts *targetSession) clientTells(e envelope) (wanted, replayed bool) {
 	return false, false
 }
 
-// offerRecall must run before the session's tap is used.
-func (s *Session) offerRecall() {
-	if s.isHeard() {
-		s.config.Tap.Recall = s.recall
-	}
-}
-
 // recall enables Runtime on pages that are about to be destroyed, and can start no request to tell of it. On a profile they could write it down.
 func (s *Session) recall(ctx context.Context) error {
 	m := s.mux

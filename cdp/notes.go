@@ -20,6 +20,15 @@ const maxNotedReply = 64 << 10
 type noted struct {
 	number int // of a page
 	url    string
+	// goal is where the page has been sent. Chrome may give that as its URL before it is there.
+	goal string
+}
+
+// offerTap must run before the session's tap is used.
+func (s *Session) offerTap() {
+	if s.config.Tap != nil {
+		s.config.Tap.Flush, s.config.Tap.Recall = func() { s.locked(s.abandonErrands) }, s.recall
+	}
 }
 
 // note tells the tap of an event about t, which may be nil.
@@ -56,16 +65,6 @@ func (ts *targetSession) page() *target {
 	return ts.target
 }
 
-// noteNavigation passes over the blank document that a page begins with, and over a page that is only prerendered.
-func (t *target) noteNavigation() {
-	url := t.info.URL
-	if t.info.Type != typePage || t.info.Subtype != "" || url == t.noted.url || url == "" || url == blankURL && t.noted.url == "" {
-		return
-	}
-	t.noted.url = url
-	t.owner().note(t, tap.Note{Kind: tap.Navigation, URL: url})
-}
-
 // noteClosing passes over a page of which nothing has been told.
 func (t *target) noteClosing() {
 	if t.noted.number != 0 {
@@ -92,18 +91,27 @@ func (c *command) noteRefusal(err error) {
 // noteReply tells of a command that failed, unless an onlooker sent it.
 func (c *command) noteReply(message []byte) {
 	s := c.conn.session
+	if c.errand != nil && (c.from.detached || c.conn.err != nil) {
+		c.abandonErrand()
+		return
+	}
+	sent := c.errand != nil
+	goal := c.endErrand()
 	if s.config.Tap == nil || c.conn.watching || c.conn.err != nil || len(message) > maxNotedReply {
 		return
 	}
 	var sign string
 	switch c.method {
-	case "Page.navigate":
+	case methodNavigate:
 		sign = `"errorText":`
 	case "Runtime.evaluate", "Runtime.callFunctionOn":
 		sign = `"exceptionDetails":`
 	}
 	_, body, _ := bytes.Cut(message, []byte(","))
 	if !bytes.HasPrefix(body, []byte(`"error":`)) && (sign == "" || !bytes.Contains(body, []byte(sign))) {
+		if sent {
+			c.from.target.noteNavigation()
+		}
 		return
 	}
 	var answer struct {
@@ -119,7 +127,7 @@ func (c *command) noteReply(message []byte) {
 		} `json:"result"`
 	}
 	_ = json.Unmarshal(message, &answer, tolerant) // what it could not read is not noted
-	note := tap.Note{Kind: tap.CommandFailed, Method: c.method}
+	note := tap.Note{Kind: tap.CommandFailed, Method: c.method, URL: goal}
 	switch result := answer.Result; {
 	case answer.Error != nil:
 		if note.Text = answer.Error.Message; c.refused {

@@ -73,6 +73,7 @@ type Session struct {
 	filming         filming
 	numbered        int // pages, for the tap
 	notedDownload   string
+	errands         []*command
 	downloadSetting *downloadSetting // on a profile
 	disposing       bool
 	disposal        group
@@ -106,7 +107,7 @@ func (m *Mux) NewSession(ctx context.Context, config SessionConfig) (*Session, e
 				return
 			}
 			s.main = c
-			s.offerRecall()
+			s.offerTap()
 			s.addSetup(config.setup(m.userAgent), func() { finish(nil) })
 		})
 	})
@@ -169,6 +170,7 @@ func (s *Session) end(why error) {
 	if s.disposing {
 		return
 	}
+	s.abandonErrands()
 	s.disposing = true
 	delete(s.mux.sessions, s)
 	s.stop(why)

@@ -12,6 +12,8 @@ import (
 type Tap struct {
 	// Note takes an event for the timeline. Its URL and text are as Chrome gave them.
 	Note func(Note)
+	// Flush is set by the multiplexer, and takes its lock. It notes the navigations that still have no answer.
+	Flush func()
 	// Camera, unless nil, is given pictures of each page that is used.
 	Camera Camera
 

@@ -1,12 +1,14 @@
 package record
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/mask"
 	"github.com/browserpool/browserpool/internal/store"
@@ -119,8 +121,8 @@ func (r *recorder) note(n tap.Note) {
 	r.timeline.add(n)
 	r.changed = true
 	switch n.Kind {
-	case tap.Navigation:
-		r.record.URL = n.URL
+	case tap.Navigation, tap.CommandFailed:
+		r.record.URL = cmp.Or(n.URL, r.record.URL)
 	case tap.Crash, tap.MarkedFailed:
 		r.record.Failed = true
 	default:
@@ -169,6 +171,9 @@ func (r *recorder) end() {
 		return
 	}
 	why := session.EndingOf(context.Cause(h.Context()))
+	if r.tap.Flush != nil {
+		r.tap.Flush()
+	}
 	r.measure()
 	r.mu.Lock()
 	failed := r.record.Failed || isBad(why)
@@ -190,12 +195,17 @@ func (r *recorder) collect(wanted bool) (files []archive.File, gaps []string) {
 	if !wanted {
 		cancel()
 	}
+	take := func(what string, finish func(context.Context) ([]archive.File, []string)) {
+		var more []archive.File
+		moreGaps := []string{what + " were lost to an internal error, which is in the node's log."}
+		_ = contain.Guard{Log: r.hosted.Log}.Do(func() { more, moreGaps = finish(ctx) }) // or the record would never end
+		files, gaps = append(more, files...), append(moreGaps, gaps...)
+	}
 	if r.camera != nil {
-		files, gaps = r.camera.Finish(ctx)
+		take("The videos", r.camera.Finish)
 	}
 	if r.logs != nil {
-		more, moreGaps := r.logs.Finish(ctx)
-		files, gaps = append(more, files...), append(moreGaps, gaps...)
+		take("The console and the requests", r.logs.Finish)
 	}
 	if !wanted {
 		return nil, nil

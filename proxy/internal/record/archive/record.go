@@ -28,7 +28,7 @@ type Summary struct {
 	Ending string `json:"ending,omitzero"`
 	// Failed is set if it ended badly, a page crashed or its client said so.
 	Failed bool `json:"failed"`
-	// URL is that of the last navigation.
+	// URL is that of the last navigation, even if it failed.
 	URL string `json:"url,omitzero"`
 
 	Node          string    `json:"node"`
