@@ -121,7 +121,7 @@ await page
 await link(markup).waitFor();
 assert.equal(await page.locator("main img").count(), 0);
 assert.equal(await fact("Tenant").textContent(), "ci");
-assert.match(await fact("Peak memory").textContent(), /^(\d+ MiB|Too short to measure)$/);
+assert.match(await fact("Peak memory").textContent(), /^(\d+ MiB|Not measured)$/);
 await look("record");
 await button("Problems").click();
 await eventually(() => region("Timeline").locator(".pill").allTextContents(), ["marked failed"]);

@@ -129,7 +129,7 @@ function gaps({ gaps }) {
 function factsOf(record, now) {
   const { peakMemoryBytes, cpuSeconds, userAgent } = record;
   // A browser elsewhere, whose record a relaying node kept, is never measured.
-  const unmeasured = record.browser && (record.endedAt ? "Too short to measure" : "Not measured yet");
+  const unmeasured = record.browser && (record.endedAt ? "Not measured" : "Not measured yet");
   return facts({
     Tenant: record.tenant,
     Client: plain(record.client),
