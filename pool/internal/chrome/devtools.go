@@ -12,13 +12,10 @@ import (
 // fileServerIdle is how long the Chrome that serves DevTools outlasts the last request.
 const fileServerIdle = 10 * time.Second
 
-// fileServerFlags make a debugging port worth nothing to a page that finds it: this Chrome can start no renderer and reach no host.
-var fileServerFlags = []string{"--remote-debugging-port=0", "--renderer-cmd-prefix=false", "--host-resolver-rules=MAP * ~NOTFOUND"}
-
 // A fileServer is a Chrome that runs only to serve the files of DevTools, which the pipe doesn't.
 type fileServer struct {
-	mu      sync.Mutex // held for a whole request
-	process *Process   // nil while there is none
+	mu      sync.Mutex  // held for a whole request
+	process *portChrome // nil while there is none
 	idle    *time.Timer
 	closed  bool
 }
@@ -34,7 +31,7 @@ func (l *Launcher) DevToolsFile(ctx context.Context, name string) (content []byt
 	case s.closed:
 		return nil, errors.New("the node is stopping")
 	case s.process == nil:
-		if s.process, err = l.Launch(fileServerFlags); err != nil {
+		if s.process, err = l.launchWithPort(ctx); err != nil {
 			return nil, err
 		}
 		s.idle = time.AfterFunc(fileServerIdle, func() { s.stop(false) })

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const (
@@ -13,9 +14,20 @@ const (
 )
 
 // lastWords keeps the end of Chrome's standard error.
-type lastWords struct{ tail []byte }
+type lastWords struct {
+	mu   sync.Mutex // for as long as Chrome runs
+	tail []byte
+}
+
+func (w *lastWords) soFar() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return string(w.tail)
+}
 
 func (w *lastWords) Write(data []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.tail = append(w.tail, data...)
 	if extra := len(w.tail) - keptBytes; extra > 0 {
 		w.tail = slices.Delete(w.tail, 0, extra)
