@@ -1,6 +1,7 @@
 package join
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -8,7 +9,9 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -55,11 +58,46 @@ func TestTheDashboardOpensDevToolsOnAnotherNodesPage(t *testing.T) {
 	expectAnswer(t, nobody.Request(http.MethodGet, folder+"/absent.js", nil), 404, "no file")
 	expectAnswer(t, nobody.Request(http.MethodGet, folder+"/page/"+page.TargetID, nil), 404, "no file")
 	expectAnswer(t, nobody.Request(http.MethodGet, folder+"X/inspector.html", nil), 410)
-	for pid, line := range harness.ProcessesUnder(t, host.PID()) {
-		if strings.Contains(line, "--remote-debugging-port") && !strings.Contains(line, "--renderer-cmd-prefix=false") {
-			t.Errorf("process %d has a debugging port and can have pages: %s", pid, line)
+}
+
+func TestNoPageCanReachTheChromeThatServesDevTools(t *testing.T) {
+	t.Parallel()
+	harness.EachChrome(t, func(t *testing.T, chrome string) {
+		node := harness.StartNode(t, "--chrome="+chrome)
+		page := harness.Connect(t, node.URL("session=job")).NewPage("about:blank")
+		var port string
+		harness.Eventually(t, func() error {
+			expectAnswer(t, node.Request(http.MethodGet, "/sessions/job/devtools/absent.js", nil), 404, "no file")
+			for _, line := range harness.ProcessesUnder(t, node.PID()) {
+				if found := regexp.MustCompile(`--remote-debugging-port=(\d+)`).FindStringSubmatch(line); found != nil && !strings.Contains(line, "--type=") {
+					if port = found[1]; port == "0" || !strings.Contains(line, "--renderer-cmd-prefix=false") {
+						t.Fatalf("this Chrome takes any port, or can have pages: %s", line)
+					}
+					return nil
+				}
+			}
+			return errors.New("no Chrome has a debugging port")
+		})
+		if err := page.Navigate("http://127.0.0.1:" + port + "/json/version"); err == nil || !strings.Contains(err.Error(), "ERR_UNSAFE_PORT") {
+			t.Errorf("a page that went to port %s got %v", port, err)
 		}
-	}
+	})
+}
+
+func TestInspectAsksTheServerOnlyForFilesOfDevTools(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t)
+	harness.Connect(t, node.URL("session=job")).NewPage("about:blank")
+	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: node.Addr})
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.URL.Path = path.Clean(r.URL.Path) // as nginx does
+		forward.ServeHTTP(w, r)
+	}))
+	t.Cleanup(front.Close)
+	port := as("", node)
+	port.Addr = strings.TrimPrefix(harness.Start(t, exec.Command(harness.Binary(t), "inspect", "job", "--port=0", "--url="+front.URL)).ReadLine(), "http://")
+	expectAnswer(t, port.Request(http.MethodGet, "/devtools/browserpool-host.js", nil), 200)
+	expectAnswer(t, port.Request(http.MethodGet, "/devtools/..%2f..%2f..%2fsessions", nil), 404)
 }
 
 func TestInspectOffersASessionOnALocalPort(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
@@ -64,6 +65,10 @@ func (s *Server) Inspect(ctx context.Context, listener net.Listener, tenant, nam
 		routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.passSocket(w, r, options) })
 	}
 	routes.HandleFunc("GET /devtools/{file...}", func(w http.ResponseWriter, r *http.Request) {
+		if !fs.ValidPath(r.PathValue("file")) { // a proxy before the server would resolve the dots, and the request has our access token
+			http.NotFound(w, r)
+			return
+		}
 		s.passFrontEnd(w, r, "/sessions/"+url.PathEscape(name)+(&url.URL{Path: r.URL.Path, RawQuery: subject.Encode()}).String())
 	})
 
