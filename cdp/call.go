@@ -1,6 +1,7 @@
 package cdp
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"math"
@@ -16,6 +17,8 @@ type call struct {
 	owner   *Session    // whose work it is, if any one's
 	command *command    // gets the reply as it is, or
 	then    func(reply) // gets it decoded; nil ignores it
+
+	rejected func() // if set, runs first when the reply is an error
 }
 
 // reply is a decoded answer from Chrome.
@@ -62,7 +65,7 @@ func (m *Mux) send(c *call, method string, params jsontext.Value) {
 		}
 	}
 	m.calls[m.lastID], c.owner = c, m.acting
-	m.remember(c.on, method, params)
+	m.remember(c, method, params)
 	if c.on.calls == nil {
 		c.on.calls = map[int64]struct{}{}
 	}
@@ -94,6 +97,9 @@ func (m *Mux) takeCall(id int64) *call {
 }
 
 func (c *call) complete(e envelope) {
+	if c.rejected != nil && bytes.HasPrefix(e.message[e.start:], []byte(`,"error"`)) {
+		c.rejected()
+	}
 	switch {
 	case c.command != nil:
 		c.command.finish(e.readdress(c.command.id, c.command.replySession()))

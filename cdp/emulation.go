@@ -20,16 +20,17 @@ const maxSettingBytes = 64 << 10
 type topic string
 
 const (
-	topicScreen  topic = "screen"
-	topicMedia   topic = "media"
-	topicAgent   topic = "user agent"
-	topicNetwork topic = "network state"
-	topicFonts   topic = "fonts"
-	topicPlace   topic = "geolocation"
+	topicScreen     topic = "screen"
+	topicMedia      topic = "media"
+	topicAgent      topic = "user agent"
+	topicNetwork    topic = "network state"
+	topicFonts      topic = "fonts"
+	topicPlace      topic = "geolocation"
+	topicBackground topic = "background"
 )
 
 // fragile are the topics that the end of any attachment upsets.
-var fragile = []topic{topicMedia, topicAgent, topicNetwork}
+var fragile = []topic{topicMedia, topicAgent, topicNetwork, topicBackground}
 
 const methodClearScreen = "Emulation.clearDeviceMetricsOverride"
 
@@ -51,7 +52,7 @@ var topics = map[string]topic{
 	"Emulation.setCPUThrottlingRate":              "CPU",
 	"Emulation.setScriptExecutionDisabled":        "scripts",
 	"Emulation.setAutoDarkModeOverride":           "dark mode",
-	"Emulation.setDefaultBackgroundColorOverride": "background",
+	"Emulation.setDefaultBackgroundColorOverride": topicBackground,
 	"Emulation.setEmulatedVisionDeficiency":       "vision",
 	"Emulation.setIdleOverride":                   "idleness",
 	"Emulation.clearIdleOverride":                 "idleness",
@@ -65,7 +66,8 @@ type setting struct {
 }
 
 // remember sees every command that goes to Chrome.
-func (m *Mux) remember(ts *targetSession, method string, params jsontext.Value) {
+func (m *Mux) remember(c *call, method string, params jsontext.Value) {
+	ts := c.on
 	switch about, isSetting := topics[method]; {
 	case method == "Network.disable":
 		delete(ts.settings, topicNetwork)
@@ -76,7 +78,17 @@ func (m *Mux) remember(ts *targetSession, method string, params jsontext.Value) 
 		if ts.settings == nil {
 			ts.settings = map[topic]setting{}
 		}
-		ts.settings[about] = setting{method, bytes.Clone(params), m.nextTurn()}
+		before, turn := ts.settings[about], m.nextTurn()
+		ts.settings[about] = setting{method, bytes.Clone(params), turn}
+		c.rejected = func() {
+			switch {
+			case ts.settings[about].turn != turn:
+			case before.method == "":
+				delete(ts.settings, about)
+			default:
+				ts.settings[about] = before
+			}
+		}
 	}
 }
 

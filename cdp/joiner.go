@@ -21,6 +21,7 @@ const (
 var (
 	errHoldersDownloads = errors.New("a joiner cannot direct the session's downloads; let its holder do that, or create a context with disposeOnDetach")
 	errHoldersCerts     = errors.New("a joiner cannot change which certificates the session accepts; send Security.setIgnoreCertificateErrors to a page")
+	errHoldersClock     = errors.New("a joiner cannot put another's page on virtual time, which Chrome cannot undo; open a page of your own")
 	errHoldersPage      = errors.New("the page stays open, since a joiner that detaches from another's page is leaving it; to close it, do so while attached")
 )
 
@@ -97,6 +98,10 @@ func joinerGuardFor(method string) joinerGuard {
 		return pauseNothing
 	case methodResume:
 		return resumeOwnWait
+	case "Page.waitForDebugger":
+		return noteOwnWait
+	case "Emulation.setVirtualTimePolicy":
+		return stopOwnClocks
 	case proto.CommandCloseTarget:
 		return keepPageLeft
 	case proto.CommandDetachFromTarget:
@@ -144,6 +149,22 @@ func resumeOwnWait(cmd *command, next func(*command) error) error {
 		return next(cmd)
 	}
 	return doNothing(cmd)
+}
+
+// noteOwnWait does in a dedicated Chrome what the policy does in any other, so that the wait can end.
+func noteOwnWait(cmd *command, next func(*command) error) error {
+	if cmd.conn.mux.mode == Dedicated {
+		cmd.from.halted = true
+	}
+	return next(cmd)
+}
+
+// stopOwnClocks minds that a page can't go back from virtual time.
+func stopOwnClocks(cmd *command, next func(*command) error) error {
+	if !cmd.conn.owns(cmd.from.target) {
+		return errHoldersClock
+	}
+	return next(cmd)
 }
 
 // keepPageLeft is for chromedp, which ends its use of any page by detaching from it and then closing it.

@@ -154,8 +154,8 @@ func (ts *targetSession) emit(method string, params jsontext.Value) {
 }
 
 func (m *Mux) resume(ts *targetSession) {
-	if ts.paused {
-		ts.paused = false
+	if ts.paused || ts.halted && ts.conn.joiner != nil {
+		ts.paused, ts.halted = false, false
 		m.call(ts, methodResume, nil, nil)
 	}
 }

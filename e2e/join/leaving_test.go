@@ -57,6 +57,57 @@ func TestWhatAJoinerSetOrPausedEndsWithIt(t *testing.T) {
 	}
 }
 
+func TestAJoinerLeavesNoPageStopped(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t)
+	for _, mode := range []string{"shared", "dedicated"} {
+		holder := harness.Connect(t, node.URL("session="+mode, "mode="+mode))
+		page := holder.NewPage(harness.StartSite(t).URL)
+		joiner := harness.Connect(t, joinURL(node, mode))
+		on := attach(joiner, page)
+		pause := harness.Params{"policy": "pause"}
+		if err := joiner.Call(on, "Emulation.setVirtualTimePolicy", pause, nil); err == nil || !strings.Contains(err.Error(), "joiner") {
+			t.Fatalf("virtual time on the holder's page: %v", err)
+		}
+		joiner.Must(joiner.NewPage("about:blank").SessionID, "Emulation.setVirtualTimePolicy", pause, nil)
+		for _, release := range []func(){func() { joiner.Must(on, "Runtime.runIfWaitingForDebugger", nil, nil) }, joiner.Close} {
+			send(t, joiner, on, "Page.waitForDebugger", `{}`)
+			joiner.Must(on, "Runtime.evaluate", harness.Params{"expression": "0"}, nil)
+			release()
+			page.Eval(`new Promise(fired => setTimeout(fired, 1, 1))`)
+		}
+		holder.Close()
+	}
+}
+
+func TestTheHoldersAcceptedSettingsOutlastAJoiner(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t)
+	holder := harness.Connect(t, node.URL("session=job"))
+	page := holder.NewPage(harness.StartSite(t).URL)
+	emulate(holder, page)
+	if holder.Call(page.SessionID, "Emulation.setEmulatedMedia", harness.Params{"media": 5}, nil) == nil {
+		t.Fatal("Chrome took a number for a media type")
+	}
+	holder.Must(page.SessionID, "Emulation.setDefaultBackgroundColorOverride", harness.Params{"color": harness.Params{"r": 255, "g": 0, "b": 0}}, nil)
+	corner := func() string {
+		var shot struct{ Data string }
+		holder.Must(page.SessionID, "Page.captureScreenshot", harness.Params{"clip": harness.Params{"x": 0, "y": 0, "width": 2, "height": 2, "scale": 1}}, &shot)
+		return shot.Data
+	}
+	holder.Must(page.SessionID, "Runtime.evaluate", harness.Params{"expression": `document.write(" "), document.close()`}, nil)
+	before := corner()
+
+	joiner := harness.Connect(t, joinURL(node, "job"))
+	attach(joiner, page, "Runtime")
+	joiner.Close()
+	waitConnections(t, node, 1)
+	waitValue(t, page, observe, holdersSettings)
+	if corner() != before {
+		t.Error("the page's background has changed")
+	}
+}
+
 func TestADialogIsTheHoldersToAnswerFirst(t *testing.T) {
 	t.Parallel()
 	site := harness.StartSite(t)
