@@ -69,6 +69,7 @@ func TestPingsCarryIdleClientsThroughALoadBalancer(t *testing.T) {
 	node := harness.StartNode(t, "--ping-interval=500ms")
 	silent := harness.StartNode(t, "--ping-interval=0")
 
+	node.Get("/json/protocol") // The first answer waits for a Chrome to start, and no ping can carry a plain request.
 	endpoint := startBalancer(t, node.Addr, cutOff)
 	var visitors []*harness.Process
 	for _, client := range harness.Clients {

@@ -17,7 +17,8 @@ func TestTwoThousandSessionsLeaveANodeAsTheyFoundIt(t *testing.T) {
 	const sessions, warmUp, pageEvery = 2000, 100, 100
 	site := harness.StartSite(t)
 	f := newFleet(t, "--max-sessions=4")
-	node := f.start(f.redis.Addr, longLease, "--retire-sessions=0")
+	// A node indexes the records that are kept. There is room for a few of them, so the rest must leave the index too.
+	node := f.start(f.redis.Addr, longLease, "--retire-sessions=0", "--max-record-storage=1MiB")
 
 	serve := func(count int) {
 		t.Helper()

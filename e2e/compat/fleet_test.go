@@ -78,6 +78,7 @@ func replayRequest(path string, then, today any, report func(string)) any {
 		return replayed
 	case today == nil && (then == nil || reflect.ValueOf(then).IsZero()):
 	case today == nil && strings.HasSuffix(path, ".wait") && then.(float64) < 0: // a wait that is over
+	case path == ".client" && then == "": // a render's caller, which the release only shows to operators
 	case strings.HasSuffix(path, ".deny") && len(namesIn(then).without(namesIn(today))) == 0: // more may be denied
 	case !reflect.DeepEqual(then, today):
 		report(fmt.Sprintf("%s was %s, and is %s", path, encode(then), encode(today)))

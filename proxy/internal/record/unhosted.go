@@ -82,12 +82,12 @@ func (r *records) noteUnserved(e session.Event) {
 
 // standIn keeps the record of a session whose host keeps none.
 func (r *records) standIn(s *session.Session) {
-	if s.RecordID != "" {
+	if s.HostHasRecord {
 		return
 	}
 	record := begin(&s.Terms, r.Name, s.Arrived)
 	record.State, record.StartedAt, record.WaitedSeconds = archive.Running, time.Now().UTC(), web.Seconds(time.Since(s.Arrived))
-	record.Gaps = append(record.Gaps, fmt.Sprintf("The browser was on node %s, which is of an earlier release or keeps no records. So there is no timeline, and there are no files.", s.Node().Name))
+	record.Gaps = append(record.Gaps, fmt.Sprintf("The browser was on node %s, which is of an earlier release or keeps no records. So there is no timeline, there are no files, and only a bad ending counts as a failure.", s.Node().Name))
 	s.RecordID = record.ID
 	r.archive.Save(record)
 	r.Work.Go(func() {

@@ -105,6 +105,7 @@ func (c *Core) Open(ctx context.Context, request Request, first func(*Session) e
 		c.tell(Event{Kind: Unserved, Tenant: terms.Tenant, Took: time.Since(arrived), Terms: &terms, Err: err})
 		return nil, err
 	}
+	s.HostHasRecord = s.RecordID != ""
 	c.tell(Event{Kind: Opened, Tenant: terms.Tenant, Session: s})
 	return s, nil
 }

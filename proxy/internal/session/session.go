@@ -36,6 +36,8 @@ type Session struct {
 	node fleet.Peer
 	// RecordID is its host's, unless an observer gives it one when it is Opened. It is empty if no record is kept.
 	RecordID string
+	// HostHasRecord is set if the id is its host's.
+	HostHasRecord bool
 
 	mu    sync.Mutex
 	conns map[*Conn]struct{}

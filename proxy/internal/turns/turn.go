@@ -43,6 +43,9 @@ func (t *Turn) RecordURL() string { return session.RecordURL(t.session.Site, t.s
 
 // MarkFailed says in the session's record that the turn's work failed, if the session can still be reached.
 func (t *Turn) MarkFailed(ctx context.Context, message string) {
+	if !t.session.HostHasRecord {
+		return
+	}
 	conn, err := t.session.Connect(ctx) // the turn's own may still be busy with that work
 	if err != nil {
 		return
