@@ -142,7 +142,7 @@ func TestEveryStockClientLeavesARecordOfItsVisit(t *testing.T) {
 			t.Errorf("%s left %+v", client.Name, record)
 		}
 		for _, note := range record.Timeline {
-			if note.Kind != "navigation" && note.Kind != "page_closed" {
+			if !slices.Contains([]string{"navigation", "page_closed", "command_failed"}, note.Kind) { // a library asks again when a document changes under it
 				t.Errorf("%s did nothing wrong, and its timeline has %s", client.Name, told(note))
 			}
 		}
