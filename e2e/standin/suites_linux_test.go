@@ -3,6 +3,7 @@ package standin
 import (
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -85,6 +86,9 @@ func TestOtherMachines(t *testing.T) {
 		script.ExpectLine("a missing file: no such file or directory")
 		script.ExpectLine("Playwright's upload is whole: true")
 		script.ExpectLine("Playwright's download is whole: true")
-		script.Finish()
+		onlyRecords := regexp.MustCompile(`^(browserpool: record http://\S+/records/\w+.*\n)+$`)
+		if code := script.Wait(); code != 0 || !onlyRecords.MatchString(script.Stderr()) {
+			t.Errorf("the exit code is %d; want 0, and no line on stderr but the addresses of records", code)
+		}
 	})
 }
