@@ -120,10 +120,13 @@ func (m *Mux) keep(s *Session, ts *targetSession, applied *group) {
 
 // sendSetup waits only for a page that no client has seen: any other may be
 // frozen, and Chrome takes the steps in order with the client's later commands.
+// Steps that only listen are not worth the wait for a renderer to start.
 func (m *Mux) sendSetup(keeper *targetSession, steps []setupStep, applied *group) {
+	s := keeper.target.owner()
+	awaited := !keeper.target.shown && s != nil && s.altersPages()
 	for _, step := range steps {
 		var then func(reply)
-		if !keeper.target.shown {
+		if awaited {
 			then = applied.add()
 		}
 		if r, ok := regionalOf(step.method); ok {
