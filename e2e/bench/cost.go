@@ -42,20 +42,15 @@ func (b *bench) memoryOfSessions(ctx context.Context, s side) (float64, error) {
 
 // cpuShare is the proxy's part of the CPU time that it and its Chromes take under the load of "rate".
 func (b *bench) cpuShare(ctx context.Context, _ string) error {
-	var own, all [2]float64
-	read := func(i int) error {
-		var ownErr, allErr error
-		_ = wait.Sleep(ctx, b.pause)
-		own[i], ownErr = ownCPU(b.node.pid)
-		all[i], allErr = treeCPU(b.node.pid)
-		return errors.Join(ownErr, allErr)
-	}
-	before := read(0)
-	_, load := b.raw(ctx, "rate", []side{b.node.side})
-	if err := errors.Join(before, load, read(1)); err != nil {
+	_ = wait.Sleep(ctx, b.pause)
+	spent := cpuFromNow(b.node.pid)
+	_, loadErr := b.raw(ctx, "rate", []side{b.node.side})
+	_ = wait.Sleep(ctx, b.pause)
+	all, own, cpuErr := spent()
+	if err := errors.Join(loadErr, cpuErr); err != nil {
 		return err
 	}
-	b.addOwn("cpu", "The proxy's share of CPU at saturation", "%", 100*(own[1]-own[0])/(all[1]-all[0]))
+	b.addOwn("cpu", "The proxy's share of CPU at saturation", "%", 100*own/all)
 	return nil
 }
 

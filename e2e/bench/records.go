@@ -23,7 +23,7 @@ func (b *bench) records(ctx context.Context, _ string) error {
 		if err != nil {
 			return err
 		}
-		n, err := b.startNode(ctx, "--record="+level.flag, "--data-dir="+dir)
+		n, err := b.startNode(ctx, "--record="+level.flag, "--retire-sessions=0", "--data-dir="+dir)
 		if err != nil {
 			return err
 		}
@@ -44,24 +44,28 @@ func (b *bench) recordsWith(ctx context.Context, with string, nodes []*node) err
 		return err
 	}
 	defer stop()
-	rates, costs := make([][]float64, len(nodes)), make([][]float64, len(nodes))
+	rates, costs, ownCosts := make([][]float64, len(nodes)), make([][]float64, len(nodes)), make([][]float64, len(nodes))
 	for round := -1; round < b.rounds; round++ { // the first warms up
 		for turn := range nodes {
 			// The order rotates, and its stride changes, so that no node always follows the same one. That needs a prime number of them.
 			i := (round + 1 + turn*(1+(round+1)%(len(nodes)-1))) % len(nodes)
-			rate, cost, err := b.recordedRound(ctx, run, nodes[i])
+			r, err := b.recordedRound(ctx, run, nodes[i])
 			if err != nil {
 				return fmt.Errorf("%s: %w", nodes[i].name, err)
 			}
 			if round >= 0 {
-				rates[i], costs[i] = append(rates[i], rate), append(costs[i], cost)
+				rates[i], costs[i], ownCosts[i] = append(rates[i], r.rate), append(costs[i], r.cost), append(ownCosts[i], r.ownCost)
 			}
 		}
 	}
 	for _, figure := range []struct {
 		name, title, unit string
 		rounds            [][]float64
-	}{{"records-rate", "Sessions a second", "/s", rates}, {"records-cpu", "CPU for a session", "ms", costs}} {
+	}{
+		{"records-rate", "Sessions a second", "/s", rates},
+		{"records-cpu", "CPU for a session", "ms", costs},
+		{"records-own-cpu", "The proxy's part of that", "ms", ownCosts},
+	} {
 		for i, n := range nodes {
 			r := row{Name: figure.name + "/" + with + "/" + n.name, Title: fmt.Sprintf("%s (%s), %s", figure.title, with, n.name), HigherIsBetter: figure.unit == "/s"}
 			if i == 0 {
@@ -76,13 +80,19 @@ func (b *bench) recordsWith(ctx context.Context, with string, nodes []*node) err
 	return nil
 }
 
-// recordedRound returns sessions a second, and the milliseconds of CPU that the node and its Chromes took for each, with all that follows its end.
-func (b *bench) recordedRound(ctx context.Context, run client, n *node) (rate, cost float64, err error) {
-	before, beforeErr := treeCPU(n.pid)
+// A recorded is the outcome of one round on one node.
+type recorded struct {
+	rate float64 // sessions a second
+	// Milliseconds of CPU for each session, with all that follows its end: of the node with its Chromes, and alone.
+	cost, ownCost float64
+}
+
+func (b *bench) recordedRound(ctx context.Context, run client, n *node) (recorded, error) {
+	spent := cpuFromNow(n.pid)
 	length, score := b.window()
 	sessions, err := run(ctx, n.side, b.clients, length)
 	if err != nil {
-		return 0, 0, err
+		return recorded{}, err
 	}
 	err = poll(ctx, 10*time.Millisecond, func() error {
 		var status struct{ Sessions struct{ Active int } }
@@ -92,11 +102,12 @@ func (b *bench) recordedRound(ctx context.Context, run client, n *node) (rate, c
 		return errors.New("sessions do not end")
 	})
 	_ = wait.Sleep(ctx, b.pause)
-	after, afterErr := treeCPU(n.pid)
+	all, own, cpuErr := spent()
+	r := recorded{cost: 1000 * all / float64(len(sessions)), ownCost: 1000 * own / float64(len(sessions))}
 	for _, one := range sessions {
-		rate += score(one)
+		r.rate += score(one)
 	}
-	return rate, 1000 * (after - before) / float64(len(sessions)), errors.Join(beforeErr, err, afterErr)
+	return r, errors.Join(err, cpuErr)
 }
 
 // pairedRatio returns the geometric mean of the rounds' ratios, and half the width of its 95% confidence interval.

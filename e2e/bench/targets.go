@@ -45,7 +45,9 @@ var targets = []target{
 	{"/content: times a chromedp program's rate", figure{"content", poolSide}, figure{"content/chromedp", poolSide}, true, 0.9},
 	{"/screenshot: times a chromedp program's rate", figure{"screenshot", poolSide}, figure{"screenshot/chromedp", poolSide}, true, 0.9},
 	{title: "The default record: % of the rate with none", of: figure{"records-rate/raw/default", poolSide}, atLeast: true, bound: 98},
-	{title: "Logs: % of the rate with no record", of: figure{"records-rate/raw/logs", poolSide}, atLeast: true, bound: 90},
+	{title: "Logs, raw CDP: % of the rate with no record", of: figure{"records-rate/raw/logs", poolSide}, atLeast: true, bound: 90},
+	{title: "Logs, chromedp: % of the rate with no record", of: figure{"records-rate/chromedp/logs", poolSide}, atLeast: true, bound: 90},
+	{title: "Logs, Puppeteer: % of the rate with no record", of: figure{"records-rate/puppeteer/logs", poolSide}, atLeast: true, bound: 90},
 }
 
 // A verdict is a target's outcome.

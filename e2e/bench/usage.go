@@ -44,6 +44,23 @@ func treeCPU(root int) (seconds float64, err error) {
 	return seconds, err
 }
 
+// cpuFromNow returns a function that tells the seconds of CPU that a node has taken since, with its Chromes and alone.
+func cpuFromNow(node int) func() (all, own float64, err error) {
+	read := func() (all, own float64, err error) {
+		all, allErr := treeCPU(node)
+		own, ownErr := ownCPU(node)
+		return all, own, errors.Join(allErr, ownErr)
+	}
+	allBefore, ownBefore, errBefore := read()
+	return func() (float64, float64, error) {
+		all, own, err := read()
+		if err == nil && all < allBefore {
+			err = errors.New("a Chrome was replaced, and its CPU time went with it; give -node=--retire-sessions=0")
+		}
+		return all - allBefore, own - ownBefore, errors.Join(errBefore, err)
+	}
+}
+
 // ownCPU is in seconds. It reads the process's clock, as clock_getcpuclockid(3) names it, since ticks are too coarse.
 func ownCPU(pid int) (float64, error) {
 	var now unix.Timespec
