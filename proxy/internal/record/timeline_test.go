@@ -27,8 +27,8 @@ func TestALongTimelineKeepsItsEndsAndSaysWhatItDropped(t *testing.T) {
 func TestAnEventThatComesAgainSoonIsCounted(t *testing.T) {
 	var line timeline
 	start := time.Now()
-	for _, after := range []time.Duration{0, 4, 8, 60} {
-		line.add(tap.Note{At: start.Add(after * time.Second), Kind: tap.Dialog})
+	for _, after := range []time.Duration{0, 4 * time.Second, 8 * time.Second, time.Minute} {
+		line.add(tap.Note{At: start.Add(after), Kind: tap.Dialog})
 	}
 	if notes, _ := line.contents(); len(notes) != 2 || notes[0].Repeats != 2 || !notes[0].At.Equal(start) || notes[1].Repeats != 0 {
 		t.Errorf("got %v", notes)
