@@ -93,7 +93,14 @@ func (m *Mux) remember(c *call, method string, params jsontext.Value) {
 }
 
 // repeatSettings gives a page back what the others have set, now that a joiner's attachment or one of ours has ended.
+// A renderer that was too busy to take up that attachment hears of its end only after the repeats, so they go twice.
 func (m *Mux) repeatSettings(ended *targetSession) {
+	var answered group
+	m.repeatSettingsOnce(ended, &answered)
+	answered.finally(func() { m.repeatSettingsOnce(ended, new(group)) })
+}
+
+func (m *Mux) repeatSettingsOnce(ended *targetSession, answered *group) {
 	t := ended.target
 	if s := t.owner(); s == nil || s.ended() || !t.shown || t.kind != kindFrame || t.crashed {
 		return
@@ -119,7 +126,7 @@ func (m *Mux) repeatSettings(ended *targetSession) {
 		if topics[r.method] == topicScreen {
 			m.call(r.on, methodClearScreen, nil, nil) // Chrome ignores a viewport that the attachment has already
 		}
-		m.send(&call{on: r.on}, r.method, r.params)
+		m.send(&call{on: r.on, then: answered.add()}, r.method, r.params)
 	}
 }
 

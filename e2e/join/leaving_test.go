@@ -1,6 +1,7 @@
 package join
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -241,4 +242,41 @@ func TestAJoinerCannotTakeWhatOutlastsIt(t *testing.T) {
 	if err := joiner.WaitClosed(); !strings.Contains(err.Error(), "deleted") {
 		t.Errorf("the joiner was told %v", err)
 	}
+}
+
+// A busy renderer learns of an attachment, of its end and of the holder's repeated settings all at once, and takes the end last.
+func TestABusyPageKeepsItsSettingsWhenAnAttachmentComesAndGoes(t *testing.T) {
+	t.Parallel()
+	harness.EachChrome(t, func(t *testing.T, chrome string) {
+		site := harness.StartSite(t)
+		node := harness.StartNode(t, "--chrome="+chrome, "--max-browsers=1")
+		holder := harness.Connect(t, node.URL("session=job"))
+		page := holder.NewPage(site.URL)
+		emulate(holder, page)
+		holder.Must(page.SessionID, "Runtime.enable", nil, nil)
+		whileBusy := func(visit func()) {
+			spins := len(holder.Events("Runtime.consoleAPICalled"))
+			page.Eval(`setTimeout(() => { console.log("busy"); for (const end = Date.now() + 1500; Date.now() < end; ); })`)
+			harness.Eventually(t, func() error {
+				if len(holder.Events("Runtime.consoleAPICalled")) == spins {
+					return errors.New("the page is not busy yet")
+				}
+				return nil
+			})
+			visit()
+			page.Eval(`new Promise((resolve) => setTimeout(resolve))`)
+			waitValue(t, page, observe, holdersSettings)
+		}
+		whileBusy(func() {
+			joiner := harness.Connect(t, joinURL(node, "job"))
+			joiner.Must("", "Target.attachToTarget", harness.Params{"targetId": page.TargetID, "flatten": true}, nil)
+			joiner.Close()
+			waitConnections(t, node, 1)
+		})
+		// The first client of a Chrome to ask for this has us attached to every page in it.
+		whileBusy(func() {
+			neighbour := harness.Connect(t, node.URL(""))
+			neighbour.Must("", "Target.setAutoAttach", harness.Params{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true}, nil)
+		})
+	})
 }
