@@ -14,7 +14,7 @@ import (
 	"github.com/browserpool/browserpool/internal/testenv"
 )
 
-func TestJarsProfilesJobsAndWatchesWorkOnAClusterAsAUserConfinedToThePrefix(t *testing.T) {
+func TestAllThatIsStoredWorksOnAClusterAsAUserConfinedToThePrefix(t *testing.T) {
 	t.Parallel()
 	cluster := startCluster(t)
 	trust := cluster.primary.ClientTLS()
@@ -40,7 +40,7 @@ func TestJarsProfilesJobsAndWatchesWorkOnAClusterAsAUserConfinedToThePrefix(t *t
 	}
 
 	expect(http.MethodPut, "/jars/shop", `[{"name": "id", "value": "imported", "domain": "127.0.0.1"}]`, `"imported"`)
-	conn := harness.Connect(t, gateway.URL("profile=shop", "cookies=shop"))
+	conn := harness.Connect(t, gateway.URL("profile=shop", "cookies=shop", "record=logs", "label=build:1"))
 	page := conn.NewPage(harness.StartSite(t).URL)
 	if got := page.Eval("document.cookie"); !strings.Contains(got, "id=imported") {
 		t.Errorf("the session has the cookies %q", got)
@@ -54,6 +54,9 @@ func TestJarsProfilesJobsAndWatchesWorkOnAClusterAsAUserConfinedToThePrefix(t *t
 	conn.Close()
 	expect(http.MethodDelete, "/profiles/shop", "", "")
 	expect(http.MethodDelete, "/jars/shop", "", "")
+	record := "/records/" + gateway.FindRecord("label=build:1").ID
+	expect(http.MethodGet, record+"/files/network.har", "", "127.0.0.1")
+	expect(http.MethodDelete, record, "", "")
 
 	create := func(collection, body string) string {
 		t.Helper()
