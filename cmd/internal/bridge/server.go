@@ -87,7 +87,7 @@ func (s *Server) dial(ctx context.Context, options url.Values, name string) (*we
 	go s.sayIfQueued(waiting, name)
 
 	var added []string
-	if join := options.Get("join"); join == "" || join == "false" { // a joiner may bring no labels
+	if !joins(options) { // a joiner may bring no labels
 		added = labelsBeside(options["label"], s.labels)
 	}
 	conn, record, err := s.open(ctx, s.api.Socket(options), added...)
