@@ -105,10 +105,10 @@ func (s *Service) AddJobs(cfg JobConfig, reg prometheus.Registerer) (*Jobs, erro
 	j, keys := &Jobs{service: s}, seal.New(cfg.EncryptionKeys)
 	var near results.Place
 	if cfg.Redis != nil {
-		j.store = store.InRedis(cfg.Redis, cfg.RedisPrefix, cfg.RedisBytes, keys, s.log)
+		j.store = store.Jobs.InRedis(cfg.Redis, cfg.RedisPrefix, cfg.RedisBytes, keys, s.log)
 		near = results.InStore(j.store)
 	} else {
-		j.store = store.InFile(filepath.Join(cfg.Dir, "records.db"), keys, s.log)
+		j.store = store.Jobs.InFile(filepath.Join(cfg.Dir, "records.db"), keys, s.log)
 		near = results.InFolder(filepath.Join(cfg.Dir, "results"))
 	}
 	j.store.Register(reg)

@@ -284,6 +284,12 @@ func (f *fakeChrome) count() (contexts, targets, attachments int) {
 func startFake(t testing.TB) (*Mux, *fakeChrome) {
 	t.Helper()
 	chrome := newFakeChrome()
+	return startOn(t, chrome), chrome
+}
+
+// startOn is startFake for a Chrome of the test's own.
+func startOn(t testing.TB, chrome Transport) *Mux {
+	t.Helper()
 	m := NewMux(chrome, Shared, slog.New(slog.DiscardHandler))
 	var running sync.WaitGroup
 	running.Go(func() { _ = m.Run(t.Context()) })
@@ -291,7 +297,7 @@ func startFake(t testing.TB) (*Mux, *fakeChrome) {
 	if _, err := m.Start(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	return m, chrome
+	return m
 }
 
 // tokens is a semaphore of page tokens that never waits.

@@ -2,8 +2,6 @@ package cdp
 
 import (
 	"bytes"
-	"log/slog"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -25,13 +23,7 @@ func (f *forgetful) Write(messages [][]byte) error {
 func TestRendererForgetsRequestsUnlessThatWouldUndoAClientsConditions(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		chrome := &forgetful{fakeChrome: newFakeChrome()}
-		m := NewMux(chrome, Shared, slog.New(slog.DiscardHandler))
-		var running sync.WaitGroup
-		running.Go(func() { _ = m.Run(t.Context()) })
-		t.Cleanup(running.Wait)
-		if _, err := m.Start(t.Context()); err != nil {
-			t.Fatal(err)
-		}
+		m := startOn(t, chrome)
 		listener := &tap.Tap{Note: func(tap.Note) {}, Hear: func(tap.Message) {}, Setup: []tap.Command{{Method: methodEnableNetwork, Params: "{}"}}}
 		session, err := m.NewSession(t.Context(), SessionConfig{Pages: newTokens(1), Tap: listener})
 		if err != nil {

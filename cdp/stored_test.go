@@ -1,8 +1,6 @@
 package cdp
 
 import (
-	"log/slog"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -50,13 +48,7 @@ func TestBlobsAreNotCountedWhereThatWouldBeNoticed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				chrome := &heapChrome{fakeChrome: newFakeChrome(), heap: test.heap}
-				m := NewMux(chrome, Shared, slog.New(slog.DiscardHandler))
-				var running sync.WaitGroup
-				running.Go(func() { _ = m.Run(t.Context()) })
-				t.Cleanup(running.Wait)
-				if _, err := m.Start(t.Context()); err != nil {
-					t.Fatal(err)
-				}
+				m := startOn(t, chrome)
 				c := connect(t, m, newTokens(1))
 				_, page := c.openPage("http://a.test")
 				c.call(page, test.method, nil)

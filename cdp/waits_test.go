@@ -2,9 +2,7 @@ package cdp
 
 import (
 	"bytes"
-	"log/slog"
 	"slices"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -30,13 +28,7 @@ func (s slowRenderer) Write(messages [][]byte) error {
 func TestCommandsBehindADelayedOneKeepTheirOrderButNotForEver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		chrome := slowRenderer{newFakeChrome(), make(chan []byte, 8)}
-		m := NewMux(chrome, Shared, slog.New(slog.DiscardHandler))
-		var running sync.WaitGroup
-		running.Go(func() { _ = m.Run(t.Context()) })
-		t.Cleanup(running.Wait)
-		if _, err := m.Start(t.Context()); err != nil {
-			t.Fatal(err)
-		}
+		m := startOn(t, chrome)
 		c := connect(t, m, newTokens(1))
 		target, page := c.openPage("http://a.test")
 		expect := func(when string, want ...int) []received {

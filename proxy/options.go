@@ -19,11 +19,15 @@ func ParseOptions(query url.Values) (Options, error) { return browserless.ParseO
 
 // Check returns the refusal that [Server.Open] would give options before it queued, or nil.
 func (s *Server) Check(options Options) error {
-	if options.Join {
-		return session.ErrNotAConnection
-	}
-	_, err := s.node.Sessions.TermsFor(session.Request{Options: options})
+	_, err := s.termsFor(options)
 	return err
+}
+
+func (s *Server) termsFor(options Options) (session.Terms, error) {
+	if options.Join {
+		return session.Terms{}, session.ErrNotAConnection
+	}
+	return s.node.Sessions.TermsFor(session.Request{Options: options})
 }
 
 // CheckStored is Check for work that is stored, for any node of the fleet to take up later. It asks Redis
@@ -31,10 +35,7 @@ func (s *Server) Check(options Options) error {
 //
 // Deprecated: only browserpool's own packages have a use for it.
 func (s *Server) CheckStored(options Options) error {
-	if options.Join {
-		return session.ErrNotAConnection
-	}
-	t, err := s.node.Sessions.TermsFor(session.Request{Options: options})
+	t, err := s.termsFor(options)
 	var option string
 	switch {
 	case err != nil:

@@ -18,7 +18,7 @@ import (
 func TestADamagedFileIsUnavailable(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "records.db")
-	s := store.InFile(path, nil, storetest.Log)
+	s := store.Jobs.InFile(path, nil, storetest.Log)
 	storetest.Write(t, s, func(tx *store.Tx) {
 		for i := range 1000 {
 			tx.Put(fmt.Sprint("record/", i), strings.Repeat("x", 100))
@@ -37,7 +37,7 @@ func TestADamagedFileIsUnavailable(t *testing.T) {
 		if err := os.WriteFile(path, content, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		s := store.InFile(path, nil, storetest.Log)
+		s := store.Jobs.InFile(path, nil, storetest.Log)
 		_, reading := s.Scan(t.Context(), store.Range{Prefix: "record/"})
 		writing := s.Update(t.Context(), func(tx *store.Tx) error { tx.Put("another", 1); return nil })
 		for _, err := range []error{reading, writing} {

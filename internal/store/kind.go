@@ -1,13 +1,6 @@
 package store
 
-import (
-	"log/slog"
-	"time"
-
-	"github.com/redis/go-redis/v9"
-
-	"github.com/browserpool/browserpool/internal/seal"
-)
+import "time"
 
 // A Kind is what a store holds. Each has its own keys in Redis, its own metrics and its own words.
 type Kind struct {
@@ -21,21 +14,11 @@ type Kind struct {
 	Poll time.Duration
 }
 
-// Jobs is the Kind of [InFile] and [InRedis].
+// Jobs is the Kind of jobs and watches.
 var Jobs = Kind{
 	Key: "jobs", Metric: "job", Name: "jobs and watches", Poll: time.Second,
 	Full: "they have used up --redis-job-memory; raise it, keep results in --results-bucket, or delete some",
 	Lost: "restore a backup, or resume a watch that lost its due/ record, and delete and create again any other job or watch that stalls",
-}
-
-// InFile is [Kind.InFile] for jobs.
-func InFile(path string, keys seal.Keys, log *slog.Logger) *Store {
-	return Jobs.InFile(path, keys, log)
-}
-
-// InRedis is [Kind.InRedis] for jobs.
-func InRedis(client redis.UniversalClient, prefix string, room int64, keys seal.Keys, log *slog.Logger) *Store {
-	return Jobs.InRedis(client, prefix, room, keys, log)
 }
 
 // A worded error is one of this package's, in the words of one Kind.

@@ -43,7 +43,7 @@ func TestWhatRedisLosesIsMadeAnewOrSaidToBeLost(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var log bytes.Buffer
 			client := storetest.Client(t, testenv.StartRedis(t).Addr)
-			s, metrics := store.InRedis(client, "test", 0, nil, slog.New(slog.NewTextHandler(&log, nil))), prometheus.NewRegistry()
+			s, metrics := store.Jobs.InRedis(client, "test", 0, nil, slog.New(slog.NewTextHandler(&log, nil))), prometheus.NewRegistry()
 			s.Register(metrics)
 			storetest.Write(t, s, func(tx *store.Tx) {
 				for i := range all {
@@ -74,7 +74,7 @@ func TestWhatRedisLosesIsMadeAnewOrSaidToBeLost(t *testing.T) {
 
 func TestOverMaxmemoryOnlyWhatIsNewIsRefused(t *testing.T) {
 	client := storetest.Client(t, testenv.StartRedis(t).Addr)
-	s := store.InRedis(client, "test", 0, nil, storetest.Log)
+	s := store.Jobs.InRedis(client, "test", 0, nil, storetest.Log)
 	if err := errors.Join(put(s, "a", 1000, true), client.ConfigSet(t.Context(), "maxmemory", "1").Err()); err != nil {
 		t.Fatal(err)
 	}
@@ -93,7 +93,7 @@ func TestALostFormatIsReadFromTheSeals(t *testing.T) {
 	client := storetest.Client(t, testenv.StartRedis(t).Addr)
 	const meta = "{test}:jobs:meta"
 	open := func(keys ...string) *store.Store {
-		return store.InRedis(client, "test", 0, seal.New(keys), storetest.Log)
+		return store.Jobs.InRedis(client, "test", 0, seal.New(keys), storetest.Log)
 	}
 	for _, harm := range [][]any{
 		{"del", meta}, {"hdel", meta, "format"}, {"set", meta, "x"}, {"hset", meta, "format", ""},
@@ -125,9 +125,9 @@ func TestALostFormatIsReadFromTheSeals(t *testing.T) {
 
 func TestANodeWithAKeyMendsRecordsInTheClearAsFormatOne(t *testing.T) {
 	client := storetest.Client(t, testenv.StartRedis(t).Addr)
-	writeSecrets(t, store.InRedis(client, "test", 0, nil, storetest.Log), "secret/")
+	writeSecrets(t, store.Jobs.InRedis(client, "test", 0, nil, storetest.Log), "secret/")
 	client.Del(t.Context(), "{test}:jobs:meta")
-	expectSecrets(t, store.InRedis(client, "test", 0, seal.New([]string{newKey}), storetest.Log), 100)
+	expectSecrets(t, store.Jobs.InRedis(client, "test", 0, seal.New([]string{newKey}), storetest.Log), 100)
 	if format := client.HGet(t.Context(), "{test}:jobs:meta", "format").Val(); format != "1" {
 		t.Errorf("the format is %q", format)
 	}

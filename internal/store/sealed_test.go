@@ -43,11 +43,11 @@ func TestRecordsFollowTheKeysThereAndBack(t *testing.T) {
 		dump func() []byte
 	}{
 		"file": {
-			func(keys seal.Keys) *store.Store { return store.InFile(path, keys, storetest.Log) },
+			func(keys seal.Keys) *store.Store { return store.Jobs.InFile(path, keys, storetest.Log) },
 			func() []byte { content, _ := os.ReadFile(path); return content },
 		},
 		"redis": {
-			func(keys seal.Keys) *store.Store { return store.InRedis(client, "test", 0, keys, storetest.Log) },
+			func(keys seal.Keys) *store.Store { return store.Jobs.InRedis(client, "test", 0, keys, storetest.Log) },
 			func() []byte { return fmt.Append(nil, client.HGetAll(t.Context(), "{test}:jobs:records").Val()) },
 		},
 	} {
@@ -99,7 +99,7 @@ func TestAKeyIsNotStruckOffWhileANodeWritesUnderIt(t *testing.T) {
 	t.Parallel()
 	client := storetest.Client(t, testenv.StartRedis(t).Addr)
 	open := func(log *slog.Logger, keys ...string) *store.Store {
-		return store.InRedis(client, "test", 0, seal.New(keys), log)
+		return store.Jobs.InRedis(client, "test", 0, seal.New(keys), log)
 	}
 	behind := open(storetest.Log, oldKey, newKey)
 	for round := range 40 {
@@ -126,7 +126,7 @@ func TestAKeyThatHasSealedNothingIsNotNeeded(t *testing.T) {
 	path, client := filepath.Join(t.TempDir(), "records.db"), storetest.Client(t, testenv.StartRedis(t).Addr)
 	for _, key := range []string{oldKey, newKey, seal.None} {
 		keys := seal.New([]string{key})
-		for _, s := range []*store.Store{store.InFile(path, keys, storetest.Log), store.InRedis(client, "test", 0, keys, storetest.Log)} {
+		for _, s := range []*store.Store{store.Jobs.InFile(path, keys, storetest.Log), store.Jobs.InRedis(client, "test", 0, keys, storetest.Log)} {
 			expectSecrets(t, s, 0)
 			s.Reseal(t.Context())
 			s.Close()

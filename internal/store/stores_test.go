@@ -37,7 +37,7 @@ func expectUnavailable(t *testing.T, s *store.Store, words string) {
 
 func TestTheFileIsMadeByTheFirstWriteAndHeldByOneAtATime(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "jobs", "records.db")
-	first, second := store.InFile(path, nil, storetest.Log), store.InFile(path, nil, storetest.Log)
+	first, second := store.Jobs.InFile(path, nil, storetest.Log), store.Jobs.InFile(path, nil, storetest.Log)
 	defer second.Close()
 	storetest.WaitCount(t, second, "", 0)
 	if _, err := os.Stat(filepath.Dir(path)); err == nil {
@@ -63,12 +63,12 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	if err := errors.Join(err, db.Close(), client.HSet(t.Context(), "{test}:jobs:meta", "format", 2).Err()); err != nil {
 		t.Fatal(err)
 	}
-	expectUnavailable(t, store.InFile(path, nil, storetest.Log), "stored in format 2")
-	expectUnavailable(t, store.InRedis(client, "test", 0, nil, storetest.Log), "stored in format 2")
+	expectUnavailable(t, store.Jobs.InFile(path, nil, storetest.Log), "stored in format 2")
+	expectUnavailable(t, store.Jobs.InRedis(client, "test", 0, nil, storetest.Log), "stored in format 2")
 }
 
 func TestAFullRedisRefusesOnlyWhatIsNew(t *testing.T) {
-	s := store.InRedis(storetest.Client(t, testenv.StartRedis(t).Addr), "test", 100_000, nil, storetest.Log)
+	s := store.Jobs.InRedis(storetest.Client(t, testenv.StartRedis(t).Addr), "test", 100_000, nil, storetest.Log)
 	if err := put(s, "a", 60_000, true); err != nil {
 		t.Fatal(err)
 	}
@@ -107,7 +107,7 @@ func TestACommitThatIsSentAgainIsMadeOnce(t *testing.T) {
 	client := storetest.Client(t, testenv.StartRedis(t).Addr)
 	client.AddHook(twice{})
 	runs := 0
-	storetest.Write(t, store.InRedis(client, "test", 0, nil, storetest.Log), func(tx *store.Tx) {
+	storetest.Write(t, store.Jobs.InRedis(client, "test", 0, nil, storetest.Log), func(tx *store.Tx) {
 		if runs++; !tx.Get("key", nil) {
 			tx.Put("key", true)
 		}

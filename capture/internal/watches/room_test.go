@@ -13,7 +13,7 @@ import (
 
 func TestAnEditCannotGrowAWatchPastTheRoomInRedis(t *testing.T) {
 	client := storetest.Client(t, testenv.StartRedis(t).Addr)
-	n := newNode(t, storetest.Node(t, store.InRedis(client, "test", 5000, nil, storetest.Log)))
+	n := newNode(t, storetest.Node(t, store.Jobs.InRedis(client, "test", 5000, nil, storetest.Log)))
 	watch := n.create(Definition{URL: "page"})
 	_, err := n.Edit(t.Context(), tenant, watch.ID, pool.Egress{}, func(d Definition) (Definition, error) {
 		d.Include = List{strings.Repeat("p", 5000)}

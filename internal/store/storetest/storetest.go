@@ -33,13 +33,13 @@ type Fleet func() tasks.Config
 // Kinds makes an empty fleet on each kind of store.
 var Kinds = map[string]func(testing.TB) Fleet{
 	"file": func(t testing.TB) Fleet {
-		s := store.InFile(filepath.Join(t.TempDir(), "records.db"), nil, Log)
+		s := store.Jobs.InFile(filepath.Join(t.TempDir(), "records.db"), nil, Log)
 		t.Cleanup(func() { s.Close() })
 		return func() tasks.Config { return Node(t, s) }
 	},
 	"redis": func(t testing.TB) Fleet {
 		client := Client(t, testenv.StartRedis(t).Addr)
-		return func() tasks.Config { return Node(t, store.InRedis(client, "test", 0, nil, Log)) }
+		return func() tasks.Config { return Node(t, store.Jobs.InRedis(client, "test", 0, nil, Log)) }
 	},
 }
 

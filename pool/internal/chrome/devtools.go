@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"net/http"
 	"sync"
 	"time"
 )
@@ -36,13 +35,10 @@ func (l *Launcher) DevToolsFile(ctx context.Context, name string) (content []byt
 		}
 		s.idle = time.AfterFunc(fileServerIdle, func() { s.stop(false) })
 	}
-	content, status, err := s.process.get(ctx, "/devtools/"+name)
-	switch {
-	case err != nil && !errors.Is(err, context.Canceled):
+	content, err = s.process.port.DevToolsFile(ctx, name)
+	if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, fs.ErrNotExist) {
 		s.stopLocked()
 		return nil, err
-	case err == nil && status != http.StatusOK:
-		err = fs.ErrNotExist
 	}
 	s.idle.Reset(fileServerIdle)
 	return content, err

@@ -4,16 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net"
-	"net/http"
 	"regexp"
 	"time"
-)
 
-// maxAnswerBytes is some ten times the size of /json/protocol.
-const maxAnswerBytes = 16 << 20
+	"github.com/browserpool/browserpool/pool/internal/upstream"
+)
 
 // barredPorts are among those to which Chrome lets no page connect (ERR_UNSAFE_PORT).
 // On any other, a session's page could load the debugging port's own origin, from which Chrome (156) takes a
@@ -26,7 +23,7 @@ var portNews = regexp.MustCompile(`DevTools listening on ws://(\S+)/devtools/|Ca
 // A portChrome has a debugging port, for what the pipe doesn't serve. It can start no renderer and reach no host.
 type portChrome struct {
 	*Process
-	address string
+	port upstream.Address
 }
 
 // launchWithPort waits until Chrome listens. The caller must Close it.
@@ -42,7 +39,8 @@ func (l *Launcher) launchWithPort(ctx context.Context) (*portChrome, error) {
 		}
 		got, err := p.debuggingAddress(ctx)
 		if got == address {
-			return &portChrome{p, address}, nil
+			port, _ := upstream.Parse(address) // it is well formed
+			return &portChrome{p, port}, nil
 		}
 		if err := errors.Join(err, p.Close()); err != nil {
 			return nil, err
@@ -65,18 +63,4 @@ func (p *Process) debuggingAddress(ctx context.Context) (string, error) {
 			return "", fmt.Errorf("wait for the browser's debugging port: %w", ctx.Err())
 		}
 	}
-}
-
-func (p *portChrome) get(ctx context.Context, route string) (body []byte, status int, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+p.address+route, nil)
-	if err != nil {
-		return nil, 0, err
-	}
-	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
-	if err != nil {
-		return nil, 0, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswerBytes))
-	return body, response.StatusCode, err
 }

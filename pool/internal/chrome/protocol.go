@@ -2,10 +2,7 @@ package chrome
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"net/http"
 )
 
 // Protocol returns Chrome's /json/protocol. The pipe doesn't serve it, and a
@@ -17,9 +14,5 @@ func (l *Launcher) Protocol(ctx context.Context) (description []byte, err error)
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, p.Close()) }()
-	description, status, err := p.get(ctx, "/json/protocol")
-	if err == nil && (status != http.StatusOK || !json.Valid(description)) {
-		return nil, fmt.Errorf("the browser answered %d, without a description", status)
-	}
-	return description, err
+	return p.port.Protocol(ctx)
 }

@@ -1,4 +1,4 @@
-// Package upstream finds the websocket of a Chrome that runs elsewhere.
+// Package upstream asks a Chrome's debugging port for its websocket, its protocol and its files.
 package upstream
 
 import (

@@ -1,7 +1,6 @@
 package join
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -56,12 +55,8 @@ func (l *Links) addRouteAndCommand() {
 		if err != nil {
 			return nil, err
 		}
-		site := h.Site
-		if s := h.SessionOf(from); s != nil {
-			site = cmp.Or(s.Site, site)
-		}
 		made, err := l.MakeHere(h, ttl)
-		return made.answer(l.node.Site(ctx, site)), err
+		return made.answer(l.node.Site(ctx, h.SiteOf(from))), err
 	})
 }
 

@@ -119,14 +119,10 @@ func (r *records) getRecord(_ context.Context, h *session.Hosted, from *cdp.Conn
 	if r.archive == nil {
 		return nil, errOff
 	}
-	site := h.Site
-	if s := h.SessionOf(from); s != nil {
-		site = cmp.Or(s.Site, site)
-	}
 	return struct {
 		ID  string `json:"id"`
 		URL string `json:"url"`
-	}{h.RecordID, session.RecordURL(site, h.RecordID)}, nil
+	}{h.RecordID, session.RecordURL(h.SiteOf(from), h.RecordID)}, nil
 }
 
 // markFailed succeeds where no records are kept, so that a test's own failure is the one that its runner reports.

@@ -278,3 +278,11 @@ func (h *Hosted) SessionOf(from *cdp.Conn) *Session {
 	}
 	return nil
 }
+
+// SiteOf returns the address by which a connection's client knows the fleet, or else that of the session's opener.
+func (h *Hosted) SiteOf(from *cdp.Conn) string {
+	if s := h.SessionOf(from); s != nil && s.Site != "" {
+		return s.Site
+	}
+	return h.Site
+}
