@@ -211,10 +211,10 @@ func (w *Watcher) startPage() {
 }
 
 func (w *Watcher) startPictures() {
-	w.sendToPage("Page.startScreencast", cdppage.StartScreencastParams{Format: "jpeg", Quality: new(int64(80)), MaxWidth: maxFramePixels, MaxHeight: maxFramePixels})
+	w.sendToPage("Page.startScreencast", cdppage.StartScreencastParams{Format: "jpeg", Quality: new(int64(80)), MaxWidth: maxFramePixels, MaxHeight: maxFramePixels, SendLastFrame: new(true)})
 }
 
-// showFrame acknowledges at once. Chrome drops pictures while it waits for that, and one may be the last.
+// showFrame acknowledges at once. Chrome drops pictures while it waits for that, all but the last if it knows sendLastFrame.
 func (w *Watcher) showFrame(message cdpclient.Message) error {
 	var event struct {
 		Data      string                          `json:"data"` // left in base64, as the viewer wants it
