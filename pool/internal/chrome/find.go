@@ -1,7 +1,6 @@
 package chrome
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -42,7 +41,7 @@ func Find(name string) (string, error) {
 		}
 		return filepath.Abs(path)
 	}
-	if path := search(candidates); path != "" {
+	if path := supported.Search(candidates); path != "" {
 		return filepath.Abs(path)
 	}
 	return "", errors.New("no Chrome found; install chromium-headless-shell or Google Chrome, or name one with --chrome")
@@ -51,7 +50,7 @@ func Find(name string) (string, error) {
 // FindVisible is Find for a Chrome that can open windows, which the headless shell can't.
 func FindVisible(name string) (string, error) {
 	if name == "" {
-		name = search(slices.DeleteFunc(slices.Clone(candidates), func(c string) bool { return strings.Contains(c, "headless") }))
+		name = supported.Search(slices.DeleteFunc(slices.Clone(candidates), func(c string) bool { return strings.Contains(c, "headless") }))
 	}
 	if name == "" {
 		return "", errors.New("no Chrome with windows was found; install Chromium or Google Chrome, or name one with --chrome")
@@ -61,28 +60,6 @@ func FindVisible(name string) (string, error) {
 		return "", fmt.Errorf("%s is a snap, which cannot reach the temporary folder that a window's profile is in; %s", path, supported.SnapCure)
 	}
 	return path, err
-}
-
-// search returns the first of these that is installed, or "". It takes a snap only if there is nothing else, wherever on PATH.
-func search(names []string) (snap string) {
-	for _, name := range names {
-		places := []string{name}
-		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-			if filepath.IsAbs(dir) && !filepath.IsAbs(name) {
-				places = append(places, filepath.Join(dir, name))
-			}
-		}
-		for _, place := range places {
-			switch path, err := exec.LookPath(place); {
-			case err != nil:
-			case supported.IsSnap(path):
-				snap = cmp.Or(snap, path)
-			default:
-				return path
-			}
-		}
-	}
-	return snap
 }
 
 // forwarder matches a shell script whose only command hands its arguments to another program.
