@@ -25,6 +25,8 @@ import (
 const (
 	// startTimeout is how long a driver has to listen and make its session.
 	startTimeout = time.Minute
+	// handshakeTimeout is how long it has to accept a BiDi connection.
+	handshakeTimeout = 20 * time.Second
 	// maxRequests is how many commands a driver is given at once; others wait. It runs them one at a time.
 	maxRequests = 4
 	// host is what a driver is called in requests. It answers to no other name, and never learns its real address.
@@ -53,6 +55,7 @@ type Driver struct {
 	// Fixed once Start has returned.
 	files     string // Config.Dir
 	base      string // the secret that begins every path
+	bidi      bool
 	id        string
 	dial      func(ctx context.Context, _, _ string) (net.Conn, error)
 	transport *http.Transport
@@ -79,7 +82,7 @@ func (p Program) start(ctx context.Context, cfg Config) (*Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Driver{base: rand.Text(), done: make(chan struct{})}
+	d := &Driver{base: rand.Text(), bidi: cfg.Capabilities.WebSocketURL, done: make(chan struct{})}
 	if d.files, err = filepath.Abs(cfg.Dir); err != nil {
 		return nil, err
 	}
@@ -174,16 +177,14 @@ func (d *Driver) explain(ctx context.Context, err error) error {
 }
 
 // DialBiDi opens a BiDi connection to a session that has asked for one. The caller closes it.
+// The driver itself refuses session.new on it, which could name a program, before and after session.end.
 func (d *Driver) DialBiDi(ctx context.Context) (*websocket.Conn, error) {
-	dialer := websocket.Dialer{NetDialContext: d.dial, HandshakeTimeout: startTimeout}
-	conn, response, err := dialer.DialContext(ctx, "ws://"+host+"/session/"+d.id, nil)
-	if response != nil {
-		response.Body.Close()
-	}
-	switch {
-	case errors.Is(err, websocket.ErrBadHandshake):
+	if !d.bidi {
 		return nil, &Error{http.StatusBadRequest, "unsupported operation", "this session has no BiDi; ask for it with the capability webSocketUrl"}
-	case err != nil:
+	}
+	dialer := websocket.Dialer{NetDialContext: d.dial, HandshakeTimeout: handshakeTimeout}
+	conn, _, err := dialer.DialContext(ctx, "ws://"+host+"/session/"+d.id, nil) //nolint:bodyclose // it needs no closing
+	if err != nil {
 		return nil, d.explain(ctx, err)
 	}
 	return conn, nil

@@ -1,0 +1,50 @@
+package chromedriver
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gorilla/websocket"
+)
+
+func TestPageCannotReachADriverWhoseAddressItKnows(t *testing.T) {
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if websocket.IsWebSocketUpgrade(r) {
+			must(new(websocket.Upgrader).Upgrade(w, r, nil)).Close()
+		}
+	}))
+	defer site.Close()
+	d := start(t, newConfig(t))
+	conn := must(d.dial(t.Context(), "", ""))
+	defer conn.Close()
+
+	// The driver would admit this origin. The site shows that the page can open a socket on loopback.
+	must(post[any](t, d, "/url", object{"url": site.URL}))
+	got := evaluate[[]string](t, d, `
+		const open = address => new Promise(resolve => {
+			const socket = new WebSocket('ws://' + address + '/session');
+			socket.onopen = () => resolve('open');
+			socket.onerror = () => resolve('closed');
+		});
+		const shortly = () => new Promise(resolve => setTimeout(resolve, 500, 'closed'));
+		const [host, port] = '`+conn.RemoteAddr().String()+`'.split(':');
+		return open(location.host).then(own => Promise.all([own,
+			...[host, '127.0.0.1', '[::1]'].map(host => Promise.race([open(host + ':' + port), shortly()]))]))`)
+	if strings.Join(got, " ") != "open closed closed closed" {
+		t.Errorf("sockets to the site, the driver, and its port on 127.0.0.1 and ::1 were %s", got)
+	}
+}
+
+func TestDriverGetsNoSecretsOfTheEnvironment(t *testing.T) {
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
+	seen := filepath.Join(t.TempDir(), "environment")
+	wrapper := must(Find(t.Context(), script(t, "env >>"+seen+"\n"+must(Find(t.Context(), "")).Path+` "$@"`)))
+	must(wrapper.Start(t.Context(), newConfig(t))).Close()
+	if got := string(must(os.ReadFile(seen))); strings.Contains(got, "hunter2") || !strings.Contains(got, "TMPDIR=") {
+		t.Errorf("the driver's environment:\n%s", got)
+	}
+}
