@@ -12,6 +12,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy/internal/buffered"
@@ -83,5 +84,23 @@ func TestPicturesThatWaitCountAgainstTheNodesBound(t *testing.T) {
 	// One fits. A second waits while the first is being written.
 	if err := show(t, scriptedConn{func() {}, func() string { return frame }}, buffered.New(picture*3/2)); !errors.Is(err, errCutOff) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnOlderPictureNeverReplacesANewer(t *testing.T) {
+	w := &Watcher{view: &View{frames: make(chan update, 1), waiting: buffered.New(0).Open(func() {})}}
+	for _, step := range []struct {
+		takenAt float64
+		shown   bool
+	}{{1000.2, true}, {1000.1, false}, {1000.3, true}, {400, true}, {399.9, false}} {
+		params := fmt.Appendf(nil, `{"data":"","metadata":{"timestamp":%v}}`, step.takenAt)
+		if err := w.showFrame(cdpclient.Message{Params: params}); err != nil {
+			t.Fatal(err)
+		}
+		if shown := len(w.view.frames) == 1; shown != step.shown {
+			t.Fatalf("the picture of %v is shown: %v", step.takenAt, shown)
+		} else if shown {
+			<-w.view.frames
+		}
 	}
 }

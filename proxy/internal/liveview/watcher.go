@@ -17,7 +17,11 @@ import (
 	"github.com/browserpool/browserpool/internal/fault"
 )
 
-const maxFramePixels = 1920 // on a side
+const (
+	maxFramePixels = 1920 // on a side
+	// maxFrameLateness is how much older than the last a picture can be, in seconds. One that seems older still tells of a clock that was set back.
+	maxFrameLateness = 30
+)
 
 // A Watcher is the CDP side of a view, and serves one at a time. It never waits
 // for a reply: a stuck page is what people come to see.
@@ -38,6 +42,7 @@ type Watcher struct {
 	view      *View
 	chosen    target.ID // the page that the viewer picked, if any
 	current   target.ID
+	takenAt   float64 // of the newest picture of current, in seconds since 1970
 	inControl bool
 }
 
@@ -182,7 +187,7 @@ func (w *Watcher) show(id target.ID) {
 	if w.inControl {
 		w.leavePage()
 	}
-	w.current = id
+	w.current, w.takenAt = id, 0
 	if _, asked := w.attachments[id]; asked || id == "" {
 		w.startPage()
 		return
@@ -215,16 +220,26 @@ func (w *Watcher) startPictures() {
 }
 
 // showFrame acknowledges at once. Chrome drops pictures while it waits for that, all but the last if it knows sendLastFrame.
+// It encodes several at once, so an older one may come after a newer.
 func (w *Watcher) showFrame(message cdpclient.Message) error {
 	var event struct {
-		Data      string                          `json:"data"` // left in base64, as the viewer wants it
-		SessionID int64                           `json:"sessionId"`
-		Metadata  cdppage.ScreencastFrameMetadata `json:"metadata"`
+		Data      string `json:"data"` // left in base64, as the viewer wants it
+		SessionID int64  `json:"sessionId"`
+		Metadata  struct {
+			DeviceWidth     float64 `json:"deviceWidth"`
+			DeviceHeight    float64 `json:"deviceHeight"`
+			PageScaleFactor float64 `json:"pageScaleFactor"`
+			TakenAt         float64 `json:"timestamp"`
+		} `json:"metadata"`
 	}
 	if err := message.ParamsInto(&event); err != nil {
 		return err
 	}
 	w.sendToPage("Page.screencastFrameAck", cdppage.ScreencastFrameAckParams{SessionID: event.SessionID})
+	if late := w.takenAt - event.Metadata.TakenAt; late > 0 && late < maxFrameLateness {
+		return nil
+	}
+	w.takenAt = event.Metadata.TakenAt
 	size, scale := event.Metadata, cmp.Or(event.Metadata.PageScaleFactor, 1)
 	w.view.replace(w.view.frames, update{Frame: &frame{w.current, event.Data, size.DeviceWidth / scale, size.DeviceHeight / scale}})
 	return nil
