@@ -55,21 +55,8 @@ func (f *Files) putFile(h *session.Hosted, w http.ResponseWriter, r *http.Reques
 	file, err := f.folderOf(h).Put(r.PathValue("file"), r.Body, r.ContentLength, modified)
 	if err == nil {
 		web.WriteJSON(w, http.StatusCreated, file)
-	} else if _, refused := errors.AsType[*fault.Error](err); refused && h.Context().Err() == nil {
-		hearOut(w, r)
 	}
 	return err
-}
-
-// hearOutTime is how long the rest of a refused upload is read for.
-const hearOutTime = 2 * time.Second
-
-// hearOut reads the rest of a body, since a connection that is closed with some unread is reset, and the refusal may be lost with it.
-// A caller who waits to be told to continue is refused at once.
-func hearOut(w http.ResponseWriter, r *http.Request) {
-	if r.Header.Get("Expect") == "" && http.NewResponseController(w).SetReadDeadline(time.Now().Add(hearOutTime)) == nil {
-		_, _ = io.Copy(io.Discard, r.Body) // the refusal is sent either way
-	}
 }
 
 func (f *Files) getFile(h *session.Hosted, w http.ResponseWriter, r *http.Request) error {

@@ -112,10 +112,17 @@ func (t *Router) ServeAs(w http.ResponseWriter, r *http.Request, method string, 
 
 const noRoute = "/"
 
-// ServeHTTP serves a path with or without the public prefix and a trailing slash.
+// ServeHTTP answers a request, and sees to it that the answer can arrive.
+func (t *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body := r.Body // a route may put a limit in its place
+	t.serve(w, r)
+	hearOut(w, r, body)
+}
+
+// serve serves a path with or without the public prefix and a trailing slash.
 // It tidies the path itself because few CDP clients follow a redirect. It tidies the query too, so that
 // [url.URL.Query] gives every handler, and every node that a request is passed to, what [querystring.Parse] would.
-func (t *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (t *Router) serve(w http.ResponseWriter, r *http.Request) {
 	path := "/" + strings.Trim(strings.ReplaceAll(r.URL.Path, "//", "/"), "/")
 	if prefix := t.public(r).Path; prefix != "" && !t.hasRoute(r.Method, path) {
 		if rest, ok := strings.CutPrefix(path+"/", prefix+"/"); ok {
