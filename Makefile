@@ -89,7 +89,7 @@ lint:
 	cd e2e/clients && npm run --silent lint
 
 # Release archives, in dist/: make dist TARGETS=linux/arm64
-TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 dist:
 	deploy/dist.sh dist $(TARGETS)
 

@@ -5,11 +5,8 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"os"
 	"slices"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // Transport carries whole messages to and from one Chrome. One goroutine reads
@@ -55,30 +52,6 @@ func NewPipe(fromChrome io.ReadCloser, toChrome io.WriteCloser) Transport {
 	}
 }
 
-func nonblockingPipe(w io.Writer) syscall.RawConn {
-	file, ok := w.(*os.File)
-	if !ok {
-		return nil
-	}
-	info, err := file.Stat()
-	if err != nil || info.Mode()&os.ModeNamedPipe == 0 {
-		return nil
-	}
-	raw, err := file.SyscallConn()
-	if err != nil {
-		return nil
-	}
-	nonblocking := false
-	err = raw.Control(func(fd uintptr) {
-		flags, err := unix.FcntlInt(fd, unix.F_GETFL, 0)
-		nonblocking = err == nil && flags&unix.O_NONBLOCK != 0
-	})
-	if err != nil || !nonblocking {
-		return nil
-	}
-	return raw
-}
-
 func (p *pipe) Read() ([]byte, error) {
 	var chunks [][]byte
 	size := 0
@@ -115,23 +88,6 @@ func (p *pipe) Write(messages [][]byte) error {
 		_ = p.writer.WriteByte(0)
 	}
 	return p.writer.Flush()
-}
-
-// atomicWrite is the size up to which any POSIX pipe takes all of a write or none.
-const atomicWrite = 512
-
-// writeNow sends a short message if that takes no wait. No Write may be under way.
-func (p *pipe) writeNow(message []byte) (sent bool) {
-	if p.raw == nil || len(message) >= atomicWrite {
-		return false
-	}
-	// Write meets any failure again, and reports it.
-	_ = p.raw.Write(func(fd uintptr) bool {
-		_, err := syscall.Write(int(fd), append(message, 0))
-		sent = err == nil
-		return true
-	})
-	return sent
 }
 
 func (p *pipe) Close() error { return errors.Join(p.to.Close(), p.from.Close()) }

@@ -32,11 +32,12 @@ mkdir "$work/archives"
 for target; do
 	export GOOS="${target%/*}" GOARCH="${target#*/}"
 	go build -trimpath -buildvcs=true -ldflags='-s -w' -o "$work/" ./cmd/browserpool ./cmd/browserpool-chrome
-	version=$(go version -m "$work/browserpool" | awk '$1 == "mod" { print $3 }')
+	exe=$(go env GOEXE)
+	version=$(go version -m "$work/browserpool$exe" | awk '$1 == "mod" { print $3 }')
 	name=browserpool_${version#v}_${GOOS}_$GOARCH
 
 	mkdir -p "$work/$name/deploy"
-	mv "$work/browserpool" "$work/browserpool-chrome" "$work/$name"
+	mv "$work/browserpool$exe" "$work/browserpool-chrome$exe" "$work/$name"
 	cp -R LICENSE README.md docs "$work/$name"
 	cp -R deploy/monitoring deploy/systemd "$work/$name/deploy"
 	copy_licences "$work/$name/licenses"

@@ -12,6 +12,7 @@ import (
 type commandLine struct {
 	linkPlaywright bool // the one flag of our own
 	pipe           bool
+	handles        string // of the pipe, on Windows
 	port           string // empty for none
 	dataDir        string
 	allowedOrigins []string
@@ -53,6 +54,8 @@ func (line *commandLine) take(name, value string) bool {
 		line.linkPlaywright = true
 	case "remote-debugging-pipe":
 		line.pipe = true
+	case "remote-debugging-io-pipes":
+		line.handles = value
 	case "remote-debugging-port":
 		line.port = value
 	case "user-data-dir":

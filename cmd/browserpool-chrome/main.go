@@ -51,7 +51,7 @@ func run(ctx context.Context, line commandLine) error {
 	session, config := server.NewSession(), bridge.Config{Options: line.options, Pages: line.urls}
 	group, ctx := errgroup.WithContext(ctx)
 	if line.pipe {
-		launcher, err := openPipe()
+		launcher, err := openPipe(line)
 		if err != nil {
 			return err
 		}

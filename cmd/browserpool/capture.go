@@ -1,3 +1,5 @@
+//go:build unix
+
 package main
 
 import (
@@ -59,4 +61,9 @@ func parseCaptureEgress(setting string, entries []string) (*pool.Egress, error) 
 	default:
 		return &pool.Egress{}, nil
 	}
+}
+
+func (c *serveCommand) addScripts(n *node) error {
+	n.capture.AddScripts()
+	return nil
 }

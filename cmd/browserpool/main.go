@@ -21,8 +21,8 @@ import (
 // exitUsage is the exit code of a command line that cannot be parsed. Any other failure is 1.
 const exitUsage = 2
 
-type commands struct {
-	Serve    serveCommand    `cmd:"" help:"Run the proxy."`
+// clientCommands ask a node that runs elsewhere, and so are on every system.
+type clientCommands struct {
 	Status   statusCommand   `cmd:"" help:"Show a running fleet's load, nodes and browsers."`
 	Sessions sessionsCommand `cmd:"" help:"List its sessions and waiters."`
 	Records  recordsCommands `cmd:"" help:"Look into sessions that have ended."`
@@ -31,12 +31,13 @@ type commands struct {
 	Drain    drainCommand    `cmd:"" help:"Give a node no new sessions, or undo that."`
 	Render   renderCommand   `cmd:"" help:"Turn a page into HTML, text, Markdown, an image, a PDF or JSON."`
 	MCP      mcpCommand      `cmd:"" name:"mcp" help:"Serve the Model Context Protocol on standard input and output."`
-	profileCommands
 	jarCommands
 	jobCommands
-	Tunnel     tunnelCommand     `cmd:"" help:"Offer a server on a local address, with this machine's files and localhost."`
-	Doctor     doctorCommand     `cmd:"" help:"Check that this machine can serve, and say what to fix."`
-	Settings   configCommand     `cmd:"" name:"config" help:"Print the settings that serve would use, and where each came from."`
+	Tunnel tunnelCommand `cmd:"" help:"Offer a server on a local address, with this machine's files and localhost."`
+}
+
+// ownCommands need no node.
+type ownCommands struct {
 	Bench      benchCommand      `cmd:"" help:"Measure CDP endpoints side by side."`
 	Completion completionCommand `cmd:"" help:"Print a completion script for bash, zsh or fish."`
 	Version    versionCommand    `cmd:"" help:"Print the version."`
@@ -74,13 +75,6 @@ func newParser(cli *commands) *kong.Kong {
 		kong.Name("browserpool"),
 		kong.Description("A proxy that queues CDP clients and gives each a private browser in a pooled Chrome."),
 	)
-}
-
-// fill adds the environment and the config file to a parsed command line.
-func (c *commands) fill(command *kong.Context, getenv func(string) string) (err error) {
-	c.Settings.sources, err = settings.Fill(command, getenv, settings.ListOf("tenants", &c.Serve.tenants))
-	c.Settings.Serve.tenants, c.Doctor.Serve.tenants = c.Serve.tenants, c.Serve.tenants
-	return err
 }
 
 // run hands a command that has [nodeFlags] the node that they name, in the form that its Run asks for.

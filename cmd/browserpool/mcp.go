@@ -5,8 +5,3 @@ import "github.com/browserpool/browserpool/cmd/internal/mcpbridge"
 type mcpCommand struct{ anyNodeFlags }
 
 func (c *mcpCommand) Run() error { return c.withNode(mcpbridge.Run) }
-
-func (c *serveCommand) addScripts(n *node) error {
-	n.capture.AddScripts()
-	return nil
-}

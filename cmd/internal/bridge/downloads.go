@@ -85,7 +85,7 @@ func (d *downloads) localPath(report downloadReport) (string, error) {
 		case report.File != path.Join(folder, report.GUID) || !downloadID.MatchString(report.GUID):
 		case to.byID:
 			return filepath.Join(to.folder, report.GUID), nil
-		case name == "" || name[0] == '.' || strings.ContainsAny(name, `/\`):
+		case !filepath.IsLocal(name) || name[0] == '.' || strings.ContainsAny(name, `/\`):
 			return "", errors.New("that is not a name that Chrome gives a file")
 		default:
 			return filepath.Join(to.folder, name), nil

@@ -1,3 +1,5 @@
+//go:build unix
+
 package main
 
 import (
@@ -12,7 +14,7 @@ import (
 const commandsFD, repliesFD = 3, 4
 
 // openPipe returns the transport to the launcher.
-func openPipe() (cdp.Transport, error) {
+func openPipe(commandLine) (cdp.Transport, error) {
 	for _, fd := range []int{commandsFD, repliesFD} {
 		// Node passes sockets. If nothing was passed, the number may be one of the Go runtime's own.
 		var stat syscall.Stat_t
