@@ -220,6 +220,7 @@ end
 
 local function knowsKind(node, t)
   return node.revision and node.capacity > 0 and (node.kindCapacity and node.kindCapacity[t.kind]) ~= 0
+    and not (t.needsDriver and node.driverless)
 end
 
 local function canHost(node, t)

@@ -94,6 +94,7 @@ type Limiter struct {
 	pauses    []*string
 	heldBack  []*string // as in record.Profile
 	home      string
+	noDriver  bool
 	readers   []*reader // calls that await a fresh view
 	view      view
 	trouble   error // why the store cannot be used
@@ -181,6 +182,8 @@ type Ticket struct {
 	// NewKind says that Kind is unknown to nodes of a release that lacks this field. Unless Node is set, the session
 	// is never placed on one, and fails with ErrNoHost while the fleet has hosts but none that could ever take it.
 	NewKind bool
+	// NeedsDriver is NewKind that also keeps the session off nodes that have no driver. See [Limiter.SetDriverless].
+	NeedsDriver bool
 	// Pages is how many page tokens to reserve. Zero means one.
 	Pages int
 	// Node, unless empty, is the only node that may host the session.
@@ -265,6 +268,16 @@ func (l *Limiter) Pause(reason string) (resume func()) {
 		l.pauses = without(l.pauses, &reason)
 		l.nudge()
 	}
+}
+
+// SetDriverless says whether this node lacks a driver for WebDriver's sessions. Until it is told, it is taken to have one.
+//
+// Deprecated: only browserpool's own packages have a use for it.
+func (l *Limiter) SetDriverless(lacks bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.noDriver = lacks
+	l.nudge()
 }
 
 // Ready returns why this node can take no new session now, or nil. Being full is not a reason.

@@ -119,7 +119,7 @@ func (m *memoryStore) enqueue(c change) {
 	}
 	m.tickets[t.ID] = t
 	m.queueOf(t).push(t)
-	if bound, bounded := m.node.KindCapacity[t.Kind]; t.Steered && bounded && bound == 0 {
+	if bound, bounded := m.node.KindCapacity[t.Kind]; t.Steered && (bounded && bound == 0 || t.NeedsDriver && m.node.Driverless) {
 		m.refuse(t, event{Outcome: outcomeNoHost})
 		return
 	}

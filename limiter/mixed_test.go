@@ -131,6 +131,31 @@ func TestEarlierScriptGivesANewKindItsTurnOnALaterNode(t *testing.T) {
 	later.placedOn(earlier)
 }
 
+func TestSessionThatNeedsADriverIsRefusedWhereThereIsNone(t *testing.T) {
+	contract(t, Config{Capacity: 1}, func(t *testing.T, n *node) {
+		n.SetDriverless(true)
+		n.ask(Ticket{NeedsDriver: true}).refused(ErrNoHost)
+		n.SetDriverless(false)
+		n.ask(Ticket{NeedsDriver: true}).granted().Release()
+	})
+}
+
+func TestSessionThatNeedsADriverWaitsForANodeWithOneAndBlocksNobody(t *testing.T) {
+	client, driven := connect(t, testenv.StartRedis(t)), Ticket{NeedsDriver: true}
+	bare := startNode(t, client, Config{Node: "bare", Capacity: 4})
+	bare.SetDriverless(true)
+	earlier := startEarlierNode(t, client, Config{Node: "earlier", Capacity: 4})
+	bare.ask(driven).refused(ErrNoHost)
+
+	host := startNode(t, client, Config{Node: "host", Capacity: 1})
+	g := host.claim(bare.ask(driven).placedOn(host)).granted()
+	w := bare.ask(driven)
+	bare.ask(Ticket{}).placedOn(bare)
+	earlier.expect(2, 2, 1)
+	g.Release()
+	w.placedOn(host)
+}
+
 func TestTenantsLimitsSurviveGrantsByAnEarlierScript(t *testing.T) {
 	client := connect(t, testenv.StartRedis(t))
 	host := startNode(t, client, Config{Node: "host", Capacity: 2, Reserved: oneShop})

@@ -61,7 +61,8 @@ type nodeRecord struct {
 	Paused       bool            `json:"paused"`
 	Home         string          `json:"home,omitempty"`
 	HeldBack     map[string]bool `json:"heldBack,omitempty"` // by record.Profile
-	Sessions     int             `json:"sessions"`           // the store's count
+	Driverless   bool            `json:"driverless,omitempty"`
+	Sessions     int             `json:"sessions"` // the store's count
 }
 
 // record is a ticket as the store sees it.
@@ -73,7 +74,8 @@ type record struct {
 	Kind        string `json:"kind"`
 	Pages       int    `json:"pages"`
 	Pin         string `json:"pin,omitempty"`
-	Steered     bool   `json:"steered,omitempty"` // Ticket.NewKind; the script then uses Pin for itself
+	Steered     bool   `json:"steered,omitempty"`     // Ticket.NewKind; the script then uses Pin for itself
+	NeedsDriver bool   `json:"needsDriver,omitempty"` // heeded only if it is steered
 	Profile     string `json:"profile,omitempty"`
 	Name        string `json:"name,omitempty"`
 	NameKey     string `json:"nameKey,omitempty"` // stands for the tenant and the name
@@ -91,8 +93,8 @@ func (r record) arrivalMicros() int64 {
 
 func sessionRecord(t Ticket) record {
 	r := record{
-		ID: rand.Text(), Class: digest(t.Tenant) + "." + digest(t.Kind, t.Node, t.Profile, strconv.FormatBool(t.NewKind)),
-		Tenant: t.Tenant, Kind: t.Kind, Pages: t.Pages, Pin: t.Node, Steered: t.NewKind && t.Node == "",
+		ID: rand.Text(), Class: digest(t.Tenant) + "." + digest(t.Kind, t.Node, t.Profile, strconv.FormatBool(t.NewKind), strconv.FormatBool(t.NeedsDriver)),
+		Tenant: t.Tenant, Kind: t.Kind, Pages: t.Pages, Pin: t.Node, Steered: (t.NewKind || t.NeedsDriver) && t.Node == "", NeedsDriver: t.NeedsDriver,
 		MaxSessions: t.MaxSessions, MaxPages: t.MaxPages, MaxQueue: t.MaxQueue,
 	}
 	if t.Profile != "" {

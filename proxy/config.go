@@ -65,6 +65,9 @@ type Config struct {
 	// Egress is where pages may connect, unless their tenant has a policy of its own.
 	Egress pool.Egress
 
+	// Chromedriver is the path of the driver for WebDriver's sessions. Empty searches for one, and "off" means none.
+	Chromedriver string
+
 	// HostFiles lets sessions use file: URLs and the host's paths.
 	HostFiles bool
 	// Files limits sessions' own folders.

@@ -56,6 +56,14 @@ var (
 	NoDevTools     = code("no_devtools", http.StatusNotImplemented)
 )
 
+// The codes of WebDriver.
+var (
+	BadCapability = code("bad_capability", http.StatusBadRequest)
+	NoMatch       = code("no_matching_browser", http.StatusBadRequest)
+	BadCommand    = code("bad_command", http.StatusBadRequest)
+	NoDriver      = code("driver_unavailable", http.StatusNotImplemented)
+)
+
 // The codes of renders and scripts.
 var (
 	BadRequest     = pageCode("bad_request", http.StatusBadRequest)

@@ -79,6 +79,7 @@ var (
 	EndMemoryLimit   = ending("memory_limit", websocket.ClosePolicyViolation, "the session held too much memory")
 	EndStorageFull   = ending("storage_full", websocket.CloseTryAgainLater, "the node's disk is full, so the profile was closed and saved; connect again once there is room")
 	EndBrowserGone   = ending("browser_gone", websocket.CloseInternalServerErr, "Chrome crashed or was stopped; connect again")
+	EndDriverGone    = ending("driver_gone", websocket.CloseInternalServerErr, "chromedriver crashed or was stopped; start a new session")
 	EndInternal      = ending("internal_error", websocket.CloseInternalServerErr, "a fault in browserpool ended the session, and the node's log has it; connect again")
 	EndLeaseLost     = ending("lease_lost", websocket.CloseTryAgainLater, "this node lost touch with Redis and the session's place was taken; connect again")
 )

@@ -26,6 +26,8 @@ const (
 	AnswerTimeout = 30 * time.Second
 
 	idleTimeout = time.Minute // within that of the other node's server
+	// patientIdleConns are kept to each node, since many sessions at once send it one short command after another.
+	patientIdleConns = 64
 )
 
 // A Peer is a node of the fleet, perhaps this one. Its address is an http or https URL.
@@ -47,6 +49,7 @@ type Fleet struct {
 	routes    *web.Router
 	log       *slog.Logger
 	transport *http.Transport
+	patient   *http.Transport // the same, with no AnswerTimeout
 }
 
 // New returns the Fleet of the node with that name and lease.
@@ -60,11 +63,16 @@ func New(name string, lease time.Duration, lim *limiter.Limiter, routes *web.Rou
 		ResponseHeaderTimeout: AnswerTimeout,
 		IdleConnTimeout:       idleTimeout,
 	}
+	f.patient = f.transport.Clone()
+	f.patient.ResponseHeaderTimeout, f.patient.MaxIdleConnsPerHost = 0, patientIdleConns
 	return f
 }
 
 // Close lets go of idle connections.
-func (f *Fleet) Close() { f.transport.CloseIdleConnections() }
+func (f *Fleet) Close() {
+	f.transport.CloseIdleConnections()
+	f.patient.CloseIdleConnections()
+}
 
 // IsSelf goes by the name.
 func (f *Fleet) IsSelf(p Peer) bool { return p.Name == f.Self.Name }

@@ -10,11 +10,15 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/gorilla/websocket"
 
+	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/internal/wait"
 	"github.com/browserpool/browserpool/proxy/internal/web"
 )
 
@@ -65,7 +69,7 @@ func (f *Fleet) At(mount func(string, web.HandlerFunc), pattern string, where Lo
 		case f.IsSelf(owner):
 			return handler(w, r, tenant)
 		default:
-			return f.forward(w, r, owner, tenant)
+			return f.forward(f.transport, w, r, owner, tenant)
 		}
 	})
 }
@@ -73,14 +77,31 @@ func (f *Fleet) At(mount func(string, web.HandlerFunc), pattern string, where Lo
 // Caller returns, to a handler of [Fleet.At], the tenant that sent the request. It is empty if a node of the first release forwarded it.
 func Caller(r *http.Request) string { return r.Header.Get(callerHeader) }
 
+// Pass sends r on to a route that another node has from Handle, and waits for as long as that node stays in the fleet.
+// It returns an error, which is [Unreachable], only if it has not answered.
+func (f *Fleet) Pass(w http.ResponseWriter, r *http.Request, to Peer, tenant string) error {
+	ctx, cancel := context.WithCancel(r.Context())
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel()
+	watching.Go(contain.Guard{Log: f.log}.Func(func() {
+		for wait.Sleep(ctx, f.Silence) == nil {
+			if status, err := f.Status(ctx); err == nil && !status.Recovering && !slices.ContainsFunc(status.Nodes, Named(to.Name)) {
+				cancel()
+			}
+		}
+	}))
+	return f.forward(f.patient, w, r.WithContext(ctx), to, tenant)
+}
+
 // forward passes r on, with the fleet's secret in place of the caller's credentials.
-func (f *Fleet) forward(w http.ResponseWriter, r *http.Request, to Peer, tenant string) (failure error) {
+func (f *Fleet) forward(by *http.Transport, w http.ResponseWriter, r *http.Request, to Peer, tenant string) (failure error) {
 	target, err := url.Parse(to.Address + prefix)
 	if err != nil {
 		return Unreachable("reach %s: %v", to, err)
 	}
 	(&httputil.ReverseProxy{
-		Transport: f.transport,
+		Transport: by,
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(target)
 			query := r.Out.URL.Query()

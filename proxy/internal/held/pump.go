@@ -30,15 +30,23 @@ const (
 
 var readBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
+// A Conn is what a client's messages go to and come from: a [session.Conn], or the like for another protocol.
+type Conn interface {
+	Session() *session.Session
+	Send(ctx context.Context, command []byte) error
+	Receive(ctx context.Context) ([][]byte, error)
+	Wait(ctx context.Context) error
+}
+
 // Pump upgrades the client and passes messages both ways until either side ends.
-func (c *Client) Pump(conn *session.Conn) *fault.Ending {
+func (c *Client) Pump(conn Conn) *fault.Ending {
 	if c.guard().Do(func() { c.pass(conn) }) == nil && c.socket == nil {
 		return fault.EndClientLeft
 	}
 	return session.EndingOf(context.Cause(c.ctx))
 }
 
-func (c *Client) pass(conn *session.Conn) {
+func (c *Client) pass(conn Conn) {
 	if s := conn.Session(); !c.AcceptWith(session.RecordURL(s.Site, s.RecordID)) {
 		return
 	}
@@ -59,7 +67,7 @@ func (c *Client) pass(conn *session.Conn) {
 	c.cancel(c.writeLoop(conn))
 }
 
-func (c *Client) writeLoop(conn *session.Conn) error {
+func (c *Client) writeLoop(conn Conn) error {
 	for {
 		messages, err := conn.Receive(c.ctx)
 		if err != nil {

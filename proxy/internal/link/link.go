@@ -6,6 +6,7 @@ package link
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -36,6 +37,20 @@ func Tag(text string) string {
 // NewSecret returns one that leads to n.
 func NewSecret(n *node.Node) string { return Tag(n.Name) + rand.Text() }
 
+// Maker returns the node that made a secret. dead is the refusal for one of no node's.
+func Maker(ctx context.Context, n *node.Node, secret string, dead error) (fleet.Peer, error) {
+	if strings.HasPrefix(secret, Tag(n.Name)) {
+		return n.Fleet.Self, nil
+	}
+	peer, found, err := n.Fleet.Find(ctx, func(other limiter.NodeStatus) bool { return strings.HasPrefix(secret, Tag(other.Name)) })
+	if err != nil {
+		err = fault.NotReady.Errorf("the server cannot look this link up just now; try again in a moment")
+	} else if !found {
+		err = dead
+	}
+	return peer, err
+}
+
 // A Visitor is who came by a link, as the first node saw them. One of the first release tells only the secret.
 type Visitor struct {
 	Client, UserAgent string
@@ -59,15 +74,7 @@ func Handle(n *node.Node, pattern string, dead error, handler func(http.Response
 		r.Header.Set(secretHeader, secret)
 		r.Header.Set(clientHeader, n.Web.Client(r))
 		r.Header.Set(agentHeader, r.UserAgent())
-		if strings.HasPrefix(secret, Tag(n.Name)) {
-			return n.Fleet.Self, "", nil
-		}
-		peer, found, err := n.Fleet.Find(r.Context(), func(other limiter.NodeStatus) bool { return strings.HasPrefix(secret, Tag(other.Name)) })
-		if err != nil {
-			err = fault.NotReady.Errorf("the server cannot look this link up just now; try again in a moment")
-		} else if !found {
-			err = dead
-		}
+		peer, err := Maker(r.Context(), n, secret, dead)
 		return peer, "", err
 	}
 	n.Fleet.At(n.Web.HandleOpen, pattern, locate, func(w http.ResponseWriter, r *http.Request, _ string) error {

@@ -82,7 +82,7 @@ func (r *records) noteUnserved(e session.Event) {
 
 // standIn keeps the record of a session whose host keeps none.
 func (r *records) standIn(s *session.Session) {
-	if s.HostHasRecord {
+	if s.HostHasRecord || s.WebDriver { // whose host takes it over, so that this node never learns its end
 		return
 	}
 	record := begin(&s.Terms, r.Name, s.Arrived)

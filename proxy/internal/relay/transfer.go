@@ -86,6 +86,7 @@ type laterOptions struct {
 	Record               string `json:"Record,omitzero"`
 	Join                 bool   `json:"Join,omitzero"`
 	Target               string `json:"Target,omitzero"`
+	WebDriver            bool   `json:"WebDriver,omitzero"`
 }
 
 func newTransfer(t session.Transfer) transfer {
@@ -96,7 +97,7 @@ func newTransfer(t session.Transfer) transfer {
 	}
 	w.Options.Alone = t.Alone && t.Grant != "" // It can change nothing in a session that runs already.
 	w.Options.CookiesInAllContexts, w.Options.Record = t.CookiesInAllContexts, t.Record
-	w.Options.Join, w.Options.Target = t.Join, t.Target
+	w.Options.Join, w.Options.Target, w.Options.WebDriver = t.Join, t.Target, t.WebDriver
 	w.remarks = remarks{t.Labels, t.UserAgent}
 	if t.Proxy != nil {
 		w.Proxy = t.Proxy.String()
@@ -119,7 +120,7 @@ func readTransfer(message []byte) (t session.Transfer, err error) {
 	}
 	o := w.Options
 	t.Grant, t.Waited = w.Grant, w.Waited
-	t.Request = session.Request{Client: w.Client, Site: w.Site, Page: w.Page, PageURL: w.PageURL, Watching: w.Watching, Via: w.Via, UserAgent: w.UserAgent, Target: o.Target}
+	t.Request = session.Request{Client: w.Client, Site: w.Site, Page: w.Page, PageURL: w.PageURL, Watching: w.Watching, Via: w.Via, UserAgent: w.UserAgent, Target: o.Target, WebDriver: o.WebDriver}
 	t.Options = session.Options{
 		Tenant: o.Tenant, Name: o.Name, KeepAlive: o.KeepAlive, InTurn: o.InTurn, Pages: o.Pages, NoInitialPage: o.NoInitialPage,
 		Timeout: o.Timeout, Mode: o.Mode, Alone: o.Alone, ChromeArgs: o.ChromeArgs, Persona: session.Persona(o.Persona),

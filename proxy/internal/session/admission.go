@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// maxLaunches is how often a session is placed on a node whose Chrome or disk then fails.
+	// maxLaunches is how often a session is placed on a node whose Chrome, disk or driver then fails.
 	maxLaunches = 3
 	// retryPause is the wait before asking again for what is starting, ending or on a dead node.
 	retryPause = 100 * time.Millisecond
@@ -105,7 +105,7 @@ func (a *admission) worthRetrying(err error, resuming bool) bool {
 		}
 		a.failure = err
 		return true
-	case fault.NoBrowser.Is(err), fault.StorageFull.Is(err):
+	case fault.NoBrowser.Is(err), fault.StorageFull.Is(err), fault.NoDriver.Is(err):
 		a.launches++
 		return !resuming && a.launches < maxLaunches
 	}
@@ -156,7 +156,7 @@ func (a *admission) acquire(ctx context.Context, node string) (err error) {
 	}
 	a.grant, err = a.core.queue.AcquireAt(ctx, &a.place, limiter.Ticket{
 		Tenant: a.Tenant, Name: a.Name, Resumable: a.KeepAlive > 0,
-		Kind: string(a.RunsAs), NewKind: a.RunsAs == cdp.Exclusive, Pages: a.Pages,
+		Kind: string(a.RunsAs), NewKind: a.RunsAs == cdp.Exclusive, NeedsDriver: a.WebDriver, Pages: a.Pages,
 		Node: node, Profile: a.Profile,
 		MaxSessions: a.maxSessions, MaxPages: a.maxPages, MaxQueue: a.maxQueue,
 	})

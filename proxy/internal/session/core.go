@@ -60,6 +60,7 @@ type Core struct {
 
 	lastGrant   atomic.Pointer[time.Time]
 	aside       atomic.Bool     // see StandAside
+	passing     atomic.Int32    // see Passing
 	turnAway    context.Context // ends when a drain gives up on the waiters
 	turnAwayNow context.CancelFunc
 }

@@ -33,14 +33,15 @@ func (c *Core) Drain(ctx context.Context) {
 	if last := c.lastGrant.Load(); last != nil && last.After(began) {
 		began = *last
 	}
-	var timeUp <-chan time.Time
 	if timeout > 0 {
-		timeUp = time.After(timeout - time.Since(began))
+		ctx, cancel = context.WithDeadline(ctx, began.Add(timeout))
+		defer cancel()
 	}
 	select {
 	case <-empty:
-	case <-timeUp:
 	case <-ctx.Done():
+	}
+	for c.passing.Load() > 0 && wait.Sleep(ctx, drainPoll) == nil {
 	}
 }
 

@@ -245,7 +245,7 @@ func (h *Hosted) idleForLocked() time.Duration {
 		return 0
 	}
 	for conn := range h.conns {
-		if conn.session == h.holder && conn.busy() {
+		if conn.session == h.holder && !conn.aside && conn.busy() {
 			return 0
 		}
 	}

@@ -21,6 +21,7 @@ type localConn struct {
 	session *Session
 	browser *cdp.Conn
 	traced  bool
+	aside   bool // see [Session.ConnectAside]; set under hosted.mu, before it is used
 
 	sending  atomic.Bool
 	awaiting atomic.Bool // a reply may be on its way, and restarts the idle clock
@@ -109,7 +110,7 @@ func (c *localConn) Close() {
 
 // touch restarts the idle clock. Watching a session does not keep it alive.
 func (c *localConn) touch() {
-	if !c.session.Watching {
+	if !c.session.Watching && !c.aside {
 		c.hosted.touch()
 	}
 }

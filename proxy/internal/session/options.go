@@ -87,6 +87,7 @@ type Request struct {
 	Via       string // the node that relays the session, if one does
 	Watching  bool   // it is not the session's holder
 	Target    string // the page that a page-level joiner connected to
+	WebDriver bool   // its host must have a driver
 }
 
 // A Key names a session in the fleet.

@@ -17,6 +17,8 @@ var (
 	ErrDraining = fault.Draining.Errorf("this node is shutting down; connect again to reach another")
 	// ErrInternal does not say what went wrong, since its caller can do nothing about that.
 	ErrInternal = fault.Internal.Errorf("%s", fault.EndInternal.Message)
+	// ErrNoDriver refuses a WebDriver client in a fleet that cannot serve one.
+	ErrNoDriver = fault.NoDriver.Errorf("no node has a chromedriver that suits its Chrome; install one or name it in --chromedriver, and check it with browserpool doctor")
 
 	errNoExclusiveHost = fault.BadOption.Errorf("no node can host mode=exclusive, since each pools Chromes that run elsewhere (--upstream) " +
 		"or is of a release without that mode; use another mode, or add a node that can")
@@ -95,6 +97,10 @@ func (a *admission) queueRefusal(ctx context.Context, err error) error {
 		return fault.QueueFull.Errorf("%v", err)
 	case errors.Is(err, limiter.ErrTooManyPages):
 		return fault.TooManyPages.Errorf("%v", err)
+	case errors.Is(err, limiter.ErrNoHost) && a.WebDriver && a.RunsAs == cdp.Exclusive:
+		return fault.NoDriver.Errorf("no node both has chromedriver and can host mode=exclusive; use another mode, or install chromedriver on a node that launches its own Chromes")
+	case errors.Is(err, limiter.ErrNoHost) && a.WebDriver:
+		return ErrNoDriver
 	case errors.Is(err, limiter.ErrNoHost):
 		return errNoExclusiveHost
 	case a.core.turnAway.Err() != nil, errors.Is(err, limiter.ErrClosed):

@@ -48,6 +48,15 @@ func (t *Router) Check(r *http.Request) (string, error) {
 	return "", fault.Unauthorized.Errorf("the access token is wrong; check it, and percent-encode it in a URL")
 }
 
+// CheckAny is Check for a route whose path has a secret. With no access token, r has no tenant and passes.
+func (t *Router) CheckAny(r *http.Request) (string, error) {
+	tenant, err := t.Check(r)
+	if fault.Unauthorized.Is(err) && len(presentedTokens(r)) == 0 {
+		return "", nil
+	}
+	return tenant, err
+}
+
 // Caller returns the tenant that r would be served as, or "".
 func (t *Router) Caller(r *http.Request) string {
 	if !t.tenants.NeedsToken() {

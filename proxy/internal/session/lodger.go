@@ -1,0 +1,54 @@
+package session
+
+import (
+	"context"
+	"time"
+)
+
+// These are for a door whose client has no connection that lasts. The door holds the session for it, on the host.
+
+// Adopt returns a hold on h in place of from's, which must be its holder. That one, and so the node
+// that it came through, may then leave without harm. The caller must Close the new one.
+func (h *Hosted) Adopt(ctx context.Context, from *Session) (*Session, error) {
+	return h.core.start(ctx, from.Terms, func(s *Session) error {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if h.holder != from || from.ctx.Err() != nil || h.ctx.Err() != nil {
+			return NotFound(s.Key())
+		}
+		h.holder = s
+		h.restartClocksLocked()
+		h.bind(s)
+		return nil
+	})
+}
+
+// ConnectAside is Connect for a program on the host that works for the holder. It has the holder's rights, but
+// what it sends and awaits has no bearing on the idle clock: it may wait for a reply long after its client has gone.
+func (s *Session) ConnectAside(ctx context.Context) (*Conn, error) {
+	conn, err := s.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	local := conn.Channel.(*localConn)
+	local.hosted.mu.Lock()
+	defer local.hosted.mu.Unlock()
+	local.aside = true
+	return conn, nil
+}
+
+// IdleAfter shortens the session's idle timeout to d, which must be above zero.
+func (h *Hosted) IdleAfter(d time.Duration) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.idleTimeout == 0 || d < h.idleTimeout {
+		h.idleTimeout = d
+		h.restartClocksLocked()
+	}
+}
+
+// Passing has a drain wait, until done is called, for a request that this node passes on to a session's host.
+func (c *Core) Passing() (done func()) {
+	c.passing.Add(1)
+	return func() { c.passing.Add(-1) }
+}
