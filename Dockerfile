@@ -16,6 +16,12 @@ RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
       ca-certificates chromium-headless-shell curl tzdata \
       fonts-liberation fonts-noto-cjk fonts-noto-color-emoji fonts-noto-core ${EXTRA_PACKAGES} \
+ # The driver's package depends on the whole of Chromium, so it is unpacked, and gets only its libraries.
+ && cd /tmp && apt-get download chromium-driver \
+ && DEBIAN_FRONTEND=noninteractive apt-get satisfy -y --no-install-recommends \
+      "$(dpkg-deb -f chromium-driver_*.deb Depends | tr , '\n' | grep -v '^ *chromium' | paste -sd ,)" \
+ && dpkg-deb -x chromium-driver_*.deb / && rm chromium-driver_*.deb \
+ && chromedriver --version \
  && rm -rf /var/lib/apt/lists/* \
  && groupadd --gid 10001 browserpool \
  && useradd --uid 10001 --gid 10001 --home-dir /var/lib/browserpool --shell /usr/sbin/nologin browserpool \

@@ -1,13 +1,15 @@
 #!/bin/sh
 # Installs what is missing, and nothing else, on Debian, Ubuntu or macOS.
 #
-#   deploy/setup.sh run    a Chrome
-#   deploy/setup.sh test   both kinds of Chrome, Redis, HAProxy, promtool, ffmpeg, a C compiler, Node and the npm clients
+#   deploy/setup.sh run    a Chrome and its chromedriver
+#   deploy/setup.sh driver that chromedriver alone, as after an upgrade of Chrome
+#   deploy/setup.sh test   both kinds of Chrome, chromedriver, Python's Selenium, Redis, HAProxy, promtool, ffmpeg, a C compiler, Node and the npm clients
 #   deploy/setup.sh lint   golangci-lint, Node and the npm linters
 #   deploy/setup.sh deploy Docker Compose and kustomize, for make check-deploy
 #   deploy/setup.sh valkey Valkey, for make test-valkey
 #
-# System packages come from apt or Homebrew. The rest goes into .tools/ in the checkout.
+# System packages come from apt or Homebrew. The rest goes into .tools/ in the checkout,
+# but for a chromedriver that a node has to find, which goes into /usr/local/bin.
 set -eu
 
 GOLANGCI_LINT_VERSION=2.12.2
@@ -137,6 +139,72 @@ need_any_chrome() {
 	fi
 }
 
+# major_version PROGRAM prints nothing if the program names no version.
+major_version() {
+	for word in $("$1" --version 2>/dev/null); do
+		case $word in [0-9]*.*.*) echo "${word%%.*}" && return ;; esac
+	done
+}
+
+# The Chrome that a node takes by default.
+first_chrome() {
+	for name in chromium-headless-shell chrome-headless-shell google-chrome-stable google-chrome chromium \
+		"/Applications/Google Chrome.app/Contents/MacOS/Google Chrome" /Applications/Chromium.app/Contents/MacOS/Chromium; do
+		have_unconfined "$name" && command -v "$name" && return
+	done
+}
+
+# need_chromedriver INSTALLER gets one that suits first_chrome. Unless that is Debian's, it comes from
+# Chrome for Testing, and INSTALLER is called with the file: Ubuntu's is a snap, and Homebrew's may be of another version.
+need_chromedriver() {
+	chrome=$(first_chrome) || chrome=
+	major=$(major_version "$chrome")
+	if have_unconfined chromedriver; then
+		own=$(major_version chromedriver)
+		[ "$major" != "$own" ] && [ "$major" != $((${own:-0} + 1)) ] || return 0
+	fi
+	case $system-$(uname -m)-$major-$chrome in
+	debian-*-/usr/bin/chromium* | debian-*-/bin/chromium*)
+		apt_install chromium-driver
+		return
+		;;
+	debian-x86_64-[0-9]* | ubuntu-x86_64-[0-9]*) platform=linux64 ;;
+	macos-arm64-[0-9]*) platform=mac-arm64 ;;
+	macos-x86_64-[0-9]*) platform=mac-x64 ;;
+	*) by_hand "the chromedriver for this Chrome" ;;
+	esac
+	need_program unzip unzip unzip
+	download "https://googlechromelabs.github.io/chrome-for-testing/LATEST_RELEASE_$major" "$tools/chromedriver.version"
+	download "https://storage.googleapis.com/chrome-for-testing-public/$(cat "$tools/chromedriver.version")/$platform/chromedriver-$platform.zip" "$tools/chromedriver.zip"
+	unzip -qo "$tools/chromedriver.zip" -d "$tools"
+	rm "$tools/chromedriver.zip" "$tools/chromedriver.version"
+	"$1" "$tools/chromedriver-$platform/chromedriver"
+}
+
+install_for_all() {
+	as_root mkdir -p /usr/local/bin
+	as_root install -m 755 "$1" /usr/local/bin/
+}
+
+need_python_selenium() {
+	for python in python3 /usr/bin/python3; do
+		if "$python" -c 'import selenium' 2>/dev/null; then return; fi
+	done
+	case $system in
+	debian | ubuntu) apt_install python3-selenium ;;
+	macos)
+		need_program python3 python3 python
+		python3 -m venv "$tools/python"
+		"$tools/python/bin/pip" install -q selenium
+		# A wrapper, not a link: Python finds its environment by the path it was started by.
+		mkdir -p "$tools/bin"
+		printf '#!/bin/sh\nexec "$(dirname "$0")/../python/bin/python3" "$@"\n' >"$tools/bin/python3"
+		chmod +x "$tools/bin/python3"
+		;;
+	*) by_hand "Python's Selenium" ;;
+	esac
+}
+
 # need_program PROGRAM APT_PACKAGE BREW_FORMULA
 need_program() {
 	have "$1" && return
@@ -239,6 +307,11 @@ need_golangci_lint() {
 case ${1:-} in
 run)
 	need_any_chrome
+	# In a process of its own, where a failure stops only this step.
+	deploy/setup.sh driver || say "going on without chromedriver, which only WebDriver needs"
+	;;
+driver)
+	need_chromedriver install_for_all
 	;;
 test)
 	need_program cc build-essential gcc # for the race detector
@@ -251,6 +324,8 @@ test)
 	need_npm_packages
 	need_full_chrome
 	need_headless_shell
+	need_chromedriver link_tool
+	need_python_selenium
 	;;
 lint)
 	need_golangci_lint
@@ -264,6 +339,6 @@ valkey)
 	need_conda_program valkey-server valkey
 	;;
 *)
-	fail "say what to set up for: deploy/setup.sh run, test, lint, deploy or valkey"
+	fail "say what to set up for: deploy/setup.sh run, driver, test, lint, deploy or valkey"
 	;;
 esac

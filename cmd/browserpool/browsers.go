@@ -25,6 +25,7 @@ const defaultBrowserMemory = 8 * units.GiB
 
 type browserFlags struct {
 	Chrome          string        `placeholder:"PATH" help:"Chrome to run. Default: the first found, the headless shell preferred."`
+	Chromedriver    string        `placeholder:"PATH|off" help:"chromedriver to run for WebDriver sessions. Default: the first found, if any."`
 	ChromeArg       []string      `sep:"none" placeholder:"FLAG" help:"Further launch flag, as in --chrome-arg=--lang=de. Repeatable."`
 	NoSandbox       bool          `help:"Turn Chrome's sandbox off."`
 	MaxBrowsers     int           `positive:"" help:"Shared Chromes on this node. Default: one for every ten sessions of --capacity, up to 4."`
@@ -82,6 +83,7 @@ func (c *serveCommand) poolConfig() (cfg pool.Config, err error) {
 }
 
 func (c *browserFlags) configure(cfg *proxy.Config) (err error) {
+	cfg.Chromedriver = c.Chromedriver
 	cfg.MaxSessionMemory, err = parseMemory("--max-session-memory", c.MaxSessionMemory)
 	return err
 }

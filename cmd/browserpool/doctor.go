@@ -22,6 +22,7 @@ import (
 
 	"github.com/browserpool/browserpool/cmd/internal/certificate"
 	"github.com/browserpool/browserpool/cmd/internal/redisurl"
+	"github.com/browserpool/browserpool/internal/chromedriver"
 	"github.com/browserpool/browserpool/internal/disk"
 	"github.com/browserpool/browserpool/internal/rediserr"
 	"github.com/browserpool/browserpool/internal/supported"
@@ -108,39 +109,84 @@ func (c *doctorCommand) checkCertificate() {
 
 // checkChrome reports whether the upstream given, or else this machine's Chrome, answers.
 func (c *doctorCommand) checkChrome(label string, upstream ...string) bool {
-	product, err := c.launch(upstream)
+	err := c.launch(upstream, func(ctx context.Context, browsers *pool.Pool, product string) {
+		if err := supported.Version(product); err != nil {
+			c.report("warn", "chrome", "%s%v", label, err)
+		} else {
+			c.report("ok", "chrome", "%s%s answers", label, product)
+		}
+		c.checkDriver(ctx, label, browsers, product)
+	})
 	if err != nil {
 		c.report("FAIL", "chrome", "%s%v", label, err)
-		return false
 	}
-	if err := supported.Version(product); err != nil {
-		c.report("warn", "chrome", "%s%v", label, err)
-	} else {
-		c.report("ok", "chrome", "%s%s answers", label, product)
-	}
-	return true
+	return err == nil
 }
 
-// launch starts a browser just as serve would, and stops it.
-func (c *doctorCommand) launch(upstreams []string) (string, error) {
+// launch starts a browser just as serve would, has it used if it answers, and stops it.
+func (c *doctorCommand) launch(upstreams []string, use func(ctx context.Context, browsers *pool.Pool, product string)) error {
 	cfg, err := c.Serve.poolConfig()
 	if err != nil {
-		return "", err
+		return err
 	}
 	cfg.Upstreams = upstreams
 	browsers, err := pool.New(cfg, slog.New(slog.DiscardHandler), prometheus.NewRegistry())
 	if err != nil {
-		return "", err
+		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), launchPatience)
 	stopped := make(chan error)
 	go func() { stopped <- browsers.Run(ctx) }()
 	described, err := browsers.Version(ctx)
-	cancel()
 	if err != nil {
 		err = fmt.Errorf("%w; check --chrome, --chrome-arg and --upstream", err)
+	} else {
+		use(ctx, browsers, described.Product)
 	}
-	return described.Product, errors.Join(err, <-stopped)
+	cancel()
+	return errors.Join(err, <-stopped)
+}
+
+// checkDriver fails only a driver that the operator has named, since a node without one still serves CDP.
+func (c *doctorCommand) checkDriver(ctx context.Context, label string, browsers *pool.Pool, product string) {
+	if c.Serve.Chromedriver == chromedriver.Off {
+		c.report("ok", "chromedriver", "%soff, so this node hosts no WebDriver session", label)
+		return
+	}
+	program, err := chromedriver.Find(ctx, c.Serve.Chromedriver)
+	if err == nil {
+		err = program.Suits(product)
+	}
+	if err == nil {
+		err = tryDriver(ctx, program, browsers)
+	}
+	switch {
+	case err != nil && c.Serve.Chromedriver != "":
+		c.report("FAIL", "chromedriver", "%s%v", label, err)
+	case err != nil:
+		c.report("warn", "chromedriver", "%sthis node can host no WebDriver session: %v", label, err)
+	case !chromedriver.Hidden && word(c.Serve.Egress) != "public":
+		c.report("warn", "chromedriver", "%s%s works, but on this system a page can reach it and run programs; set --egress public, or --chromedriver off", label, program.Path)
+	default:
+		c.report("ok", "chromedriver", "%s%s, version %s, drives this Chrome", label, program.Path, program.Version)
+	}
+}
+
+func tryDriver(ctx context.Context, program chromedriver.Program, browsers *pool.Pool) error {
+	lease, err := browsers.Acquire(ctx, pool.Request{})
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+	conn, err := lease.Session().Connect(ctx)
+	if err != nil {
+		return err
+	}
+	driver, err := program.Start(ctx, chromedriver.Config{Conn: conn, Dir: lease.Dir(), Log: slog.New(slog.DiscardHandler)})
+	if err == nil {
+		driver.Close()
+	}
+	return err
 }
 
 func (c *doctorCommand) checkSandbox(launched bool) {

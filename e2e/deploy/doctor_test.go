@@ -130,3 +130,18 @@ func TestAChromeThatIsTooOldIsNamedAtTheStartAndByDoctor(t *testing.T) {
 		t.Errorf("the node logged:\n%s", node.Stderr())
 	}
 }
+
+// Not parallel, since it runs what it has just written.
+func TestDoctorHoldsTheDriverAgainstChrome(t *testing.T) {
+	chrome := "--chrome=" + harness.HeadlessShell(t)
+	expectDoctor(t, []string{chrome, "--egress=public"}, `ok +chromedriver .*drives this Chrome`)
+	expectDoctor(t, []string{chrome, "--chromedriver=off"}, `ok +chromedriver +off`)
+
+	old := filepath.Join(t.TempDir(), "chromedriver")
+	if err := os.WriteFile(old, []byte("#!/bin/sh\necho ChromeDriver 99.0.1.2\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	expectDoctor(t, []string{chrome, "--chromedriver=" + old}, `FAIL +chromedriver .*version 99.*install chromedriver 1\d\d`)
+	t.Setenv("PATH", filepath.Dir(old)+string(os.PathListSeparator)+os.Getenv("PATH"))
+	expectDoctor(t, []string{chrome}, `warn +chromedriver .*no WebDriver session.*version 99`)
+}

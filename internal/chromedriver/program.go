@@ -21,6 +21,9 @@ import (
 // versionTimeout is how long a driver has to name its version.
 const versionTimeout = 20 * time.Second
 
+// Off is the setting that asks for no driver. [Find] does not take it.
+const Off = "off"
+
 // ErrNotFound is the result of a search that finds no driver.
 var ErrNotFound = errors.New("no chromedriver found; install the one that matches Chrome (chromium-driver on Debian), or name one with --chromedriver")
 
