@@ -28,7 +28,7 @@ import (
 const patience = time.Minute
 
 var (
-	measurementNames = []string{"memory", "ready", "rate", "round-trip", "events", "large", "cpu", "scale", "render"}
+	measurementNames = []string{"memory", "ready", "rate", "round-trip", "events", "large", "cpu", "scale", "render", "webdriver"}
 	clientNames      = []string{"raw", "chromedp", "puppeteer"}
 	ownSides         = []string{poolSide, bareSide, freshSide}
 )
@@ -146,7 +146,7 @@ func (b *bench) run(ctx context.Context) error {
 	}{
 		{"memory", b.memory}, {"ready", b.everyClient}, {"rate", b.everyClient},
 		{"round-trip", b.onePage}, {"events", b.onePage}, {"large", b.onePage},
-		{"cpu", b.cpuShare}, {"scale", b.scale}, {"render", b.render}, {"records", b.records},
+		{"cpu", b.cpuShare}, {"scale", b.scale}, {"render", b.render}, {"webdriver", b.webDriver}, {"records", b.records},
 	} {
 		if !slices.Contains(b.only, m.name) {
 			continue

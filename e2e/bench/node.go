@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -24,12 +23,11 @@ type node struct {
 
 // startNode returns when the node has a Chrome. Its log goes to a file, as it would in service.
 func (b *bench) startNode(ctx context.Context, flags ...string) (*node, error) {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	free, err := freeAddress()
 	if err != nil {
 		return nil, err
 	}
-	address := free.Addr().String()
-	_ = free.Close()
+	address := free.String()
 	logFile, err := os.CreateTemp(b.dir, "log")
 	if err != nil {
 		return nil, err

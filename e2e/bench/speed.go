@@ -53,12 +53,17 @@ func (b *bench) everyClient(ctx context.Context, name string) error {
 		if err != nil {
 			return fmt.Errorf("with %s: %w", with, err)
 		}
-		for _, r := range rows {
-			r.Name, r.Title = r.Name+"/"+with, r.Title+" ("+with+")"
-			b.Rows = append(b.Rows, r)
-		}
+		b.addRows(rows, with, with)
 	}
 	return nil
+}
+
+// addRows adds one client's rows to the report.
+func (r *report) addRows(rows []row, name, title string) {
+	for _, one := range rows {
+		one.Name, one.Title = one.Name+"/"+name, one.Title+" ("+title+")"
+		r.Rows = append(r.Rows, one)
+	}
 }
 
 // oneClient gives the stock clients the method that "browserpool bench" has for raw CDP.
@@ -71,6 +76,11 @@ func (b *bench) oneClient(ctx context.Context, name, with string) ([]row, error)
 		return nil, err
 	}
 	defer stop()
+	return b.sessionRows(ctx, name, run)
+}
+
+// sessionRows measures "ready" or "rate" with one client.
+func (b *bench) sessionRows(ctx context.Context, name string, run client) ([]row, error) {
 	for _, s := range b.servers {
 		if _, err := run(ctx, s, 1, warmUp); err != nil {
 			return nil, fmt.Errorf("%s: %w", s.name, err)

@@ -44,6 +44,8 @@ var targets = []target{
 	against("/screenshot: times browserless's rate", "screenshot", rivalSide, true, 3),
 	{"/content: times a chromedp program's rate", figure{"content", poolSide}, figure{"content/chromedp", poolSide}, true, 0.9},
 	{"/screenshot: times a chromedp program's rate", figure{"screenshot", poolSide}, figure{"screenshot/chromedp", poolSide}, true, 0.9},
+	{"Ready, WebDriver: times sooner than chromedriver", figure{"ready/webdriver", freshSide}, figure{"ready/webdriver", poolSide}, true, 4},
+	against("Rate, WebDriver: times chromedriver's", "rate/webdriver", freshSide, true, 2.5),
 	{title: "The default record: % of the rate with none", of: figure{"records-rate/raw/default", poolSide}, atLeast: true, bound: 98},
 	{title: "Logs, raw CDP: % of the rate with no record", of: figure{"records-rate/raw/logs", poolSide}, atLeast: true, bound: 90},
 	{title: "Logs, chromedp: % of the rate with no record", of: figure{"records-rate/chromedp/logs", poolSide}, atLeast: true, bound: 90},
