@@ -39,7 +39,7 @@ type SentCommand struct {
 func (a *activity) note(cmd *command) {
 	a.commands[a.sent%len(a.commands)] = sentCommand{SentCommand{Method: cmd.method, At: time.Now()}, cmd}
 	a.sent++
-	if t := cmd.from.target; t.info.Type == typePage {
+	if t := cmd.from.target; t.info.Type == typePage && !t.backstage() {
 		a.page = t
 	}
 	switch domain, _, _ := strings.Cut(cmd.method, "."); domain {
@@ -101,7 +101,7 @@ func (s *Session) currentPage() (current *target) {
 	newestFirst := slices.Clone(s.targets)
 	slices.Reverse(newestFirst)
 	for _, t := range append([]*target{s.activity.page}, newestFirst...) {
-		if t == nil || !t.shown || t.info.Type != typePage || t.info.Subtype != "" {
+		if t == nil || !t.shown || t.backstage() || t.info.Type != typePage || t.info.Subtype != "" {
 			continue
 		}
 		if t.info.URL != blankURL || t.info.Title != blankURL && t.info.Title != "" {

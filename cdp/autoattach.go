@@ -69,7 +69,7 @@ func (m *Mux) offer(ts *targetSession) {
 		m.keep(s, ts, new(group))
 	}
 	for client := range s.autoAttached {
-		if !client.autoAttach.wants(t) {
+		if !client.wants(t) {
 			continue
 		}
 		if !ours || ts == t.keeper || client.conn.joiner != nil {
@@ -98,18 +98,19 @@ func (m *Mux) offerHeld(tab *target) {
 	}
 }
 
-func (a *autoAttach) wants(t *target) bool {
+func (ts *targetSession) wants(t *target) bool {
+	a := ts.autoAttach
 	_, seen := a.seen[t]
 	// The rest belong to a page, and are attached through it.
 	topLevel := t.kind != kindWorker && t.info.Type != typeIframe && t.info.Subtype == "" ||
 		t.info.Type == "service_worker" || t.info.Type == "shared_worker"
-	return t.shown && !seen && topLevel && matches(a.filter, t.info.Type)
+	return t.shown && !seen && topLevel && matches(a.filter, t.info.Type) && ts.conn.sees(t)
 }
 
 // autoAttachTo attaches a client to a target for which no watcher's attachment is at hand.
 func (m *Mux) autoAttachTo(client *targetSession, t *target, attached *group) {
 	a := client.autoAttach
-	if !a.wants(t) {
+	if !client.wants(t) {
 		return
 	}
 	if t.isPhantom {

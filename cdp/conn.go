@@ -1,6 +1,7 @@
 package cdp
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,8 +17,9 @@ type Conn struct {
 	readable chan struct{}   // there are messages, or the connection has ended
 	life     context.Context // ends its waits for page tokens
 	cancel   context.CancelFunc
-	watching bool    // its looks bring no first page
-	joiner   *joiner // nil for any other connection
+	watching bool     // its looks bring no first page
+	joiner   *joiner  // nil for any other connection
+	binding  *binding // nil unless its client is a page
 
 	// The sender's.
 	parser               requestParser
@@ -35,6 +37,7 @@ type Conn struct {
 	backlogBytes   int
 	meter          func(bytes int)
 	hearsOfFiles   bool
+	bindings       []*binding // that it has asked for
 }
 
 // Connect opens a connection that behaves like a browser's own websocket.
@@ -44,25 +47,8 @@ func (s *Session) Connect(ctx context.Context) (*Conn, error) { return s.connect
 func (s *Session) Watch(ctx context.Context) (*Conn, error) { return s.connect(ctx, true, nil) }
 
 func (s *Session) connect(ctx context.Context, watching bool, j *joiner) (*Conn, error) {
-	m := s.mux
-	c := &Conn{mux: m, session: s, watching: watching, joiner: j, readable: make(chan struct{}, 1), targetSessions: map[string]*targetSession{}}
-	c.life, c.cancel = context.WithCancel(s.life)
-	err := m.awaitFor(ctx, s, func(finish func(error)) {
-		m.attach(m.root, proto.CommandAttachToBrowserTarget, nil, func(ts *targetSession, err error) {
-			switch {
-			case err != nil:
-				finish(err)
-			case s.ended() || c.err != nil:
-				m.detach(ts)
-				finish(s.Err())
-			default:
-				ts.conn, c.browser, c.root = c, ts, ts
-				ts.target.clients = append(ts.target.clients, ts)
-				s.conns[c] = struct{}{}
-				finish(nil)
-			}
-		})
-	})
+	c := s.newConn(watching, j)
+	err := s.mux.awaitFor(ctx, s, c.open)
 	if err == nil {
 		err = s.realize(ctx) // a phantom serves only the connection that it was shown to
 	}
@@ -71,6 +57,31 @@ func (s *Session) connect(ctx context.Context, watching bool, j *joiner) (*Conn,
 		return nil, fmt.Errorf("connect to a private browser: %w", err)
 	}
 	return c, nil
+}
+
+func (s *Session) newConn(watching bool, j *joiner) *Conn {
+	c := &Conn{mux: s.mux, session: s, watching: watching, joiner: j, readable: make(chan struct{}, 1), targetSessions: map[string]*targetSession{}}
+	c.life, c.cancel = context.WithCancel(s.life)
+	return c
+}
+
+// open gives a new connection its browser target.
+func (c *Conn) open(then func(error)) {
+	m, s := c.mux, c.session
+	m.attach(m.root, proto.CommandAttachToBrowserTarget, nil, func(ts *targetSession, err error) {
+		switch {
+		case err != nil:
+			then(err)
+		case s.ended() || c.err != nil:
+			m.detach(ts)
+			then(cmp.Or(s.Err(), c.err))
+		default:
+			ts.conn, c.browser, c.root = c, ts, ts
+			ts.target.clients = append(ts.target.clients, ts)
+			s.conns[c] = struct{}{}
+			then(nil)
+		}
+	})
 }
 
 // Send takes one message from the client, and keeps no reference to it. A bad
@@ -88,8 +99,17 @@ func (c *Conn) send(ctx context.Context, message []byte) error {
 		return c.ifOpen(func() { c.push(refusal) })
 	}
 	var inFlight int
-	if err := c.ifOpen(func() { c.dispatch(cmd, rule); inFlight = c.inFlight }); err != nil {
+	var heldUp <-chan struct{}
+	if err := c.ifOpen(func() { c.dispatch(cmd, rule); inFlight, heldUp = c.inFlight, cmd.holdsUp }); err != nil {
 		return err
+	}
+	if heldUp != nil {
+		select {
+		case <-heldUp:
+		case <-c.life.Done():
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 	return c.takeTurns(ctx, len(message), inFlight)
 }
@@ -106,7 +126,7 @@ func (c *Conn) prepare(ctx context.Context, message []byte) (*command, rule, err
 	if err != nil {
 		return nil, rule{}, err
 	}
-	if s.isOwn(request.method) {
+	if s.isOwn(request.method) && c.binding == nil {
 		return &command{request: request, conn: c, size: len(message)}, c.runOwn(ctx, request), nil
 	}
 	if swap == nil && c.needsRealPage(request, message) {
@@ -233,11 +253,15 @@ func (c *Conn) Err() error {
 	return c.ifOpen(func() {})
 }
 
-// InFlight returns how many commands await a reply.
+// InFlight returns how many commands await a reply, with those of the pages to which it has exposed the protocol.
 func (c *Conn) InFlight() int {
 	c.mux.mu.Lock()
 	defer c.mux.mu.Unlock()
-	return c.inFlight
+	count := c.inFlight
+	for _, b := range c.bindings {
+		count += b.conn.inFlight
+	}
+	return count
 }
 
 // Close ends the connection: what it had paused is resumed, and its target
@@ -286,6 +310,7 @@ func (c *Conn) hangUp(why error) {
 
 func (c *Conn) end(why error) {
 	c.hangUp(why)
+	c.endBindings(why)
 	s := c.session
 	if _, open := s.conns[c]; !open {
 		return

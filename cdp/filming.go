@@ -40,7 +40,7 @@ func (t *target) filmIfUsed() {
 func (t *target) startFilm() {
 	s := t.owner()
 	camera := s.camera()
-	if camera == nil || t.film != nil || !t.shown || t.isPhantom || t.info.Type != typePage || t.info.Subtype != "" || s.ended() {
+	if camera == nil || t.film != nil || !t.shown || t.isPhantom || t.backstage() || t.info.Type != typePage || t.info.Subtype != "" || s.ended() {
 		return
 	}
 	if !s.filming.begun {

@@ -33,6 +33,8 @@ type joiner struct {
 	dialogWaits  int
 }
 
+func newJoiner() *joiner { return &joiner{opened: pageSet{}, left: pageSet{}} }
+
 type pageSet map[proto.ID]struct{}
 
 // add drops the pages that have closed.
@@ -51,7 +53,7 @@ func (p pageSet) has(t *target) bool {
 //
 // Deprecated: only browserpool's own packages have a use for it.
 func (s *Session) Join(ctx context.Context, target string) (*Conn, error) {
-	c, err := s.connect(ctx, true, &joiner{opened: pageSet{}, left: pageSet{}})
+	c, err := s.connect(ctx, true, newJoiner())
 	if err != nil || target == "" {
 		return c, err
 	}

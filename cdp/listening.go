@@ -89,7 +89,7 @@ func (t *target) narrator() *targetSession {
 func (ts *targetSession) overhear(e envelope) {
 	t := ts.target
 	s := t.owner()
-	if !s.isHeard() {
+	if !s.isHeard() || t.backstage() {
 		return
 	}
 	var wanted, replayed bool

@@ -219,6 +219,10 @@ func (m *Mux) route(e envelope) error {
 		if on == m.root {
 			return m.heardOnRoot(e)
 		}
+		if on.carries != nil {
+			on.carries.hear(e)
+			return nil
+		}
 		on.overhear(e)
 		if on.conn != nil && on.mayHear(e) {
 			on.conn.push(e.readdress(0, on.alias))
@@ -248,6 +252,8 @@ func (m *Mux) dropOversize(ends []byte) {
 		}
 	} else if on := m.targetSessions[string(e.session)]; on != nil && on.conn != nil {
 		on.conn.end(ErrMessageTooLarge)
+	} else if on != nil && on.carries != nil {
+		on.carries.conn.end(ErrMessageTooLarge)
 	}
 }
 

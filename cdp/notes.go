@@ -45,7 +45,7 @@ func (s *Session) pageNumber(t *target) int {
 	if t != nil && t.page != nil {
 		t = t.page
 	}
-	if t == nil || t.info.Type != typePage {
+	if t == nil || t.info.Type != typePage || t.backstage() {
 		return 0
 	}
 	if t.noted.number == 0 {

@@ -23,10 +23,11 @@ const blankURL = "about:blank"
 
 // newPage is a page that we have asked Chrome for.
 type newPage struct {
-	context *browserContext
-	params  proto.CreateTargetParams
-	release func()  // its token; nil for a blank page of ours, which needs none
-	target  *target // once Chrome has announced it
+	context  *browserContext
+	params   proto.CreateTargetParams
+	release  func()  // gives back its place; nil for a blank page of ours, which needs none
+	hiddenBy *Conn   // of a backstage page
+	target   *target // once Chrome has announced it
 }
 
 // askForPage sends Target.createTarget. Chrome announces the page before it
@@ -67,6 +68,9 @@ func (m *Mux) opened(t *target) {
 	}
 	page := c.expected[0]
 	c.expected = c.expected[1:]
+	if t.hiddenBy = page.hiddenBy; t.tab != nil {
+		t.tab.hiddenBy = page.hiddenBy
+	}
 	if page.target = t; page.release != nil {
 		t.hold(page.release)
 		t.show()
@@ -84,7 +88,15 @@ func (t *target) hold(release func()) {
 		return
 	}
 	t.release = release
-	t.owner().pages++
+}
+
+// counted counts a token among the session's pages until it is released.
+func (s *Session) counted(release func()) func() {
+	s.pages++
+	return func() {
+		release()
+		s.pages--
+	}
 }
 
 // admitPopup finds a token for a page that no command asked for. The popup
@@ -100,7 +112,7 @@ func (m *Mux) admitPopup(t *target) {
 		return err
 	}, func(err error) {
 		if err == nil {
-			t.hold(release)
+			t.hold(s.counted(release))
 		} else if t.shown && !s.ended() {
 			s.note(t, tap.Note{Kind: tap.PopupClosed, URL: t.info.URL, Text: err.Error()})
 			m.closePage(t)
@@ -223,6 +235,11 @@ func createTarget(cmd *command) error {
 		return err
 	}
 	s.hasHadPage = true
+	if isBackstage(params) && !s.hasFreePage {
+		s.hasFreePage = true
+		m.openPage(cmd, c, params, func() { s.hasFreePage = false })
+		return nil
+	}
 
 	// The wait must not hold up the connection's later commands: one of them may
 	// close the page whose token this one needs.
@@ -241,7 +258,7 @@ func createTarget(cmd *command) error {
 			release()
 			cmd.fail(errNoContext(c.id))
 		default:
-			m.openPage(cmd, c, params, release)
+			m.openPage(cmd, c, params, s.counted(release))
 		}
 	})
 	return nil
@@ -281,6 +298,9 @@ func (m *Mux) openPage(cmd *command, c *browserContext, params proto.CreateTarge
 		cmd.set("url", blankURL)
 	}
 	page := &newPage{params: params, release: release}
+	if isBackstage(params) {
+		page.hiddenBy = cmd.conn.principal()
+	}
 	m.askForPage(c, cmd.from, cmd.members, page, func(r reply) {
 		cmd.conn.noteOpened(page.target)
 		if destination != "" && page.target != nil {

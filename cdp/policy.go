@@ -126,8 +126,8 @@ var policy = []row{
 	always("Target.getTargets", look(notWorkers, getTargets)),
 	always("Target.setDiscoverTargets", look(notWorkers, setDiscoverTargets)),
 	always("Target.setAutoAttach", look(everywhere, setAutoAttach)),
-	always("Target.exposeDevToolsProtocol Target.getDevToolsTarget Target.openDevTools Target.sendMessageToTarget "+
-		"Target.setRemoteLocations", wayRound),
+	always("Target.exposeDevToolsProtocol", answer(onlyBrowser, exposeProtocol)),
+	always("Target.getDevToolsTarget Target.openDevTools Target.sendMessageToTarget Target.setRemoteLocations", wayRound),
 
 	always("Browser.getVersion", pass),
 	always("Browser.close", answer(everywhere, closeBrowser)),

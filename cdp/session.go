@@ -65,6 +65,7 @@ type Session struct {
 	setup           []setupStep
 	hasHadPage      bool
 	pages           int
+	hasFreePage     bool // a backstage one, with no token
 	windows         map[int64]struct{}
 	hasQuota        bool     // it has sent downloads to its folder
 	join            JoinFunc // for the contexts that its clients create

@@ -57,6 +57,7 @@ type target struct {
 	shown     bool           // its owner can see it
 	announced jsontext.Value // the info that its owner last heard
 	release   func()         // gives back the page token that it holds
+	hiddenBy  *Conn          // who asked for it as a backstage page
 
 	clients   []*targetSession // clients' attachments
 	attaching int              // auto-attachments that Chrome is yet to report
@@ -169,7 +170,7 @@ func (t *target) announce(method string, params jsontext.Value) {
 		return
 	}
 	for ts := range t.owner().discoverers {
-		if matches(ts.discover, t.info.Type) {
+		if matches(ts.discover, t.info.Type) && ts.conn.sees(t) {
 			ts.emit(method, params)
 		}
 	}
@@ -236,7 +237,6 @@ func (m *Mux) removeTarget(t *target) {
 	}
 	if t.release != nil {
 		t.release()
-		c.owner.pages--
 	}
 	if t.shown {
 		t.announce(proto.TargetDestroyed.Method, encode(proto.EventTargetDestroyed{TargetID: t.info.TargetID}))
@@ -278,7 +278,7 @@ func matches(filter proto.Filter, targetType string) bool {
 // visible lists the targets that a connection can see through a filter.
 func (c *Conn) visible(filter proto.Filter) []*target {
 	all := append([]*target{c.browser.target}, c.session.targets...)
-	return slices.DeleteFunc(all, func(t *target) bool { return !matches(filter, t.info.Type) })
+	return slices.DeleteFunc(all, func(t *target) bool { return !matches(filter, t.info.Type) || !c.sees(t) })
 }
 
 // scopeTarget returns the target that a command names, if the caller can see it.

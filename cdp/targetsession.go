@@ -20,6 +20,7 @@ type targetSession struct {
 	paused   bool // the target waits for this attachment to resume it
 	detached bool
 	hearing  hearing
+	carries  *binding
 
 	settings      map[topic]setting
 	dialogsClosed int
@@ -232,6 +233,9 @@ func (m *Mux) forget(ts *targetSession) {
 	}
 	if ts.conn != nil {
 		m.takeBack(ts)
+	}
+	if ts.carries != nil {
+		ts.carries.conn.end(ErrPageClosed)
 	}
 	for _, id := range slices.Sorted(maps.Keys(ts.calls)) {
 		m.takeCall(id).fail(errNoSession)

@@ -1,0 +1,18 @@
+package cdp
+
+import proto "github.com/chromedp/cdproto/target"
+
+// isBackstage reports whether params ask for what chromedriver runs its BiDi mapper in: a blank page that nobody sees.
+func isBackstage(params proto.CreateTargetParams) bool {
+	return isTrue(params.Hidden) && params.URL == blankURL
+}
+
+// backstage reports whether t is such a page and is still blank. A record leaves it out.
+func (t *target) backstage() bool {
+	return t.hiddenBy != nil && (t.info.URL == blankURL || t.info.URL == "")
+}
+
+// sees keeps another's backstage page from an onlooker, to whom the headless shell would show it as any other.
+func (c *Conn) sees(t *target) bool {
+	return t.hiddenBy == nil || !c.watching || t.hiddenBy == c.principal()
+}
