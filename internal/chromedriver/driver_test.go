@@ -175,3 +175,27 @@ func TestDriverSuitsItsOwnVersionOfChromeAndTheNext(t *testing.T) {
 		}
 	}
 }
+
+func TestBiDiCannotMakeASessionThatRunsAProgram(t *testing.T) {
+	cfg := newConfig(t)
+	cfg.Capabilities.WebSocketURL = true
+	d := start(t, cfg)
+	ran := filepath.Join(t.TempDir(), "ran")
+	newSession := object{"id": 1, "method": "session.new", "params": object{"capabilities": object{
+		"alwaysMatch": object{"goog:chromeOptions": object{"binary": script(t, ": >"+ran)}},
+	}}}
+	conn := must(d.DialBiDi(t.Context()))
+	defer conn.Close()
+	var reply struct{ Error string }
+	if err := errors.Join(conn.WriteJSON(newSession), conn.ReadJSON(&reply)); err != nil || reply.Error != "session not created" {
+		t.Fatalf("session.new in a session: %+v, %v", reply, err)
+	}
+	// It goes on asking while the session ends, until the driver hangs up.
+	err := conn.WriteJSON(object{"id": 2, "method": "session.end", "params": object{}})
+	for err == nil {
+		err = errors.Join(conn.WriteJSON(newSession), conn.ReadJSON(&reply))
+	}
+	if _, err := os.Stat(ran); err == nil {
+		t.Error("the driver ran the program")
+	}
+}
