@@ -26,6 +26,8 @@ type SessionConfig struct {
 	// UserAgent, Timezone and Locale, where set, apply to every page until the
 	// client overrides them.
 	UserAgent, Timezone, Locale string
+	// Languages, a list such as "de-DE,en", takes Locale's place in Accept-Language and navigator.languages.
+	Languages string
 	// WindowWidth and WindowHeight, if set, size each new page's window, unless the client does.
 	WindowWidth, WindowHeight int
 	// IgnoreCertificateErrors lets pages load from sites whose certificates are not valid.

@@ -1,6 +1,7 @@
 package cdp
 
 import (
+	"cmp"
 	"slices"
 
 	proto "github.com/chromedp/cdproto/target"
@@ -34,10 +35,10 @@ func (c SessionConfig) setup(ownUserAgent string) []setupStep {
 	if c.UserAgent != "" {
 		ownUserAgent = c.UserAgent
 	}
-	if c.UserAgent != "" || c.Locale != "" {
+	if languages := cmp.Or(c.Languages, c.Locale); c.UserAgent != "" || languages != "" {
 		// For a page the two commands are one. A worker needs both: one for its
 		// requests, the other for its navigator.
-		agent := encode(params{UserAgent: ownUserAgent, AcceptLanguage: c.Locale})
+		agent := encode(params{UserAgent: ownUserAgent, AcceptLanguage: languages})
 		steps = append(steps, setupStep{methodNetworkUserAgent, agent}, setupStep{methodUserAgent, agent})
 	}
 	if c.Timezone != "" {

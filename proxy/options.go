@@ -48,6 +48,8 @@ func (s *Server) CheckStored(options Options) error {
 		option = `the option "label"`
 	case t.CookiesInAllContexts:
 		option = "cookieContexts=all"
+	case options.StrictFlags:
+		option = `the option "strictFlags"`
 	default:
 		return nil
 	}

@@ -1,4 +1,6 @@
-// Package chromeflag says which of Chrome's launch flags a connection option stands for.
+// Package chromeflag says what Chrome's launch flags and preferences mean for a session. A flag is one of three kinds:
+// a connection option stands for it; it is settled, since launchers pass it by default or it means nothing in a pool;
+// or it is a wish, which changes what pages do and is the server's to grant.
 package chromeflag
 
 import (
@@ -10,7 +12,7 @@ import (
 // As in Chrome, the last flag of a name wins, and one that asks for nothing undoes those before it.
 func Apply(options url.Values, flag string) bool {
 	name, value, _ := strings.Cut(flag, "=")
-	value = strings.Trim(value, `"'`) // scripts often quote it as they would for a shell
+	value = unquoted(value)
 	var option string
 	switch strings.TrimLeft(name, "-") {
 	case "window-size":

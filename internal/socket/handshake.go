@@ -29,6 +29,12 @@ const (
 	RecordHeader = "Browserpool-Record"
 	// LabelHeader is a label, escaped as in a query, that a node of the first release ignores where it would refuse the option.
 	LabelHeader = "Browserpool-Label"
+	// WishHeader is one of a launcher's wishes, escaped as in a query. A node of an earlier release ignores it.
+	WishHeader = "Browserpool-Wish"
+	// IgnoredHeader answers wishes: with a sentence about those that have no effect, or with [NoneIgnored]. Accept sends it on from w's.
+	IgnoredHeader = "Browserpool-Ignored"
+	// NoneIgnored says that all were granted.
+	NoneIgnored = "none"
 )
 
 // FromRod reports whether r is go-rod's handshake.
@@ -62,7 +68,11 @@ func Accept(w http.ResponseWriter, r *http.Request) (*Socket, error) {
 		r.Header.Set(keyHeader, standInKey)
 	}
 	upgrader := websocket.Upgrader{CheckOrigin: func(*http.Request) bool { return true }}
-	ws, err := upgrader.Upgrade(hijacker{w, s}, r, http.Header{PlaywrightLog: w.Header()[PlaywrightLog], RecordHeader: w.Header()[RecordHeader]}) //nolint:staticcheck // the case matters
+	header := http.Header{}
+	for _, name := range []string{PlaywrightLog, RecordHeader, IgnoredHeader} {
+		header[name] = w.Header()[name]
+	}
+	ws, err := upgrader.Upgrade(hijacker{w, s}, r, header)
 	if err != nil {
 		return nil, err
 	}

@@ -20,16 +20,6 @@ import (
 	"github.com/browserpool/browserpool/proxy/internal/session"
 )
 
-// settledFlags ask for what every pooled Chrome does already, or concern only
-// how its process runs, which is the operator's to choose. No page can tell.
-var settledFlags = strings.Fields(`
-	--headless --no-sandbox --disable-setuid-sandbox --disable-dev-shm-usage --disable-gpu --no-zygote
-	--single-process --disable-accelerated-2d-canvas
-	--no-first-run --no-default-browser-check --disable-extensions --disable-infobars --disable-default-apps --disable-sync
-	--disable-background-networking --disable-background-timer-throttling --disable-backgrounding-occluded-windows
-	--disable-renderer-backgrounding --disable-breakpad --disable-hang-monitor --disable-popup-blocking
-	--hide-scrollbars --mute-audio`)
-
 // launchSettings are browserless's other launch options, each with the values that ask for nothing we lack.
 var launchSettings = map[string]struct{ accepted, cure string }{
 	"headless":           {"true shell new", "every browser here is headless; watch a session at /dashboard"},
@@ -112,7 +102,7 @@ func (t *translation) flag(flag string) {
 	case chromeflag.Apply(t.byFlag, flag):
 	case name == "--user-data-dir":
 		t.byFlag.Set("profile", profileForDir(strings.Trim(value, `"'`)))
-	case !slices.Contains(settledFlags, name):
+	case chromeflag.Unsettled(flag) != "":
 		t.flags = append(t.flags, flag)
 	}
 }

@@ -84,6 +84,9 @@ func (d *Door) ServeClient(w http.ResponseWriter, r *http.Request, tenant string
 	if request.Cookies != "" && !request.CookiesInAllContexts && strings.HasPrefix(r.UserAgent(), "Playwright/") {
 		w.Header()[socket.PlaywrightLog] = []string{"browser.newPage() and newContext() stay outside the cookie jar; add cookieContexts=all to have them join"}
 	}
+	if err := d.takeWishes(w, r, &request); err != nil {
+		return err
+	}
 	options := d.holdingOf(request)
 	if mayBeChromedp(r) { // which gives up on a handshake after 10 s
 		options.AcceptAfter = d.earlyAccept

@@ -79,6 +79,10 @@ var connectOptions = map[string]func(o *session.Options, value string) error{
 		o.ChromeArgs = append(o.ChromeArgs, value)
 		return nil
 	},
+	"strictFlags": func(o *session.Options, value string) (err error) {
+		o.StrictFlags, err = parseBool(value)
+		return err
+	},
 	Proxy: func(o *session.Options, value string) (err error) {
 		o.Proxy, err = pool.ParseProxy(value)
 		return err

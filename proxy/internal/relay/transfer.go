@@ -81,11 +81,14 @@ type egress struct {
 
 // laterOptions go only to a node that is strict.
 type laterOptions struct {
-	Alone                bool   `json:"Alone,omitzero"`
-	CookiesInAllContexts bool   `json:"CookiesInAllContexts,omitzero"`
-	Record               string `json:"Record,omitzero"`
-	Join                 bool   `json:"Join,omitzero"`
-	Target               string `json:"Target,omitzero"`
+	Alone                bool     `json:"Alone,omitzero"`
+	CookiesInAllContexts bool     `json:"CookiesInAllContexts,omitzero"`
+	Record               string   `json:"Record,omitzero"`
+	Join                 bool     `json:"Join,omitzero"`
+	Target               string   `json:"Target,omitzero"`
+	StrictFlags          bool     `json:"StrictFlags,omitzero"`
+	Languages            string   `json:"Languages,omitzero"`
+	Wishes               []string `json:"Wishes,omitzero"`
 }
 
 func newTransfer(t session.Transfer) transfer {
@@ -97,6 +100,7 @@ func newTransfer(t session.Transfer) transfer {
 	w.Options.Alone = t.Alone && t.Grant != "" // It can change nothing in a session that runs already.
 	w.Options.CookiesInAllContexts, w.Options.Record = t.CookiesInAllContexts, t.Record
 	w.Options.Join, w.Options.Target = t.Join, t.Target
+	w.Options.StrictFlags, w.Options.Wishes, w.Options.Languages = t.StrictFlags, t.Wishes, t.Languages
 	w.remarks = remarks{t.Labels, t.UserAgent}
 	if t.Proxy != nil {
 		w.Proxy = t.Proxy.String()
@@ -127,6 +131,7 @@ func readTransfer(message []byte) (t session.Transfer, err error) {
 		LaunchFlags: o.LaunchFlags, Egress: pool.Egress(o.Egress), Profile: o.Profile, Cookies: o.Cookies, Localhost: o.Localhost,
 		CookiesInAllContexts: o.CookiesInAllContexts, Labels: w.Labels, Record: o.Record, Join: o.Join,
 	}
+	t.StrictFlags, t.Wishes, t.Languages = o.StrictFlags, o.Wishes, o.Languages
 	if w.Proxy != "" {
 		if t.Proxy, err = url.Parse(w.Proxy); err != nil {
 			return t, fault.BadOption.Errorf(`option "proxy" is not a URL`)

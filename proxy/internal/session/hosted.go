@@ -139,6 +139,7 @@ func (h *Hosted) request() pool.Request {
 			UserAgent:               h.Persona.UserAgent,
 			Timezone:                h.Persona.Timezone,
 			Locale:                  h.Persona.Locale,
+			Languages:               h.Languages,
 			WindowWidth:             h.WindowWidth,
 			WindowHeight:            h.WindowHeight,
 			IgnoreCertificateErrors: h.IgnoreCertificateErrors,

@@ -55,6 +55,8 @@ type Options struct {
 	IgnoreCertificateErrors bool
 	// LaunchFlags are like ChromeArgs, but make the session a dedicated one.
 	LaunchFlags []string
+	// StrictFlags refuses a launcher, such as the stand-in, if a flag of its that changes what pages do would have no effect.
+	StrictFlags bool
 	// Proxy, from [pool.ParseProxy], is an upstream proxy for the session's traffic.
 	Proxy *url.URL
 	// Egress limits what the session's pages may reach, on top of its tenant's policy.
@@ -87,6 +89,10 @@ type Request struct {
 	Via       string // the node that relays the session, if one does
 	Watching  bool   // it is not the session's holder
 	Target    string // the page that a page-level joiner connected to
+	// Wishes are those of a launcher, from [chromeflag.Read]. They are granted where they may be.
+	Wishes []string
+	// Languages, as in "de-DE,en", are offered to sites in place of the locale. A wish sets them.
+	Languages string
 }
 
 // A Key names a session in the fleet.

@@ -27,6 +27,8 @@ type Terms struct {
 	// Pin, if a feature sets it, returns the only node that may host the session, or "" for any. It is
 	// asked again and again during the wait, and may itself wait. An error is a refusal, or else ctx's.
 	Pin func(context.Context) (node string, err error)
+	// Ignored is a sentence for the user about the wishes that were not granted, or empty. It has no flag's value.
+	Ignored string
 
 	maxSessions, maxPages int
 	maxQueue              *int
@@ -57,6 +59,9 @@ func (c *Core) TermsFor(request Request) (Terms, error) {
 	}
 	allowedArgs := slices.Concat(c.cfg.AllowedChromeArgs, owner.AllowedChromeArgs)
 	if err := t.adoptLaunchFlags(allowedArgs); err != nil {
+		return Terms{}, err
+	}
+	if err := t.grantWishes(owner, allowedArgs); err != nil {
 		return Terms{}, err
 	}
 	for _, feature := range c.features {
@@ -146,7 +151,7 @@ func (o *Options) chooseMode(owner tenant.Tenant, servers cdp.Mode) error {
 func (o *Options) adoptLaunchFlags(allowed []string) error {
 	for _, flag := range o.LaunchFlags {
 		name, _, _ := strings.Cut(flag, "=")
-		if !slices.Contains(allowed, name) && !slices.Contains(allowed, flag) {
+		if !allowsFlag(allowed, flag) {
 			return fault.BadOption.Errorf("the launch flag %.64q needs a Chrome of the session's own; leave it out, or have the operator list it in --allow-chrome-arg or the tenant's allow-chrome-arg", name)
 		}
 		o.Mode = cmp.Or(o.Mode, cdp.Dedicated)
@@ -167,7 +172,7 @@ func (o *Options) checkChromeArgs(allowed []string) error {
 		if !strings.HasPrefix(name, "--") || strings.Contains(name, " ") || !isPrintable(arg, maxChromeArgBytes) {
 			return fault.BadOption.Errorf(`option "chromeArg" is %.64q; it must be one flag, as --name or --name=value, in up to %d ASCII characters`, name, maxChromeArgBytes)
 		}
-		if !slices.Contains(allowed, name) && !slices.Contains(allowed, arg) {
+		if !allowsFlag(allowed, arg) {
 			return fault.ForbiddenOption.Errorf("the launch flag %.64q is not allowed as given; leave it out, or list it in --allow-chrome-arg or the tenant's allow-chrome-arg (now: %s)", name, cmp.Or(strings.Join(allowed, " "), "none"))
 		}
 	}
