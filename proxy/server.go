@@ -52,6 +52,7 @@ import (
 	"github.com/browserpool/browserpool/proxy/internal/tenant"
 	"github.com/browserpool/browserpool/proxy/internal/turns"
 	"github.com/browserpool/browserpool/proxy/internal/web"
+	"github.com/browserpool/browserpool/proxy/internal/webdriver"
 )
 
 const (
@@ -108,6 +109,7 @@ func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger
 	door := devtools.Add(n, cfg.EarlyAccept, cfg.PingInterval)
 	inspector.Add(n, join.Add(n, door))
 	browserless.Add(n, door, s.history)
+	webdriver.Add(n, door, s.files, cfg.Chromedriver, cfg.PingInterval)
 	operators := ops.Add(n, cfg.Admin != nil)
 	dashboard.Add(n, operators, s.history)
 	return s

@@ -59,7 +59,8 @@ var (
 // The codes of WebDriver.
 var (
 	BadCapability = code("bad_capability", http.StatusBadRequest)
-	NoMatch       = code("no_matching_browser", http.StatusBadRequest)
+	NoMatch       = pageCode("no_matching_browser", http.StatusInternalServerError) // the status is W3C's
+	NoSession     = code("invalid_session_id", http.StatusNotFound)
 	BadCommand    = code("bad_command", http.StatusBadRequest)
 	NoDriver      = code("driver_unavailable", http.StatusNotImplemented)
 )

@@ -104,7 +104,7 @@ func (d *Door) ServeClient(w http.ResponseWriter, r *http.Request, tenant string
 		defer conn.Close()
 		s.End(client.Pump(conn))
 	case client.Context().Err() != nil:
-		d.countLeaving(request, r.UserAgent(), time.Since(arrived))
+		d.CountLeaving(request, r.UserAgent(), time.Since(arrived))
 	default:
 		return client.Refuse(err, cdp.ErrorReply)
 	}
@@ -158,7 +158,8 @@ func mayBeChromedp(r *http.Request) bool {
 	return r.UserAgent() == "" || strings.HasPrefix(r.UserAgent(), "Go-http-client/") && !socket.FromRod(r)
 }
 
-func (d *Door) countLeaving(request session.Request, userAgent string, waited time.Duration) {
+// CountLeaving notes a waiter who has hung up. userAgent is that of a CDP client, or empty.
+func (d *Door) CountLeaving(request session.Request, userAgent string, waited time.Duration) {
 	log := d.Log.With("tenant", request.Tenant, "client", request.Client, "waited", waited.Round(time.Millisecond).String())
 	if leftAtPlaywrightTimeout(userAgent, waited) {
 		d.left.WithLabelValues(leftPlaywright, request.Tenant).Inc()

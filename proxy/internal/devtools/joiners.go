@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/chromedp/cdproto/target"
 
@@ -87,16 +86,11 @@ func (d *Door) targetsOf(ctx context.Context, h *session.Hosted, _ url.Values) (
 	if err != nil {
 		return nil, s.Refusal(err)
 	}
-	var reading sync.WaitGroup
-	defer reading.Wait()
-	ctx, cancel := context.WithTimeout(ctx, session.BrowserTimeout)
-	defer cancel()
-	client := cdpclient.New(ctx, conn)
-	reading.Go(func() {
-		defer cancel()
-		_ = client.Run(s.Guard().Do, func(cdpclient.Message) error { return nil }) // the call fails too
+	var found target.GetTargetsResult
+	err = conn.Ask(ctx, func(ctx context.Context, browser cdpclient.Caller) (err error) {
+		found, err = cdpclient.Call(ctx, browser, target.GetTargets, target.GetTargetsParams{})
+		return err
 	})
-	found, err := cdpclient.Call(ctx, client.On(""), target.GetTargets, target.GetTargetsParams{})
 	if err != nil {
 		return nil, s.Refusal(session.NoBrowser(err))
 	}

@@ -35,15 +35,15 @@ func Add(n *node.Node, quota int64) *Files {
 	f := &Files{Node: n, quota: quota}
 	n.Sessions.Add(session.Feature{Enter: func(_ context.Context, h *session.Hosted, request *pool.Request) (session.Part, error) {
 		request.Session.Downloads = downloadQuota{f, h}
-		return session.Part{Stop: func() { f.folderOf(h).Close() }}, nil
+		return session.Part{Stop: func() { f.FolderOf(h).Close() }}, nil
 	}})
 	session.AddCommand(n.Sessions, "enableFiles", enableFiles)
 	f.addRoutes()
 	return f
 }
 
-// folderOf may be called once h has its lease.
-func (f *Files) folderOf(h *session.Hosted) *folder.Folder {
+// FolderOf may be called once h has its lease.
+func (f *Files) FolderOf(h *session.Hosted) *folder.Folder {
 	lazy := f.folders.Of(h)
 	lazy.once.Do(func() { lazy.folder = folder.New(h.Lease.Dir(), f.quota) })
 	return lazy.folder
@@ -56,16 +56,16 @@ type downloadQuota struct {
 }
 
 func (q downloadQuota) Reserve(guid string, bytes int64) error {
-	to := q.folderOf(q.h)
+	to := q.FolderOf(q.h)
 	more := bytes - to.Reserved(guid)
 	return cmp.Or(to.Reserve(guid, bytes), q.Pool.DiskRoom(more))
 }
 
 func (q downloadQuota) Keep(guid, name string, bytes int64) error {
-	return q.folderOf(q.h).Keep(guid, name, bytes)
+	return q.FolderOf(q.h).Keep(guid, name, bytes)
 }
 
-func (q downloadQuota) Abandon(guid string) { q.folderOf(q.h).Abandon(guid) }
+func (q downloadQuota) Abandon(guid string) { q.FolderOf(q.h).Abandon(guid) }
 
 // enableFiles tells a client the name by which to reach its folder, and from then on of its downloads.
 func enableFiles(_ context.Context, h *session.Hosted, from *cdp.Conn, _ struct{}) (any, error) {
@@ -77,8 +77,8 @@ func enableFiles(_ context.Context, h *session.Hosted, from *cdp.Conn, _ struct{
 // Put stores a file in a session's folder, on whichever node has it.
 func (f *Files) Put(ctx context.Context, s *session.Session, name string, content io.Reader) error {
 	if h := s.Hosted(); h != nil {
-		_, err := f.folderOf(h).Put(name, content, -1, time.Time{})
-		return fileRefusal(name, err)
+		_, err := f.FolderOf(h).Put(name, content, -1, time.Time{})
+		return Refusal(name, err)
 	}
 	answer, err := f.callHost(ctx, s, http.MethodPut, name, io.NopCloser(content))
 	if err != nil {
@@ -93,16 +93,16 @@ func (f *Files) Open(ctx context.Context, s *session.Session, name string) (io.R
 	if h == nil {
 		return f.callHost(ctx, s, http.MethodGet, name, nil)
 	}
-	file, err := f.folderOf(h).Open(name)
+	file, err := f.FolderOf(h).Open(name)
 	if err != nil {
-		return nil, fileRefusal(name, err)
+		return nil, Refusal(name, err)
 	}
 	return file, nil
 }
 
 func (f *Files) callHost(ctx context.Context, s *session.Session, method, name string, body io.Reader) (io.ReadCloser, error) {
 	if err := folder.CheckName(name); err != nil {
-		return nil, fileRefusal(name, err)
+		return nil, Refusal(name, err)
 	}
 	route := url.URL{Path: "/sessions/" + s.Name + "/files/" + name}
 	answer, err := f.Fleet.Call(ctx, s.Node(), s.Tenant, method, route.EscapedPath(), body)

@@ -30,7 +30,7 @@ func (f *Files) addRoutes() {
 			if h == nil {
 				return fault.NotFound.Errorf("the session %.128q is not running, so it has no folder; connect first, and wait out the queue", key.Name)
 			}
-			return fileRefusal(r.PathValue("file"), handler(h, w, r))
+			return Refusal(r.PathValue("file"), handler(h, w, r))
 		})
 	}
 }
@@ -38,7 +38,7 @@ func (f *Files) addRoutes() {
 func (f *Files) listFiles(h *session.Hosted, w http.ResponseWriter, _ *http.Request) error {
 	web.WriteJSON(w, http.StatusOK, struct {
 		Files []folder.File `json:"files"`
-	}{f.folderOf(h).List()})
+	}{f.FolderOf(h).List()})
 	return nil
 }
 
@@ -52,7 +52,7 @@ func (f *Files) putFile(h *session.Hosted, w http.ResponseWriter, r *http.Reques
 		}
 		modified = time.UnixMilli(milliseconds)
 	}
-	file, err := f.folderOf(h).Put(r.PathValue("file"), r.Body, r.ContentLength, modified)
+	file, err := f.FolderOf(h).Put(r.PathValue("file"), r.Body, r.ContentLength, modified)
 	if err == nil {
 		web.WriteJSON(w, http.StatusCreated, file)
 	}
@@ -60,7 +60,7 @@ func (f *Files) putFile(h *session.Hosted, w http.ResponseWriter, r *http.Reques
 }
 
 func (f *Files) getFile(h *session.Hosted, w http.ResponseWriter, r *http.Request) error {
-	file, err := f.folderOf(h).Open(r.PathValue("file"))
+	file, err := f.FolderOf(h).Open(r.PathValue("file"))
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (f *Files) getFile(h *session.Hosted, w http.ResponseWriter, r *http.Reques
 }
 
 func (f *Files) deleteFile(h *session.Hosted, w http.ResponseWriter, r *http.Request) error {
-	err := f.folderOf(h).Remove(r.PathValue("file"))
+	err := f.FolderOf(h).Remove(r.PathValue("file"))
 	if err == nil {
 		w.WriteHeader(http.StatusNoContent)
 	}
@@ -100,7 +100,8 @@ func transfer(h *session.Hosted, w http.ResponseWriter) (done func()) {
 	}
 }
 
-func fileRefusal(name string, err error) error {
+// Refusal words an error of a folder's about the named file. It returns any other as it is.
+func Refusal(name string, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return fault.NotFound.Errorf("the session has no file named %.200q; GET /sessions/{name}/files lists those that there are", name)

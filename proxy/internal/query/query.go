@@ -134,6 +134,9 @@ var connectOptions = map[string]func(o *session.Options, value string) error{
 // Has reports whether there is a connection option of that name.
 func Has(name string) bool { return connectOptions[name] != nil }
 
+// TakesSeveral reports whether an option may be given more than one value.
+func TakesSeveral(name string) bool { return slices.Contains(takeSeveral, name) }
+
 func parseBool(value string) (bool, error) {
 	parsed, err := strconv.ParseBool(value)
 	if err != nil {
@@ -172,7 +175,7 @@ func Options(query url.Values) (session.Options, error) {
 		case !known:
 			names := slices.Sorted(maps.Keys(connectOptions))
 			return session.Options{}, fault.BadOption.Errorf("unknown option %.64q; the options are %s", name, strings.Join(names, ", "))
-		case len(values) > 1 && !slices.Contains(takeSeveral, name):
+		case len(values) > 1 && !TakesSeveral(name):
 			return session.Options{}, fault.BadOption.Errorf("option %q has several values; give it once", name)
 		}
 		for _, value := range values {

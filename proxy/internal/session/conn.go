@@ -2,7 +2,9 @@ package session
 
 import (
 	"context"
+	"sync"
 
+	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy/internal/buffered"
 )
@@ -69,6 +71,20 @@ func (c *Conn) Receive(ctx context.Context) ([][]byte, error) {
 		c.takenBytes += len(message)
 	}
 	return messages, err
+}
+
+// Ask has calls speak to the browser for BrowserTimeout at most, and drops the events that come meanwhile.
+func (c *Conn) Ask(ctx context.Context, calls func(ctx context.Context, browser cdpclient.Caller) error) error {
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	ctx, cancel := context.WithTimeout(ctx, BrowserTimeout)
+	defer cancel()
+	client := cdpclient.New(ctx, c)
+	reading.Go(func() {
+		defer cancel()
+		_ = client.Run(c.session.Guard().Do, func(cdpclient.Message) error { return nil }) // the calls fail too
+	})
+	return calls(ctx, client.On(""))
 }
 
 // Close ends the connection, not its session.

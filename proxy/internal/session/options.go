@@ -21,7 +21,8 @@ const MaxWindowSide = 8192
 // MaxLabels is the most that a client may give a session. A job or a watch adds one.
 const MaxLabels = 20
 
-const maxLabelBytes = 256
+// MaxLabelBytes is the length of the longest label.
+const MaxLabelBytes = 256
 
 // Options say what session to open. The zero value asks for the defaults.
 type Options struct {
@@ -119,8 +120,8 @@ func CheckMode(mode cdp.Mode) error {
 
 // CheckLabel says, in an error, what a label must be.
 func CheckLabel(label string) error {
-	if strings.TrimSpace(label) == "" || len(label) > maxLabelBytes || !utf8.ValidString(label) || strings.ContainsFunc(label, unicode.IsControl) {
-		return fmt.Errorf("a line of text of up to %d bytes, such as build:812", maxLabelBytes)
+	if strings.TrimSpace(label) == "" || len(label) > MaxLabelBytes || !utf8.ValidString(label) || strings.ContainsFunc(label, unicode.IsControl) {
+		return fmt.Errorf("a line of text of up to %d bytes, such as build:812", MaxLabelBytes)
 	}
 	return nil
 }

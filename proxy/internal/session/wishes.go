@@ -32,8 +32,10 @@ func (t *Terms) grantWishes(owner tenant.Tenant, allowed []string) error {
 				return err
 			}
 			continue
-		case !strings.HasPrefix(name, "--"):
+		case strings.HasPrefix(name, "pref:"):
 			cure = "only the preferences for the download folder and for languages are honoured"
+		case !strings.HasPrefix(name, "--"):
+			cure = "a pooled Chrome has nothing that such a capability could set"
 		case obstacle != "":
 			cure = "a flag needs a dedicated Chrome, but " + obstacle
 		case !allowsFlag(allowed, wish):
@@ -55,7 +57,7 @@ func (t *Terms) grantWishes(owner tenant.Tenant, allowed []string) error {
 	}
 	t.Ignored = fmt.Sprintf("these have no effect: %s (%s)", names, why)
 	if len(t.Labels) <= MaxLabels {
-		t.Labels = append(slices.Clip(t.Labels), mask.Cut("ignored:"+names, maxLabelBytes-len("…")))
+		t.Labels = append(slices.Clip(t.Labels), mask.Cut("ignored:"+names, MaxLabelBytes-len("…")))
 	}
 	return nil
 }

@@ -50,11 +50,16 @@ type Refusal struct {
 
 // Write answers with the refusal, and neither counts nor logs it.
 func (body Refusal) Write(w http.ResponseWriter) {
-	switch body.Error.Status {
+	Advise(w, body.Error, "Bearer")
+	WriteJSON(w, body.Error.Status, body)
+}
+
+// Advise sets the header that goes with a refusal: when to retry, or by which scheme to send an access token.
+func Advise(w http.ResponseWriter, refusal *fault.Error, scheme string) {
+	switch refusal.Status {
 	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", `Bearer realm="browserpool"`)
+		w.Header().Set("WWW-Authenticate", scheme+` realm="browserpool"`)
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", retryAfter)
 	}
-	WriteJSON(w, body.Error.Status, body)
 }

@@ -166,12 +166,20 @@ func (t *Router) serveNoRoute(w http.ResponseWriter, r *http.Request, _ string) 
 	return fault.MethodNotAllowed.Errorf("%.100q does not take %.20s; use %s", r.URL.Path, r.Method, strings.Join(allowed, " or "))
 }
 
-// WriteJSON answers with a body that no cache keeps.
-func WriteJSON(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
+// JSON is the type of most bodies.
+const JSON = "application/json"
+
+// WriteHead begins an answer that no cache keeps.
+func WriteHead(w http.ResponseWriter, status int, contentType string) {
+	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
+}
+
+// WriteJSON answers with a body that no cache keeps.
+func WriteJSON(w http.ResponseWriter, status int, body any) {
+	WriteHead(w, status, JSON)
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	// This fails only when the caller has left.

@@ -7,10 +7,16 @@ import (
 
 // These are for a door whose client has no connection that lasts. The door holds the session for it, on the host.
 
-// Adopt returns a hold on h in place of from's, which must be its holder. That one, and so the node
-// that it came through, may then leave without harm. The caller must Close the new one.
-func (h *Hosted) Adopt(ctx context.Context, from *Session) (*Session, error) {
-	return h.core.start(ctx, from.Terms, func(s *Session) error {
+// Adopt returns a hold on h in place of that of the WebDriver client who has just been given it. That one,
+// and so the node that it came through, may then leave without harm. The caller must Close the new one.
+func (h *Hosted) Adopt(ctx context.Context) (*Session, error) {
+	from := h.State().Holder
+	if from == nil || !from.WebDriver {
+		return nil, NotFound(h.Key())
+	}
+	terms := from.Terms
+	terms.WebDriver = false // so that it is adopted only once
+	return h.core.start(ctx, terms, func(s *Session) error {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		if h.holder != from || from.ctx.Err() != nil || h.ctx.Err() != nil {
