@@ -18,6 +18,7 @@ type browserContext struct {
 	share    bool     // it is one session's part of that: see commons
 	owner    *Session // nil while it is in stock
 	endsWith *Conn    // the connection that made it with disposeOnDetach
+	unroute  func()   // tells the owner's Unroute, unless it is nil
 
 	targets  map[*target]struct{}
 	newTab   *target    // a tab whose page Chrome is about to announce
@@ -119,14 +120,21 @@ func (s *Session) newContext(options contextOptions, main bool, then func(*brows
 	}
 	adopt := func(c *browserContext, err error) {
 		s.newContexts--
+		unroute := func() {
+			if s.config.Unroute != nil {
+				s.config.Unroute(options.proxyServer)
+			}
+		}
 		switch {
 		case err != nil:
+			unroute()
 			then(nil, err)
 		case s.ended():
+			unroute()
 			m.dispose(c, nil)
 			then(nil, s.Err())
 		default:
-			c.owner = s
+			c.owner, c.unroute = s, unroute
 			s.contexts = append(s.contexts, c)
 			then(c, nil)
 		}
@@ -160,6 +168,9 @@ func (m *Mux) dispose(c *browserContext, then func(reply)) {
 		}
 		if !c.share {
 			delete(m.contexts, c.id)
+		}
+		if c.unroute != nil {
+			c.unroute()
 		}
 		if then != nil {
 			then(r)

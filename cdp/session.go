@@ -35,6 +35,8 @@ type SessionConfig struct {
 	// Route returns the proxy for a new context, given the one that the client
 	// asked for, if any. It must not block. When nil, the client decides.
 	Route func(proxyServer string) (string, error)
+	// Unroute, unless nil, is given what Route returned once that context has gone. It must not block.
+	Unroute func(proxy string)
 	// Own carries out the commands of the Browserpool domain, which never reach Chrome.
 	// When nil, there is no such domain.
 	Own OwnHandler

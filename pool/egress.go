@@ -8,9 +8,10 @@ import (
 	"net"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/browserpool/browserpool/internal/chromeflag"
+	"github.com/browserpool/browserpool/internal/localhost"
 	"github.com/browserpool/browserpool/pool/internal/egress"
 )
 
@@ -85,36 +86,15 @@ func (e Egress) dialer(upstream *url.URL) (egress.Dialer, error) {
 
 // ParseProxy parses the address of an upstream proxy: [scheme://][user:password@]host:port,
 // where the scheme is http (the default), https, socks5 or socks5h. An error quotes no part of text.
-func ParseProxy(text string) (*url.URL, error) {
-	if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
-		text = "http://" + text
-	}
-	u, err := url.Parse(text)
-	if len(text) > 2048 || err != nil || u.Hostname() == "" || strings.Trim(u.Path, "/") != "" || strings.ContainsAny(text, "?#") ||
-		strings.Contains(u.Hostname(), ":") && !strings.HasPrefix(u.Host, "[") {
-		return nil, errors.New("the proxy's address is malformed; write it as http://user:password@host:port, " +
-			"in at most 2048 bytes, and percent-encode any punctuation in the user and the password")
-	}
-	if !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, u.Scheme) {
-		return nil, errors.New("the proxy's scheme is not supported; use http, https or socks5")
-	}
-	// Programs disagree about a proxy's default port, so there is none.
-	if port, err := strconv.ParseUint(u.Port(), 10, 16); err != nil || port == 0 {
-		return nil, errors.New("the proxy's address needs a port from 1 to 65535, as in http://host:3128")
-	}
-	return &url.URL{Scheme: u.Scheme, User: u.User, Host: u.Host}, nil
-}
+func ParseProxy(text string) (*url.URL, error) { return chromeflag.ParseProxy(text) }
 
 // openForwardProxy returns nil for a request that needs none.
 func (p *Pool) openForwardProxy(ctx context.Context, request Request) (*egress.Server, error) {
-	dialer, err := request.Egress.dialer(request.Proxy)
+	plain, tunnel, err := p.dialersFor(request)
 	if err != nil {
 		return nil, err
 	}
-	if dialer.Local = egress.Local(request.Local); request.Local.Has != nil && len(p.upstreams) > 0 {
-		return nil, fmt.Errorf("%w, so it cannot lead localhost to the client; use a node that launches its own", ErrNeedsLocalChrome)
-	}
-	needed := request.Proxy != nil || dialer.Policy.Restricts() || request.Local.Has != nil
+	needed := plain.Upstream != nil || tunnel.Upstream != nil || plain.Policy.Restricts() || request.Local.Has != nil
 	for _, arg := range request.Args {
 		if name, _, _ := strings.Cut(arg, "="); needed && reroutes(name) || egress.NamesListener(arg) {
 			return nil, fmt.Errorf("the launch flag %s is %w: it could go round the session's proxy; remove it", name, ErrEgressRefused)
@@ -123,10 +103,39 @@ func (p *Pool) openForwardProxy(ctx context.Context, request Request) (*egress.S
 	if !needed {
 		return nil, nil
 	}
-	if err := dialer.CheckUpstream(ctx); err != nil {
+	if err := plain.CheckUpstream(ctx); err != nil {
 		return nil, err
 	}
-	return egress.Listen(dialer, cmp.Or(request.Session.Log, p.log))
+	if tunnel.Upstream != plain.Upstream {
+		if err := tunnel.CheckUpstream(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return egress.ListenSplit(plain, tunnel, cmp.Or(request.Session.Log, p.log))
+}
+
+// dialersFor returns the dialer for plain HTTP, and the one for all else.
+func (p *Pool) dialersFor(request Request) (plain, tunnel egress.Dialer, err error) {
+	if (request.Local.Has != nil || request.ProxyServer != "") && len(p.upstreams) > 0 {
+		return plain, tunnel, fmt.Errorf("%w, so it cannot lead localhost or a proxy to the client; use a node that launches its own", ErrNeedsLocalChrome)
+	}
+	if plain, err = request.Egress.dialer(request.Proxy); err != nil {
+		return plain, tunnel, err
+	}
+	plain.Local = egress.Local(request.Local)
+	if request.ProxyServer == "" {
+		return plain, plain, nil
+	}
+	proxies, err := chromeflag.ParseProxyServer(request.ProxyServer)
+	if len(proxies.LoopbackPorts()) > 0 && request.Local.Dial == nil {
+		err = errors.New("a proxy on loopback is the client's, and nothing leads there; run the server with --allow-client-localhost")
+	}
+	through := func(upstream *url.URL) egress.Dialer {
+		dialer := plain
+		dialer.Upstream, dialer.LocalUpstream = upstream, chromeflag.LoopbackPort(upstream)
+		return dialer
+	}
+	return through(proxies.Plain), through(proxies.Tunnel), err
 }
 
 // reroutes reports whether a launch flag is one of those that say where Chrome's traffic goes.
@@ -137,7 +146,9 @@ func reroutes(flag string) bool {
 
 // route gives the proxy for each of the session's contexts.
 func (l *Lease) route(proxyServer string) (string, error) {
-	switch {
+	switch clients, isClients := strings.CutPrefix(proxyServer, localhost.ProxyPrefix); {
+	case isClients:
+		return l.openContextProxy(clients)
 	case l.forward != nil && proxyServer == "":
 		return l.forward.URL(), nil
 	case l.forward != nil:

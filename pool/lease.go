@@ -46,10 +46,12 @@ type Request struct {
 	Args []string
 	// Egress limits what the session's pages may reach, and Proxy, from ParseProxy,
 	// is an upstream proxy for them. Either puts a forward proxy in their path.
-	Egress  Egress
-	Proxy   *url.URL
-	Local   Local             // ports of localhost that lead somewhere else
-	Session cdp.SessionConfig // the pool sets Dir and Route
+	Egress Egress
+	Proxy  *url.URL
+	Local  Local // ports of localhost that lead somewhere else
+	// ProxyServer, as Chrome's flag of that name, takes Proxy's place. A proxy on loopback in it is reached by Local.Dial.
+	ProxyServer string
+	Session     cdp.SessionConfig // the pool sets Dir, Route and Unroute
 	// Prepare, if set, is the last step of the session's start. If the browser
 	// fails under it, it is called again with a session in another.
 	Prepare func(context.Context, *cdp.Session) error
@@ -76,8 +78,9 @@ type Lease struct {
 
 	account account // under the pool's mu
 
-	forward   *egress.Server // nil if the session needs none; fixed before the session starts
-	leaveGate func()         // on a profile, where forward is the browser's
+	forward        *egress.Server // nil if the session needs none; fixed before the session starts
+	contextProxies contextProxies
+	leaveGate      func() // on a profile, where forward is the browser's
 }
 
 // Acquire starts a session in a browser with room, launching one if need be. If
@@ -142,8 +145,8 @@ func (p *Pool) groupFor(request Request) (*group, error) {
 	case cdp.Dedicated:
 		return &p.dedicated, chrome.CheckArgs(request.Args)
 	case cdp.Profile:
-		if len(request.Args) > 0 || !filepath.IsAbs(request.Profile) {
-			return nil, errors.New("a session on a profile needs the profile's absolute path, and takes no launch flags")
+		if len(request.Args) > 0 || request.ProxyServer != "" || !filepath.IsAbs(request.Profile) {
+			return nil, errors.New("a session on a profile needs the profile's absolute path, and takes no launch flags or ProxyServer")
 		}
 		return &p.profiles, nil
 	default:
@@ -231,7 +234,8 @@ func (l *Lease) start(request Request) (retry bool, err error) {
 
 	ctx, cancel := context.WithTimeout(l.ctx, sessionTimeout)
 	defer cancel()
-	request.Session.Dir, request.Session.Route = l.dir, l.route
+	l.contextProxies.request = request
+	request.Session.Dir, request.Session.Route, request.Session.Unroute = l.dir, l.route, l.contextProxies.close
 	err = p.whileAnswering(ctx, b, func(ctx context.Context) (err error) {
 		if session, err = b.mux.NewSession(ctx, request.Session); err != nil {
 			return err
@@ -317,6 +321,7 @@ func (l *Lease) dispose() {
 }
 
 func (l *Lease) closeForwardProxy() {
+	l.contextProxies.closeAll()
 	switch {
 	case l.leaveGate != nil:
 		l.leaveGate()

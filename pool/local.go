@@ -10,6 +10,6 @@ import (
 type Local struct {
 	// Has reports whether a port is one of them.
 	Has func(port uint16) bool
-	// Dial connects to one.
+	// Dial connects to one, or to a proxy on that machine.
 	Dial func(ctx context.Context, port uint16) (net.Conn, error)
 }

@@ -48,8 +48,8 @@ func (s *Server) CheckStored(options Options) error {
 		option = `the option "label"`
 	case t.CookiesInAllContexts:
 		option = "cookieContexts=all"
-	case options.StrictFlags:
-		option = `the option "strictFlags"`
+	case options.StrictFlags, t.ProxyServer != "":
+		option = `the option "strictFlags" or "proxyServer"`
 	default:
 		return nil
 	}

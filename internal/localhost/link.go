@@ -25,6 +25,9 @@ const (
 	CommandData  = "localhostData"
 )
 
+// ProxyPrefix begins a context's proxyServer whose loopback proxies are at the answering end.
+const ProxyPrefix = "browserpool-client:"
+
 const (
 	dialTimeout  = 10 * time.Second
 	writeTimeout = 5 * time.Minute // the CDP connection notices a dead peer sooner

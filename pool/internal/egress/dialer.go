@@ -25,9 +25,11 @@ type Resolver interface {
 type Dialer struct {
 	Policy   Policy
 	Upstream *url.URL // an http, https, socks5 or socks5h proxy with a port, or nil
-	Resolver Resolver
-	Local    Local // is subject to neither the policy nor the upstream
-	Gate     *Gate // if set, it has the policies and the upstream
+	// LocalUpstream, unless zero, is the port at which Local.Dial reaches the upstream, whose own address no policy then judges.
+	LocalUpstream uint16
+	Resolver      Resolver
+	Local         Local // is subject to neither the policy nor the upstream
+	Gate          *Gate // if set, it has the policies and the upstream
 
 	reached *reached // may be nil
 }
@@ -135,7 +137,7 @@ func (d Dialer) lookup(ctx context.Context, host string) ([]netip.Addr, error) {
 // CheckUpstream reports whether the upstream proxy, if there is one, is at a
 // forbidden address. It connects to nothing, and every connection checks again.
 func (d Dialer) CheckUpstream(ctx context.Context) error {
-	if d.Upstream == nil {
+	if d.Upstream == nil || d.LocalUpstream != 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)

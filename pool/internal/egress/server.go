@@ -33,7 +33,8 @@ const (
 
 // A Server is one session's forward proxy.
 type Server struct {
-	dialer    Dialer
+	plain     Dialer // for plain HTTP
+	dialer    Dialer // for tunnels
 	log       *slog.Logger
 	address   netip.AddrPort
 	server    *http.Server
@@ -55,18 +56,24 @@ type failure struct {
 
 // Listen starts a forward proxy on loopback. The caller must Close it.
 func Listen(dialer Dialer, log *slog.Logger) (*Server, error) {
+	return ListenSplit(dialer, dialer, log)
+}
+
+// ListenSplit is Listen with another dialer for plain HTTP.
+func ListenSplit(plain, dialer Dialer, log *slog.Logger) (*Server, error) {
 	listener, address, err := listen()
 	if err != nil {
 		return nil, fmt.Errorf("start the session's forward proxy: %w", err)
 	}
 	listeners.Store(address, nil)
 	dialer.reached = new(reached)
-	s := &Server{dialer: dialer, log: log, address: address, transport: newTransport(dialer, log)}
+	plain.reached = dialer.reached
+	s := &Server{plain: plain, dialer: dialer, log: log, address: address, transport: newTransport(plain, log)}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	errorLog := slog.NewLogLogger(log.Handler(), slog.LevelDebug)
 	s.relay = &httputil.ReverseProxy{
-		Rewrite: keepRequest, Transport: s.transport, FlushInterval: -1,
-		ModifyResponse: s.checkResponse, ErrorHandler: s.fail, ErrorLog: errorLog,
+		Rewrite: s.rewrite, Transport: roundTripper(s.roundTrip), FlushInterval: -1,
+		ErrorHandler: s.fail, ErrorLog: errorLog,
 	}
 	s.server = &http.Server{
 		Handler: contain.Handler(log, s.handle), ErrorLog: errorLog,
@@ -127,6 +134,7 @@ func (s *Server) URL() string { return "http://" + s.address.String() }
 func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	s.work.Add(1)
 	defer s.work.Done()
+	r = withLogin(r)
 	switch {
 	case r.Method == http.MethodConnect: // HTTPS, ws and wss
 		s.tunnel(w, r)
@@ -157,8 +165,17 @@ func (s *Server) tunnel(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// keepRequest undoes what ReverseProxy does to protect a server behind it.
-func keepRequest(r *httputil.ProxyRequest) {
+// asksUpstream reports whether a plain request goes to the upstream as it is, and not through a tunnel.
+func (s *Server) asksUpstream(r *http.Request) bool {
+	_, local := s.plain.Local.takes(addressOf(r.URL))
+	return s.transport.Proxy != nil && !local
+}
+
+// rewrite undoes what ReverseProxy does to protect a server behind it.
+func (s *Server) rewrite(r *httputil.ProxyRequest) {
+	if s.asksUpstream(r.In) && s.plain.Upstream.User == nil {
+		r.Out.Header[loginHeader] = loginIn(r.In.Context())
+	}
 	r.Out.URL.RawQuery = r.In.URL.RawQuery
 	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
 		if values, ok := r.In.Header[name]; ok {
@@ -167,12 +184,22 @@ func keepRequest(r *httputil.ProxyRequest) {
 	}
 }
 
-func (s *Server) checkResponse(response *http.Response) error {
-	if response.StatusCode == http.StatusProxyAuthRequired && s.transport.Proxy != nil {
-		return upstreamError{errUpstreamPassword}
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// roundTrip sees an upstream's challenge before ReverseProxy removes it.
+func (s *Server) roundTrip(r *http.Request) (*http.Response, error) {
+	response, err := s.transport.RoundTrip(r)
+	if err != nil {
+		return nil, err
 	}
-	s.note(response.Request.URL, nil)
-	return nil
+	if response.StatusCode == http.StatusProxyAuthRequired && s.asksUpstream(r) {
+		response.Body.Close()
+		return nil, upstreamError{s.plain.wantsLogin(response)}
+	}
+	s.note(r.URL, nil)
+	return response, nil
 }
 
 func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
@@ -180,7 +207,10 @@ func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 		s.note(r.URL, err)
 	}
 	w.Header().Set("Cache-Control", "no-store")
-	switch {
+	switch asked, isChallenge := errors.AsType[challenge](err); {
+	case isChallenge:
+		w.Header()[challengeHeader] = asked.values
+		http.Error(w, err.Error(), http.StatusProxyAuthRequired)
 	case errors.Is(err, ErrRefused):
 		http.Error(w, err.Error(), http.StatusForbidden)
 	case errors.As(err, new(upstreamError)):

@@ -52,7 +52,13 @@ func (d Dialer) dialThroughUpstream(ctx context.Context, address string) (net.Co
 func (d Dialer) dialUpstream(ctx context.Context) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	conn, err := d.dialChecked(ctx, d.Upstream.Host, dialTCP)
+	var conn net.Conn
+	var err error
+	if d.LocalUpstream != 0 {
+		conn, err = d.Local.Dial(ctx, d.LocalUpstream)
+	} else {
+		conn, err = d.dialChecked(ctx, d.Upstream.Host, dialTCP)
+	}
 	if err != nil {
 		return nil, upstreamError{err}
 	}
@@ -67,7 +73,7 @@ func (d Dialer) dialUpstream(ctx context.Context) (net.Conn, error) {
 	return secured, nil
 }
 
-func (d Dialer) connectHTTP(_ context.Context, conn net.Conn, address string) (net.Conn, error) {
+func (d Dialer) connectHTTP(ctx context.Context, conn net.Conn, address string) (net.Conn, error) {
 	request := &http.Request{
 		Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address,
 		Header: http.Header{"User-Agent": nil},
@@ -75,6 +81,8 @@ func (d Dialer) connectHTTP(_ context.Context, conn net.Conn, address string) (n
 	if user := d.Upstream.User; user != nil {
 		password, _ := user.Password()
 		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+	} else {
+		request.Header[loginHeader] = loginIn(ctx)
 	}
 	if err := request.Write(conn); err != nil {
 		return nil, err
@@ -85,7 +93,7 @@ func (d Dialer) connectHTTP(_ context.Context, conn net.Conn, address string) (n
 	case err != nil: // which would quote whatever is listening there
 		return nil, errors.New("it gave no HTTP answer; check its scheme and port")
 	case response.StatusCode == http.StatusProxyAuthRequired:
-		return nil, errUpstreamPassword
+		return nil, d.wantsLogin(response)
 	case response.StatusCode/100 != 2:
 		return nil, fmt.Errorf("it answered CONNECT with status %d", response.StatusCode)
 	}

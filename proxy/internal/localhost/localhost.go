@@ -1,4 +1,4 @@
-// Package localhost is the feature by which a session's pages reach ports on its client's machine.
+// Package localhost is the feature by which a session's pages reach ports and proxies on its client's machine.
 package localhost
 
 import (
@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/internal/chromeflag"
 	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/fault"
 	carry "github.com/browserpool/browserpool/internal/localhost"
@@ -17,7 +18,7 @@ import (
 	"github.com/browserpool/browserpool/proxy/internal/session"
 )
 
-var errNoLocalhost = errors.New(`nothing answers for the client's localhost; use option "localhost" through browserpool-chrome or browserpool tunnel`)
+var errNoLocalhost = errors.New(`nothing answers for the client's localhost; connect through browserpool-chrome or browserpool tunnel`)
 
 // A route leads a hosted session's named ports to the connection that last offered to serve them.
 type route struct {
@@ -51,12 +52,35 @@ func (f *feature) check(t *session.Terms) error {
 	case !f.allowed:
 		return fault.ForbiddenOption.Errorf(`this server does not reach its clients' machines; leave out option "localhost", or run it with --allow-client-localhost`)
 	}
+	return f.checkProxyServer(t)
+}
+
+var errNoClientProxy = fault.ForbiddenOption.Errorf("a proxy on loopback is the client's, and this server does not reach its clients' machines; " +
+	"run it with --allow-client-localhost, or name a proxy that it can reach")
+
+func (f *feature) checkProxyServer(t *session.Terms) error {
+	if t.ProxyServer == "" {
+		return nil
+	}
+	switch proxies, err := chromeflag.ParseProxyServer(t.ProxyServer); {
+	case err != nil:
+		return fault.BadOption.Errorf(`option "proxyServer": %v`, err)
+	case t.Proxy != nil:
+		return fault.BadOption.Errorf(`options "proxy" and "proxyServer" don't go together; leave one out`)
+	case t.Profile != "":
+		return fault.BadOption.Errorf(`a profile cannot have a proxy on the client's machine, or one for each scheme (option "proxyServer"); use option "proxy"`)
+	case len(proxies.LoopbackPorts()) > 0 && !f.allowed:
+		return errNoClientProxy
+	}
 	return nil
 }
 
 func (f *feature) enter(_ context.Context, h *session.Hosted, request *pool.Request) (session.Part, error) {
+	if request.ProxyServer = h.ProxyServer; f.allowed {
+		request.Local.Dial = f.routes.Of(h).dial
+	}
 	if ports, _ := carry.ParsePorts(h.Localhost); len(ports) > 0 { // check has passed it
-		request.Local = pool.Local{Has: ports.Has, Dial: f.routes.Of(h).dial}
+		request.Local.Has = ports.Has
 	}
 	return session.Part{}, nil
 }
@@ -71,8 +95,8 @@ func (l *route) dial(ctx context.Context, port uint16) (conn net.Conn, err error
 }
 
 func (f *feature) serve(_ context.Context, h *session.Hosted, from *cdp.Conn, _ struct{}) (any, error) {
-	if h.Localhost == "" {
-		return nil, errors.New(`this session was opened without option "localhost"; open another with it`)
+	if !f.allowed { // so the session has no option localhost, and it can only be for a context's proxy
+		return nil, errors.New(errNoClientProxy.Message)
 	}
 	if server := f.routes.Of(h).server.Load(); server != nil && server.conn == from {
 		return nil, errors.New("this connection already serves the session's localhost")

@@ -89,6 +89,7 @@ type laterOptions struct {
 	StrictFlags          bool     `json:"StrictFlags,omitzero"`
 	Languages            string   `json:"Languages,omitzero"`
 	Wishes               []string `json:"Wishes,omitzero"`
+	ProxyServer          string   `json:"ProxyServer,omitzero"`
 }
 
 func newTransfer(t session.Transfer) transfer {
@@ -101,6 +102,7 @@ func newTransfer(t session.Transfer) transfer {
 	w.Options.CookiesInAllContexts, w.Options.Record = t.CookiesInAllContexts, t.Record
 	w.Options.Join, w.Options.Target = t.Join, t.Target
 	w.Options.StrictFlags, w.Options.Wishes, w.Options.Languages = t.StrictFlags, t.Wishes, t.Languages
+	w.Options.ProxyServer = t.ProxyServer
 	w.remarks = remarks{t.Labels, t.UserAgent}
 	if t.Proxy != nil {
 		w.Proxy = t.Proxy.String()
@@ -131,7 +133,7 @@ func readTransfer(message []byte) (t session.Transfer, err error) {
 		LaunchFlags: o.LaunchFlags, Egress: pool.Egress(o.Egress), Profile: o.Profile, Cookies: o.Cookies, Localhost: o.Localhost,
 		CookiesInAllContexts: o.CookiesInAllContexts, Labels: w.Labels, Record: o.Record, Join: o.Join,
 	}
-	t.StrictFlags, t.Wishes, t.Languages = o.StrictFlags, o.Wishes, o.Languages
+	t.StrictFlags, t.Wishes, t.Languages, t.ProxyServer = o.StrictFlags, o.Wishes, o.Languages, o.ProxyServer
 	if w.Proxy != "" {
 		if t.Proxy, err = url.Parse(w.Proxy); err != nil {
 			return t, fault.BadOption.Errorf(`option "proxy" is not a URL`)

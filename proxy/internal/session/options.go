@@ -59,6 +59,8 @@ type Options struct {
 	StrictFlags bool
 	// Proxy, from [pool.ParseProxy], is an upstream proxy for the session's traffic.
 	Proxy *url.URL
+	// ProxyServer takes Proxy's place, and is written as for Chrome's --proxy-server. Loopback in it is the client's machine.
+	ProxyServer string
 	// Egress limits what the session's pages may reach, on top of its tenant's policy.
 	Egress pool.Egress
 	// Profile names the tenant's lasting browser profile to run on. Empty means none.
