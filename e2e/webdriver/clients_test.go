@@ -1,0 +1,90 @@
+package webdriver
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/browserpool/browserpool/e2e/internal/harness"
+)
+
+// tours are the stock clients. Each checks its own work, and labels its session with its name.
+var tours = map[string]func(node *harness.Node, site string) *exec.Cmd{
+	"selenium-webdriver": func(node *harness.Node, site string) *exec.Cmd {
+		return withHub(harness.Script("selenium-tour.mjs", "", site), hubURL(node, "/wd/hub"))
+	},
+	"Python": func(node *harness.Node, site string) *exec.Cmd {
+		return exec.Command("python3", harness.Path("e2e/clients/scripts/selenium_tour.py"), hubURL(node, ""), site)
+	},
+	"WebdriverIO": func(node *harness.Node, site string) *exec.Cmd {
+		return harness.Script("webdriverio-tour.mjs", hubURL(node, ""), site)
+	},
+}
+
+func withHub(cmd *exec.Cmd, url string) *exec.Cmd {
+	cmd.Env = append(os.Environ(), "SELENIUM_REMOTE_URL="+url)
+	return cmd
+}
+
+func expectSuccess(t *testing.T, cmd *exec.Cmd, lastWords string) {
+	t.Helper()
+	cmd.Env = append(cmd.Environ(), "TMPDIR="+t.TempDir())
+	client := harness.Start(t, cmd)
+	if code := client.Wait(); code != 0 || !strings.Contains(client.Stdout(), lastWords) {
+		t.Fatalf("the exit code is %d; want 0, and %q in the output", code, lastWords)
+	}
+}
+
+func runTours(t *testing.T, node *harness.Node) {
+	site := harness.StartSite(t)
+	for name, tour := range tours {
+		t.Run(name, func(t *testing.T) {
+			expectSuccess(t, tour(as(clientToken, node), site.URL), "toured")
+			record := node.FindRecord("label=name:" + name)
+			visited := slices.ContainsFunc(record.Timeline, func(n harness.Note) bool { return strings.HasPrefix(n.URL, site.URL) })
+			if record.Tenant != "ci" || record.Ending != "client_left" || record.Failed || !visited {
+				t.Errorf("the record is %+v", record)
+			}
+		})
+	}
+}
+
+func TestStockClientsNeedOnlyTheURL(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t, withTenants(t), "--chrome="+harness.FullChrome(t))
+	node.Token = adminToken
+	runTours(t, node)
+}
+
+func TestStockClientsWorkThroughAGateway(t *testing.T) {
+	t.Parallel()
+	start := startFleet(t)
+	gateway, _ := start("--capacity=0"), start("--capacity=2")
+	runTours(t, gateway)
+}
+
+func TestPlaywrightComesInByOneVariableAndStartsNoDriver(t *testing.T) {
+	t.Parallel()
+	start := startFleet(t)
+	gateway, host := start("--capacity=0"), start("--capacity=2")
+	site := harness.StartSite(t)
+	site.HandleFunc("/language", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header.Get("Accept-Language")) })
+
+	expectSuccess(t, withHub(harness.Script("playwright-grid.mjs", "", site.URL), hubURL(as(clientToken, host), "")), harness.SiteTitle)
+
+	suite := withHub(exec.Command(harness.Path("e2e/clients/node_modules/.bin/playwright"), "test"), hubURL(as(clientToken, gateway), "/wd/hub"))
+	suite.Dir, suite.Env = harness.Path("e2e/clients/suites/grid"), append(suite.Env, "SITE="+site.URL)
+	expectSuccess(t, suite, " 4 passed")
+
+	host.WaitCounts(harness.Counts{})
+	if sessions, drivers := len(host.Logs("session started")), len(host.Logs("driver started")); sessions != 2 || drivers != 0 {
+		t.Errorf("%d sessions and %d drivers started, want 2 and none", sessions, drivers)
+	}
+	if record := host.FindRecord("tenant=ci"); len(record.Labels) > 0 || record.Failed || record.Mode != "shared" {
+		t.Errorf("Playwright's own flags left the record %+v", record)
+	}
+}
