@@ -26,6 +26,8 @@ type SessionConfig struct {
 	// UserAgent, Timezone and Locale, where set, apply to every page until the
 	// client overrides them.
 	UserAgent, Timezone, Locale string
+	// Languages, a list such as "de-DE,en", takes Locale's place in Accept-Language and navigator.languages.
+	Languages string
 	// WindowWidth and WindowHeight, if set, size each new page's window, unless the client does.
 	WindowWidth, WindowHeight int
 	// IgnoreCertificateErrors lets pages load from sites whose certificates are not valid.
@@ -33,6 +35,8 @@ type SessionConfig struct {
 	// Route returns the proxy for a new context, given the one that the client
 	// asked for, if any. It must not block. When nil, the client decides.
 	Route func(proxyServer string) (string, error)
+	// Unroute, unless nil, is given what Route returned once that context has gone. It must not block.
+	Unroute func(proxy string)
 	// Own carries out the commands of the Browserpool domain, which never reach Chrome.
 	// When nil, there is no such domain.
 	Own OwnHandler

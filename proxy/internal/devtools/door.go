@@ -84,6 +84,9 @@ func (d *Door) ServeClient(w http.ResponseWriter, r *http.Request, tenant string
 	if request.Cookies != "" && !request.CookiesInAllContexts && strings.HasPrefix(r.UserAgent(), "Playwright/") {
 		w.Header()[socket.PlaywrightLog] = []string{"browser.newPage() and newContext() stay outside the cookie jar; add cookieContexts=all to have them join"}
 	}
+	if err := d.takeWishes(w, r, &request); err != nil {
+		return err
+	}
 	options := d.holdingOf(request)
 	if mayBeChromedp(r) { // which gives up on a handshake after 10 s
 		options.AcceptAfter = d.earlyAccept
@@ -101,7 +104,7 @@ func (d *Door) ServeClient(w http.ResponseWriter, r *http.Request, tenant string
 		defer conn.Close()
 		s.End(client.Pump(conn))
 	case client.Context().Err() != nil:
-		d.countLeaving(request, r.UserAgent(), time.Since(arrived))
+		d.CountLeaving(request, r.UserAgent(), time.Since(arrived))
 	default:
 		return client.Refuse(err, cdp.ErrorReply)
 	}
@@ -155,7 +158,8 @@ func mayBeChromedp(r *http.Request) bool {
 	return r.UserAgent() == "" || strings.HasPrefix(r.UserAgent(), "Go-http-client/") && !socket.FromRod(r)
 }
 
-func (d *Door) countLeaving(request session.Request, userAgent string, waited time.Duration) {
+// CountLeaving notes a waiter who has hung up. userAgent is that of a CDP client, or empty.
+func (d *Door) CountLeaving(request session.Request, userAgent string, waited time.Duration) {
 	log := d.Log.With("tenant", request.Tenant, "client", request.Client, "waited", waited.Round(time.Millisecond).String())
 	if leftAtPlaywrightTimeout(userAgent, waited) {
 		d.left.WithLabelValues(leftPlaywright, request.Tenant).Inc()

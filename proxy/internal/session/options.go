@@ -21,7 +21,8 @@ const MaxWindowSide = 8192
 // MaxLabels is the most that a client may give a session. A job or a watch adds one.
 const MaxLabels = 20
 
-const maxLabelBytes = 256
+// MaxLabelBytes is the length of the longest label.
+const MaxLabelBytes = 256
 
 // Options say what session to open. The zero value asks for the defaults.
 type Options struct {
@@ -55,8 +56,12 @@ type Options struct {
 	IgnoreCertificateErrors bool
 	// LaunchFlags are like ChromeArgs, but make the session a dedicated one.
 	LaunchFlags []string
+	// StrictFlags refuses a launcher, such as the stand-in, if a flag of its that changes what pages do would have no effect.
+	StrictFlags bool
 	// Proxy, from [pool.ParseProxy], is an upstream proxy for the session's traffic.
 	Proxy *url.URL
+	// ProxyServer takes Proxy's place, and is written as for Chrome's --proxy-server. Loopback in it is the client's machine.
+	ProxyServer string
 	// Egress limits what the session's pages may reach, on top of its tenant's policy.
 	Egress pool.Egress
 	// Profile names the tenant's lasting browser profile to run on. Empty means none.
@@ -87,7 +92,11 @@ type Request struct {
 	Via       string // the node that relays the session, if one does
 	Watching  bool   // it is not the session's holder
 	Target    string // the page that a page-level joiner connected to
-	WebDriver bool   // its host must have a driver
+	WebDriver bool   // its host must have a driver, and will adopt it
+	// Wishes are those of a launcher, from [chromeflag.Read]. They are granted where they may be.
+	Wishes []string
+	// Languages, as in "de-DE,en", are offered to sites in place of the locale. A wish sets them.
+	Languages string
 }
 
 // A Key names a session in the fleet.
@@ -113,8 +122,8 @@ func CheckMode(mode cdp.Mode) error {
 
 // CheckLabel says, in an error, what a label must be.
 func CheckLabel(label string) error {
-	if strings.TrimSpace(label) == "" || len(label) > maxLabelBytes || !utf8.ValidString(label) || strings.ContainsFunc(label, unicode.IsControl) {
-		return fmt.Errorf("a line of text of up to %d bytes, such as build:812", maxLabelBytes)
+	if strings.TrimSpace(label) == "" || len(label) > MaxLabelBytes || !utf8.ValidString(label) || strings.ContainsFunc(label, unicode.IsControl) {
+		return fmt.Errorf("a line of text of up to %d bytes, such as build:812", MaxLabelBytes)
 	}
 	return nil
 }
