@@ -18,11 +18,19 @@ var tours = map[string]func(node *harness.Node, site string) *exec.Cmd{
 		return withHub(harness.Script("selenium-tour.mjs", "", site), hubURL(node, "/wd/hub"))
 	},
 	"Python": func(node *harness.Node, site string) *exec.Cmd {
-		return exec.Command("python3", harness.Path("e2e/clients/scripts/selenium_tour.py"), hubURL(node, ""), site)
+		return exec.Command(python(), harness.Path("e2e/clients/scripts/selenium_tour.py"), hubURL(node, ""), site)
 	},
 	"WebdriverIO": func(node *harness.Node, site string) *exec.Cmd {
 		return harness.Script("webdriverio-tour.mjs", hubURL(node, ""), site)
 	},
+}
+
+// python is the one on the PATH if that has Selenium, or else the system's, for which deploy/setup.sh installs it.
+func python() string {
+	if exec.Command("python3", "-c", "import selenium").Run() == nil {
+		return "python3"
+	}
+	return "/usr/bin/python3"
 }
 
 func withHub(cmd *exec.Cmd, url string) *exec.Cmd {

@@ -62,7 +62,8 @@ func launch(path, dir string, args ...string) (_ *process, err error) {
 
 // environment is all that a driver learns of ours, which holds access tokens and the passwords of Redis and buckets.
 func environment() []string {
-	kept := []string{"PATH=" + os.Getenv("PATH") + ":/usr/bin:/bin"}
+	// In the locale C it takes a path that is not ASCII for an empty one.
+	kept := []string{"PATH=" + os.Getenv("PATH") + ":/usr/bin:/bin", "LC_ALL=C.UTF-8"}
 	if libraries, ok := os.LookupEnv("LD_LIBRARY_PATH"); ok {
 		kept = append(kept, "LD_LIBRARY_PATH="+libraries)
 	}

@@ -36,10 +36,10 @@ try {
   await driver.wait(async () => (await driver.getDownloadableFiles()).length > 0);
   assert.deepEqual(await driver.getDownloadableFiles(), ["report.txt"]);
 
-  const logged = Promise.withResolvers();
-  await driver.script().addConsoleMessageHandler((entry) => logged.resolve(entry.text));
+  const logged = [];
+  await driver.script().addConsoleMessageHandler((entry) => logged.push(entry.text));
   await driver.executeScript("console.log('by BiDi')");
-  assert.equal(await logged.promise, "by BiDi");
+  await driver.wait(() => logged.includes("by BiDi"));
 
   const cdp = await driver.createCDPConnection("page");
   const { result } = await cdp.send("Runtime.evaluate", { expression: "document.title" });

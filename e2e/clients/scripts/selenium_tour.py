@@ -42,10 +42,10 @@ with webdriver.Remote(hub, options=options) as driver:
 
     driver.execute_script("window.open('/popup.html')")
     WebDriverWait(driver, 60).until(lambda d: len(d.window_handles) == 2)
-    for handle in driver.window_handles:
-        driver.switch_to.window(handle)
-        if len(driver.window_handles) == 2:
-            driver.close()
+    (popup,) = set(driver.window_handles) - {driver.current_window_handle}
+    driver.close()
+    driver.switch_to.window(popup)
+    WebDriverWait(driver, 60).until(lambda d: d.current_url == site + "/popup.html")
     driver.add_cookie({"name": "cart", "value": "3"})
     assert driver.get_cookie("cart")["value"] == "3"
 

@@ -15,7 +15,7 @@ const browser = await remote({
   capabilities: { browserName: "chrome", "se:name": "WebdriverIO", "se:downloadsEnabled": true },
 });
 try {
-  assert.ok(browser.isBidi && browser.isChrome);
+  assert.ok(browser.isBidi && browser.isChromium);
   await browser.url(site);
   await browser.$("#name").setValue("pool");
   await browser.$("#greet").click();

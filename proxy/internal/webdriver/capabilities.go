@@ -29,6 +29,8 @@ type order struct {
 // A reader takes one capability, or one member of a capability. name is its path, for a refusal.
 type reader func(o *order, name string, value jsontext.Value) error
 
+var logLevels = []string{"ALL", "DEBUG", "INFO", "WARNING", "SEVERE", "OFF"}
+
 // known are all the capabilities that have an effect. Nothing else of a client's reaches the driver.
 var known = map[string]reader{
 	"acceptInsecureCerts":       ifTrue(func(o *order) { o.implied.Set(query.IgnoreCerts, "true") }),
@@ -47,7 +49,7 @@ var known = map[string]reader{
 	"goog:chromeOptions": members(chromeOptions, refuseUnknown),
 	"goog:loggingPrefs": as(`an object such as {"browser": "ALL"}`, func(o *order, levels map[string]string) bool {
 		maps.Copy(o.setup.Driver.LoggingPrefs, levels)
-		return true
+		return !slices.ContainsFunc(slices.Collect(maps.Values(levels)), func(level string) bool { return !slices.Contains(logLevels, level) })
 	}),
 
 	"se:name":             as("a string", func(o *order, name string) bool { o.name = name; o.label("name:" + name); return true }),

@@ -38,9 +38,9 @@ type door struct {
 	drivers      session.Slot[drivers]
 }
 
-// Add opens the door. chromedriver is a path, "" to search for one, or "off".
-func Add(n *node.Node, cdpDoor *devtools.Door, folders *files.Files, chromedriver string, pingInterval time.Duration) {
-	d := &door{Door: cdpDoor, files: folders, pingInterval: pingInterval, supply: newSupply(n, chromedriver)}
+// Add opens the door. driver is the setting --chromedriver.
+func Add(n *node.Node, cdpDoor *devtools.Door, folders *files.Files, driver string, pingInterval time.Duration) {
+	d := &door{Door: cdpDoor, files: folders, pingInterval: pingInterval, supply: newSupply(n, driver)}
 	n.Work.Go(func() { d.supply.run(n.Sessions.Closing()) })
 	n.Sessions.Add(session.Feature{Enter: d.enter})
 	d.browser = fleet.Offer(n.Fleet, "GET /webdriver/browser", d.supply.describe)

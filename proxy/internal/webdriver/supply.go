@@ -46,7 +46,7 @@ func newSupply(n *node.Node, name string) *supply {
 func (s *supply) run(ctx context.Context) {
 	s.search(ctx, "")
 	close(s.searched)
-	for s.name != "off" {
+	for s.name != chromedriver.Off {
 		version, err := s.Pool.Version(ctx)
 		if _, unfit := s.fit(version.Product); unfit != nil && err == nil {
 			s.search(ctx, version.Product)
@@ -60,7 +60,7 @@ func (s *supply) run(ctx context.Context) {
 // search looks for a driver, which must suit that version of Chrome unless it is empty.
 func (s *supply) search(ctx context.Context, chrome string) {
 	found, lack := chromedriver.Program{}, errOff
-	if s.name != "off" {
+	if s.name != chromedriver.Off {
 		found, lack = chromedriver.Find(ctx, s.name)
 	}
 	if lack == nil && chrome != "" {
