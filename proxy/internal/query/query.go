@@ -79,10 +79,15 @@ var connectOptions = map[string]func(o *session.Options, value string) error{
 		o.ChromeArgs = append(o.ChromeArgs, value)
 		return nil
 	},
+	"strictFlags": func(o *session.Options, value string) (err error) {
+		o.StrictFlags, err = parseBool(value)
+		return err
+	},
 	Proxy: func(o *session.Options, value string) (err error) {
 		o.Proxy, err = pool.ParseProxy(value)
 		return err
 	},
+	"proxyServer": func(o *session.Options, value string) error { o.ProxyServer = value; return nil },
 	"profile": func(o *session.Options, value string) (err error) {
 		o.Profile, err = profile.ParseName(value)
 		return err
