@@ -185,6 +185,7 @@ func (c *Conn) dispatch(cmd *command, rule rule) {
 		err = fmt.Errorf("more than %d commands await a reply on this connection; wait for some", maxInFlight)
 	case c.inFlightBytes > maxInFlightBytes:
 		err = fmt.Errorf("more than %d MiB of commands await a reply on this connection; wait for some", maxInFlightBytes>>20)
+	case cmd.tellSwallowed():
 	default:
 		c.session.activity.note(cmd)
 		cmd.noteErrand()
@@ -196,6 +197,7 @@ func (c *Conn) dispatch(cmd *command, rule rule) {
 	}
 	if err != nil {
 		cmd.noteRefusal(err)
+		cmd.noteSwallowed(err)
 		cmd.fail(err)
 	}
 }

@@ -68,7 +68,7 @@ func readStream(cmd *command) error {
 	if size > maxReadBytes {
 		cmd.set("size", maxReadBytes)
 	}
-	return forward(cmd)
+	return onStream(cmd)
 }
 
 // setCookies keeps the command from workers, where a bad cookie is fatal.

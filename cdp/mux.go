@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	proto "github.com/chromedp/cdproto/target"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/browserpool/browserpool/internal/contain"
@@ -223,6 +224,11 @@ func (m *Mux) route(e envelope) error {
 			on.carries.hear(e)
 			return nil
 		}
+		if interceptor := on.interceptorOf(e); interceptor != nil {
+			return handle(e, func(p jsontext.Value) {
+				interceptor.emit(string(e.method), withTarget(on.target, p, "requestId", "redirectedRequestId"))
+			})
+		}
 		on.overhear(e)
 		if on.conn != nil && on.mayHear(e) {
 			on.conn.push(e.readdress(0, on.alias))
@@ -254,6 +260,8 @@ func (m *Mux) dropOversize(ends []byte) {
 		on.conn.end(ErrMessageTooLarge)
 	} else if on != nil && on.carries != nil {
 		on.carries.conn.end(ErrMessageTooLarge)
+	} else if on != nil && on.interceptorOf(e) != nil {
+		on.interceptorOf(e).conn.end(ErrMessageTooLarge)
 	}
 }
 

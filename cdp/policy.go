@@ -72,7 +72,7 @@ func always(names string, r rule) row { return row{names, r, r} }
 var policy = []row{
 	// Domains that stay within the page or worker, or its context.
 	{"Accessibility Ads Animation Audits CSS CacheStorage Console CrashReportContext DOM DOMDebugger DOMSnapshot " +
-		"DOMStorage Debugger DeviceOrientation Emulation EventBreakpoints Fetch FileSystem HeapProfiler IndexedDB Input " +
+		"DOMStorage Debugger DeviceOrientation Emulation EventBreakpoints FileSystem HeapProfiler IndexedDB Input " +
 		"Inspector LayerTree Log Media Network Overlay Page Performance PerformanceTimeline Preload Profiler Runtime " +
 		"Schema Security ServiceWorker WebAudio WebAuthn WebMCP", passOnPages, pass},
 	always("IO", pass), // a stream belongs to the target session that opened it
@@ -86,6 +86,8 @@ var policy = []row{
 	// Exceptions within the domains above.
 	always("Page.navigate", scope(notBrowser, leaving(navigate))),
 	always("Page.setDownloadBehavior", scope(notBrowser, setPageDownloadBehavior)),
+	{"Fetch", scope(everywhere, intercept), pass},
+	{"IO.close", scope(everywhere, onStream), pass},
 	{"IO.read", scope(everywhere, readStream), pass},
 	always("DOM.setFileInputFiles", scope(notBrowser, setFileInputFiles)),
 	always("DOM.getFileInfo", scope(notBrowser, needsHostFiles)),
@@ -130,6 +132,7 @@ var policy = []row{
 	always("Target.getDevToolsTarget Target.openDevTools Target.sendMessageToTarget Target.setRemoteLocations", wayRound),
 
 	always("Browser.getVersion", pass),
+	always("Browser.getBrowserCommandLine", answer(everywhere, getCommandLine)),
 	always("Browser.close", answer(everywhere, closeBrowser)),
 	always("Browser.cancelDownload Browser.grantPermissions Browser.resetPermissions Browser.setPermission", scope(everywhere, inContext)),
 	always("Browser.setDownloadBehavior", scope(everywhere, setBrowserDownloadBehavior)),
@@ -137,7 +140,7 @@ var policy = []row{
 	always("Browser.getWindowBounds Browser.setContentsSize Browser.setWindowBounds", scope(everywhere, checked(checkWindowSize, onOwnWindow))),
 	always("Browser.setDockTile", answer(everywhere, doNothing)),
 	{"Browser.addMockCamera Browser.addPrivacySandboxEnrollmentOverride Browser.crash Browser.crashGpuProcess " +
-		"Browser.executeBrowserCommand Browser.getBrowserCommandLine Browser.getGlobalPrivacyControl Browser.getHistogram " +
+		"Browser.executeBrowserCommand Browser.getGlobalPrivacyControl Browser.getHistogram " +
 		"Browser.getHistograms Browser.setGlobalPrivacyControl", unshared, pass},
 
 	always("Storage.clearCookies Storage.getCookies Storage.setCookies", scope(everywhere, cookiesInContext)),
@@ -173,7 +176,7 @@ func init() {
 }
 
 // browserDomains are those of the domains passed on pages that a browser target has too.
-var browserDomains = []string{"Fetch", "Security", "Storage"}
+var browserDomains = []string{"Security", "Storage"}
 
 func ruleFor(method string, mode Mode) rule {
 	domain, _, hasDot := strings.Cut(method, ".")

@@ -94,6 +94,14 @@ func closeBrowser(cmd *command) error {
 	return nil
 }
 
+// getCommandLine gives what is true of every Chrome of ours. The real one has the host's paths and the operator's flags.
+func getCommandLine(cmd *command) error {
+	cmd.answer(struct {
+		Arguments []string `json:"arguments"`
+	}{[]string{"chrome", "--headless"}})
+	return nil
+}
+
 func doNothing(cmd *command) error {
 	cmd.done()
 	return nil

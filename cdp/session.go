@@ -67,6 +67,7 @@ type Session struct {
 	discoverers     map[*targetSession]struct{}
 	autoAttached    map[*targetSession]struct{} // browser target sessions that auto-attach
 	setup           []setupStep
+	interceptor     *targetSession // the one that has Fetch enabled on the browser
 	hasHadPage      bool
 	pages           int
 	hasFreePage     bool // a backstage one, with no token

@@ -36,6 +36,7 @@ type targetSession struct {
 	phantom    *phantomSession // until it has an attachment in Chrome behind it
 	downloads  map[string]struct{}
 	line       line
+	swallowed  *swallowed
 	halted     bool      // by its client's Page.waitForDebugger
 	screens    []*screen // the last that Chrome took, and those that it is yet to answer for
 }
@@ -248,6 +249,7 @@ func (m *Mux) takeBack(ts *targetSession) {
 	delete(c.targetSessions, ts.alias)
 	delete(c.session.discoverers, ts)
 	delete(c.session.autoAttached, ts)
+	c.session.stopIntercepting(ts)
 	ts.setRuntime(false)
 	t.clients = remove(t.clients, ts)
 	m.undoChoices(ts)

@@ -86,6 +86,7 @@ func (l *line) advance() {
 			err = next.rule.carryOut(next.cmd)
 		}
 		if err != nil {
+			next.cmd.noteSwallowed(err)
 			next.cmd.fail(err)
 		}
 	}

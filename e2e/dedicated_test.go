@@ -31,7 +31,7 @@ func TestDedicatedBrowserTracesAndInterceptsButKeepsHostFiles(t *testing.T) {
 		site := harness.StartSite(t)
 		node := harness.StartNode(t, "--chrome="+chrome, "--default-mode=dedicated")
 		shared := harness.Connect(t, node.URL("mode=shared"))
-		for _, method := range []string{"Tracing.start", "Fetch.enable"} {
+		for _, method := range []string{"Tracing.start", "SystemInfo.getInfo"} {
 			if err := shared.Call("", method, nil, nil); err == nil || !strings.Contains(err.Error(), "mode=dedicated") {
 				t.Errorf("%s in a shared browser: %v", method, err)
 			}
