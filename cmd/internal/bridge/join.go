@@ -37,32 +37,24 @@ func (s *Server) Inspect(ctx context.Context, listener net.Listener, tenant, nam
 	if tenant != "" {
 		options["tenant"], subject["tenant"] = []string{tenant}, []string{tenant}
 	}
-	list := func(ctx context.Context, host string) ([]targetDescription, error) {
-		targets, err := s.listTargets(ctx, options, host)
-		for i, t := range targets {
-			targets[i].FrontEnd = "http://" + host + "/devtools/inspector.html?ws=" + strings.TrimPrefix(t.Socket, "ws://")
-		}
-		return targets, err
-	}
-	targets, err := list(ctx, listener.Addr().String())
+	pages := joinedPages{s, options}
+	targets, err := pages.list(ctx)
 	if err != nil {
 		return err
 	}
 	var frontEnds []string
 	for _, t := range targets {
 		if t.Type == "page" {
-			frontEnds = append(frontEnds, t.FrontEnd)
+			frontEnds = append(frontEnds, t.at(listener.Addr().String(), true).FrontEnd)
 		}
 	}
 	ready(frontEnds)
 
 	routes := http.NewServeMux()
 	s.addDiscovery(routes, func(*http.Request) string { return inspectPath })
-	for _, pattern := range []string{"GET /json", "GET /json/list"} {
-		routes.Handle(pattern, answerJSON(func(r *http.Request) ([]targetDescription, error) { return list(r.Context(), r.Host) }))
-	}
-	for _, pattern := range []string{"GET /{$}", "GET /devtools/browser", "GET /devtools/browser/{id}", "GET /devtools/page/{page}"} {
-		routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.passSocket(w, r, options) })
+	addPages(routes, pages, true)
+	for _, pattern := range []string{"GET /{$}", "GET /devtools/browser", "GET /devtools/browser/{id}"} {
+		routes.HandleFunc(pattern, pages.connect)
 	}
 	routes.HandleFunc("GET /devtools/{file...}", func(w http.ResponseWriter, r *http.Request) {
 		if !fs.ValidPath(r.PathValue("file")) { // a proxy before the server would resolve the dots, and the request has our access token
@@ -76,16 +68,16 @@ func (s *Server) Inspect(ctx context.Context, listener net.Listener, tenant, nam
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	defer stop()
-	watching.Go(func() { s.awaitEnd(ctx, options); stop() })
+	watching.Go(func() { s.awaitEnd(ctx, pages); stop() })
 	// DevTools from this port is the server's script. It gains nothing by its origin, since no route here reaches this machine.
 	port := strconv.Itoa(portOf(listener))
 	return serveHTTP(ctx, listener, []string{"http://127.0.0.1:" + port, "http://localhost:" + port, "devtools://devtools"}, routes)
 }
 
 // awaitEnd returns when ctx ends, or the session can no longer be found.
-func (s *Server) awaitEnd(ctx context.Context, options url.Values) {
+func (s *Server) awaitEnd(ctx context.Context, pages joinedPages) {
 	for misses := 0; wait.Sleep(ctx, sessionPoll) == nil; {
-		_, err := s.listTargets(ctx, options, "")
+		_, err := pages.list(ctx)
 		if misses++; err == nil {
 			misses = 0
 		} else if misses == maxMisses {
@@ -93,15 +85,6 @@ func (s *Server) awaitEnd(ctx context.Context, options url.Values) {
 			return
 		}
 	}
-}
-
-// listTargets is the server's /json/list for a connection's options, with sockets at a local host, for passSocket to serve.
-func (s *Server) listTargets(ctx context.Context, options url.Values, host string) (list []targetDescription, err error) {
-	err = s.ask(ctx, "/json/list?"+options.Encode(), &list)
-	for i, t := range list {
-		list[i].Socket, list[i].FrontEnd = "ws://"+host+"/devtools/page/"+url.PathEscape(string(t.ID)), ""
-	}
-	return list, err
 }
 
 // passSocket gives a local client a socket of its own on the server: the browser's, or that of the route's {page}.

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/browserpool/browserpool/internal/querystring"
 )
 
 const headerTimeout = 10 * time.Second
@@ -87,38 +85,3 @@ func joins(options url.Values) bool {
 }
 
 func portOf(listener net.Listener) int { return listener.Addr().(*net.TCPAddr).Port }
-
-// Tunnel gives each client that connects to listener a session of its own, with
-// the options in its query. It runs until ctx ends, which ends the sessions.
-func (s *Server) Tunnel(ctx context.Context, listener net.Listener) error {
-	routes := http.NewServeMux()
-	s.addDiscovery(routes, func(r *http.Request) string {
-		return (&url.URL{Path: "/devtools/browser/tunnel", RawQuery: r.URL.RawQuery}).String()
-	})
-	connect := func(w http.ResponseWriter, r *http.Request) {
-		options, err := querystring.Parse(r.URL.RawQuery)
-		if err != nil || options.Has("token") {
-			http.Error(w, "the query must be well formed and have no token; the tunnel presents its own", http.StatusBadRequest)
-			return
-		}
-		if all, _ := s.withOptions(options); joins(all) {
-			s.passSocket(w, r, all)
-			return
-		}
-		transport := accept(w, r)
-		if transport == nil {
-			return
-		}
-		session := s.NewSession()
-		var serving sync.WaitGroup
-		defer serving.Wait()
-		serving.Go(func() { session.Serve(transport); session.Close() })
-		if err := session.Run(ctx, Config{Options: options, Port: portOf(listener)}); err != nil {
-			s.report("%v", err)
-		}
-	}
-	for _, pattern := range []string{"GET /{$}", "GET /chromium", "GET /chrome", "GET /devtools/browser", "GET /devtools/browser/{id}"} {
-		routes.HandleFunc(pattern, connect)
-	}
-	return serveHTTP(ctx, listener, nil, routes)
-}
