@@ -1,11 +1,8 @@
 package main
 
 import (
-	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/browserpool/browserpool/internal/chromeflag"
 )
 
 // commandLine is what a launcher asked of Chrome.
@@ -15,17 +12,19 @@ type commandLine struct {
 	handles        string // of the pipe, on Windows
 	port           string // empty for none
 	dataDir        string
+	profile        string // the folder in dataDir
 	allowedOrigins []string
 	version        string // the flag that asks for it, if one does
-	options        url.Values
+	noWindow       bool
+	readableFiles  bool
 	urls           []string // the pages to start with; none means the session's own blank page
-	ignored        []string // names only, since a value may hold a password
+	flags          []string // those that are not the stand-in's alone
 }
 
 // parseCommandLine follows Chrome's rules: a flag begins with one dash or two, and has its
 // value after "=". The last of a name wins. Anything else is a URL, as is all that follows "--".
 func parseCommandLine(args []string) commandLine {
-	line := commandLine{options: url.Values{}}
+	var line commandLine
 	for i, arg := range args {
 		if arg = strings.TrimSpace(arg); arg == "--" {
 			line.urls = append(line.urls, args[i+1:]...)
@@ -36,9 +35,8 @@ func parseCommandLine(args []string) commandLine {
 		case name == "":
 		case name == flag:
 			line.urls = append(line.urls, arg)
-		case chromeflag.Apply(line.options, arg):
-		case !line.take(name, value) && !slices.Contains(line.ignored, flag):
-			line.ignored = append(line.ignored, flag)
+		case !line.take(name, value):
+			line.flags = append(line.flags, arg)
 		}
 	}
 	if slices.Equal(line.urls, []string{"about:blank"}) {
@@ -60,13 +58,19 @@ func (line *commandLine) take(name, value string) bool {
 		line.port = value
 	case "user-data-dir":
 		line.dataDir = value
-		return false // it gets DevToolsActivePort, but no profile is kept in it
+	case "profile-directory":
+		line.profile = value
+	case "allow-file-access-from-files":
+		line.readableFiles = true
+	case "disable-web-security":
+		line.readableFiles = true
+		return false // the rest of what it does is Chrome's
 	case "remote-allow-origins":
 		line.allowedOrigins = strings.Split(value, ",")
 	case "version", "product-version":
 		line.version = name
 	case "no-startup-window":
-		line.options.Set("initialPage", "false")
+		line.noWindow = true
 	case "headless":
 	default:
 		return false

@@ -40,15 +40,15 @@ func run(ctx context.Context, line commandLine) error {
 	if line.version != "" {
 		return printVersion(ctx, server, line.version)
 	}
-	if len(line.ignored) > 0 {
-		report("the server's Chrome is already running, so these flags have no effect: %s", strings.Join(line.ignored, " "))
+	config, err := configOf(line)
+	if err != nil {
+		return err
 	}
-
 	if zone := timeZone(); zone != "" && !server.HasOption("timezone") {
-		line.options.Set("timezone", zone)
+		config.Options.Set("timezone", zone)
 	}
 
-	session, config := server.NewSession(), bridge.Config{Options: line.options, Pages: line.urls}
+	session := server.NewSession()
 	group, ctx := errgroup.WithContext(ctx)
 	if line.pipe {
 		launcher, err := openPipe(line)

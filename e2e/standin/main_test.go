@@ -24,7 +24,7 @@ func startFarm(t *testing.T, flags ...string) farm {
 	t.Helper()
 	config := filepath.Join(t.TempDir(), "farm.yaml")
 	write(t, config, "tenants:\n- {name: ops, token: ops-secret, role: admin}\n- {name: web, token: web-secret}\n- {name: api, token: api-secret}\n")
-	common := []string{"--config=" + config, "--redis=" + testenv.StartRedis(t).URL(), "--allow-client-localhost"}
+	common := []string{"--config=" + config, "--redis=" + testenv.StartRedis(t).URL(), "--allow-client-localhost", "--allow-chrome-arg=--disable-web-security"}
 	f := farm{
 		gateway: harness.StartNode(t, slices.Concat(common, []string{"--capacity=0", "--chrome=/absent"})...),
 		host:    harness.StartNode(t, slices.Concat(common, []string{"--capacity=4", "--max-browsers=1"}, flags)...),

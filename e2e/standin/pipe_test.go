@@ -14,7 +14,7 @@ func TestLaunchersTakeTheStandInForChrome(t *testing.T) {
 	site := harness.StartSite(t)
 	node := harness.StartNode(t, "--token=secret-token")
 	cmd := harness.Script("launch.mjs", standIn(t), site.URL)
-	cmd.Env = append(os.Environ(), "BROWSERPOOL_URL="+node.URL())
+	cmd.Env = append(os.Environ(), "BROWSERPOOL_URL="+node.URL("strictFlags=true"))
 	script := harness.Start(t, cmd)
 	script.ExpectLine(harness.SiteTitle + " 1")
 	script.ExpectLine(harness.SiteTitle)
@@ -27,8 +27,11 @@ func TestStandInSaysWhyItCannotStartAndKeepsSecrets(t *testing.T) {
 	for _, test := range []struct{ name, address, argument, want string }{
 		{"no address", "", "about:blank", "set BROWSERPOOL_URL"},
 		{"no scheme", node.Addr + "?token=secret-token", "about:blank", "set BROWSERPOOL_URL"},
-		{"a refusal", node.URL("colour=red"), "--proxy-server=u:secret@localhost", `unknown option "colour"`},
-		{"a refused page", node.URL(), "file://" + t.TempDir(), "--allow-host-files"},
+		{"a refusal", node.URL("colour=red"), "--proxy-server=u:secret@proxy.test", `unknown option "colour"`},
+		{"a refused page", node.URL(), "file://" + t.TempDir(), "BROWSERPOOL_FILE_FOLDERS"},
+		{"a proxy with no port", node.URL(), "--proxy-server=u:secret@localhost", "needs a port"},
+		{"a proxy here", node.URL(), "--proxy-server=u:secret@localhost:1", "--allow-client-localhost"},
+		{"a strict launch", node.URL("strictFlags=true"), "--api-key=secret", "no effect: --api-key (a flag gets a dedicated Chrome if"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			read, write, err := os.Pipe()

@@ -111,7 +111,7 @@ func TestStandInListensBeforeItsTurnAndItsSessionEndsWithIt(t *testing.T) {
 func TestStandIn(t *testing.T) {
 	t.Parallel()
 	site := harness.StartSite(t)
-	node := harness.StartNode(t, "--token=secret", "--max-browsers=1")
+	node := harness.StartNode(t, "--allow-client-localhost", "--token=secret", "--max-browsers=1")
 	run := func(name string, test func(*testing.T)) {
 		t.Run(name, func(t *testing.T) { t.Parallel(); test(t) })
 	}
@@ -185,7 +185,7 @@ func TestStandIn(t *testing.T) {
 		if got, want := page.Eval("[document.title, outerWidth, outerHeight, navigator.userAgent, navigator.language, new Date(0).getHours()].join()"), "Fixture,801,602,Agent/1 (x),de-DE,9"; got != want {
 			t.Errorf("the page has %s, want %s", got, want)
 		}
-		chrome.awaitLine("no effect: --load-extension\n")
+		chrome.awaitLine("no effect: --load-extension ")
 	})
 
 	run("uses --proxy-server", func(t *testing.T) {
@@ -229,7 +229,7 @@ func TestStandIn(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 		defer cancel()
 		ctx, stop := chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
-			chromedp.ExecPath(standIn(t)), chromedp.Env("BROWSERPOOL_URL="+node.URL()))...)
+			chromedp.ExecPath(standIn(t)), chromedp.Env("BROWSERPOOL_URL="+node.URL("strictFlags=true")))...)
 		defer stop()
 		tab, closeTab := chromedp.NewContext(ctx)
 		defer closeTab()

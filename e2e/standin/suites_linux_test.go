@@ -60,7 +60,7 @@ func TestOtherMachines(t *testing.T) {
 	// Karma also asks for debugging port 9222, which is taken here.
 	t.Run("Karma", func(t *testing.T) {
 		t.Parallel()
-		karma := f.startRunner(t, "token=web-secret&localhost=9876", "suites/karma", `
+		karma := f.startRunner(t, "token=web-secret&localhost=9876&strictFlags=true", "suites/karma", `
 			CHROME_BIN=$(command -v browserpool-chrome) karma start karma.conf.cjs`)
 		expectPass(t, karma, "Executed 1 of 1 SUCCESS")
 	})

@@ -60,7 +60,7 @@ func (l Launch) wishOf(flag string) string {
 			return ""
 		}
 		return name + "=" + strings.Join(languages, ",")
-	case name == "--proxy-bypass-list" && (!proxied || onlyOfLoopback(value)):
+	case name == "--proxy-bypass-list" && (!proxied || !BypassesSites(value)):
 		return ""
 	case name == "--host-resolver-rules" && proxied && strings.HasPrefix(value, "MAP * ~NOTFOUND , EXCLUDE "):
 		return "" // Playwright's way to leave names to a SOCKS proxy, as a session does anyway
@@ -68,8 +68,9 @@ func (l Launch) wishOf(flag string) string {
 	return Unsettled(flag)
 }
 
-func onlyOfLoopback(bypassList string) bool {
-	return !slices.ContainsFunc(split(bypassList, ",;"), func(rule string) bool {
+// BypassesSites reports whether a proxy's bypass list is about more than loopback, which the option localhost decides.
+func BypassesSites(bypassList string) bool {
+	return slices.ContainsFunc(split(bypassList, ",;"), func(rule string) bool {
 		return rule != "<-loopback>" && !isLoopback(strings.Trim(rule, "[]"))
 	})
 }

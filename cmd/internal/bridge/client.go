@@ -146,16 +146,19 @@ func (c *client) commandLoop(commands <-chan []byte) {
 			c.push(refusal(command, codeNoSession, errNoSession))
 			continue
 		}
-		if err := c.carryFiles(&command); err != nil {
-			c.push(refusal(command, codeServer, err))
-			continue
-		}
 		if command.SessionID == "" {
 			command.SessionID = c.root
 		}
+		replied, err := c.carry(&command)
+		if err != nil {
+			c.push(refusal(command, codeServer, err))
+			continue
+		}
 		id := command.ID
 		_ = c.session.conn.Forward(c.session.ctx, command, func(reply message) { // it fails only once the session has ended
-			reply.ID = id
+			if reply.ID = id; replied != nil {
+				replied(&reply)
+			}
 			c.push(reply)
 		})
 	}
@@ -167,8 +170,9 @@ func (c *client) owns(sessionID target.SessionID) bool {
 	return c.session.owners[sessionID] == c
 }
 
-// carryFiles turns the paths in a command into the server's. Parameters of the wrong shape are left for the server to refuse.
-func (c *client) carryFiles(command *message) (err error) {
+// carry turns the paths, file: URLs and loopback proxies in a command into the server's. Parameters of the wrong shape
+// are left for the server to refuse. replied, unless nil, is to see the reply first, and never waits.
+func (c *client) carry(command *message) (replied func(*message), err error) {
 	s := c.session
 	var change func(members) error
 	switch command.Method {
@@ -184,14 +188,24 @@ func (c *client) carryFiles(command *message) (err error) {
 		}
 	case "Browser.setDownloadBehavior", "Page.setDownloadBehavior":
 		change = s.downloads.redirect
+	case "Page.navigate":
+		change = func(params members) (err error) { replied, err = c.carryNavigation(command, params); return err }
+	case "Target.createTarget":
+		change = func(params members) (err error) { replied, err = s.carryNewPage(params); return err }
+	case "Page.getResourceContent", "Debugger.setBreakpointByUrl":
+		change = func(params members) error { s.files.carryResourceName(params); return nil }
+	case "Target.createBrowserContext":
+		change = func(params members) (err error) { replied, err = s.loopback.carryProxy(params); return err }
+	case "Target.disposeBrowserContext":
+		change = func(params members) error { replied = s.loopback.dropProxy(params); return nil }
 	case "Browser.close": // which removes the session's folder
 		s.downloads.wait()
-		return nil
+		return nil, nil
 	default:
-		return nil
+		return nil, nil
 	}
 	command.Params, err = changed(command.Params, change)
-	return err
+	return replied, err
 }
 
 // push queues a message for the client, and never blocks.

@@ -2,8 +2,6 @@ package bridge
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"net"
@@ -17,7 +15,6 @@ import (
 
 	"github.com/gorilla/websocket"
 
-	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/internal/wait"
 )
 
@@ -111,7 +108,7 @@ func (s *Server) passSocket(w http.ResponseWriter, r *http.Request, options url.
 	if page := r.PathValue("page"); page != "" {
 		address = strings.Replace(address, "/?", "/devtools/page/"+url.PathEscape(page)+"?", 1)
 	}
-	remote, _, err := s.open(r.Context(), address)
+	remote, _, err := s.open(r.Context(), address, nil)
 	if err != nil {
 		s.report("%v", err) // DevTools shows no reason
 		http.Error(w, err.Error(), http.StatusBadGateway)
@@ -156,24 +153,4 @@ func (s *Server) passFrontEnd(w http.ResponseWriter, r *http.Request, route stri
 		w.Header()[name] = slices.DeleteFunc(response.Header[name], func(value string) bool { return strings.HasPrefix(value, "sandbox") })
 	}
 	_, _ = io.Copy(w, io.LimitReader(response.Body, maxAnswerBytes)) // the browser sees a broken file
-}
-
-// open dials one of the server's sockets. It returns the address of the session's record, if the server gives one.
-func (s *Server) open(ctx context.Context, address string, labels ...string) (conn *websocket.Conn, record string, err error) {
-	header := s.api.Header()
-	for _, label := range labels {
-		header.Add(socket.LabelHeader, url.QueryEscape(label))
-	}
-	conn, response, err := dialWebsocket(ctx, address, header)
-	if response != nil {
-		defer response.Body.Close()
-	}
-	switch {
-	case errors.Is(err, websocket.ErrBadHandshake):
-		return nil, "", fmt.Errorf("%s refused the session: %w", s.host, s.api.Refusal(response))
-	case err != nil:
-		return nil, "", s.api.Unreachable(err)
-	}
-	conn.SetReadLimit(maxMessageBytes)
-	return conn, response.Header.Get(socket.RecordHeader), nil
 }

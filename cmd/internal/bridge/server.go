@@ -19,7 +19,9 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/browserpool/browserpool/cmd/internal/operator"
+	"github.com/browserpool/browserpool/internal/chromeflag"
 	"github.com/browserpool/browserpool/internal/querystring"
+	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/internal/wait"
 )
 
@@ -81,7 +83,7 @@ func (s *Server) withOptions(others url.Values) (options url.Values, name string
 }
 
 // dial blocks while the server keeps it in the queue, for as long as the server's --queue-timeout.
-func (s *Server) dial(ctx context.Context, options url.Values, name string) (*websocket.Conn, error) {
+func (s *Server) dial(ctx context.Context, options url.Values, name string, wishes []string) (*websocket.Conn, error) {
 	waiting, admitted := context.WithCancel(ctx)
 	defer admitted()
 	go s.sayIfQueued(waiting, name)
@@ -90,9 +92,19 @@ func (s *Server) dial(ctx context.Context, options url.Values, name string) (*we
 	if !joins(options) { // a joiner may bring no labels
 		added = labelsBeside(options["label"], s.labels)
 	}
-	conn, record, err := s.open(ctx, s.api.Socket(options), added...)
-	s.announceRecord(record, slices.Concat(options["label"], added))
-	return conn, err
+	conn, answer, err := s.open(ctx, s.api.Socket(options), http.Header{socket.LabelHeader: added, socket.WishHeader: wishes})
+	if err != nil {
+		return nil, err
+	}
+	s.announceRecord(answer.Get(socket.RecordHeader), slices.Concat(options["label"], added))
+	switch ignored := answer.Get(socket.IgnoredHeader); {
+	case len(wishes) == 0, ignored == socket.NoneIgnored:
+	case ignored == "":
+		s.report("these have no effect: %s (the server is of a release that takes no flags from a launcher)", chromeflag.Names(wishes))
+	default:
+		s.report("%s", operator.PlainLine(ignored))
+	}
+	return conn, nil
 }
 
 // sayIfQueued asks, since a handshake that is held says nothing, and a browser that is starting holds it too.

@@ -2,7 +2,8 @@
 // connection to the server, shares that among local clients, and carries their files and localhost across.
 //
 // The server is not trusted with this machine: a path is read or written, and a
-// port dialled, only if a local client or the connection's URL named it.
+// port dialled, only if a local client or the connection's URL named it. Once a local client has opened a
+// file as a page, what pages ask for is read too, within the folders that the user allows.
 package bridge
 
 import (
@@ -13,6 +14,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/chromedp/cdproto/target"
 	"github.com/gorilla/websocket"
@@ -29,18 +31,21 @@ var errClosed = errors.New("the browser was closed")
 
 // A Session is one session on the server. Clients may come before it is admitted; their commands wait.
 type Session struct {
-	server    *Server
-	ctx       context.Context // its cause is why the session ended
-	cancel    context.CancelCauseFunc
-	ready     chan struct{} // closed once it takes clients' commands
-	uploads   uploads
-	downloads downloads
-	work      sync.WaitGroup
+	server      *Server
+	ctx         context.Context // its cause is why the session ended
+	cancel      context.CancelCauseFunc
+	ready       chan struct{} // closed once it takes clients' commands
+	uploads     uploads
+	downloads   downloads
+	loopback    loopback
+	files       fileURLs
+	interceptor interceptor
+	fileReports atomic.Int64
+	work        sync.WaitGroup
 
 	// Fixed before anything is read from the socket.
-	name      string
-	conn      *cdpclient.Client
-	localhost *localhost.Link // nil unless the URL asks for it
+	name string
+	conn *cdpclient.Client
 
 	mu     sync.Mutex
 	owners map[target.SessionID]*client // by target session; "" is the client that has the connection's root, if one has
@@ -50,6 +55,12 @@ type Session struct {
 type Config struct {
 	// Options are connection options, which beat those in the server's URL.
 	Options url.Values
+	// Wishes are those of a launcher, from chromeflag. Any that the server does not grant are reported.
+	Wishes []string
+	// Downloads, unless empty, is the folder for downloads until a client names one.
+	Downloads string
+	// ReadableFiles lets the scripts of a file's page read other files.
+	ReadableFiles bool
 	// Pages are the URLs to open first.
 	Pages []string
 	// Port is where local clients connect, if they do. Pages never reach it, since it reads and writes files.
@@ -62,6 +73,8 @@ func (s *Server) NewSession() *Session {
 	session.uploads.sent, session.downloads.folders = map[string]bool{}, map[destination]string{}
 	session.downloads.fetches = make(chan struct{}, maxFetches)
 	session.ctx, session.cancel = context.WithCancelCause(context.Background())
+	session.files.init()
+	session.initInterceptor()
 	return session
 }
 
@@ -73,8 +86,8 @@ func (s *Session) Run(ctx context.Context, cfg Config) error {
 		s.cancel(err)
 	}
 	<-s.ctx.Done()
-	if s.localhost != nil {
-		s.localhost.Close()
+	if s.loopback.link != nil {
+		s.loopback.link.Close()
 	}
 	s.work.Wait()
 	if err := context.Cause(s.ctx); !errors.Is(err, errClosed) {
@@ -88,23 +101,16 @@ func (s *Session) Close() { s.cancel(errClosed) }
 
 func (s *Session) start(cfg Config) (err error) {
 	options, name := s.server.withOptions(cfg.Options)
-	ports, err := localhost.ParsePorts(options.Get("localhost"))
-	if err != nil {
-		return fmt.Errorf(`option "localhost" must be %w`, err)
+	if err := s.loopback.read(options); err != nil {
+		return err
 	}
-	socket, err := s.server.dial(s.ctx, options, name)
+	socket, err := s.server.dial(s.ctx, options, name, cfg.Wishes)
 	if err != nil {
 		return err
 	}
-	s.name, s.conn = name, cdpclient.New(s.ctx, cdpclient.Websocket(socket))
-	if len(ports) > 0 {
-		s.localhost = localhost.NewAnswerer(func(chunk localhost.Chunk) error {
-			return s.conn.On("").Send(s.ctx, ownDomain+localhost.CommandData, chunk, nil)
-		})
-		s.work.Go(func() {
-			s.localhost.Serve(func(port uint16) bool { return ports.Has(port) && int(port) != cfg.Port })
-		})
-	}
+	s.name, s.conn = name, cdpclient.New(s.ctx, unmasking{cdpclient.Websocket(socket), &s.files})
+	s.loopback.own, s.files.readable = cfg.Port, cfg.ReadableFiles
+	s.serveLoopback()
 	s.work.Go(func() {
 		defer socket.Close()
 		s.cancel(ended(s.conn.Run(contain.Guard{Log: slog.Default()}.Do, s.route)))
@@ -113,9 +119,18 @@ func (s *Session) start(cfg Config) (err error) {
 	if err := s.call(ownDomain+"enableFiles", nil, nil); err != nil {
 		return fmt.Errorf("ask %s for the session's files: %w", s.server.host, err)
 	}
-	if s.localhost != nil {
-		if err := s.call(ownDomain+localhost.CommandServe, nil, nil); err != nil {
+	if len(s.loopback.named) > 0 || len(s.loopback.proxies) > 0 {
+		if err := s.loopback.offer(); err != nil {
 			return fmt.Errorf("offer localhost to %s: %w", s.server.host, err)
+		}
+	}
+	if cfg.Downloads != "" {
+		params := members{"behavior": encode("allow"), "downloadPath": encode(cfg.Downloads)}
+		if err = s.downloads.redirect(params); err == nil {
+			err = s.call("Browser.setDownloadBehavior", params, nil)
+		}
+		if err != nil {
+			return fmt.Errorf("set the folder for downloads: %w", err)
 		}
 	}
 	for _, page := range cfg.Pages {
@@ -140,9 +155,19 @@ func (s *Session) admitted(ctx context.Context) error {
 }
 
 func (s *Session) open(page string) (target.ID, error) {
+	params := members{"url": encode(page)}
+	replied, err := s.carryNewPage(params)
+	if err != nil {
+		return "", err
+	}
 	var opened target.CreateTargetResult
-	err := s.call(target.CommandCreateTarget, target.CreateTargetParams{URL: page}, &opened)
-	return opened.TargetID, err
+	err = s.conn.On("").Await(s.ctx, target.CommandCreateTarget, params, func(reply message) error {
+		if replied != nil {
+			replied(&reply)
+		}
+		return reply.Into(&opened)
+	})
+	return opened.TargetID, plainly(err)
 }
 
 // call sends the browser a command of ours and waits for its result.
@@ -161,18 +186,20 @@ func ended(err error) error {
 // route takes the server's events, and never waits for a client or a file.
 func (s *Session) route(m message) error {
 	switch {
-	case m.Method == ownDomain+localhost.CommandData && s.localhost != nil:
+	case m.Method == ownDomain+localhost.CommandData:
 		var chunk localhost.Chunk
 		if err := m.ParamsInto(&chunk); err != nil {
 			return err
 		}
-		return s.localhost.Deliver(chunk)
+		return s.loopback.link.Deliver(chunk)
 	case m.Method == ownDomain+"downloadEnded":
 		return s.fetchDownload(m)
-	default:
+	}
+	taken, err := s.intercept(m)
+	if !taken {
 		s.routeEvent(m)
 	}
-	return nil
+	return err
 }
 
 // routeEvent gives an event to the client that has its target session.

@@ -3,9 +3,11 @@ package bridge
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -35,6 +37,28 @@ func dialWebsocket(ctx context.Context, address string, header http.Header) (*we
 	}
 	header.Set("User-Agent", "browserpool-bridge")
 	return dialer.DialContext(ctx, address, header)
+}
+
+// open dials one of the server's sockets. It escapes the values of more, and returns the headers of the answer.
+func (s *Server) open(ctx context.Context, address string, more http.Header) (conn *websocket.Conn, answer http.Header, err error) {
+	header := s.api.Header()
+	for name, values := range more {
+		for _, value := range values {
+			header.Add(name, url.QueryEscape(value))
+		}
+	}
+	conn, response, err := dialWebsocket(ctx, address, header)
+	if response != nil {
+		defer response.Body.Close()
+	}
+	switch {
+	case errors.Is(err, websocket.ErrBadHandshake):
+		return nil, nil, fmt.Errorf("%s refused the session: %w", s.host, s.api.Refusal(response))
+	case err != nil:
+		return nil, nil, s.api.Unreachable(err)
+	}
+	conn.SetReadLimit(maxMessageBytes)
+	return conn, response.Header, nil
 }
 
 // A Transport carries whole messages to and from a local client. One goroutine

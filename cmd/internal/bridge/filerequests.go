@@ -1,0 +1,204 @@
+package bridge
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"mime"
+	"net/http"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/chromedp/cdproto/fetch"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
+	"golang.org/x/net/html"
+)
+
+const (
+	// frameTimeout is how long a page has to say whose frame a request with no referrer is from.
+	frameTimeout = 10 * time.Second
+	// maxFileReports are made in a session, of files that were kept from a page.
+	maxFileReports = 20
+)
+
+// A fileRequest is what is needed of Fetch.requestPaused.
+type fileRequest struct {
+	RequestID    fetch.RequestID `json:"requestId"`
+	FrameID      string          `json:"frameId"`
+	ResourceType string          `json:"resourceType"`
+	Request      struct {
+		URL     string `json:"url"`
+		Headers struct {
+			Referer string `json:"Referer"`
+		} `json:"headers"`
+	} `json:"request"`
+}
+
+func (r fileRequest) isDocument() bool { return r.ResourceType == "Document" }
+
+// readByScripts are the types of request whose answers a script can read.
+var readByScripts = []string{"XHR", "Fetch", "EventSource"}
+
+func (s *Session) answerRequest(from *interceptedPage, event message) {
+	var r fileRequest
+	if event.ParamsInto(&r) != nil {
+		return
+	}
+	on := s.conn.On(from.session)
+	if r.Request.URL == "file:///favicon.ico" { // which Chrome asks of a site, and not of a disk
+		_ = on.Send(s.ctx, fetch.CommandFulfillRequest, fetch.FulfillRequestParams{RequestID: r.RequestID, ResponseCode: http.StatusNoContent}, nil)
+		return
+	}
+	path, err := s.checkRequest(from, r)
+	if err == nil {
+		s.interceptor.reads <- struct{}{}
+		var content []byte
+		if content, err = s.files.read(path); err == nil {
+			_ = on.Send(s.ctx, fetch.CommandFulfillRequest, s.files.answer(r, path, content), nil) // these fail only once the session has ended
+		}
+		<-s.interceptor.reads
+	}
+	if err == nil {
+		return
+	}
+	reason := network.ErrorReasonFailed
+	if !errors.Is(err, fs.ErrNotExist) {
+		if reason = network.ErrorReasonAccessDenied; s.fileReports.Add(1) <= maxFileReports {
+			address, _, _ := strings.Cut(r.Request.URL, "?")
+			s.server.report("a page may not load %.500q: %v", address, err)
+		}
+	}
+	_ = on.Send(s.ctx, fetch.CommandFailRequest, fetch.FailRequestParams{RequestID: r.RequestID, ErrorReason: reason}, nil)
+}
+
+// checkRequest returns the path that is asked for, if that is by a file's page, or is to open a page that has been open.
+func (s *Session) checkRequest(from *interceptedPage, r fileRequest) (path string, err error) {
+	u := parseFileURL(r.Request.URL)
+	if u == nil {
+		return "", errors.New("it is not a file")
+	}
+	if path, err = pathOf(u); err != nil {
+		return "", err
+	}
+	referrer, opensPage := r.Request.Headers.Referer, r.isDocument() && r.FrameID == string(from.target)
+	var allowed bool
+	switch {
+	case referrer != "": // a page can hide its origin, but cannot claim another
+		allowed = strings.HasPrefix(referrer, "file:///")
+	case opensPage:
+		allowed = s.files.wasOpened(path)
+	default:
+		allowed = s.inFilesFrame(from, r)
+	}
+	switch {
+	case !allowed:
+		return "", errors.New("nothing shows that a file's page asked for it")
+	case slices.Contains(readByScripts, r.ResourceType) && !s.files.readable:
+		return "", errors.New("as in Chrome, a script may read a file only with --allow-file-access-from-files")
+	case opensPage && lastHidden(path) == "": // or a page could reveal what is hidden
+		s.files.remember(path)
+	}
+	return path, nil
+}
+
+type frameTree struct {
+	Frame struct {
+		ID     string `json:"id"`
+		Origin string `json:"securityOrigin"`
+	} `json:"frame"`
+	Children []frameTree `json:"childFrames"`
+}
+
+// inFilesFrame asks the page whether a file is in the frame that wants a resource, or around the one that wants a document.
+func (s *Session) inFilesFrame(from *interceptedPage, r fileRequest) bool {
+	ctx, cancel := context.WithTimeout(s.ctx, frameTimeout)
+	defer cancel()
+	var got struct {
+		Tree frameTree `json:"frameTree"`
+	}
+	var found func(tree frameTree, inFile bool) bool
+	found = func(tree frameTree, inFile bool) bool {
+		isFile := tree.Frame.Origin == "file://"
+		if tree.Frame.ID == r.FrameID {
+			return isFile || inFile && r.isDocument()
+		}
+		return slices.ContainsFunc(tree.Children, func(child frameTree) bool { return found(child, isFile) })
+	}
+	return s.conn.On(from.session).Call(ctx, page.CommandGetFrameTree, nil, &got) == nil && found(got.Tree, false)
+}
+
+// showsAsPage are the types of document that keep the origin of the page that frames or opens them.
+var showsAsPage = []string{"text/html", "application/xhtml+xml", "image/svg+xml", "application/pdf"}
+
+// answer has headers that make a page as like a file's as they can.
+func (f *fileURLs) answer(r fileRequest, path string, content []byte) fetch.FulfillRequestParams {
+	kind := typeOf(path, content)
+	policy := "frame-ancestors 'self'"
+	if !slices.Contains(showsAsPage, kind) && !f.readable {
+		policy += "; sandbox allow-scripts allow-downloads" // or a script could read any file by framing it
+	}
+	switch kind {
+	case "text/html":
+		content = f.referencesInHTML(content)
+	case "text/css":
+		content = f.references(content)
+	}
+	if strings.HasPrefix(kind, "text/") && r.isDocument() && utf8.Valid(content) && !namesCharset.Match(content[:min(len(content), 1024)]) {
+		kind += "; charset=utf-8" // Chrome detects that only in a file
+	}
+	headers := []*fetch.HeaderEntry{
+		{Name: "Content-Type", Value: kind}, {Name: "Cache-Control", Value: "no-store"},
+		{Name: "Referrer-Policy", Value: "same-origin"}, {Name: "Content-Security-Policy", Value: policy},
+	}
+	return fetch.FulfillRequestParams{RequestID: r.RequestID, ResponseCode: http.StatusOK, ResponseHeaders: headers, Body: content}
+}
+
+// typeOf goes by the name, and like Chrome takes no file for HTML by its content alone.
+func typeOf(path string, content []byte) string {
+	kind := mime.TypeByExtension(filepath.Ext(path))
+	if kind == "" {
+		kind = strings.Replace(http.DetectContentType(content), "text/html", "text/plain", 1)
+	}
+	kind, _, _ = strings.Cut(kind, ";")
+	return kind
+}
+
+var (
+	namesCharset = regexp.MustCompile(`(?i)charset\s*=`)
+	// fileReference is the start of a file: URL in an attribute that loads or links, in url() or after @import.
+	fileReference = regexp.MustCompile(`(?i)((?:\s(?:src|srcset|href|xlink:href|poster|data|background)\s*=|url\(|@import)\s*["']?\s*)file://(?:localhost)?/`)
+)
+
+// references leads absolute file: URLs to the origin, since Chrome lets only a real file's page load them.
+func (f *fileURLs) references(text []byte) []byte {
+	return fileReference.ReplaceAll(text, []byte("${1}"+f.origin+"/"))
+}
+
+// referencesInHTML changes tags and styles, and leaves text and scripts as they are.
+func (f *fileURLs) referencesInHTML(markup []byte) []byte {
+	if !fileReference.Match(markup) {
+		return markup
+	}
+	var out []byte
+	tokens, inStyle := html.NewTokenizer(bytes.NewReader(markup)), false
+	for {
+		kind := tokens.Next()
+		isTag := kind == html.StartTagToken || kind == html.SelfClosingTagToken
+		if isTag || inStyle {
+			out = append(out, f.references(tokens.Raw())...)
+		} else {
+			out = append(out, tokens.Raw()...)
+		}
+		if kind == html.ErrorToken {
+			return out
+		}
+		name, _ := tokens.TagName()
+		inStyle = isTag && string(name) == "style"
+	}
+}
