@@ -2,8 +2,6 @@ package bridge
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"net"
@@ -17,7 +15,6 @@ import (
 
 	"github.com/gorilla/websocket"
 
-	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/internal/wait"
 )
 
@@ -37,32 +34,24 @@ func (s *Server) Inspect(ctx context.Context, listener net.Listener, tenant, nam
 	if tenant != "" {
 		options["tenant"], subject["tenant"] = []string{tenant}, []string{tenant}
 	}
-	list := func(ctx context.Context, host string) ([]targetDescription, error) {
-		targets, err := s.listTargets(ctx, options, host)
-		for i, t := range targets {
-			targets[i].FrontEnd = "http://" + host + "/devtools/inspector.html?ws=" + strings.TrimPrefix(t.Socket, "ws://")
-		}
-		return targets, err
-	}
-	targets, err := list(ctx, listener.Addr().String())
+	pages := joinedPages{s, options}
+	targets, err := pages.list(ctx)
 	if err != nil {
 		return err
 	}
 	var frontEnds []string
 	for _, t := range targets {
 		if t.Type == "page" {
-			frontEnds = append(frontEnds, t.FrontEnd)
+			frontEnds = append(frontEnds, t.at(listener.Addr().String(), true).FrontEnd)
 		}
 	}
 	ready(frontEnds)
 
 	routes := http.NewServeMux()
 	s.addDiscovery(routes, func(*http.Request) string { return inspectPath })
-	for _, pattern := range []string{"GET /json", "GET /json/list"} {
-		routes.Handle(pattern, answerJSON(func(r *http.Request) ([]targetDescription, error) { return list(r.Context(), r.Host) }))
-	}
-	for _, pattern := range []string{"GET /{$}", "GET /devtools/browser", "GET /devtools/browser/{id}", "GET /devtools/page/{page}"} {
-		routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.passSocket(w, r, options) })
+	addPages(routes, pages, true)
+	for _, pattern := range []string{"GET /{$}", "GET /devtools/browser", "GET /devtools/browser/{id}"} {
+		routes.HandleFunc(pattern, pages.connect)
 	}
 	routes.HandleFunc("GET /devtools/{file...}", func(w http.ResponseWriter, r *http.Request) {
 		if !fs.ValidPath(r.PathValue("file")) { // a proxy before the server would resolve the dots, and the request has our access token
@@ -76,16 +65,16 @@ func (s *Server) Inspect(ctx context.Context, listener net.Listener, tenant, nam
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	defer stop()
-	watching.Go(func() { s.awaitEnd(ctx, options); stop() })
+	watching.Go(func() { s.awaitEnd(ctx, pages); stop() })
 	// DevTools from this port is the server's script. It gains nothing by its origin, since no route here reaches this machine.
 	port := strconv.Itoa(portOf(listener))
 	return serveHTTP(ctx, listener, []string{"http://127.0.0.1:" + port, "http://localhost:" + port, "devtools://devtools"}, routes)
 }
 
 // awaitEnd returns when ctx ends, or the session can no longer be found.
-func (s *Server) awaitEnd(ctx context.Context, options url.Values) {
+func (s *Server) awaitEnd(ctx context.Context, pages joinedPages) {
 	for misses := 0; wait.Sleep(ctx, sessionPoll) == nil; {
-		_, err := s.listTargets(ctx, options, "")
+		_, err := pages.list(ctx)
 		if misses++; err == nil {
 			misses = 0
 		} else if misses == maxMisses {
@@ -95,15 +84,6 @@ func (s *Server) awaitEnd(ctx context.Context, options url.Values) {
 	}
 }
 
-// listTargets is the server's /json/list for a connection's options, with sockets at a local host, for passSocket to serve.
-func (s *Server) listTargets(ctx context.Context, options url.Values, host string) (list []targetDescription, err error) {
-	err = s.ask(ctx, "/json/list?"+options.Encode(), &list)
-	for i, t := range list {
-		list[i].Socket, list[i].FrontEnd = "ws://"+host+"/devtools/page/"+url.PathEscape(string(t.ID)), ""
-	}
-	return list, err
-}
-
 // passSocket gives a local client a socket of its own on the server: the browser's, or that of the route's {page}.
 // Messages pass as they are, so no file or port of this machine is carried across.
 func (s *Server) passSocket(w http.ResponseWriter, r *http.Request, options url.Values) {
@@ -111,7 +91,7 @@ func (s *Server) passSocket(w http.ResponseWriter, r *http.Request, options url.
 	if page := r.PathValue("page"); page != "" {
 		address = strings.Replace(address, "/?", "/devtools/page/"+url.PathEscape(page)+"?", 1)
 	}
-	remote, _, err := s.open(r.Context(), address)
+	remote, _, err := s.open(r.Context(), address, nil)
 	if err != nil {
 		s.report("%v", err) // DevTools shows no reason
 		http.Error(w, err.Error(), http.StatusBadGateway)
@@ -156,24 +136,4 @@ func (s *Server) passFrontEnd(w http.ResponseWriter, r *http.Request, route stri
 		w.Header()[name] = slices.DeleteFunc(response.Header[name], func(value string) bool { return strings.HasPrefix(value, "sandbox") })
 	}
 	_, _ = io.Copy(w, io.LimitReader(response.Body, maxAnswerBytes)) // the browser sees a broken file
-}
-
-// open dials one of the server's sockets. It returns the address of the session's record, if the server gives one.
-func (s *Server) open(ctx context.Context, address string, labels ...string) (conn *websocket.Conn, record string, err error) {
-	header := s.api.Header()
-	for _, label := range labels {
-		header.Add(socket.LabelHeader, url.QueryEscape(label))
-	}
-	conn, response, err := dialWebsocket(ctx, address, header)
-	if response != nil {
-		defer response.Body.Close()
-	}
-	switch {
-	case errors.Is(err, websocket.ErrBadHandshake):
-		return nil, "", fmt.Errorf("%s refused the session: %w", s.host, s.api.Refusal(response))
-	case err != nil:
-		return nil, "", s.api.Unreachable(err)
-	}
-	conn.SetReadLimit(maxMessageBytes)
-	return conn, response.Header.Get(socket.RecordHeader), nil
 }
