@@ -16,7 +16,8 @@ func TestOnlyItsTenantOrItsIDReachesASessionOnAnyNode(t *testing.T) {
 	start := startFleet(t)
 	gateway, host := start("--capacity=0"), start("--capacity=2")
 	v := begin(t, as(clientToken, gateway), `"webSocketUrl": true, "browserpool:options": {"record": "logs"}`)
-	v.open(harness.StartSite(t).URL)
+	site := harness.StartSite(t).URL + "/"
+	v.open(site)
 
 	for _, node := range []*harness.Node{gateway, host} {
 		v.through(as(clientToken, node)).expect("document.title", `"Fixture"`)
@@ -33,8 +34,8 @@ func TestOnlyItsTenantOrItsIDReachesASessionOnAnyNode(t *testing.T) {
 			replyTo(t, fromPage).expectFailure(t, http.StatusForbidden, "unknown error", "evil.test")
 		}
 	}
-	if urls := harness.Connect(t, v.Capabilities.CDP).PageURLs(); len(urls) != 1 {
-		t.Errorf("se:cdp sees the pages %q, want the session's one", urls)
+	if urls := harness.Connect(t, v.Capabilities.CDP).PageURLs(); len(urls) == 0 || urls[0] != site {
+		t.Errorf("se:cdp sees the pages %q; Selenium attaches to the first, which must be the session's", urls)
 	}
 	bidi := dialBiDi(t, v)
 	bidi.expect(`{"id": 1, "method": "session.new", "params": {"capabilities": {}}}`, `"error":"session not created"`)
