@@ -41,7 +41,7 @@ func CheckURL(url string, hostFiles bool) error {
 		if hostFiles {
 			return nil
 		}
-		return errorf(codeServer, "file: URLs would read the server's files; %s", hostFilesHint)
+		return errorf(codeServer, "file: URLs would read the server's files; for your own, go through browserpool-chrome or browserpool tunnel; for the server's, %s", hostFilesHint)
 	}
 	// Scripts look for the code with which Chrome gives up on a scheme that it doesn't know.
 	return errorf(codeServer, "this %.40s: URL is not allowed (net::ERR_ABORTED); use http, https, data, blob or about:blank", scheme)

@@ -122,7 +122,7 @@ func (p *Pool) dialersFor(request Request) (plain, tunnel egress.Dialer, err err
 	if plain, err = request.Egress.dialer(request.Proxy); err != nil {
 		return plain, tunnel, err
 	}
-	plain.Local = egress.Local(request.Local)
+	plain.Local, plain.Challenges = egress.Local(request.Local), request.ProxyLogin
 	if request.ProxyServer == "" {
 		return plain, plain, nil
 	}

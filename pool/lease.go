@@ -51,7 +51,9 @@ type Request struct {
 	Local  Local // ports of localhost that lead somewhere else
 	// ProxyServer, as Chrome's flag of that name, takes Proxy's place. A proxy on loopback in it is reached by Local.Dial.
 	ProxyServer string
-	Session     cdp.SessionConfig // the pool sets Dir, Route and Unroute
+	// ProxyLogin lets an upstream proxy that is given no password challenge Chrome for one. Otherwise its pages get a 502.
+	ProxyLogin bool
+	Session    cdp.SessionConfig // the pool sets Dir, Route and Unroute
 	// Prepare, if set, is the last step of the session's start. If the browser
 	// fails under it, it is called again with a session in another.
 	Prepare func(context.Context, *cdp.Session) error

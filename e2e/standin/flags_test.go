@@ -107,3 +107,17 @@ func TestRunnersProxyNeedsTheOperatorsLeaveAndKeepsToThePolicy(t *testing.T) {
 		t.Errorf("a context's proxy on a server that does not allow it: %v", err)
 	}
 }
+
+func TestProxysChallengeIsNoPageForARender(t *testing.T) {
+	t.Parallel()
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Proxy-Authenticate", "Basic")
+		w.WriteHeader(http.StatusProxyAuthRequired)
+	}))
+	defer proxy.Close()
+	request := harness.StartNode(t).Request("POST", "/content", strings.NewReader(fmt.Sprintf(`{"url":%q,"proxy":%[1]q}`, proxy.URL)))
+	request.Header.Set("Content-Type", "application/json")
+	if got := harness.Do(t, request); got.Status != http.StatusBadGateway || !strings.Contains(got.Body, "wants a user and a password") {
+		t.Errorf("got %d %s", got.Status, got.Body)
+	}
+}

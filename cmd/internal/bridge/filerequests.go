@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// frameTimeout is how long a page has to say whose frame a request with no referrer is from.
+	// frameTimeout is how long a page has to say whose frame a request is from, if its referrer does not.
 	frameTimeout = 10 * time.Second
 	// maxFileReports are made in a session, of files that were kept from a page.
 	maxFileReports = 20
@@ -69,12 +69,17 @@ func (s *Session) answerRequest(from *interceptedPage, event message) {
 	}
 	reason := network.ErrorReasonFailed
 	if !errors.Is(err, fs.ErrNotExist) {
-		if reason = network.ErrorReasonAccessDenied; s.fileReports.Add(1) <= maxFileReports {
-			address, _, _ := strings.Cut(r.Request.URL, "?")
-			s.server.report("a page may not load %.500q: %v", address, err)
-		}
+		address, _, _ := strings.Cut(r.Request.URL, "?")
+		reason = network.ErrorReasonAccessDenied
+		s.reportFile("a page may not load %.500q: %v", address, err)
 	}
 	_ = on.Send(s.ctx, fetch.CommandFailRequest, fetch.FailRequestParams{RequestID: r.RequestID, ErrorReason: reason}, nil)
+}
+
+func (s *Session) reportFile(format string, args ...any) {
+	if s.fileReports.Add(1) <= maxFileReports {
+		s.server.report(format, args...)
+	}
 }
 
 // checkRequest returns the path that is asked for, if that is by a file's page, or is to open a page that has been open.
@@ -89,10 +94,10 @@ func (s *Session) checkRequest(from *interceptedPage, r fileRequest) (path strin
 	referrer, opensPage := r.Request.Headers.Referer, r.isDocument() && r.FrameID == string(from.target)
 	var allowed bool
 	switch {
-	case referrer != "": // a page can hide its origin, but cannot claim another
-		allowed = strings.HasPrefix(referrer, "file:///")
+	case strings.HasPrefix(referrer, "file:///"): // a page can hide its origin, but cannot claim another
+		allowed = true
 	case opensPage:
-		allowed = s.files.wasOpened(path)
+		allowed = s.files.mayOpen(path, referrer == "")
 	default:
 		allowed = s.inFilesFrame(from, r)
 	}
@@ -102,7 +107,7 @@ func (s *Session) checkRequest(from *interceptedPage, r fileRequest) (path strin
 	case slices.Contains(readByScripts, r.ResourceType) && !s.files.readable:
 		return "", errors.New("as in Chrome, a script may read a file only with --allow-file-access-from-files")
 	case opensPage && lastHidden(path) == "": // or a page could reveal what is hidden
-		s.files.remember(path)
+		s.files.remember(openedFile{path: path})
 	}
 	return path, nil
 }
@@ -110,6 +115,7 @@ func (s *Session) checkRequest(from *interceptedPage, r fileRequest) (path strin
 type frameTree struct {
 	Frame struct {
 		ID     string `json:"id"`
+		URL    string `json:"url"`
 		Origin string `json:"securityOrigin"`
 	} `json:"frame"`
 	Children []frameTree `json:"childFrames"`
@@ -124,7 +130,7 @@ func (s *Session) inFilesFrame(from *interceptedPage, r fileRequest) bool {
 	}
 	var found func(tree frameTree, inFile bool) bool
 	found = func(tree frameTree, inFile bool) bool {
-		isFile := tree.Frame.Origin == "file://"
+		isFile := tree.Frame.Origin == "file://" || inFile && tree.Frame.URL == "about:srcdoc"
 		if tree.Frame.ID == r.FrameID {
 			return isFile || inFile && r.isDocument()
 		}

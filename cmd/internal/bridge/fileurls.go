@@ -34,7 +34,12 @@ type fileURLs struct {
 	used     atomic.Bool // a local client has asked for a file
 
 	mu     sync.Mutex
-	opened []string // paths, oldest first
+	opened []openedFile // oldest first
+}
+
+type openedFile struct {
+	path    string
+	awaited bool // a local client has asked for it, and Chrome has yet to
 }
 
 func (f *fileURLs) init() {
@@ -75,22 +80,29 @@ func (f *fileURLs) ask(u *url.URL) (missing bool, err error) {
 	if missing = errors.Is(err, fs.ErrNotExist); err != nil && !missing {
 		return false, fmt.Errorf("cannot open %.500q: %w", u.Redacted(), err)
 	}
-	f.remember(path)
+	f.remember(openedFile{path, true})
 	f.used.Store(true)
 	return missing, nil
 }
 
-func (f *fileURLs) remember(path string) {
+func (f *fileURLs) remember(file openedFile) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.opened = slices.DeleteFunc(f.opened, func(other string) bool { return other == path })
-	f.opened = append(f.opened[max(0, len(f.opened)+1-maxOpened):], path)
+	f.opened = slices.DeleteFunc(f.opened, func(other openedFile) bool { return other.path == file.path })
+	f.opened = append(f.opened[max(0, len(f.opened)+1-maxOpened):], file)
 }
 
-func (f *fileURLs) wasOpened(path string) bool {
+// mayOpen reports whether a local client has just asked for a file, or else whether it may be reloaded.
+func (f *fileURLs) mayOpen(path string, reloads bool) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return slices.Contains(f.opened, path)
+	i := slices.IndexFunc(f.opened, func(file openedFile) bool { return file.path == path })
+	if i < 0 {
+		return false
+	}
+	awaited := f.opened[i].awaited
+	f.opened[i].awaited = false
+	return awaited || reloads
 }
 
 // read is for a page's request, of which there is only the server's word. So it keeps back a hidden file or
@@ -105,7 +117,7 @@ func (f *fileURLs) read(path string) ([]byte, error) {
 			return strings.HasPrefix(named+string(filepath.Separator), hidden+string(filepath.Separator))
 		}
 		f.mu.Lock()
-		revealed := slices.ContainsFunc(f.opened, reveals)
+		revealed := slices.ContainsFunc(f.opened, func(file openedFile) bool { return reveals(file.path) })
 		f.mu.Unlock()
 		if !revealed && !slices.ContainsFunc(served, func(one folder) bool { return reveals(one.named) || reveals(one.real) }) {
 			return nil, fmt.Errorf("it is hidden; add %.500q to %s to have it served", hidden, foldersVariable)

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -21,6 +22,9 @@ const (
 	maxPendingRequests = 10_000
 	// maxFileReads files are in memory at once. Others wait.
 	maxFileReads = 4
+
+	// blockedByChrome begins what it logs of a file: URL in a page, for which it makes no request.
+	blockedByChrome = "Not allowed to load local resource"
 )
 
 // An interceptor pauses the requests for files of each of the session's pages, on attachments that no client has.
@@ -88,12 +92,19 @@ func (s *Session) intercept(event message) (taken bool, err error) {
 		var detached target.EventDetachedFromTarget
 		err = event.ParamsInto(&detached)
 		delete(i.pages, detached.SessionID)
-	case "Fetch.requestPaused":
-		if i.pending++; from == nil || i.pending > maxPendingRequests {
+	case "Log.entryAdded", "Fetch.requestPaused":
+		if from == nil || event.Method == "Log.entryAdded" && !bytes.Contains(event.Params, []byte(blockedByChrome)) {
+			break
+		}
+		if i.pending++; i.pending > maxPendingRequests {
 			return true, fmt.Errorf("pages have asked for more than %d files at once", maxPendingRequests)
 		}
 		s.work.Go(func() {
-			s.answerRequest(from, event)
+			if event.Method == "Log.entryAdded" {
+				s.reportFile("Chrome kept a page from a file: URL that a script had made; use a relative URL, in a page that is a file")
+			} else {
+				s.answerRequest(from, event)
+			}
 			i.mu.Lock()
 			defer i.mu.Unlock()
 			i.pending--
@@ -106,6 +117,7 @@ func (s *Session) intercept(event message) (taken bool, err error) {
 func (s *Session) preparePage(p *interceptedPage) {
 	i, on := &s.interceptor, s.conn.On(p.session)
 	_ = on.Send(s.ctx, fetch.CommandEnable, fetch.EnableParams{Patterns: []*fetch.RequestPattern{{URLPattern: s.files.origin + "/*"}}}, nil) // these fail only once the session has ended
+	_ = on.Send(s.ctx, "Log.enable", nil, nil)
 	_ = on.Send(s.ctx, runtime.CommandRunIfWaitingForDebugger, nil, nil)
 	i.mu.Lock()
 	defer i.mu.Unlock()

@@ -27,6 +27,7 @@ type Dialer struct {
 	Upstream *url.URL // an http, https, socks5 or socks5h proxy with a port, or nil
 	// LocalUpstream, unless zero, is the port at which Local.Dial reaches the upstream, whose own address no policy then judges.
 	LocalUpstream uint16
+	Challenges    bool // those of an upstream with no password go on to Chrome
 	Resolver      Resolver
 	Local         Local // is subject to neither the policy nor the upstream
 	Gate          *Gate // if set, it has the policies and the upstream

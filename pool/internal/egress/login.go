@@ -15,7 +15,7 @@ func (challenge) Error() string { return errUpstreamPassword.Error() }
 
 // wantsLogin returns the error for an upstream's 407.
 func (d Dialer) wantsLogin(response *http.Response) error {
-	if values := response.Header[challengeHeader]; d.Upstream.User == nil && len(values) > 0 {
+	if values := response.Header[challengeHeader]; d.Challenges && d.Upstream.User == nil && len(values) > 0 {
 		return challenge{values}
 	}
 	return errUpstreamPassword

@@ -132,6 +132,7 @@ func (h *Hosted) request() pool.Request {
 		Tenant: h.Tenant, Name: h.Name, Mode: h.RunsAs, Pages: h.Pages, Args: h.ChromeArgs,
 		MaxMemory: h.maxMemory, Charge: h.core.metrics.chargeTo(h.Tenant),
 		Egress: h.egress, Proxy: h.Proxy,
+		ProxyLogin: len(h.Egress.Deny) == 0, // a render, which always has a list of its own, would take a challenge for its site's
 		Session: cdp.SessionConfig{
 			Pages:                   pageTokens{h},
 			NoInitialPage:           h.NoInitialPage || h.Page != "",
