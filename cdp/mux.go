@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	proto "github.com/chromedp/cdproto/target"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/browserpool/browserpool/internal/contain"
@@ -219,6 +220,15 @@ func (m *Mux) route(e envelope) error {
 		if on == m.root {
 			return m.heardOnRoot(e)
 		}
+		if on.carries != nil {
+			on.carries.hear(e)
+			return nil
+		}
+		if interceptor := on.interceptorOf(e); interceptor != nil {
+			return handle(e, func(p jsontext.Value) {
+				interceptor.emit(string(e.method), withTarget(on.target, p, "requestId", "redirectedRequestId"))
+			})
+		}
 		on.overhear(e)
 		if on.conn != nil && on.mayHear(e) {
 			on.conn.push(e.readdress(0, on.alias))
@@ -248,6 +258,10 @@ func (m *Mux) dropOversize(ends []byte) {
 		}
 	} else if on := m.targetSessions[string(e.session)]; on != nil && on.conn != nil {
 		on.conn.end(ErrMessageTooLarge)
+	} else if on != nil && on.carries != nil {
+		on.carries.conn.end(ErrMessageTooLarge)
+	} else if on != nil && on.interceptorOf(e) != nil {
+		on.interceptorOf(e).conn.end(ErrMessageTooLarge)
 	}
 }
 

@@ -67,8 +67,10 @@ type Session struct {
 	discoverers     map[*targetSession]struct{}
 	autoAttached    map[*targetSession]struct{} // browser target sessions that auto-attach
 	setup           []setupStep
+	interceptor     *targetSession // the one that has Fetch enabled on the browser
 	hasHadPage      bool
 	pages           int
+	hasFreePage     bool // a backstage one, with no token
 	windows         map[int64]struct{}
 	hasQuota        bool     // it has sent downloads to its folder
 	join            JoinFunc // for the contexts that its clients create

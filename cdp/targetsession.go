@@ -20,6 +20,7 @@ type targetSession struct {
 	paused   bool // the target waits for this attachment to resume it
 	detached bool
 	hearing  hearing
+	carries  *binding
 
 	settings      map[topic]setting
 	dialogsClosed int
@@ -35,6 +36,7 @@ type targetSession struct {
 	phantom    *phantomSession // until it has an attachment in Chrome behind it
 	downloads  map[string]struct{}
 	line       line
+	swallowed  *swallowed
 	halted     bool      // by its client's Page.waitForDebugger
 	screens    []*screen // the last that Chrome took, and those that it is yet to answer for
 }
@@ -233,6 +235,9 @@ func (m *Mux) forget(ts *targetSession) {
 	if ts.conn != nil {
 		m.takeBack(ts)
 	}
+	if ts.carries != nil {
+		ts.carries.conn.end(ErrPageClosed)
+	}
 	for _, id := range slices.Sorted(maps.Keys(ts.calls)) {
 		m.takeCall(id).fail(errNoSession)
 	}
@@ -244,6 +249,7 @@ func (m *Mux) takeBack(ts *targetSession) {
 	delete(c.targetSessions, ts.alias)
 	delete(c.session.discoverers, ts)
 	delete(c.session.autoAttached, ts)
+	c.session.stopIntercepting(ts)
 	ts.setRuntime(false)
 	t.clients = remove(t.clients, ts)
 	m.undoChoices(ts)
