@@ -8,12 +8,12 @@ export PATH := $(TOOLS):$(PATH)
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/golangci-lint-cache
 
 # The build tags of tests that are too slow for CI. Lint still covers them.
-SLOW := chaos,chromedpsuite,dist,release
+SLOW := chaos,chromedpsuite,dist,release,tools
 
 # The older chromedp needs its own versions of cdproto, and so its own module.
 LEGACY := e2e/clients/chromedp-legacy
 
-.PHONY: build run test test-unit test-e2e test-chromedp test-release test-valkey record-names record-release chaos sweep lint dist check-deploy
+.PHONY: build run test test-unit test-e2e test-chromedp test-tools test-release test-valkey record-names record-release chaos sweep lint dist check-deploy
 
 build:
 	go build -o bin/ ./cmd/...
@@ -41,6 +41,12 @@ test-e2e:
 test-chromedp:
 	@deploy/setup.sh test
 	go test -count=1 -timeout 20m -tags chromedpsuite -run '^TestChromedpSuite$$' -v ./e2e
+
+# Real tools through the stand-in and the tunnel. Their packages are too large for CI.
+test-tools:
+	@deploy/setup.sh test
+	cd e2e/tools && npm ci --ignore-scripts --no-audit --no-fund
+	go test -count=1 -parallel 2 -tags tools ./e2e/tools $(ARGS)
 
 # The last release, built from git's history, in one fleet with today's code.
 test-release:

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,6 +17,8 @@ import (
 const (
 	maxBindings    = 4 // for each connection
 	maxBindingName = 200
+	// installPatience is how long later commands wait for a binding. One of them may be what its page is waiting for.
+	installPatience = 5 * time.Second
 )
 
 //go:embed binding.mjs
@@ -67,45 +70,47 @@ func exposeProtocol(cmd *command) error {
 	b.conn = asker.session.newConn(asker.watching, j)
 	b.conn.binding, asker.bindings = b, append(asker.bindings, b)
 
-	// chromedriver doesn't wait for the reply before it runs scripts that need the binding.
-	installing := make(chan struct{})
-	cmd.holdsUp = installing
-	failed := func(err error) {
+	// chromedriver doesn't wait for the reply before it runs scripts that need the binding. Nor does Chrome
+	// keep the order of two attachments' commands while their page navigates, as a new one does.
+	installing, installed := context.WithTimeout(asker.life, installPatience)
+	cmd.holdsUp = installing.Done()
+	finish := func(err error) {
+		if installed(); err == nil {
+			cmd.done()
+			return
+		}
 		b.conn.end(err)
 		cmd.fail(err)
 	}
 	b.conn.open(func(err error) {
 		if err != nil {
-			failed(err)
-			close(installing)
+			finish(err)
 			return
 		}
 		m.attachTo(m.root, t, func(ts *targetSession, err error) {
-			defer close(installing)
 			if err != nil {
-				failed(err)
+				finish(err)
 				return
 			}
 			b.carrier, ts.carries = ts, b
 			if b.conn.err != nil {
 				m.detach(ts)
 			}
-			b.install(cmp.Or(name, "cdp"), cmd.done, failed)
+			b.install(cmp.Or(name, "cdp"), finish)
 		})
 	})
 	return nil
 }
 
 // install sends all its commands at once. Runtime stays disabled, so Chrome gives the function to no later document.
-func (b *binding) install(name string, done func(), failed func(error)) {
+func (b *binding) install(name string, then func(error)) {
 	m, function := b.conn.mux, "_"+randomID()
+	m.call(b.carrier, "Runtime.evaluate", expression{"0"}, nil) // a page that has run no script has no context to add it to
 	m.call(b.carrier, "Runtime.addBinding", struct {
 		Name string `json:"name"`
 	}{function}, nil)
 	_, script, _ := strings.Cut(bindingModule, "export default ")
-	m.call(b.carrier, "Runtime.evaluate", struct {
-		Expression string `json:"expression"`
-	}{fmt.Sprintf("(%s)(...%s)", strings.TrimSpace(script), encode([]string{name, function, b.secret}))}, func(r reply) {
+	m.call(b.carrier, "Runtime.evaluate", expression{fmt.Sprintf("(%s)(...%s)", strings.TrimSpace(script), encode([]string{name, function, b.secret}))}, func(r reply) {
 		evaluated, err := result[struct {
 			Result struct {
 				Type string `json:"type"`
@@ -115,13 +120,11 @@ func (b *binding) install(name string, done func(), failed func(error)) {
 		if err == nil && evaluated.Result.Type != "function" {
 			err = fmt.Errorf("the page would not take the binding as window[%q]", name)
 		}
-		if err != nil {
-			failed(err)
-			return
+		if err == nil {
+			b.start(b.takeCalls)
+			b.start(func(ctx context.Context) error { return b.deliver(ctx, evaluated.Result.ID) })
 		}
-		b.start(b.takeCalls)
-		b.start(func(ctx context.Context) error { return b.deliver(ctx, evaluated.Result.ID) })
-		done()
+		then(err)
 	})
 }
 

@@ -7,6 +7,7 @@
  */
 export default function expose(name, functionName, secret) {
   const call = Reflect.get(globalThis, functionName);
+  if (!call) throw new Error("the page has gone to another document");
   Reflect.deleteProperty(globalThis, functionName);
   const binding = {
     /** @type {(message: string) => void} */

@@ -25,7 +25,7 @@ type command struct {
 	errand *errand
 	// replied, if set, runs once the reply is on its way.
 	replied func()
-	// holdsUp, if its handler sets it, keeps back all the connection's later commands until it is closed. That must not wait for a page.
+	// holdsUp, if its handler sets it, keeps back all the connection's later commands until it is closed.
 	holdsUp <-chan struct{}
 }
 

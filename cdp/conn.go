@@ -106,7 +106,6 @@ func (c *Conn) send(ctx context.Context, message []byte) error {
 	if heldUp != nil {
 		select {
 		case <-heldUp:
-		case <-c.life.Done():
 		case <-ctx.Done():
 			return ctx.Err()
 		}

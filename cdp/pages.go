@@ -21,6 +21,11 @@ type PageTokens interface {
 
 const blankURL = "about:blank"
 
+// expression is the parameters of a Runtime.evaluate of ours.
+type expression struct {
+	Text string `json:"expression"`
+}
+
 // newPage is a page that we have asked Chrome for.
 type newPage struct {
 	context  *browserContext
@@ -166,10 +171,7 @@ func (m *Mux) warm(c *browserContext, then func(error)) {
 			return
 		}
 		c.spare = t
-		params := struct {
-			Expression string `json:"expression"`
-		}{"0"}
-		m.callOnTarget(t, "Runtime.evaluate", params, func(r reply) {
+		m.callOnTarget(t, "Runtime.evaluate", expression{"0"}, func(r reply) {
 			_, err := result[struct{}](r)
 			then(err)
 		})

@@ -31,6 +31,7 @@ func configOf(line commandLine) (bridge.Config, error) {
 		launch.Options.Set("proxyServer", proxy)
 	}
 	config := bridge.Config{Options: launch.Options, Wishes: launch.Wishes, Downloads: prefs.Downloads, ReadableFiles: line.readableFiles}
+	config.Wishes = append(config.Wishes, lighthouseWishes(line)...)
 	for _, page := range line.urls {
 		config.Pages = append(config.Pages, bridge.FileURL(page))
 	}

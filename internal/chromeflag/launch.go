@@ -9,6 +9,9 @@ import (
 // AcceptLanguages is the flag that lists a browser's languages. It is a wish that a server grants in any mode.
 const AcceptLanguages = "--accept-lang"
 
+// Tracing is the wish of a tool that may want to trace. A server grants it with a dedicated Chrome, or else says nothing until the tool tries.
+const Tracing = "tracing"
+
 // A Launch is what a launcher's flags and preferences ask of a session.
 type Launch struct {
 	// Options are the connection options that they stand for.

@@ -32,6 +32,11 @@ func (t *Terms) grantWishes(owner tenant.Tenant, allowed []string) error {
 				return err
 			}
 			continue
+		case name == chromeflag.Tracing:
+			if obstacle == "" {
+				t.Mode = cdp.Dedicated
+			}
+			continue
 		case !strings.HasPrefix(name, "--"):
 			cure = "only the preferences for the download folder and for languages are honoured"
 		case obstacle != "":

@@ -1,0 +1,42 @@
+// Has chromedriver launch the program in the first argument as Chrome, and uses BiDi with WebdriverIO and then with Selenium.
+import { Builder, By } from "selenium-webdriver";
+import LogInspector from "selenium-webdriver/bidi/logInspector.js";
+import chrome from "selenium-webdriver/chrome.js";
+import { remote } from "webdriverio";
+
+const [binary, site, chromedriver] = process.argv.slice(2);
+const text = "naïve 日本語 🙂";
+
+const browser = await remote({
+  logLevel: "error",
+  capabilities: {
+    browserName: "chrome",
+    "goog:chromeOptions": { binary },
+    "wdio:chromedriverOptions": { binary: chromedriver },
+  },
+});
+await browser.url(site);
+const mock = await browser.mock(`${site}/mocked`);
+mock.respond("from the mock");
+console.log(browser.isBidi, await browser.getTitle(), (await browser.getWindowHandles()).length);
+console.log(await browser.execute((said) => `${said} ${said.length}`, text));
+console.log(await browser.execute(async () => (await fetch("/mocked")).text()));
+await browser.deleteSession();
+
+const driver = await new Builder()
+  .forBrowser("chrome")
+  .setChromeOptions(new chrome.Options().setChromeBinaryPath(binary).enableBidi())
+  .setChromeService(new chrome.ServiceBuilder(chromedriver))
+  .build();
+const inspector = await LogInspector(driver);
+let heard;
+const entry = new Promise((resolve) => {
+  heard = resolve;
+});
+await inspector.onConsoleEntry(heard);
+await driver.get(site);
+await driver.findElement(By.id("greet")).click();
+await driver.executeScript("console.log(arguments[0])", text);
+console.log((await entry).text);
+await driver.quit();
+process.exit(); // WebdriverIO keeps a timer of three minutes for any command that was under way when it quit

@@ -1,0 +1,14 @@
+// Has Selenium attach to the debugging port in the first argument, and prints the site's title and cookies.
+import { Builder } from "selenium-webdriver";
+import chrome from "selenium-webdriver/chrome.js";
+
+const [address, site, chromedriver] = process.argv.slice(2);
+const driver = await new Builder()
+  .forBrowser("chrome")
+  .setChromeOptions(new chrome.Options().debuggerAddress(address))
+  .setChromeService(new chrome.ServiceBuilder(chromedriver))
+  .build();
+await driver.get(site);
+console.log(await driver.getTitle(), (await driver.manage().getCookies()).length);
+await driver.get(`${site}/login`);
+await driver.quit();
