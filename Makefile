@@ -8,7 +8,7 @@ export PATH := $(TOOLS):$(PATH)
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/golangci-lint-cache
 
 # The build tags of tests that are too slow for CI. Lint still covers them.
-SLOW := chaos,chromedpsuite,dist,release,tools
+SLOW := chaos,chromedpsuite,dist,release,realtools
 
 # The older chromedp needs its own versions of cdproto, and so its own module.
 LEGACY := e2e/clients/chromedp-legacy
@@ -46,7 +46,7 @@ test-chromedp:
 test-tools:
 	@deploy/setup.sh test
 	cd e2e/tools && npm ci --ignore-scripts --no-audit --no-fund
-	go test -count=1 -parallel 2 -tags tools ./e2e/tools $(ARGS)
+	go test -count=1 -parallel 2 -tags realtools ./e2e/tools $(ARGS)
 
 # The last release, built from git's history, in one fleet with today's code.
 test-release:

@@ -1,4 +1,4 @@
-//go:build tools
+//go:build realtools
 
 // Package tools runs real tools, connected as docs/clients.md says.
 package tools

@@ -56,6 +56,15 @@ var (
 	NoDevTools     = code("no_devtools", http.StatusNotImplemented)
 )
 
+// The codes of WebDriver.
+var (
+	BadCapability = code("bad_capability", http.StatusBadRequest)
+	NoMatch       = pageCode("no_matching_browser", http.StatusInternalServerError) // the status is W3C's
+	NoSession     = code("invalid_session_id", http.StatusNotFound)
+	BadCommand    = code("bad_command", http.StatusBadRequest)
+	NoDriver      = code("driver_unavailable", http.StatusNotImplemented)
+)
+
 // The codes of renders and scripts.
 var (
 	BadRequest     = pageCode("bad_request", http.StatusBadRequest)
