@@ -66,6 +66,11 @@ func errNoContext(id string) error {
 	return errorf(codeInvalidParams, "Failed to find browser context for id %.200s", id)
 }
 
+// errNoContextForPage has the words of Target.createTarget, by which BiDi's mapper knows it.
+func errNoContextForPage(id string) error {
+	return errorf(codeServer, "Failed to find browser context with id %.200s", id)
+}
+
 func errBadParam(name string) error {
 	return &protocolError{Code: codeInvalidParams, Message: "Invalid parameters", Data: "Failed to deserialize params." + name}
 }

@@ -218,7 +218,9 @@ func (s *Session) showFirstPage(ctx context.Context, look *command) error {
 func createTarget(cmd *command) error {
 	m, s := cmd.conn.mux, cmd.conn.session
 	c, err := scopeContext(cmd)
-	if err != nil {
+	if id, _ := param[string](cmd, "browserContextId"); err != nil && id != "" {
+		return errNoContextForPage(id)
+	} else if err != nil {
 		return err
 	}
 	url, err := param[string](cmd, "url")
@@ -256,7 +258,7 @@ func createTarget(cmd *command) error {
 			cmd.fail(errNoSession)
 		case !slices.Contains(s.contexts, c):
 			release()
-			cmd.fail(errNoContext(c.id))
+			cmd.fail(errNoContextForPage(c.id))
 		default:
 			m.openPage(cmd, c, params, s.counted(release))
 		}

@@ -2,8 +2,11 @@ package webdriver
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
+
+	"github.com/browserpool/browserpool/e2e/internal/harness"
 )
 
 // A bidiScenario works in the session's first page.
@@ -23,7 +26,7 @@ func (s *scenario) bidirectional() {
 	}
 	b.see("unknown command", b.conn.try("no.such", "{}"))
 	b.see("no such frame", b.conn.try("browsingContext.reload", `{"context":"none"}`))
-	b.see("session not created", b.conn.try("session.new", `{"capabilities":{}}`))
+	b.note("session not created", failureOf(b.conn.try("session.new", `{"capabilities":{}}`)))
 }
 
 func (b *bidiScenario) open(context, url string) rawAnswer {
@@ -77,7 +80,7 @@ func (b *bidiScenario) contexts() {
 
 func (b *bidiScenario) userContexts() {
 	b.see(`{"userContexts":[{"userContext":"default"}]}`, b.conn.try("browser.getUserContexts", "{}"))
-	user := b.conn.must("browser.createUserContext", "{}").text("userContext")
+	user := b.conn.must("browser.createUserContext", `{"acceptInsecureCerts":true}`).text("userContext")
 	b.see(`[{"userContext":"default"},{"userContext":"*"}]`, b.conn.try("browser.getUserContexts", "{}"))
 	made := b.conn.must("browsingContext.create", `{"type":"tab","userContext":%q}`, user).text("context")
 	b.note("true", b.conn.event("browsingContext.contextCreated", made).text("userContext") == user)
@@ -86,9 +89,10 @@ func (b *bidiScenario) userContexts() {
 	b.see(`"value":""`, b.evaluate(b.page, "document.cookie"))
 	b.see(`"apart"`, b.conn.try("storage.getCookies", `{"partition":{"type":"storageKey","userContext":%q}}`, user))
 	b.conn.must("permissions.setPermission", `{"descriptor":{"name":"geolocation"},"state":"granted","origin":%q,"userContext":%q}`, b.site, user)
-	const permission = "navigator.permissions.query({name: 'geolocation'}).then(p => p.state)"
-	b.see("granted", b.evaluate(made, permission))
-	b.see("prompt", b.evaluate(b.page, permission))
+	b.conn.must("emulation.setGeolocationOverride", `{"coordinates":{"latitude":48,"longitude":11},"userContexts":[%q]}`, user)
+	b.see(`"value":48`, b.evaluate(made, "new Promise(tell => navigator.geolocation.getCurrentPosition(p => tell(p.coords.latitude), e => tell(e.message)))"))
+	b.note("true", b.conn.try("browsingContext.navigate", `{"context":%q,"url":%q,"wait":"complete"}`, made, b.untrusted).Status == 200)
+	b.see("ERR_CERT_AUTHORITY_INVALID", b.conn.try("browsingContext.navigate", `{"context":%q,"url":%q,"wait":"complete"}`, b.page, b.untrusted))
 	b.conn.must("browser.removeUserContext", `{"userContext":%q}`, user)
 	b.conn.event("browsingContext.contextDestroyed", made)
 	b.see("no such user context", b.conn.try("browser.removeUserContext", `{"userContext":%q}`, user))
@@ -106,6 +110,12 @@ func (b *bidiScenario) realms() {
 	b.evaluate(b.page, "void (window.worker = new Worker('/worker.js'))")
 	worker := b.until("/worker.js", func() rawAnswer { return b.conn.try("script.getRealms", `{"type":"dedicated-worker"}`) })
 	b.see("DedicatedWorkerGlobalScope", b.conn.try("script.evaluate", `{"expression":"self.constructor.name","target":{"realm":%s},"awaitPromise":false}`, worker.get("realms.0.realm")))
+	b.open(b.page, b.site+"/compare/")
+	b.see(`"value":1`, b.evaluate(b.page, "startSharedWorker()"))
+	b.see("served", b.evaluate(b.page, "startServiceWorker()"))
+	for _, kind := range []string{"shared-worker", "service-worker"} {
+		b.until(kind, func() rawAnswer { return b.conn.try("script.getRealms", `{"type":%q}`, kind) })
+	}
 }
 
 func (b *bidiScenario) preloads() {
@@ -125,9 +135,12 @@ func (b *bidiScenario) network() {
 	fetch := func(path string) func() rawAnswer {
 		return b.start(b.page, fmt.Sprintf("fetch(%q).then(r => r.text(), () => 'failed')", path))
 	}
+	b.conn.must("network.addDataCollector", `{"dataTypes":["response"],"maxEncodedDataSize":1000}`)
+	b.conn.must("network.setCacheBehavior", `{"cacheBehavior":"bypass"}`)
 	b.see("echo", fetch("/echo?plain")())
 	done := b.conn.event("network.responseCompleted", "?plain")
 	b.note("GET 200 text/plain", done.text("request.method"), done.get("response.status"), done.text("response.mimeType"))
+	b.see("echo", b.conn.try("network.getData", `{"dataType":"response","request":%s}`, done.get("request.request")))
 
 	intercept := b.conn.must("network.addIntercept", `{"phases":["beforeRequestSent"],"urlPatterns":[{"type":"pattern","pathname":"/echo"}]}`).get("intercept")
 	for _, way := range [][3]string{
@@ -167,6 +180,9 @@ func (b *bidiScenario) input() {
 	b.conn.must("input.performActions", `{"context":%q,"actions":[%s]}`, b.page, shiftAndA)
 	b.conn.must("input.releaseActions", `{"context":%q}`, b.page)
 	b.see(`"A"`, b.try("GET "+b.find("#name")+"/property/value", ""))
+	chooser := b.evaluate(b.page, "window.chooser = document.body.appendChild(Object.assign(document.createElement('input'), {type: 'file'}))")
+	b.conn.must("input.setFiles", `{"context":%q,"element":{"sharedId":%s},"files":[%q]}`, b.page, chooser.get("result.sharedId"), harness.Path("go.mod"))
+	b.see("module", b.evaluate(b.page, "chooser.files[0].slice(0, 6).text()"))
 }
 
 func (b *bidiScenario) prompts() {
@@ -183,6 +199,11 @@ func (b *bidiScenario) capture() {
 	b.notePDF("1 /MediaBox [0 0 612 792]", b.conn.must("browsingContext.print", `{"context":%q}`, b.page).text("data"))
 	b.conn.must("emulation.setTimezoneOverride", `{"timezone":"Asia/Tokyo","contexts":[%q]}`, b.page)
 	b.see("Asia/Tokyo", b.evaluate(b.page, "Intl.DateTimeFormat().resolvedOptions().timeZone"))
+	folder := b.t.TempDir()
+	b.conn.must("browser.setDownloadBehavior", `{"downloadBehavior":{"type":"allowed","destinationFolder":%q}}`, folder)
 	b.evaluate(b.page, "void Object.assign(document.createElement('a'), {href: '/report.txt'}).click()")
 	b.see(`"suggestedFilename":"report.txt"`, b.conn.event("browsingContext.downloadWillBegin", "report.txt"))
+	ended := b.conn.event("browsingContext.downloadEnd", "report.txt")
+	content, err := os.ReadFile(ended.text("filepath"))
+	b.note("complete /report.txt "+harness.SiteDownload, ended.text("status"), strings.TrimPrefix(ended.text("filepath"), folder), string(content), err)
 }

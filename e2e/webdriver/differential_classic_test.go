@@ -10,6 +10,9 @@ import (
 
 func (s *scenario) classic() {
 	s.see(`200 ["*"]`, s.try("GET /window/handles", ""))
+	s.see(`200`, s.try("GET /url", ""))
+	s.see(`200`, s.try("GET /window/rect", ""))
+	s.see(`200`, s.run("return [innerWidth, innerHeight, screen.width, screen.height, navigator.userAgent, navigator.languages]"))
 	s.see(`"height":600,"width":900`, s.try("POST /window/rect", `{"x":10,"y":20,"width":900,"height":600}`))
 	for _, part := range []func(){
 		s.navigation, s.elements, s.frames, s.windows, s.alerts, s.cookies, s.actions, s.scripts,
@@ -103,7 +106,9 @@ func (s *scenario) windows() {
 	visit(both.get("1"))
 
 	s.see(`"height":600,"width":900,"x":10,"y":20`, s.try("GET /window/rect", ""))
-	s.see(`"width"`, s.try("POST /window/maximize", "{}"))
+	for _, change := range []string{"maximize", "minimize", "fullscreen"} {
+		s.see(`"width"`, s.try("POST /window/"+change, "{}"))
+	}
 	s.see(`"height":500,"width":700`, s.try("POST /window/rect", `{"x":0,"y":0,"width":700,"height":500}`))
 	s.until("[700,", func() rawAnswer { return s.run("return [innerWidth, outerHeight]") })
 }
@@ -189,6 +194,10 @@ func (s *scenario) emulation() {
 	}
 	s.must("POST /time_zone", `{"time_zone":"Asia/Tokyo"}`)
 	s.see("Asia/Tokyo", s.run("return Intl.DateTimeFormat().resolvedOptions().timeZone"))
+	s.must("POST /sensor", `{"type":"gravity"}`)
+	s.see("requestedSamplingFrequency", s.try("GET /sensor/gravity", ""))
+	s.must("POST /deviceposture", `{"posture":"folded"}`)
+	s.until("folded", func() rawAnswer { return s.run("return navigator.devicePosture.type") })
 	const fetch = "return fetch('/echo').then(r => r.text(), () => 'offline')"
 	s.must("POST /chromium/network_conditions", `{"network_conditions":{"offline":true,"latency":0,"throughput":0}}`)
 	s.see("offline", s.run(fetch))

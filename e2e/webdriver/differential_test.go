@@ -7,7 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"image/png"
+	"io"
+	"log"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"regexp"
@@ -25,6 +28,7 @@ import (
 type scenario struct {
 	*rawSession
 	site, home, otherSite string
+	untrusted             string // a site with a self-signed certificate
 	seen                  []string
 }
 
@@ -35,6 +39,10 @@ func TestWebDriverAndBiDiObserveWhatTheyWouldOnChromedriversOwnChrome(t *testing
 	for name, chrome := range map[string]string{"shell": harness.HeadlessShell(t), "full": harness.FullChrome(t)} {
 		t.Run(name, func(t *testing.T) {
 			site := startScenarioSite(t)
+			untrusted := httptest.NewUnstartedServer(site)
+			untrusted.Config.ErrorLog = log.New(io.Discard, "", 0) // Refused handshakes are expected.
+			untrusted.StartTLS()
+			defer untrusted.Close()
 			observe := func(t *testing.T, server, options string) (seen []string) {
 				for _, part := range []struct {
 					name, capabilities string
@@ -44,7 +52,7 @@ func TestWebDriverAndBiDiObserveWhatTheyWouldOnChromedriversOwnChrome(t *testing
 					{"bidi", `"webSocketUrl":true,"unhandledPromptBehavior":"ignore"`, (*scenario).bidirectional},
 				} {
 					t.Run(part.name, func(t *testing.T) {
-						s := &scenario{rawSession: openRaw(t, server, part.capabilities+options), site: site.URL, home: site.URL + "/differential/"}
+						s := &scenario{rawSession: openRaw(t, server, part.capabilities+options), site: site.URL, untrusted: untrusted.URL, home: site.URL + "/differential/"}
 						s.otherSite = strings.Replace(site.URL, "127.0.0.1", "localhost", 1)
 						defer func() { seen = append(seen, s.seen...) }()
 						part.play(s)

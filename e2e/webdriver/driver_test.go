@@ -75,7 +75,9 @@ func TestNoDriverOutlivesItsSession(t *testing.T) {
 		"Chrome killed":      func(drivenSession) { node.SignalBrowser(node.OnlyBrowser(), syscall.SIGKILL) },
 		"ended by an operator": func(s drivenSession) {
 			listed := rawAnswer{Value: []byte(node.Get("/sessions"))}
-			harness.Do(s.t, node.Request(http.MethodDelete, "/sessions/"+listed.text("sessions.0.id"), nil))
+			if got := harness.Do(s.t, node.Request(http.MethodDelete, "/sessions/"+listed.text("sessions.0.name"), nil)); got.Status != http.StatusNoContent {
+				s.t.Fatalf("DELETE: %d %s", got.Status, got.Body)
+			}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
