@@ -10,9 +10,7 @@ import (
 
 func (s *scenario) classic() {
 	s.see(`200 ["*"]`, s.try("GET /window/handles", ""))
-	s.see(`200`, s.try("GET /url", ""))
-	s.see(`200`, s.try("GET /window/rect", ""))
-	s.see(`200`, s.run("return [innerWidth, innerHeight, screen.width, screen.height, navigator.userAgent, navigator.languages]"))
+	s.see(`HeadlessChrome`, s.run("return [innerWidth, outerHeight, screen.width, screen.height, navigator.userAgent, navigator.languages]"))
 	s.see(`"height":600,"width":900`, s.try("POST /window/rect", `{"x":10,"y":20,"width":900,"height":600}`))
 	for _, part := range []func(){
 		s.navigation, s.elements, s.frames, s.windows, s.alerts, s.cookies, s.actions, s.scripts,

@@ -84,7 +84,7 @@ func (d *Driver) sendKeys(ctx context.Context, path string, content []byte) (*ht
 	}
 	response, err := d.send(ctx, http.MethodPost, "/"+d.id+path, bytes.NewReader(content))
 	foreign := d.foreignPath(keys.Text)
-	if err != nil || response.StatusCode == http.StatusOK || foreign == "" {
+	if err != nil || response.StatusCode == http.StatusOK || foreign == "" || d.hostFiles {
 		return response, err
 	}
 	_, err = decode[struct{}](response)
@@ -102,7 +102,7 @@ func (d *Driver) sendKeys(ctx context.Context, path string, content []byte) (*ht
 func (d *Driver) foreignPath(text string) string {
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
-		if strings.Contains(line, "/") && (filepath.Clean(line) != line || !strings.HasPrefix(line, d.files+"/")) {
+		if slices.Contains(strings.Split(line, "/"), "..") || filepath.IsAbs(line) && !strings.HasPrefix(line, d.files+"/") {
 			return line
 		}
 	}

@@ -44,6 +44,8 @@ type Config struct {
 	// Dir is the session's own folder, which is made if need be. The driver has a folder in it until it ends.
 	// Files that a client may give to a page are under it too.
 	Dir string
+	// HostFiles says that the client may name any file of the host.
+	HostFiles bool
 	// Downloads is where the driver tells the headless shell to save files. Empty means ".".
 	Downloads    string
 	Capabilities Capabilities
@@ -54,6 +56,7 @@ type Config struct {
 type Driver struct {
 	// Fixed once Start has returned.
 	files     string // Config.Dir
+	hostFiles bool
 	base      string // the secret that begins every path
 	bidi      bool
 	id        string
@@ -82,7 +85,7 @@ func (p Program) start(ctx context.Context, cfg Config) (*Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Driver{base: rand.Text(), bidi: cfg.Capabilities.WebSocketURL, done: make(chan struct{})}
+	d := &Driver{hostFiles: cfg.HostFiles, base: rand.Text(), bidi: cfg.Capabilities.WebSocketURL, done: make(chan struct{})}
 	if d.files, err = filepath.Abs(cfg.Dir); err != nil {
 		return nil, err
 	}

@@ -151,7 +151,7 @@ func (p joinedPages) connect(w http.ResponseWriter, r *http.Request) {
 func (p joinedPages) call(ctx context.Context, method string, params, result any) error {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	socket, _, err := p.server.open(ctx, p.server.api.Socket(p.options))
+	socket, _, err := p.server.open(ctx, p.server.api.Socket(p.options), nil)
 	if err != nil {
 		return err
 	}

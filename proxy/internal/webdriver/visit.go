@@ -95,7 +95,7 @@ func (v *visit) drive() error {
 	}
 	defer conn.Close()
 	v.driver, err = program.Start(ctx, chromedriver.Config{
-		Conn: conn, Dir: v.hosted.Lease.Dir(), Downloads: v.downloads(), Capabilities: v.setup.Driver, Log: v.session.Log,
+		Conn: conn, Dir: v.hosted.Lease.Dir(), HostFiles: v.door.HostFiles, Downloads: v.downloads(), Capabilities: v.setup.Driver, Log: v.session.Log,
 	})
 	if err != nil {
 		return err
