@@ -41,8 +41,8 @@ type Conn = cdpclient.Transport
 // Config describes one session's driver.
 type Config struct {
 	Conn Conn
-	// Dir is the session's own folder, which is made if need be. The driver has a folder in it until it ends.
-	// Files that a client may give to a page are under it too.
+	// Dir is the session's own folder, whose files a client may give to a page. It need not exist. The driver's
+	// is beside it, in the node's scratch folder: a client can write in Dir, and must not change the stand-in.
 	Dir string
 	// HostFiles says that the client may name any file of the host.
 	HostFiles bool
@@ -89,8 +89,8 @@ func (p Program) start(ctx context.Context, cfg Config) (*Driver, error) {
 	if d.files, err = filepath.Abs(cfg.Dir); err != nil {
 		return nil, err
 	}
-	dir := filepath.Join(d.files, "driver-"+rand.Text()[:10])
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	dir := filepath.Join(filepath.Dir(d.files), "driver-"+rand.Text()[:10])
+	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
 	process, err := launch(p.Path, dir, "--url-base="+d.base)

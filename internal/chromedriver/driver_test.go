@@ -67,6 +67,9 @@ func TestDriverCarriesOutItsCapabilitiesAndEndsWithItsConnection(t *testing.T) {
 	if _, err := d.DialBiDi(t.Context()); err == nil || !strings.Contains(err.Error(), "webSocketUrl") {
 		t.Errorf("BiDi that was not asked for: %v", err)
 	}
+	if own, _ := os.ReadDir(cfg.Dir); len(own) > 0 {
+		t.Errorf("the client's folder has %s", own)
+	}
 
 	cfg.Conn.(*cdp.Conn).Close()
 	<-d.Done()
@@ -78,7 +81,7 @@ func TestDriverCarriesOutItsCapabilitiesAndEndsWithItsConnection(t *testing.T) {
 
 func wantNoFiles(t *testing.T, cfg Config) {
 	t.Helper()
-	if left := must(filepath.Glob(filepath.Join(cfg.Dir, "driver-*"))); left != nil {
+	if left := must(filepath.Glob(filepath.Join(cfg.Dir, "../driver-*"))); left != nil {
 		t.Errorf("left behind: %s", left)
 	}
 }
