@@ -41,9 +41,11 @@ type Conn = cdpclient.Transport
 // Config describes one session's driver.
 type Config struct {
 	Conn Conn
-	// Dir is the session's own folder, which is made if need be. The driver has a folder in it until it ends.
-	// Files that a client may give to a page are under it too.
+	// Dir is the session's own folder, whose files a client may give to a page. It need not exist. The driver's
+	// is beside it, in the node's scratch folder: a client can write in Dir, and must not change the stand-in.
 	Dir string
+	// HostFiles says that the client may name any file of the host.
+	HostFiles bool
 	// Downloads is where the driver tells the headless shell to save files. Empty means ".".
 	Downloads    string
 	Capabilities Capabilities
@@ -54,6 +56,7 @@ type Config struct {
 type Driver struct {
 	// Fixed once Start has returned.
 	files     string // Config.Dir
+	hostFiles bool
 	base      string // the secret that begins every path
 	bidi      bool
 	id        string
@@ -82,12 +85,12 @@ func (p Program) start(ctx context.Context, cfg Config) (*Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Driver{base: rand.Text(), bidi: cfg.Capabilities.WebSocketURL, done: make(chan struct{})}
+	d := &Driver{hostFiles: cfg.HostFiles, base: rand.Text(), bidi: cfg.Capabilities.WebSocketURL, done: make(chan struct{})}
 	if d.files, err = filepath.Abs(cfg.Dir); err != nil {
 		return nil, err
 	}
-	dir := filepath.Join(d.files, "driver-"+rand.Text()[:10])
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	dir := filepath.Join(filepath.Dir(d.files), "driver-"+rand.Text()[:10])
+	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
 	process, err := launch(p.Path, dir, "--url-base="+d.base)
