@@ -69,17 +69,21 @@ func dialBiDi(t *testing.T, v *visit) bidiSocket {
 	return bidiSocket{t, conn}
 }
 
-// expect sends a command, and returns the next message, which must have that part.
-func (b bidiSocket) expect(command, part string) string {
+func (b bidiSocket) send(command string) {
 	b.t.Helper()
 	if err := b.WriteMessage(websocket.TextMessage, []byte(command)); err != nil {
 		b.t.Fatal(err)
 	}
+}
+
+// expect sends a command, and checks that the next message has that part.
+func (b bidiSocket) expect(command, part string) {
+	b.t.Helper()
+	b.send(command)
 	_, message, err := b.ReadMessage()
 	if err != nil || !strings.Contains(string(message), part) {
 		b.t.Fatalf("%s: got %s, %v; want %s", command, message, err, part)
 	}
-	return string(message)
 }
 
 func TestEveryRefusalHasW3CsShape(t *testing.T) {

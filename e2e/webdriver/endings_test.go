@@ -86,7 +86,7 @@ func TestAnAbandonedSessionIsIdleAndACommandInProgressIsNot(t *testing.T) {
 func TestACommandForAnEndedSessionSaysWhy(t *testing.T) {
 	t.Parallel()
 	node, site := harness.StartNode(t), harness.StartSite(t)
-	site.HandleFunc("/endless", func(_ http.ResponseWriter, r *http.Request) {
+	site.HandleFunc("/endless", func(http.ResponseWriter, *http.Request) {
 		harness.Do(t, node.Request(http.MethodDelete, "/sessions/busy", nil))
 	})
 	for _, c := range []struct {
@@ -98,6 +98,12 @@ func TestACommandForAnEndedSessionSaysWhy(t *testing.T) {
 			if left := v.must(http.MethodDelete, "/window", ""); left != "[]" {
 				t.Errorf("the windows left are %s", left)
 			}
+			v.must(http.MethodDelete, "", "")
+		}},
+		{"page_closed", `"webSocketUrl": true`, func(v *visit) {
+			window := v.must(http.MethodGet, "/window", "")
+			// chromedriver may close the socket before it has answered this.
+			dialBiDi(t, v).send(`{"id": 1, "method": "browsingContext.close", "params": {"context": ` + window + `}}`)
 		}},
 		{"deleted", `"browserpool:options": {"session": "busy"}`, func(v *visit) {
 			v.send(http.MethodPost, "/url", fmt.Sprintf(`{"url": "%s/endless"}`, site.URL)).expectFailure(t, http.StatusNotFound, "invalid session id", "deleted")

@@ -1,6 +1,7 @@
 package webdriver
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -9,19 +10,29 @@ import (
 	"strings"
 	"time"
 
-	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/chromedriver"
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy/internal/web"
+)
+
+// A driver gives its session up when the last window has closed, and tells of that by answers that begin like this.
+const (
+	noWindows      = `{"value":[]}`
+	sessionDropped = `{"value":{"error":"invalid session id"`
 )
 
 // serveCommand runs on the host, and serves all that follows /session/ID.
 func (d *door) serveCommand(w http.ResponseWriter, r *http.Request, caller string) error {
-	v, err := d.visits.find(r.PathValue("id"), caller)
-	if err != nil {
+	v, why, err := d.visits.find(r.PathValue("id"), caller)
+	command := r.PathValue("command")
+	switch quits := command == "" && r.Method == http.MethodDelete; {
+	case err != nil:
 		return err
-	}
-	switch command := r.PathValue("command"); {
-	case command == "" && r.Method == http.MethodDelete:
+	case v == nil && quits && (why.Is(fault.EndPageClosed) || why.Is(fault.EndBrowserClosed)):
+		return answer(w, nil) // suites often close their window and then quit
+	case v == nil:
+		return ended(why)
+	case quits:
 		v.end(endQuit)
 		return answer(w, nil)
 	case command == "":
@@ -68,39 +79,35 @@ func (v *visit) carryOut(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if command == "window" && r.Method == http.MethodDelete && hasLastWindow(r.Context(), driver) {
-		v.end(endLastWindow) // as the driver would, but it would be killed before it had answered
-		return answer(w, []string{})
-	}
 	_, path, _ := strings.Cut(r.URL.EscapedPath(), "/"+v.id)
 	response, err := driver.Do(r.Context(), r.Method, path, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK && v.hosted.Lease.Session().Err() != nil {
+	content := bufio.NewReaderSize(response.Body, len(sessionDropped))
+	switch start, _ := content.Peek(len(sessionDropped)); { // a failure comes again in the copying
+	case response.StatusCode != http.StatusOK && v.hosted.Lease.Session().Err() != nil:
 		return chromedriver.ErrEnded // it would only say that it is disconnected
+	case string(start) == sessionDropped:
+		v.end(endLastWindow)
+		return chromedriver.ErrEnded
+	case string(start) == noWindows && command == "window" && r.Method == http.MethodDelete:
+		v.end(endLastWindow)
+		return answer(w, []string{})
 	}
 	beginAnswer(w, web.JSON, response.StatusCode)
-	_, err = io.Copy(w, response.Body)
+	_, err = io.Copy(w, content)
 	return cutOffIf(err)
 }
 
-// hasLastWindow reports whether the current window is the only one.
-func hasLastWindow(ctx context.Context, driver *chromedriver.Driver) bool {
-	all := get[[]string](ctx, driver, "/window/handles")
-	return len(all) == 1 && all[0] == get[string](ctx, driver, "/window")
-}
-
-// get returns the zero value after any failure, which the client's own command will meet too.
-func get[T any](ctx context.Context, driver *chromedriver.Driver, path string) T {
-	var reply envelope[T]
-	if response, err := driver.Do(ctx, http.MethodGet, path, nil); err == nil {
-		defer response.Body.Close()
-		body, _ := io.ReadAll(io.LimitReader(response.Body, web.MaxHeaderBytes))
-		_ = cdpclient.Unmarshal(body, &reply)
+// endIfDropped ends the session if its driver has given it up.
+func (v *visit) endIfDropped(ctx context.Context) {
+	if response, err := v.driver.Do(ctx, http.MethodGet, "/timeouts", nil); err == nil {
+		if response.Body.Close(); response.StatusCode == http.StatusNotFound {
+			v.session.End(endLastWindow)
+		}
 	}
-	return reply.Value
 }
 
 // beginAnswer is for an answer that may be long. A client that stops reading it must not keep its session from being idle.

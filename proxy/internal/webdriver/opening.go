@@ -190,7 +190,7 @@ func (d *door) adopt(ctx context.Context, key session.Key, given setup) (adoptio
 // abandon ends a session whose client left just as it was made. If that fails, the idle timeout does.
 func (d *door) abandon(s *session.Session, id string) {
 	if s.Hosted() != nil {
-		if v, err := d.visits.find(id, s.Tenant); err == nil {
+		if v, _, _ := d.visits.find(id, s.Tenant); v != nil {
 			v.session.End(fault.EndClientLeft)
 		}
 		return

@@ -117,6 +117,8 @@ func errorReply(id *uint64, name, message string) []byte {
 
 func (c *bidiConn) Session() *session.Session { return c.visit.session }
 
+var endsSession = map[string]*fault.Ending{"session.end": endQuit, "browser.close": fault.EndBrowserClosed}
+
 // Send answers by itself what would make or end a session in the driver.
 func (c *bidiConn) Send(ctx context.Context, command []byte) error {
 	switch h := headOf(command); {
@@ -124,9 +126,9 @@ func (c *bidiConn) Send(ctx context.Context, command []byte) error {
 		c.client.Write(errorReply(h.ID, invalidArgument, "a command must be a JSON object with a whole number as its id, a method and params"))
 	case h.Method == "session.new":
 		c.client.Write(errorReply(h.ID, notCreated, "this socket has its session already; ask for another with POST /session"))
-	case h.Method == "session.end", h.Method == "browser.close":
+	case endsSession[h.Method] != nil:
 		c.client.Write(fmt.Appendf(nil, `{"type":"success","id":%d,"result":{}}`, *h.ID))
-		c.visit.session.End(endQuit)
+		c.visit.session.End(endsSession[h.Method])
 	default:
 		c.count(1)
 		return c.driver.Send(ctx, command)
@@ -149,6 +151,7 @@ func (c *bidiConn) Receive(ctx context.Context) ([][]byte, error) {
 
 // explain names the end of the driver's socket. The session's own ending, if that is the cause, is a moment behind.
 func (c *bidiConn) explain(ctx context.Context) error {
+	c.visit.endIfDropped(ctx)
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)

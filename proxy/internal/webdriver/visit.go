@@ -26,7 +26,7 @@ const (
 
 var (
 	endQuit       = fault.Saying(fault.EndClientLeft, "the client quit the session")
-	endLastWindow = fault.Saying(fault.EndPageClosed, "the client closed its last window")
+	endLastWindow = fault.Saying(fault.EndPageClosed, "the session's last window was closed")
 )
 
 // A visit is a WebDriver client's hold on a session, kept for it on the host.

@@ -48,20 +48,20 @@ func (all *visits) retire(v *visit) {
 	all.ended[tenant] = ids
 }
 
-// find returns a visit whose session runs, or a refusal. caller is empty if it has shown no access token.
-func (all *visits) find(id, caller string) (*visit, error) {
+// find returns a visit whose session runs, or else why it ended. caller is empty if it has shown no access token.
+func (all *visits) find(id, caller string) (*visit, *fault.Ending, error) {
 	all.mu.Lock()
 	found, known := all.byID[id]
 	all.mu.Unlock()
 	switch {
 	case !known, caller != "" && caller != found.tenant:
-		return nil, errUnknownSession
+		return nil, nil, errUnknownSession
 	case found.visit == nil:
-		return nil, ended(found.why)
+		return nil, found.why, nil
 	case found.visit.session.Ending() != nil:
-		return nil, ended(found.visit.session.Ending())
+		return nil, found.visit.session.Ending(), nil
 	}
-	return found.visit, nil
+	return found.visit, nil, nil
 }
 
 func ended(why *fault.Ending) error {
