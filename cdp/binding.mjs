@@ -15,7 +15,12 @@ export default function expose(name, functionName, secret) {
     /** @param {string} message */
     send: (message) => call(secret + message),
   };
-  Object.defineProperty(globalThis, name, { value: binding, configurable: true, enumerable: true, writable: true });
+  Object.defineProperty(globalThis, name, {
+    value: binding,
+    configurable: true,
+    enumerable: true,
+    writable: true,
+  });
   let pieces = "";
   return (piece, last) => {
     pieces += piece;

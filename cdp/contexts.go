@@ -26,6 +26,7 @@ type browserContext struct {
 	spare    *target    // a blank page that the client hasn't been shown
 
 	namesDownloads bool // it has had the download behaviour "allow"
+	usualDownloads *usualDownloads
 
 	cookies cookieWatch
 	joining bool   // its owner's JoinFunc is running, and no client may learn its id

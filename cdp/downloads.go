@@ -105,10 +105,37 @@ func confineDownloads(cmd *command, in *browserContext) error {
 
 func setBrowserDownloadBehavior(cmd *command) error {
 	in, err := scopeContext(cmd)
+	if err == nil {
+		err = keepUsualDownloads(cmd, in)
+	}
 	if err != nil {
 		return err
 	}
 	return confineDownloads(cmd, in)
+}
+
+// usualDownloads is where a client has sent a context's downloads. It has the place of the folder in Chrome's preferences.
+type usualDownloads struct {
+	setOn          *targetSession // it ends with that
+	behavior, path string
+}
+
+// keepUsualDownloads minds that the BiDi mapper asks for the default behaviour as it starts, only to get the events.
+func keepUsualDownloads(cmd *command, in *browserContext) error {
+	behavior, err := param[string](cmd, "behavior")
+	if err != nil {
+		return err
+	}
+	switch usual := in.usualDownloads; {
+	case cmd.conn.binding == nil:
+		path, err := param[string](cmd, "downloadPath")
+		in.usualDownloads = &usualDownloads{cmd.from, behavior, path}
+		return err
+	case behavior == "default" && usual != nil && !usual.setOn.detached:
+		cmd.set("behavior", usual.behavior)
+		cmd.set("downloadPath", usual.path)
+	}
+	return nil
 }
 
 func setPageDownloadBehavior(cmd *command) error {

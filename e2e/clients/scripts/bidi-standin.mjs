@@ -1,17 +1,18 @@
 // Has chromedriver launch the program in the first argument as Chrome, and uses BiDi with WebdriverIO and then with Selenium.
+import { existsSync, readFileSync } from "node:fs";
 import { Builder, By } from "selenium-webdriver";
 import LogInspector from "selenium-webdriver/bidi/logInspector.js";
 import chrome from "selenium-webdriver/chrome.js";
 import { remote } from "webdriverio";
 
-const [binary, site, chromedriver] = process.argv.slice(2);
+const [binary, site, chromedriver, folder] = process.argv.slice(2);
 const text = "naïve 日本語 🙂";
 
 const browser = await remote({
   logLevel: "error",
   capabilities: {
     browserName: "chrome",
-    "goog:chromeOptions": { binary },
+    "goog:chromeOptions": { binary, prefs: { "download.default_directory": folder } },
     "wdio:chromedriverOptions": { binary: chromedriver },
   },
 });
@@ -21,6 +22,9 @@ mock.respond("from the mock");
 console.log(browser.isBidi, await browser.getTitle(), (await browser.getWindowHandles()).length);
 console.log(await browser.execute((said) => `${said} ${said.length}`, text));
 console.log(await browser.execute(async () => (await fetch("/mocked")).text()));
+await browser.$("#download").click();
+await browser.waitUntil(() => existsSync(`${folder}/report.txt`), { timeout: 80_000, interval: 50 });
+console.log(readFileSync(`${folder}/report.txt`, "utf8"));
 await browser.deleteSession();
 
 const driver = await new Builder()
