@@ -111,7 +111,7 @@ func TestStandInListensBeforeItsTurnAndItsSessionEndsWithIt(t *testing.T) {
 func TestStandIn(t *testing.T) {
 	t.Parallel()
 	site := harness.StartSite(t)
-	node := harness.StartNode(t, "--allow-client-localhost", "--token=secret", "--max-browsers=1")
+	node := harness.StartNode(t, "--token=secret", "--max-browsers=1")
 	run := func(name string, test func(*testing.T)) {
 		t.Run(name, func(t *testing.T) { t.Parallel(); test(t) })
 	}
@@ -191,6 +191,7 @@ func TestStandIn(t *testing.T) {
 	run("uses --proxy-server", func(t *testing.T) {
 		proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<title>proxied</title>")) }))
 		defer proxy.Close()
+		node := harness.StartNode(t, "--allow-client-localhost")
 		harness.Connect(t, launch(t, node.URL(), "--proxy-server="+proxy.URL).socket.String()).NewPage(site.URL).ExpectTitle("proxied")
 	})
 
