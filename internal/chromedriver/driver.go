@@ -142,7 +142,7 @@ func (d *Driver) run(p *process, dir string, cfg Config) {
 }
 
 func (d *Driver) makeSession(ctx context.Context, request []byte) error {
-	response, err := d.send(ctx, http.MethodPost, "", bytes.NewReader(request))
+	response, err := d.send(ctx, http.MethodPost, "", bytes.NewReader(request)) //nolint:bodyclose // decode does
 	if err != nil {
 		return err
 	}
