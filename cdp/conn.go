@@ -138,6 +138,9 @@ func (c *Conn) prepare(ctx context.Context, message []byte) (*command, rule, err
 	if rule.verdict == refused {
 		s.config.Log.Debug("command refused", "method", fmt.Sprintf("%.100s", request.method))
 	}
+	if rule.onBrowser != nil && c.isBrowser(request.session) {
+		rule.handler, rule.reach = rule.onBrowser, onlyBrowser
+	}
 	if c.joiner != nil {
 		rule = rule.forJoiner(request.method)
 	}
@@ -151,6 +154,17 @@ func (c *Conn) prepare(ctx context.Context, message []byte) (*command, rule, err
 		err = s.showFirstPage(ctx, cmd)
 	}
 	return cmd, rule, err
+}
+
+// isBrowser reports whether commands with this session id go to a browser target. It takes the lock.
+func (c *Conn) isBrowser(session string) bool {
+	c.mux.mu.Lock()
+	defer c.mux.mu.Unlock()
+	ts := c.root
+	if session != "" {
+		ts = c.targetSessions[session]
+	}
+	return ts != nil && ts.target.kind == kindBrowser
 }
 
 // ifOpen takes the lock and runs f, unless the connection has ended.

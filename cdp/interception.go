@@ -34,8 +34,6 @@ var (
 func intercept(cmd *command) error {
 	ts, s := cmd.from, cmd.conn.session
 	switch {
-	case ts.target.kind != kindBrowser:
-		return forward(cmd)
 	case cmd.method == fetch.CommandEnable:
 		return startIntercepting(cmd)
 	case cmd.method == fetch.CommandDisable:

@@ -182,7 +182,7 @@ func keepPageLeft(cmd *command, next func(*command) error) error {
 	return next(cmd)
 }
 
-// directOwnDownloads minds that a context has one behaviour, which ends with whoever set it. Playwright sets one as it connects.
+// directOwnDownloads minds that a context has one behaviour, which ends with whoever set it. Playwright and the BiDi mapper set one as they connect.
 func directOwnDownloads(cmd *command, next func(*command) error) error {
 	c, in := cmd.conn, cmd.from.target.context
 	behavior, err := param[string](cmd, "behavior")
@@ -196,7 +196,7 @@ func directOwnDownloads(cmd *command, next func(*command) error) error {
 		return err
 	case in != nil && in.endsWith == c:
 		return next(cmd)
-	case first && behavior == "allowAndName":
+	case first && behavior == "allowAndName", first && behavior == "default" && c.binding != nil:
 		return doNothing(cmd)
 	}
 	return errHoldersDownloads

@@ -33,6 +33,8 @@ type rule struct {
 	reach   reach
 	// handler sees that the command gets its reply, unless it returns an error.
 	handler func(*command) error
+	// onBrowser, if set, is the handler for a browser target. Elsewhere the command, which may be large, is not opened for it.
+	onBrowser func(*command) error
 	// looks marks the commands by which a client learns what pages there are.
 	looks bool
 	// why completes the sentence of a refusal.
@@ -86,7 +88,7 @@ var policy = []row{
 	// Exceptions within the domains above.
 	always("Page.navigate", scope(notBrowser, leaving(navigate))),
 	always("Page.setDownloadBehavior", scope(notBrowser, setPageDownloadBehavior)),
-	{"Fetch", scope(everywhere, intercept), pass},
+	{"Fetch", rule{verdict: scoped, reach: notBrowser, onBrowser: intercept}, pass},
 	{"IO.close", scope(everywhere, onStream), pass},
 	{"IO.read", scope(everywhere, readStream), pass},
 	always("DOM.setFileInputFiles", scope(notBrowser, setFileInputFiles)),

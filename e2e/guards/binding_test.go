@@ -97,6 +97,7 @@ func TestExposedProtocolIsOneMoreConnectionOfTheSession(t *testing.T) {
 			a.Must("", "Target.createTarget", params{"url": "about:blank"}, &idle)
 			j := newClient(t, node.URL("session=bound", "join=true"), site, "joiner")
 			page := j.expose(j.page)
+			expectValue(t, page, "call('Browser.setDownloadBehavior', {behavior: 'default', eventsEnabled: true})", `"result"`)
 			expectValue(t, page, "call('Security.setIgnoreCertificateErrors', {ignore: true})", "a joiner cannot")
 			page.Eval(fmt.Sprintf("attach(%q)", idle.TargetID))
 			a.awaitAttached(idle.TargetID, true)

@@ -125,6 +125,9 @@ func TestInspectOffersASessionOnALocalPort(t *testing.T) {
 	page.ExpectTitle(afterDevTools)
 	harness.Connect(t, harness.Decode[struct{ WebSocketDebuggerURL string }](t, port.Get("/json/version")).WebSocketDebuggerURL).Must("", "Browser.close", nil, nil)
 
+	made := harness.Decode[struct{ ID string }](t, expectAnswer(t, port.Request(http.MethodPut, "/json/new", nil), 200, "inspector.html"))
+	expectAnswer(t, port.Request(http.MethodGet, "/json/close/"+made.ID, nil), 200)
+
 	openInChromeInspect(t, port.Addr, site)
 
 	for _, origin := range []string{site.URL, "null"} {
