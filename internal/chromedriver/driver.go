@@ -196,6 +196,9 @@ func (d *Driver) DialBiDi(ctx context.Context) (*websocket.Conn, error) {
 // Done is closed when the driver has ended, and its processes and files have gone.
 func (d *Driver) Done() <-chan struct{} { return d.done }
 
+// Err returns why the driver has ended, or nil.
+func (d *Driver) Err() error { return context.Cause(d.life) }
+
 // Close ends the driver without a word to the browser, and waits for Done. A second call is harmless.
 func (d *Driver) Close() {
 	d.end(errClosed)

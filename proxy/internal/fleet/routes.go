@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"encoding/json"
@@ -78,20 +79,23 @@ func (f *Fleet) At(mount func(string, web.HandlerFunc), pattern string, where Lo
 func Caller(r *http.Request) string { return r.Header.Get(callerHeader) }
 
 // Pass sends r on to a route that another node has from Handle, and waits for as long as that node stays in the fleet.
-// It returns an error, which is [Unreachable], only if it has not answered.
+// It returns an error, which is [Unreachable] or that of r's context, only if it has not answered.
 func (f *Fleet) Pass(w http.ResponseWriter, r *http.Request, to Peer, tenant string) error {
-	ctx, cancel := context.WithCancel(r.Context())
+	ctx, cancel := context.WithCancelCause(r.Context())
 	var watching sync.WaitGroup
 	defer watching.Wait()
-	defer cancel()
+	defer cancel(nil)
 	watching.Go(contain.Guard{Log: f.log}.Func(func() {
 		for wait.Sleep(ctx, f.Silence) == nil {
 			if status, err := f.Status(ctx); err == nil && !status.Recovering && !slices.ContainsFunc(status.Nodes, Named(to.Name)) {
-				cancel()
+				cancel(errors.New("it has left the fleet"))
 			}
 		}
 	}))
-	return f.forward(f.patient, w, r.WithContext(ctx), to, tenant)
+	if err := f.forward(f.patient, w, r.WithContext(ctx), to, tenant); err != nil {
+		return cmp.Or(r.Context().Err(), err)
+	}
+	return nil
 }
 
 // forward passes r on, with the fleet's secret in place of the caller's credentials.

@@ -57,6 +57,7 @@ var endingCases = map[*fault.Ending]endingCase{
 	fault.EndMemoryLimit:   {cause: byBrowser(pool.ErrMemoryLimit)},
 	fault.EndStorageFull:   {cause: byBrowser(disk.ErrFull)},
 	fault.EndBrowserGone:   {cause: func(_ *rig, s *Session, _ *Conn) { leaseOf(s).chrome.die() }},
+	fault.EndDriverGone:    {cause: byDoor(fault.EndDriverGone)},
 	fault.EndInternal:      {cause: func(_ *rig, s *Session, _ *Conn) { _ = s.Guard().Do(func() { _ = panics() }) }},
 	fault.EndLeaseLost:     {cause: func(r *rig, _ *Session, _ *Conn) { close(r.queue.grants.all()[0].lost) }},
 }

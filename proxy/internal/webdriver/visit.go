@@ -112,7 +112,7 @@ func (v *visit) drive() error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-v.driver.Done():
-		return chromedriver.ErrEnded
+		return v.driver.Err()
 	}
 }
 
