@@ -15,15 +15,17 @@ func TestAWaiterSharesTheQueueAndIsDroppedWhenItHangsUp(t *testing.T) {
 	t.Parallel()
 	node := harness.StartNode(t, "--capacity=1")
 	holder := harness.Connect(t, node.URL())
-	ask := func(ctx context.Context) <-chan *http.Response {
-		answered := make(chan *http.Response, 1)
+	ask := func(ctx context.Context) <-chan string {
+		answered := make(chan string, 1)
 		request := node.Request(http.MethodPost, "/session", strings.NewReader(alwaysMatch(`"browserpool:options": {"session": "patient"}`)))
 		go func() {
 			response, err := http.DefaultClient.Do(request.WithContext(ctx))
-			if err == nil {
-				response.Body.Close()
+			if err != nil {
+				answered <- err.Error()
+				return
 			}
-			answered <- response
+			response.Body.Close()
+			answered <- response.Status
 		}()
 		waitForWaiters(t, node, 1)
 		return answered
@@ -38,8 +40,8 @@ func TestAWaiterSharesTheQueueAndIsDroppedWhenItHangsUp(t *testing.T) {
 
 	answered := ask(t.Context())
 	holder.Close()
-	if response := <-answered; response == nil || response.StatusCode != http.StatusOK || len(node.Logs("session started")) > 2 {
-		t.Errorf("the second waiter got %+v, and the sessions were %v", response, node.Logs("session started"))
+	if status := <-answered; status != "200 OK" || len(node.Logs("session started")) > 2 {
+		t.Errorf("the second waiter got %s, and the sessions were %v", status, node.Logs("session started"))
 	}
 	harness.Do(t, node.Request(http.MethodDelete, "/sessions/patient", nil))
 }

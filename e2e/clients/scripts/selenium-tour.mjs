@@ -29,7 +29,9 @@ try {
   driver.setFileDetector(new FileDetector());
   await driver.executeScript("document.body.insertAdjacentHTML('beforeend', '<input id=file type=file>')");
   await driver.findElement(By.id("file")).sendKeys(upload);
-  const received = await driver.executeScript("return Promise.all([file.files[0].name, file.files[0].text()])");
+  const received = await driver.executeScript(
+    "return Promise.all([file.files[0].name, file.files[0].text()])",
+  );
   assert.deepEqual(received, ["Résumé #1.txt", "ten years"]);
 
   await driver.findElement(By.id("download")).click();

@@ -51,7 +51,7 @@ func choose(body []byte, offered func() (browser, error)) (*order, error) {
 			delete(candidate, name)
 		}
 		var have browser
-		if want.mismatch(have) == "" && !(slices.Contains(anyVersions, want.Version) && slices.Contains(anyPlatforms, want.Platform)) {
+		if want.mismatch(have) == "" && want.isParticular() {
 			if have, err = offered(); err != nil {
 				return nil, err
 			}
@@ -101,6 +101,10 @@ func merge(body []byte) ([]object, error) {
 func (o object) withoutNulls() object {
 	maps.DeleteFunc(o, func(_ string, value jsontext.Value) bool { return value.Kind() == 'n' })
 	return o
+}
+
+func (w wanted) isParticular() bool {
+	return !slices.Contains(anyVersions, w.Version) || !slices.Contains(anyPlatforms, w.Platform)
 }
 
 // mismatch says how a browser is not what is wanted, or returns "". The zero browser is a Chrome of any version and platform.
