@@ -23,9 +23,6 @@ import (
 	"github.com/browserpool/browserpool/proxy/internal/web"
 )
 
-// hub is where Grid has its routes, besides the root.
-const hub = "/wd/hub"
-
 var methods = []string{http.MethodGet, http.MethodPost, http.MethodDelete}
 
 type door struct {
@@ -46,19 +43,20 @@ func Add(n *node.Node, cdpDoor *devtools.Door, folders *files.Files, driver stri
 	d.browser = fleet.Offer(n.Fleet, "GET /webdriver/browser", d.supply.describe)
 	n.Fleet.Handle("POST "+adoptionPath+"{name}", d.serveAdoption)
 
-	for _, base := range []string{"", hub} {
-		n.Web.HandleOpen(base+"/session", d.worded(notCreated, only(n.Web.Checked(d.newSession), http.MethodPost)))
-		for _, pattern := range []string{base + "/session/{id}", base + "/session/{id}/{command...}"} {
-			n.Web.HandleOpen(pattern, d.worded(unknownError, only(d.route, methods...)))
-			for _, method := range methods {
-				n.Fleet.Handle(method+" "+pattern, d.worded(unknownError, d.serveCommand))
-			}
+	// Grid has its routes both at the root and under /wd/hub.
+	for _, pattern := range []string{"/session", "/wd/hub/session"} {
+		n.Web.HandleOpen(pattern, d.worded(notCreated, only(n.Web.Checked(d.newSession), http.MethodPost)))
+	}
+	for _, pattern := range []string{"/session/{id}", "/session/{id}/{command...}", "/wd/hub/session/{id}", "/wd/hub/session/{id}/{command...}"} {
+		n.Web.HandleOpen(pattern, d.worded(unknownError, only(d.route, methods...)))
+		for _, method := range methods {
+			n.Fleet.Handle(method+" "+pattern, d.worded(unknownError, d.serveCommand))
 		}
 	}
-	n.Web.HandleOpen(hub+"/status", d.worded(unknownError, only(d.serveStatus, http.MethodGet, http.MethodHead)))
-	for _, pattern := range []string{hub, hub + "/"} {
+	n.Web.HandleOpen("/wd/hub/status", d.worded(unknownError, only(d.serveStatus, http.MethodGet, http.MethodHead)))
+	for _, pattern := range []string{"/wd/hub", "/wd/hub/"} {
 		n.Web.HandleOpen(pattern, d.worded(unknownError, func(http.ResponseWriter, *http.Request, string) error {
-			return fault.NotFound.Errorf("WebDriver has no such route; give this server's address to a client as it is, or with %s", hub)
+			return fault.NotFound.Errorf("WebDriver has no such route; give this server's address to a client as it is, or with /wd/hub")
 		}))
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/browserpool/browserpool/internal/cdpclient"
@@ -69,7 +68,7 @@ func (d *door) newSession(w http.ResponseWriter, r *http.Request, tenant string)
 	} else if err != nil {
 		return err
 	}
-	sockets := web.SocketAt(request.Site, strings.TrimSuffix(r.Pattern, "/session")+"/session/"+adopted.ID, nil)
+	sockets := web.SocketAt(request.Site, r.Pattern+"/"+adopted.ID, nil)
 	return answer(w, struct {
 		ID           string       `json:"sessionId"`
 		Capabilities capabilities `json:"capabilities"`
