@@ -84,6 +84,7 @@ func TestOtherMachines(t *testing.T) {
 		script.ExpectLine("for another port: " + harness.SiteTitle)
 		script.ExpectLine("Puppeteer's upload is whole: true")
 		script.ExpectLine("a missing file: no such file or directory")
+		script.ExpectLine("a file: URL: // Connects through")
 		script.ExpectLine("Playwright's upload is whole: true")
 		script.ExpectLine("Playwright's download is whole: true")
 		onlyRecords := regexp.MustCompile(`^(browserpool: record http://\S+/records/\w+.*\n)+$`)

@@ -185,14 +185,14 @@ func ended(err error) error {
 
 // route takes the server's events, and never waits for a client or a file.
 func (s *Session) route(m message) error {
-	switch {
-	case m.Method == ownDomain+localhost.CommandData:
+	switch m.Method {
+	case ownDomain + localhost.CommandData:
 		var chunk localhost.Chunk
 		if err := m.ParamsInto(&chunk); err != nil {
 			return err
 		}
 		return s.loopback.link.Deliver(chunk)
-	case m.Method == ownDomain+"downloadEnded":
+	case ownDomain + "downloadEnded":
 		return s.fetchDownload(m)
 	}
 	taken, err := s.intercept(m)

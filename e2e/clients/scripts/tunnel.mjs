@@ -43,6 +43,8 @@ console.log(
 await input
   .uploadFile("./absent.csv")
   .catch((error) => console.log("a missing file:", error.message.split(": ").pop()));
+await page.goto(import.meta.url);
+console.log("a file: URL:", (await page.evaluate("document.body.innerText")).slice(0, 19));
 await page.browser().disconnect();
 
 // Playwright finds the socket by /json/version, and knows that this browser is not local.
