@@ -27,6 +27,8 @@ type SessionConfig struct {
 	// client overrides them.
 	UserAgent, Timezone, Locale string
 	// Languages, a list such as "de-DE,en", takes Locale's place in Accept-Language and navigator.languages.
+	//
+	// Deprecated: only browserpool's own packages have a use for it.
 	Languages string
 	// WindowWidth and WindowHeight, if set, size each new page's window, unless the client does.
 	WindowWidth, WindowHeight int
@@ -36,6 +38,8 @@ type SessionConfig struct {
 	// asked for, if any. It must not block. When nil, the client decides.
 	Route func(proxyServer string) (string, error)
 	// Unroute, unless nil, is given what Route returned once that context has gone. It must not block.
+	//
+	// Deprecated: only browserpool's own packages have a use for it.
 	Unroute func(proxy string)
 	// Own carries out the commands of the Browserpool domain, which never reach Chrome.
 	// When nil, there is no such domain.

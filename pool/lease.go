@@ -50,8 +50,12 @@ type Request struct {
 	Proxy  *url.URL
 	Local  Local // ports of localhost that lead somewhere else
 	// ProxyServer, as Chrome's flag of that name, takes Proxy's place. A proxy on loopback in it is reached by Local.Dial.
+	//
+	// Deprecated: only browserpool's own packages have a use for it.
 	ProxyServer string
 	// ProxyLogin lets an upstream proxy that is given no password challenge Chrome for one. Otherwise its pages get a 502.
+	//
+	// Deprecated: only browserpool's own packages have a use for it.
 	ProxyLogin bool
 	Session    cdp.SessionConfig // the pool sets Dir, Route and Unroute
 	// Prepare, if set, is the last step of the session's start. If the browser

@@ -15,10 +15,7 @@ func TestFlagsAreReadAsChromeReadsThem(t *testing.T) {
 		"initialPage=false [] [--unknown]":            {"--no-startup-window", "--mute-audio", "--unknown", "--unknown"},
 		" [http://a/?b=c --lang=de] [--token=secret]": {"--token=secret", "http://a/?b=c", "--", "--lang=de"},
 	} {
-		config, err := configOf(parseCommandLine(args))
-		if err != nil {
-			t.Fatal(err)
-		}
+		config := configOf(parseCommandLine(args))
 		if got := fmt.Sprintf("%s %v %v", config.Options.Encode(), config.Pages, config.Wishes); got != want {
 			t.Errorf("%q gives %q, want %q", args, got, want)
 		}

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -16,10 +15,10 @@ import (
 const maxPrefsBytes = 16 << 20
 
 // configOf returns the session that a command line and its profile's preferences ask for.
-func configOf(line commandLine) (bridge.Config, error) {
+func configOf(line commandLine) bridge.Config {
 	prefs, err := readPrefs(line)
-	if err != nil {
-		return bridge.Config{}, fmt.Errorf("read the preferences in --user-data-dir: %w", err)
+	if err != nil { // Chrome too starts without them
+		report("the preferences in --user-data-dir have no effect: %v", err)
 	}
 	launch := chromeflag.Read(line.flags, prefs)
 	if line.noWindow {
@@ -35,7 +34,7 @@ func configOf(line commandLine) (bridge.Config, error) {
 	for _, page := range line.urls {
 		config.Pages = append(config.Pages, bridge.FileURL(page))
 	}
-	return config, nil
+	return config
 }
 
 // readPrefs reads the file in which chromedriver, go-rod and chrome-launcher leave their user's preferences.

@@ -40,10 +40,7 @@ func run(ctx context.Context, line commandLine) error {
 	if line.version != "" {
 		return printVersion(ctx, server, line.version)
 	}
-	config, err := configOf(line)
-	if err != nil {
-		return err
-	}
+	config := configOf(line)
 	if zone := timeZone(); zone != "" && !server.HasOption("timezone") {
 		config.Options.Set("timezone", zone)
 	}

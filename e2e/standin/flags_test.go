@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -50,6 +51,17 @@ func TestFlagThatChangesPagesGetsItsOwnChromeOrIsNamed(t *testing.T) {
 	}
 }
 
+func TestDamagedPreferencesAreNamedAndDoNotStopALaunch(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, "Preferences"), "{")
+	chrome := launch(t, harness.StartNode(t).URL(), "--user-data-dir="+dir, "--profile-directory=.")
+	harness.Connect(t, chrome.socket.String()).NewPage("data:text/html,<title>up</title>").ExpectTitle("up")
+	if said := chrome.Stderr(); !strings.Contains(said, "the preferences in --user-data-dir have no effect") {
+		t.Errorf("it said %q", said)
+	}
+}
+
 // rodsFlags leaves out the port, and what is for go-rod itself.
 func rodsFlags() []string {
 	return slices.DeleteFunc(launcher.New().Delete("user-data-dir").FormatArgs(), func(flag string) bool { return strings.Contains(flag, "remote-debugging") })
@@ -59,11 +71,16 @@ func TestLastReleaseTakesALaunchWithFlagsButNotTheRunnersProxy(t *testing.T) {
 	t.Parallel()
 	node := harness.StartReleasedNode(t, "--allow-client-localhost")
 	chrome := launch(t, node.URL(), "--disable-web-security", "--accept-lang=de,fr")
-	if got := harness.Connect(t, chrome.socket.String()).NewPage("about:blank").Eval("navigator.language"); got != "de" {
+	conn := harness.Connect(t, chrome.socket.String())
+	if got := conn.NewPage("about:blank").Eval("navigator.language"); got != "de" {
 		t.Errorf("the language is %s", got)
 	}
 	chrome.awaitLine("no effect: --disable-web-security --accept-lang ")
-	launch(t, node.URL(), "--proxy-server=localhost:1").awaitLine(`unknown option "proxyServer"`)
+	launch(t, node.URL(), "--proxy-server=localhost:1").awaitLine("needs a later release of the server")
+	err := conn.Call("", "Target.createBrowserContext", harness.Params{"proxyServer": "localhost:1"}, nil)
+	if err == nil || !strings.Contains(err.Error(), "needs a server of this release") {
+		t.Errorf("a context's proxy: %v", err)
+	}
 }
 
 func TestRunnersProxyNeedsTheOperatorsLeaveAndKeepsToThePolicy(t *testing.T) {

@@ -120,10 +120,13 @@ func NamesLoopback(value string) bool {
 	})
 }
 
+// shortLoopback is an address such as 127.1, which Chrome takes and Go doesn't.
+var shortLoopback = regexp.MustCompile(`^127(\.\d+){1,2}$`)
+
 // isLoopback reports whether Chrome takes a host for its own machine.
 func isLoopback(host string) bool {
 	if addr, err := netip.ParseAddr(host); err == nil {
 		return addr.Unmap().IsLoopback() || addr.IsUnspecified()
 	}
-	return strings.HasSuffix("."+strings.TrimSuffix(strings.ToLower(host), "."), ".localhost")
+	return shortLoopback.MatchString(host) || strings.HasSuffix("."+strings.TrimSuffix(strings.ToLower(host), "."), ".localhost")
 }

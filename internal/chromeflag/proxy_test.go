@@ -9,6 +9,7 @@ import (
 func TestProxyServerIsReadAsChromeReadsIt(t *testing.T) {
 	for value, want := range map[string]string{
 		"localhost:1":     "http://localhost:1 http://localhost:1 [1 1]",
+		"127.1:1":         "[1 1]",
 		"socks://[::1]:1": "socks5://[::1]:1 socks5://[::1]:1 [1 1]",
 		"http=127.0.0.1:1; HTTPS=https://p:2;ftp=x":   "http://127.0.0.1:1 https://p:2 [1]",
 		"https=a.localhost:2":                         "<nil> http://a.localhost:2 [2]",

@@ -192,6 +192,14 @@ func (c *client) carry(command *message) (replied func(*message), err error) {
 		change = func(params members) (err error) { replied, err = c.carryNavigation(command, params); return err }
 	case "Target.createTarget":
 		change = func(params members) (err error) { replied, err = s.carryNewPage(params); return err }
+	case "Page.setDocumentContent", "Runtime.callFunctionOn":
+		s.files.carryContent(command)
+		return nil, nil
+	case "Runtime.evaluate":
+		if !opensFileByBiDi.Match(command.Params) {
+			return nil, nil
+		}
+		change = func(params members) error { c.carryBiDi(params); return nil }
 	case "Page.getResourceContent", "Debugger.setBreakpointByUrl":
 		change = func(params members) error { s.files.carryResourceName(params); return nil }
 	case "Target.createBrowserContext":

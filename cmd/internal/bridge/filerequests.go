@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -17,7 +16,6 @@ import (
 	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
-	"golang.org/x/net/html"
 )
 
 const (
@@ -36,14 +34,30 @@ type fileRequest struct {
 		URL     string `json:"url"`
 		Headers struct {
 			Referer string `json:"Referer"`
+			Origin  string `json:"Origin"`
 		} `json:"headers"`
 	} `json:"request"`
 }
 
 func (r fileRequest) isDocument() bool { return r.ResourceType == "Document" }
 
-// readByScripts are the types of request whose answers a script can read.
-var readByScripts = []string{"XHR", "Fetch", "EventSource"}
+// opensPage reports whether it is for the top frame.
+func (r fileRequest) opensPage(from *interceptedPage) bool {
+	return r.isDocument() && r.FrameID == string(from.target)
+}
+
+// onlyEmbeds reports whether Chrome lets a file's page make it with no flag. A module has an Origin, as has anything else that needs CORS.
+func (r fileRequest) onlyEmbeds(path string) bool {
+	switch r.ResourceType {
+	case "Document", "Font":
+		return true
+	case "Stylesheet", "Script", "Image":
+		return r.Request.Headers.Origin == ""
+	case "Media": // which subtitles are too, and a script can read those
+		return r.Request.Headers.Origin == "" && !strings.EqualFold(filepath.Ext(path), ".vtt")
+	}
+	return false
+}
 
 func (s *Session) answerRequest(from *interceptedPage, event message) {
 	var r fileRequest
@@ -59,7 +73,10 @@ func (s *Session) answerRequest(from *interceptedPage, event message) {
 	if err == nil {
 		s.interceptor.reads <- struct{}{}
 		var content []byte
-		if content, err = s.files.read(path); err == nil {
+		if content, err = s.files.read(path, r.Request.Headers.Referer); err == nil {
+			if r.opensPage(from) {
+				s.files.remember(openedFile{path: path})
+			}
 			_ = on.Send(s.ctx, fetch.CommandFulfillRequest, s.files.answer(r, path, content), nil) // these fail only once the session has ended
 		}
 		<-s.interceptor.reads
@@ -84,19 +101,15 @@ func (s *Session) reportFile(format string, args ...any) {
 
 // checkRequest returns the path that is asked for, if that is by a file's page, or is to open a page that has been open.
 func (s *Session) checkRequest(from *interceptedPage, r fileRequest) (path string, err error) {
-	u := parseFileURL(r.Request.URL)
-	if u == nil {
-		return "", errors.New("it is not a file")
-	}
-	if path, err = pathOf(u); err != nil {
+	if path, err = pathOf(r.Request.URL); err != nil {
 		return "", err
 	}
-	referrer, opensPage := r.Request.Headers.Referer, r.isDocument() && r.FrameID == string(from.target)
+	referrer := r.Request.Headers.Referer
 	var allowed bool
 	switch {
 	case strings.HasPrefix(referrer, "file:///"): // a page can hide its origin, but cannot claim another
 		allowed = true
-	case opensPage:
+	case r.opensPage(from):
 		allowed = s.files.mayOpen(path, referrer == "")
 	default:
 		allowed = s.inFilesFrame(from, r)
@@ -104,10 +117,8 @@ func (s *Session) checkRequest(from *interceptedPage, r fileRequest) (path strin
 	switch {
 	case !allowed:
 		return "", errors.New("nothing shows that a file's page asked for it")
-	case slices.Contains(readByScripts, r.ResourceType) && !s.files.readable:
-		return "", errors.New("as in Chrome, a script may read a file only with --allow-file-access-from-files")
-	case opensPage && lastHidden(path) == "": // or a page could reveal what is hidden
-		s.files.remember(openedFile{path: path})
+	case !r.onlyEmbeds(path) && !s.files.readable:
+		return "", errors.New("as in Chrome, modules, workers and scripts that read a file need --allow-file-access-from-files")
 	}
 	return path, nil
 }
@@ -121,7 +132,7 @@ type frameTree struct {
 	Children []frameTree `json:"childFrames"`
 }
 
-// inFilesFrame asks the page whether a file is in the frame that wants a resource, or around the one that wants a document.
+// inFilesFrame asks the page whether a file is in the frame that wants a resource, or around the empty one that wants a document.
 func (s *Session) inFilesFrame(from *interceptedPage, r fileRequest) bool {
 	ctx, cancel := context.WithTimeout(s.ctx, frameTimeout)
 	defer cancel()
@@ -132,7 +143,7 @@ func (s *Session) inFilesFrame(from *interceptedPage, r fileRequest) bool {
 	found = func(tree frameTree, inFile bool) bool {
 		isFile := tree.Frame.Origin == "file://" || inFile && tree.Frame.URL == "about:srcdoc"
 		if tree.Frame.ID == r.FrameID {
-			return isFile || inFile && r.isDocument()
+			return isFile || inFile && r.isDocument() && (tree.Frame.URL == "" || tree.Frame.URL == "about:blank")
 		}
 		return slices.ContainsFunc(tree.Children, func(child frameTree) bool { return found(child, isFile) })
 	}
@@ -162,12 +173,18 @@ func (f *fileURLs) answer(r fileRequest, path string, content []byte) fetch.Fulf
 		{Name: "Content-Type", Value: kind}, {Name: "Cache-Control", Value: "no-store"},
 		{Name: "Referrer-Policy", Value: "same-origin"}, {Name: "Content-Security-Policy", Value: policy},
 	}
+	if !f.readable { // or a file that is loaded as a script would be quoted in its error
+		headers = append(headers, &fetch.HeaderEntry{Name: "X-Content-Type-Options", Value: "nosniff"})
+	}
 	return fetch.FulfillRequestParams{RequestID: r.RequestID, ResponseCode: http.StatusOK, ResponseHeaders: headers, Body: content}
 }
 
 // typeOf goes by the name, and like Chrome takes no file for HTML by its content alone.
 func typeOf(path string, content []byte) string {
 	kind := mime.TypeByExtension(filepath.Ext(path))
+	if strings.EqualFold(filepath.Ext(path), ".cjs") { // which few systems know
+		kind = "text/javascript"
+	}
 	if kind == "" {
 		kind = strings.Replace(http.DetectContentType(content), "text/html", "text/plain", 1)
 	}
@@ -175,36 +192,4 @@ func typeOf(path string, content []byte) string {
 	return kind
 }
 
-var (
-	namesCharset = regexp.MustCompile(`(?i)charset\s*=`)
-	// fileReference is the start of a file: URL in an attribute that loads or links, in url() or after @import.
-	fileReference = regexp.MustCompile(`(?i)((?:\s(?:src|srcset|href|xlink:href|poster|data|background)\s*=|url\(|@import)\s*["']?\s*)file://(?:localhost)?/`)
-)
-
-// references leads absolute file: URLs to the origin, since Chrome lets only a real file's page load them.
-func (f *fileURLs) references(text []byte) []byte {
-	return fileReference.ReplaceAll(text, []byte("${1}"+f.origin+"/"))
-}
-
-// referencesInHTML changes tags and styles, and leaves text and scripts as they are.
-func (f *fileURLs) referencesInHTML(markup []byte) []byte {
-	if !fileReference.Match(markup) {
-		return markup
-	}
-	var out []byte
-	tokens, inStyle := html.NewTokenizer(bytes.NewReader(markup)), false
-	for {
-		kind := tokens.Next()
-		isTag := kind == html.StartTagToken || kind == html.SelfClosingTagToken
-		if isTag || inStyle {
-			out = append(out, f.references(tokens.Raw())...)
-		} else {
-			out = append(out, tokens.Raw()...)
-		}
-		if kind == html.ErrorToken {
-			return out
-		}
-		name, _ := tokens.TagName()
-		inStyle = isTag && string(name) == "style"
-	}
-}
+var namesCharset = regexp.MustCompile(`(?i)charset\s*=`)

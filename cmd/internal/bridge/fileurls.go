@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -47,38 +48,26 @@ func (f *fileURLs) init() {
 	f.folders = sync.OnceValues(func() (folders, error) { return servedFolders(os.Getenv(foldersVariable)) })
 }
 
-// parseFileURL reads text as leniently as Chrome does. It returns nil for any other scheme.
-func parseFileURL(text string) *url.URL {
-	text = strings.TrimFunc(text, func(r rune) bool { return r <= ' ' })
-	if scheme, _, _ := strings.Cut(text, ":"); !strings.EqualFold(scheme, "file") {
-		return nil
-	}
-	u := webfile.Resolve(new(url.URL), text)
-	if len(u.Host) == len("C:") && u.Host[1] == ':' { // file://C:/, as scripts on Windows write it
-		u.Host, u.Path, u.RawPath = "", "/"+u.Host+u.Path, ""
-	}
-	return u
-}
+// fileStart is what comes before the path in a file: URL of this machine, read as leniently as Chrome does.
+var fileStart = regexp.MustCompile(`(?i)^[\x00- ]*file:([/\\]{2}localhost)?[/\\]*`)
 
-// standIn returns the URL by which Chrome knows a file.
-func (f *fileURLs) standIn(u *url.URL) string {
-	rest := *u
-	rest.Scheme, rest.Host, rest.User = "", "", nil
-	return f.origin + rest.String()
+// standIn returns the URL by which Chrome knows a file. The rest is left for Chrome to escape.
+func (f *fileURLs) standIn(address string) string {
+	return fileStart.ReplaceAllLiteralString(address, f.origin+"/")
 }
 
 // ask takes a local client's word that a file is to be a page. One that is missing is no error, since Chrome has a page for that.
-func (f *fileURLs) ask(u *url.URL) (missing bool, err error) {
+func (f *fileURLs) ask(address string) (missing bool, err error) {
 	served, err := f.folders()
 	if err != nil {
 		return false, err
 	}
-	path, err := pathOf(u)
+	path, err := pathOf(address)
 	if err == nil {
 		_, _, err = served.find(path)
 	}
 	if missing = errors.Is(err, fs.ErrNotExist); err != nil && !missing {
-		return false, fmt.Errorf("cannot open %.500q: %w", u.Redacted(), err)
+		return false, fmt.Errorf("cannot open %.500q: %w", address, err)
 	}
 	f.remember(openedFile{path, true})
 	f.used.Store(true)
@@ -105,25 +94,45 @@ func (f *fileURLs) mayOpen(path string, reloads bool) bool {
 	return awaited || reloads
 }
 
-// read is for a page's request, of which there is only the server's word. So it keeps back a hidden file or
-// folder, such as .env or .git, unless the user or a local client has named that.
-func (f *fileURLs) read(path string) ([]byte, error) {
+// pageParts are the extensions of what pages are made of.
+var pageParts = strings.Fields(`.html .htm .xhtml .css .js .mjs .cjs .svg .png .apng .jpg .jpeg .gif .webp .avif .bmp .ico
+	.woff .woff2 .ttf .otf .mp4 .m4a .m4v .webm .mp3 .ogg .oga .ogv .opus .wav .flac`)
+
+// read is for a page's request, of which there is only the server's word. So it keeps back a hidden file or folder,
+// such as .env or .git, and a file that is no part of a page, such as a key, unless something on this machine names that.
+func (f *fileURLs) read(path, referrer string) ([]byte, error) {
 	served, err := f.folders()
 	if err != nil {
 		return nil, err
 	}
 	if hidden := lastHidden(path); hidden != "" {
-		reveals := func(named string) bool {
-			return strings.HasPrefix(named+string(filepath.Separator), hidden+string(filepath.Separator))
-		}
-		f.mu.Lock()
-		revealed := slices.ContainsFunc(f.opened, func(file openedFile) bool { return reveals(file.path) })
-		f.mu.Unlock()
-		if !revealed && !slices.ContainsFunc(served, func(one folder) bool { return reveals(one.named) || reveals(one.real) }) {
+		reveals := func(named string) bool { _, inside := within(hidden, named); return inside }
+		if !f.hasOpened(reveals) && !slices.ContainsFunc(served, func(one folder) bool { return reveals(one.named) || reveals(one.real) }) {
 			return nil, fmt.Errorf("it is hidden; add %.500q to %s to have it served", hidden, foldersVariable)
 		}
 	}
+	wanted := f.readable || slices.Contains(pageParts, strings.ToLower(filepath.Ext(path))) || served.lists(path) ||
+		f.hasOpened(func(opened string) bool { return opened == path }) || f.linksTo(referrer, path)
+	if !wanted {
+		return nil, fmt.Errorf("it is not of a kind that pages are made of, and no tag in its page names it; add its folder to %s to have it served", foldersVariable)
+	}
 	return served.read(path)
+}
+
+func (f *fileURLs) hasOpened(match func(path string) bool) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.ContainsFunc(f.opened, func(file openedFile) bool { return match(file.path) })
+}
+
+// linksTo reports whether the page at address, as it is on this machine, refers to a file.
+func (f *fileURLs) linksTo(address, path string) bool {
+	page, err := pathOf(address)
+	if err != nil {
+		return false
+	}
+	markup, err := f.read(page, "")
+	return err == nil && typeOf(page, markup) == "text/html" && refersTo(markup, webfile.Resolve(new(url.URL), address), path)
 }
 
 // An unmasking transport turns the origin back into file:// in all that the server says.
@@ -148,14 +157,14 @@ func (u unmasking) Receive(ctx context.Context) ([][]byte, error) {
 // carryNavigation returns what is to see the reply to Page.navigate, if that is to a file.
 func (c *client) carryNavigation(command *message, params members) (replied func(*message), err error) {
 	s, u := c.session, fileURLIn(params)
-	if u == nil {
+	if u == "" {
 		return nil, nil
 	}
 	missing, err := s.files.ask(u)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.interceptOn(c.ctx, command.SessionID); err != nil {
+	if err := s.interceptOn(c.ctx, command.SessionID, ""); err != nil {
 		return nil, err
 	}
 	params["url"] = encode(s.files.standIn(u))
@@ -170,7 +179,7 @@ func (c *client) carryNavigation(command *message, params members) (replied func
 // carryNewPage is for Target.createTarget. A file's page starts blank, since its first request would not wait for interception.
 func (s *Session) carryNewPage(params members) (replied func(*message), err error) {
 	u := fileURLIn(params)
-	if u == nil {
+	if u == "" {
 		return nil, nil
 	}
 	if _, err := s.files.ask(u); err != nil {
@@ -185,13 +194,15 @@ func (s *Session) carryNewPage(params members) (replied func(*message), err erro
 
 // carryResourceName is for a command that names something that a page has loaded.
 func (f *fileURLs) carryResourceName(params members) {
-	if u := fileURLIn(params); u != nil && f.used.Load() {
+	if u := fileURLIn(params); u != "" && f.used.Load() {
 		params["url"] = encode(f.standIn(u))
 	}
 }
 
-func fileURLIn(params members) *url.URL {
-	var text string
-	_ = decode(params["url"], &text) // or it is left for the server to refuse
-	return parseFileURL(text)
+// fileURLIn returns "" unless a command's url is a file's.
+func fileURLIn(params members) (address string) {
+	if decode(params["url"], &address) != nil || !fileStart.MatchString(address) {
+		return ""
+	}
+	return address
 }

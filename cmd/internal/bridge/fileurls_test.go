@@ -12,14 +12,16 @@ import (
 // inFolderWithFiles makes the working folder one with some files, beside the file outside.txt, and returns its URL.
 func inFolderWithFiles(t *testing.T) string {
 	top := t.TempDir()
-	for _, name := range []string{"work/page.html", "work/a.css", "work/.env", "work/.git/config", "work/.store/page.html", "work/.store/a.css", "outside.txt"} {
+	for _, name := range []string{"work/page.html", "work/a.css", "work/.env", "work/.git/config", "work/.store/page.html", "work/.store/a.css", "work/key.pem", "work/a b.csv", "work/listed/data.json", "outside.txt"} {
 		path := filepath.Join(top, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("content"), 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}
 	t.Chdir(filepath.Join(top, "work"))
-	if err := os.Symlink("../outside.txt", "link.txt"); err != nil {
+	t.Setenv(foldersVariable, "listed")
+	links := []byte(`<a href="a%20b.csv?x">key.pem</a><a href=.env></a>`)
+	if err := errors.Join(os.Symlink("../outside.txt", "link.css"), os.WriteFile("links.html", links, 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	return FileURL(".")
@@ -45,7 +47,7 @@ func TestServerIsGivenFilesOnlyAfterAClientAsksAndOnlyFromTheFolders(t *testing.
 	r.expect("Target.attachedToTarget")
 	r.expect("Fetch.requestPaused")
 
-	for _, name := range []string{"/../outside.txt", "/../absent.txt", "/link.txt", "/%2e%2e/outside.txt"} {
+	for _, name := range []string{"/../outside.txt", "/../absent.txt", "/link.css", "/%2e%2e/outside.txt"} {
 		r.write(r.client, `{"id":1,"method":"Page.navigate","params":{"url":%q}}`, work+name)
 		r.expect(`"error"`, foldersVariable)
 	}
@@ -73,10 +75,17 @@ func TestServerIsGivenFilesOnlyAfterAClientAsksAndOnlyFromTheFolders(t *testing.
 		{"Stylesheet", "/a.css", work + "/", true},
 		{"Stylesheet", "/.store/a.css", work + "/", true},
 		{"XHR", "/a.css", work + "/", false},
+		{"Other", "/a.css", work + "/", false},
+		{"Document", "/a%20b.csv", work + "/page.html", false},
+		{"Document", "/a%20b.csv", work + "/links.html", true},
+		{"Document", "/key.pem", work + "/links.html", false},
+		{"Script", "/key.pem", work + "/key.pem", false},
+		{"Document", "/.env", work + "/links.html", false},
+		{"Document", "/listed/data.json", work + "/", true},
 		{"Document", "/.env", work + "/", false},
 		{"Script", "/.git/config", work + "/", false},
 		{"Script", "/.store/../.env", work + "/", false},
-		{"Script", "/link.txt", work + "/", false},
+		{"Script", "/link.css", work + "/", false},
 		{"Script", "/..%2foutside.txt", work + "/", false},
 		{"Script", "/", work + "/", false},
 	} {

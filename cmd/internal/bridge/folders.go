@@ -8,7 +8,10 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/browserpool/browserpool/internal/webfile"
 )
 
 // foldersVariable lists, as PATH does, the folders besides the working one whose files may be opened as file: URLs.
@@ -21,8 +24,9 @@ var errOutside = errors.New("it is outside the working folder; add its folder to
 
 // A folder is one whose files may be served.
 type folder struct {
-	named string // absolute, as the user spells it
-	real  string // with no link in it
+	named  string // absolute, as the user spells it
+	real   string // with no link in it
+	listed bool   // in the variable, and not just the working one
 }
 
 type folders []folder
@@ -30,14 +34,15 @@ type folders []folder
 // servedFolders leaves out a working folder that is the whole disk, as it is in many containers.
 func servedFolders(list string) (served folders, err error) {
 	names := filepath.SplitList(list)
+	listed := len(names)
 	if working, err := os.Getwd(); err == nil && filepath.Dir(working) != working {
 		names = append(names, working)
 	}
-	for _, name := range names {
+	for i, name := range names {
 		if name == "" {
 			continue
 		}
-		var f folder
+		f := folder{listed: i < listed}
 		if f.named, err = filepath.Abs(name); err == nil {
 			f.real, err = filepath.EvalSymlinks(f.named)
 		}
@@ -55,15 +60,24 @@ func within(folder, path string) (name string, ok bool) {
 	return name, err == nil && filepath.IsLocal(name)
 }
 
+// lists reports whether the user has named a folder that a path is in.
+func (served folders) lists(path string) bool {
+	return slices.ContainsFunc(served, func(f folder) bool { return f.listed && f.spells(path) })
+}
+
+func (f folder) spells(path string) bool {
+	_, named := within(f.named, path)
+	_, direct := within(f.real, path)
+	return named || direct
+}
+
 // find returns the folder that a file is really in, and its name there. Outside them, it does not say what exists.
 func (served folders) find(path string) (root, name string, err error) {
 	resolved, err := filepath.EvalSymlinks(path)
 	for _, f := range served {
-		_, spelled := within(f.named, path)
-		_, direct := within(f.real, path)
 		name, inside := within(f.real, resolved)
 		switch {
-		case err != nil && (spelled || direct):
+		case err != nil && f.spells(path):
 			return "", "", fs.ErrNotExist
 		case err == nil && inside:
 			return f.real, name, checkServable(resolved)
@@ -115,12 +129,16 @@ func lastHidden(path string) string {
 }
 
 // pathOf returns the clean, absolute path that a file: URL names.
-func pathOf(u *url.URL) (string, error) {
+func pathOf(address string) (string, error) {
+	u := webfile.Resolve(new(url.URL), strings.TrimFunc(address, func(r rune) bool { return r <= ' ' }))
+	if len(u.Host) == len("C:") && u.Host[1] == ':' { // file://C:/, as scripts on Windows write it
+		u.Host, u.Path = "", "/"+u.Host+u.Path
+	}
 	path := filepath.FromSlash(u.Path)
 	if len(path) > 1 && filepath.VolumeName(path[1:]) != "" { // /C:/ on Windows
 		path = path[1:]
 	}
-	if u.Host != "" && !strings.EqualFold(u.Host, "localhost") || !filepath.IsAbs(path) || len(filepath.VolumeName(path)) > len("C:") {
+	if u.Scheme != "file" || u.Host != "" && !strings.EqualFold(u.Host, "localhost") || !filepath.IsAbs(path) || len(filepath.VolumeName(path)) > len("C:") {
 		return "", errors.New("it is not a path on this machine; write it as file:///folder/name")
 	}
 	return filepath.Clean(path), nil

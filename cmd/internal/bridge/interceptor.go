@@ -101,7 +101,7 @@ func (s *Session) intercept(event message) (taken bool, err error) {
 		}
 		s.work.Go(func() {
 			if event.Method == "Log.entryAdded" {
-				s.reportFile("Chrome kept a page from a file: URL that a script had made; use a relative URL, in a page that is a file")
+				s.reportBlocked(event)
 			} else {
 				s.answerRequest(from, event)
 			}
@@ -111,6 +111,16 @@ func (s *Session) intercept(event message) (taken bool, err error) {
 		})
 	}
 	return true, err
+}
+
+func (s *Session) reportBlocked(event message) {
+	var logged struct {
+		Entry struct {
+			Text string `json:"text"`
+		} `json:"entry"`
+	}
+	_ = event.ParamsInto(&logged) // the advice stands without it
+	s.reportFile("Chrome says %.500q; use a relative URL, in a page that is a file", logged.Entry.Text)
 }
 
 // preparePage waits for no reply, since the page may be frozen. Chrome takes later commands after these.
@@ -151,10 +161,10 @@ func (i *interceptor) await(ctx context.Context, id target.ID) (target.SessionID
 	}
 }
 
-// interceptOn returns once the page of a client's target session can load files.
-func (s *Session) interceptOn(ctx context.Context, session target.SessionID) error {
+// interceptOn returns once a page can load files: the one with that id, or else that of a client's target session.
+func (s *Session) interceptOn(ctx context.Context, session target.SessionID, id target.ID) error {
 	var own target.GetTargetInfoResult
-	if err := cmp.Or(s.interceptor.start(), plainly(s.conn.On(session).Call(ctx, target.CommandGetTargetInfo, nil, &own))); err != nil {
+	if err := cmp.Or(s.interceptor.start(), plainly(s.conn.On(session).Call(ctx, target.CommandGetTargetInfo, target.GetTargetInfoParams{TargetID: id}, &own))); err != nil {
 		return err
 	}
 	if own.TargetInfo == nil || own.TargetInfo.Type != "page" {

@@ -75,11 +75,11 @@ func (l *loopback) carryProxy(params members) (replied func(*message), err error
 		return nil, errors.New("a context whose proxyServer is on this machine can bypass it for no site; leave out the bypass list")
 	}
 	proxies, err := chromeflag.ParseProxyServer(value)
-	if err == nil {
-		err = l.offer()
-	}
 	if err != nil {
-		return nil, fmt.Errorf("the context's proxyServer is on this machine: %w", err)
+		return nil, fmt.Errorf("the context's proxyServer: %w", err)
+	}
+	if err := l.offer(); err != nil {
+		return nil, fmt.Errorf("the context's proxyServer is on this machine, which needs a server of this release or later with --allow-client-localhost; this one says: %w", err)
 	}
 	params["proxyServer"] = encode(localhost.ProxyPrefix + value)
 	return func(reply *message) {

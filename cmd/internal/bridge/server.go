@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -94,7 +95,7 @@ func (s *Server) dial(ctx context.Context, options url.Values, name string, wish
 	}
 	conn, answer, err := s.open(ctx, s.api.Socket(options), http.Header{socket.LabelHeader: added, socket.WishHeader: wishes})
 	if err != nil {
-		return nil, err
+		return nil, explainEarlierRelease(err)
 	}
 	s.announceRecord(answer.Get(socket.RecordHeader), slices.Concat(options["label"], added))
 	switch ignored := answer.Get(socket.IgnoredHeader); {
@@ -105,6 +106,15 @@ func (s *Server) dial(ctx context.Context, options url.Values, name string, wish
 		s.report("%s", operator.PlainLine(ignored))
 	}
 	return conn, nil
+}
+
+// explainEarlierRelease is for a server that refuses an option which the user never wrote. It has only its words to go by.
+func explainEarlierRelease(refused error) error {
+	if strings.Contains(refused.Error(), `unknown option "proxyServer"`) {
+		return errors.New("a --proxy-server on loopback, or one for each scheme, needs a later release of the server; " +
+			"upgrade it, or for a proxy that the node itself reaches, leave out the flag and put the option proxy in the server's URL")
+	}
+	return refused
 }
 
 // sayIfQueued asks, since a handshake that is held says nothing, and a browser that is starting holds it too.

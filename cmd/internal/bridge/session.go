@@ -3,7 +3,7 @@
 //
 // The server is not trusted with this machine: a path is read or written, and a
 // port dialled, only if a local client or the connection's URL named it. Once a local client has opened a
-// file as a page, what pages ask for is read too, within the folders that the user allows.
+// file as a page, the parts of pages are read too, within the folders that the user allows.
 package bridge
 
 import (

@@ -1,5 +1,7 @@
 // Launches the program in its first argument as Chrome, and opens files that it writes to the temporary folder.
-import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { once } from "node:events";
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -11,8 +13,11 @@ const top = pathToFileURL(tmpdir()).href;
 const index = `${top}/work/my%20site/index.html`;
 const picture = `<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>`;
 for (const [name, content] of Object.entries({
-  "work/my site/index.html": `<title>Café</title><link rel=stylesheet href=../style.css><script type=module src=main.mjs></script>
+  "work/my site/index.html": `<title>Café</title><link rel=stylesheet href=../style.css><script src=main.js></script>
+    <script type=module src=main.mjs></script><a id=table download href="a%23b%3F.csv">table</a>
     <img src="${top}/named/dot.svg"><iframe src=frame.html></iframe><a href=next.html>next</a><pre>src="file:///a"</pre>`,
+  "work/my site/main.js": `window.word = "classic";`,
+  "work/my site/a#b?.csv": "1,2",
   "work/my site/main.mjs": `import { word } from "./word.mjs"; window.word = word;`,
   "work/my site/word.mjs": `export const word = "module";`,
   "work/my site/frame.html": `<script>parent.postMessage("", "*")</script><p>frame`,
@@ -23,6 +28,8 @@ for (const [name, content] of Object.entries({
   "work/more.css": "body { margin: 3px }",
   "work/.hidden/dot.svg": picture,
   "named/dot.svg": picture,
+  "named/secret.json": "{}",
+  "named/secret.vtt": "WEBVTT",
   "outside/dot.svg": picture,
 })) {
   mkdirSync(dirname(`${tmpdir()}/${name}`), { recursive: true });
@@ -82,16 +89,44 @@ for (const src of [
   say(src, await loads(page, src));
 }
 say("a script's fetch:", await fetches(page));
+for (const [name, attempt] of Object.entries({
+  "a JSON module": `import("../../named/secret.json", { with: { type: "json" } }).then(onload, onerror)`,
+  "a preload": `add("link", { rel: "preload", as: "fetch", crossOrigin: "", href: "../../named/secret.json" })`,
+  "a text as a script": `add("script", { src: "../../named/secret.vtt" })`,
+  "a track": `add("track", { src: "../../named/secret.vtt" }, add("video", {})).track.mode = "hidden"`,
+})) {
+  const outcome = await page.evaluate(`new Promise((resolve) => {
+    const [onload, onerror] = [() => resolve("loads"), () => resolve("refused")];
+    const add = (tag, more, to = document.body) => to.appendChild(Object.assign(document.createElement(tag), { onload, onerror }, more));
+    ${attempt} })`);
+  say(`${name}:`, outcome);
+}
 say(
   "a framed text is readable:",
   await page.evaluate(`new Promise((resolve) => document.body.append(Object.assign(document.createElement("iframe"),
     { src: "notes.txt", onload: (event) => resolve(event.target.contentDocument !== null) })))`),
 );
 const realURL = atob(await page.evaluate(`btoa(new URL("../../named/dot.svg", location))`));
-await Promise.all([page.waitForNavigation(), page.evaluate(`document.links[0].click()`)]);
+await Promise.all([page.waitForNavigation(), page.evaluate(`document.links[1].click()`)]);
 say("a link:", await page.title());
 await page.goBack();
 say("and back:", await page.title());
+
+const site = createServer((_, response) => response.setHeader("Content-Type", "text/html").end("web"));
+await once(site.listen(3000).unref(), "listening");
+await page.setContent(
+  `<img src="${top}/named/dot.svg"><pre>src="file:///a"</pre><iframe src="http://localhost:3000/"></iframe>`,
+);
+const measure = `[document.images[0].width, document.querySelector("pre").innerText.length]`;
+say("setContent:", await page.evaluate(measure));
+const web = await page.waitForFrame("http://localhost:3000/");
+await web.evaluate((to) => void setTimeout(() => location.assign(to)), realURL);
+const left = await page.waitForFrame(
+  (frame) => frame.parentFrame() && /^(file|chrome-error):/.test(frame.url()),
+);
+say("a web frame goes to:", left.url());
+await page.goto(`${index}?a={b}#/c#d`);
+say("a query and a fragment:", await page.evaluate("location.search + location.hash"));
 
 await page.goto("data:text/html,a page that is no file");
 say("another page that knows the address:", await loads(page, realURL));
@@ -109,4 +144,13 @@ await tab.route("**/*", (route) => route.continue());
 await tab.goto(index);
 say("Playwright:", ...(await describe(tab)));
 say("with the flag:", await fetches(tab));
+await tab.setContent(`<img src="${top}/named/dot.svg"><pre>src="file:///a"</pre>`);
+say("setContent:", await tab.evaluate(measure));
 await second.close();
+
+const third = await chromium.launch({ executablePath });
+const plain = await third.newPage();
+await plain.goto(index);
+const [download] = await Promise.all([plain.waitForEvent("download"), plain.click("#table")]);
+say("a file that a tag names:", readFileSync(await download.path()));
+await third.close();

@@ -2,6 +2,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { pathToFileURL } from "node:url";
+import BrowsingContext from "selenium-webdriver/bidi/browsingContext.js";
 import chrome from "selenium-webdriver/chrome.js";
 import { content, serve } from "../suites/app/server.mjs";
 import { endpoint as binary } from "./support.mjs";
@@ -28,4 +29,22 @@ writeFileSync("page.html", "<title>A file</title>");
 await driver.get(pathToFileURL("page.html").href);
 console.log(await driver.getTitle(), (await driver.getCurrentUrl()) === pathToFileURL("page.html").href);
 await driver.quit();
+
+const bidi = chrome.Driver.createSession(
+  options.enableBidi(),
+  new chrome.ServiceBuilder("chromedriver").build(),
+);
+const context = await BrowsingContext(bidi, { browsingContextId: await bidi.getWindowHandle() });
+const { url } = await context.navigate(pathToFileURL("page.html").href, "complete");
+console.log("by BiDi:", await bidi.getTitle(), url === pathToFileURL("page.html").href);
+const socket = await bidi.getBidi();
+for (const [name, cause] of [
+  ["absent.html", "ERR_FILE_NOT_FOUND"],
+  ["../outside.html", "BROWSERPOOL_FILE_FOLDERS"],
+]) {
+  const params = { context: context.id, url: pathToFileURL(name).href };
+  const { message } = await socket.send({ method: "browsingContext.navigate", params });
+  console.log(name, "names the cause:", message.includes(cause));
+}
+await bidi.quit();
 server.close().closeAllConnections();

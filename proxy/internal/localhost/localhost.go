@@ -56,7 +56,7 @@ func (f *feature) check(t *session.Terms) error {
 }
 
 var errNoClientProxy = fault.ForbiddenOption.Errorf("a proxy on loopback is the client's, and this server does not reach its clients' machines; " +
-	"run it with --allow-client-localhost, or name a proxy that it can reach")
+	`run it with --allow-client-localhost, even if they are one machine, or name a proxy of the node's own in the option "proxy" instead`)
 
 func (f *feature) checkProxyServer(t *session.Terms) error {
 	if t.ProxyServer == "" {
