@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"context"
 	"net/url"
 	"path/filepath"
 	"strings"
@@ -24,10 +25,12 @@ func TestGoClientsOpenAFileInEachChrome(t *testing.T) {
 	address := (&url.URL{Scheme: "file", Path: filepath.Join(dir, name)}).String()
 
 	harness.EachChrome(t, func(t *testing.T, chrome string) {
+		ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+		defer cancel()
 		env := []string{"BROWSERPOOL_URL=" + harness.StartNode(t, "--chrome="+chrome).URL(), "BROWSERPOOL_FILE_FOLDERS=" + dir}
 
 		started := launcher.New().Bin(standIn(t)).Leakless(false).Env(env...).UserDataDir(t.TempDir())
-		browser := rod.New().Context(t.Context()).ControlURL(started.MustLaunch()).MustConnect()
+		browser := rod.New().Context(ctx).ControlURL(started.MustLaunch()).MustConnect()
 		defer started.Cleanup()
 		defer browser.MustClose()
 		router := browser.HijackRequests().MustAdd("*", func(h *rod.Hijack) { h.ContinueRequest(&proto.FetchContinueRequest{}) })
@@ -38,7 +41,7 @@ func TestGoClientsOpenAFileInEachChrome(t *testing.T) {
 			t.Errorf("go-rod's page has %q, want a script, no module and a frame", got)
 		}
 
-		ctx, stop := chromedp.NewExecAllocator(t.Context(), append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(standIn(t)), chromedp.Env(env...))...)
+		ctx, stop := chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(standIn(t)), chromedp.Env(env...))...)
 		defer stop()
 		tab, closeTab := chromedp.NewContext(ctx)
 		defer closeTab()

@@ -47,7 +47,7 @@ var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 // carryContent is for a client's setContent, which is Page.setDocumentContent or a call of document.write.
 // Each client wraps the markup in its own way, so every string is looked at.
 func (f *fileURLs) carryContent(command *message) {
-	if !f.used.Load() || command.Method != "Page.setDocumentContent" && !bytes.Contains(command.Params, []byte("document.write(html)")) {
+	if !f.used.Load() || command.Method != "Page.setDocumentContent" && !bytes.Contains(command.Params, []byte("document.write(")) {
 		return
 	}
 	command.Params = jsonString.ReplaceAllFunc(command.Params, func(quoted []byte) []byte {
