@@ -193,8 +193,10 @@ func (c *client) carry(command *message) (replied func(*message), err error) {
 	case "Target.createTarget":
 		change = func(params members) (err error) { replied, err = s.carryNewPage(params); return err }
 	case "Page.setDocumentContent", "Runtime.callFunctionOn":
-		s.files.carryContent(command)
-		return nil, nil
+		if !s.files.used.Load() || !setsContent(command) {
+			return nil, nil
+		}
+		change = func(params members) error { s.files.carryContent(params); return nil }
 	case "Runtime.evaluate":
 		if !opensFileByBiDi.Match(command.Params) {
 			return nil, nil

@@ -44,18 +44,32 @@ func (f *fileURLs) referencesInHTML(markup []byte) []byte {
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
-// carryContent is for a client's setContent, which is Page.setDocumentContent or a call of document.write.
-// Each client wraps the markup in its own way, so every string is looked at.
-func (f *fileURLs) carryContent(command *message) {
-	if !f.used.Load() || command.Method != "Page.setDocumentContent" && !bytes.Contains(command.Params, []byte("document.write(")) {
-		return
-	}
-	command.Params = jsonString.ReplaceAllFunc(command.Params, func(quoted []byte) []byte {
-		var markup string
-		if decode(quoted, &markup) != nil || !fileReference.MatchString(markup) {
-			return quoted
+// setsContent reports whether a command may be a client's setContent.
+func setsContent(command *message) bool {
+	return command.Method == "Page.setDocumentContent" || bytes.Contains(command.Params, []byte("document.write("))
+}
+
+// carryContent looks at every string, since each client wraps the markup in its own way. Playwright quotes it in the function's source.
+func (f *fileURLs) carryContent(params members) {
+	inMarkup := func(quoted []byte) []byte { return changedStrings(quoted, f.referencesInHTML) }
+	for name, value := range params {
+		if name == "functionDeclaration" {
+			params[name] = changedStrings(value, inMarkup)
+		} else {
+			params[name] = inMarkup(value)
 		}
-		return encode(string(f.referencesInHTML([]byte(markup))))
+	}
+}
+
+// changedStrings returns text after change has had the content of each JSON string in it.
+func changedStrings(text []byte, change func([]byte) []byte) []byte {
+	return jsonString.ReplaceAllFunc(text, func(quoted []byte) []byte {
+		var before string
+		_ = decode(quoted, &before) // or there is nothing to change
+		if after := string(change([]byte(before))); after != before {
+			return encode(after)
+		}
+		return quoted
 	})
 }
 
