@@ -152,6 +152,8 @@ func (m *Mux) takeBlankPage(c *browserContext, then func(*target, error)) {
 	m.sizeWindow(c, &params)
 	if c.share {
 		params.NewWindow = new(true)
+	} else if params.NewWindow == nil && c.showsPage() {
+		params.Background = new(true) // or in full Chromium a first page that is made late would hide the client's
 	}
 	page := &newPage{params: params}
 	m.askForPage(c, m.root, params, page, func(r reply) {
@@ -161,6 +163,15 @@ func (m *Mux) takeBlankPage(c *browserContext, then func(*target, error)) {
 		}
 		then(page.target, err)
 	})
+}
+
+func (c *browserContext) showsPage() bool {
+	for t := range c.targets {
+		if t.shown && t.info.Type == typePage {
+			return true
+		}
+	}
+	return false
 }
 
 // warm gives a context a spare and waits until its renderer runs scripts.

@@ -3,6 +3,7 @@ package standin
 import (
 	"context"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,6 +15,18 @@ import (
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 )
+
+// Serving files makes Puppeteer's first page real, which must not cover the one that it uses.
+func TestFilesPageStaysVisible(t *testing.T) {
+	t.Parallel()
+	page := filepath.Join(t.TempDir(), "page.html")
+	write(t, page, "<p>page")
+	cmd := harness.Script("file-visibility.mjs", standIn(t), page)
+	cmd.Env = append(os.Environ(), "BROWSERPOOL_URL="+harness.StartNode(t, "--chrome="+harness.FullChrome(t)).URL(), "BROWSERPOOL_FILE_FOLDERS="+filepath.Dir(page))
+	script := harness.Start(t, cmd)
+	script.ExpectLine("2 visible")
+	script.Finish()
+}
 
 func TestGoClientsOpenAFileInEachChrome(t *testing.T) {
 	t.Parallel()
