@@ -122,7 +122,7 @@ func TestACommandForAnEndedSessionSaysWhy(t *testing.T) {
 		if early := driversOf(t, node); len(early) > 0 {
 			t.Fatalf("before the first command, there is %v", early)
 		}
-		v.expect("1", "1")
+		v.expect("{error: 'invalid session id'}", `{"error":"invalid session id"}`) // which is no ending
 		running := driversOf(t, node)
 		c.end(v)
 		if record := v.record(); record.Ending != c.reason || len(running) != 1 {

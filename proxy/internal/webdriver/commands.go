@@ -89,7 +89,7 @@ func (v *visit) carryOut(w http.ResponseWriter, r *http.Request) error {
 	switch start, _ := content.Peek(len(sessionDropped)); { // a failure comes again in the copying
 	case response.StatusCode != http.StatusOK && v.hosted.Lease.Session().Err() != nil:
 		return chromedriver.ErrEnded // it would only say that it is disconnected
-	case string(start) == sessionDropped:
+	case response.StatusCode == http.StatusNotFound && string(start) == sessionDropped: // a script may return as much
 		v.end(endLastWindow)
 		return chromedriver.ErrEnded
 	case string(start) == noWindows && command == "window" && r.Method == http.MethodDelete:
