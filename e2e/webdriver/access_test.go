@@ -2,7 +2,9 @@ package webdriver
 
 import (
 	"net/http"
+	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -22,7 +24,6 @@ func TestOnlyItsTenantOrItsIDReachesASessionOnAnyNode(t *testing.T) {
 	for _, node := range []*harness.Node{gateway, host} {
 		v.through(as(clientToken, node)).expect("document.title", `"Fixture"`)
 		v.through(as("", node)).expect("document.title", `"Fixture"`)
-		v.through(as("wrong", node)).send(http.MethodGet, "/title", "").expectFailure(t, http.StatusUnauthorized, "unknown error", "access token is wrong")
 		v.through(node).send(http.MethodDelete, "", "").expectFailure(t, http.StatusNotFound, "invalid session id", "no such session")
 		for _, id := range []string{v.ID[:len(v.ID)-1], v.Capabilities.Session.Name, "0"} {
 			send(t, as("", node), http.MethodGet, "/session/"+id+"/title", "").expectFailure(t, http.StatusNotFound, "invalid session id")
@@ -37,6 +38,10 @@ func TestOnlyItsTenantOrItsIDReachesASessionOnAnyNode(t *testing.T) {
 	if urls := harness.Connect(t, v.Capabilities.CDP).PageURLs(); len(urls) == 0 || urls[0] != site {
 		t.Errorf("se:cdp sees the pages %q; Selenium attaches to the first, which must be the session's", urls)
 	}
+	var shown string
+	for _, path := range []string{"/sessions", "/status", "/metrics", "/records"} {
+		shown += gateway.Get(path) + host.Get(path)
+	}
 	bidi := dialBiDi(t, v)
 	bidi.expect(`{"id": 1, "method": "session.new", "params": {"capabilities": {}}}`, `"error":"session not created"`)
 	bidi.expect(`{"id": 2, "method": "session.status", "method": "session.new", "params": {}}`, `"error":"invalid argument"`)
@@ -46,10 +51,35 @@ func TestOnlyItsTenantOrItsIDReachesASessionOnAnyNode(t *testing.T) {
 	v.expectEnded("quit")
 	v.through(host).send(http.MethodGet, "/title", "").expectFailure(t, http.StatusNotFound, "invalid session id", "no such session")
 
-	written := gateway.Stderr() + host.Stderr() + host.Get("/records/"+record.ID)
+	written := shown + gateway.Stderr() + host.Stderr() + host.Get("/records/"+record.ID)
 	if strings.Contains(written, v.ID) || strings.Contains(written, clientToken) {
-		t.Error("the session's id or its access token is in a log or the record")
+		t.Error("the session's id or its access token is in an operator's list, a log or the record")
 	}
+}
+
+func TestASessionOutlivesItsTokenButNotItsTenant(t *testing.T) {
+	t.Parallel()
+	flag := withTenants(t)
+	node := harness.StartNode(t, flag)
+	node.Token = adminToken
+	reload := func(others string) {
+		if err := os.WriteFile(strings.TrimPrefix(flag, "--config="), []byte("tenants:\n- {name: ops, role: admin, token: "+adminToken+"}\n"+others), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		node.Signal(syscall.SIGHUP)
+	}
+	v := begin(t, as(clientToken, node), "")
+
+	reload("- {name: ci, token: new-s3cret}\n")
+	node.WaitLog("tenants reloaded")
+	v.expect("1", "1")
+	send(t, v.node, http.MethodPost, "/session", alwaysMatch("")).expectFailure(t, http.StatusUnauthorized, "session not created", "access token is wrong")
+
+	running := driversOf(t, node)
+	reload("")
+	running.WaitGone(t)
+	v.through(node).record()
+	v.expectEnded("tenant_removed")
 }
 
 type bidiSocket struct {

@@ -48,10 +48,11 @@ func (t *Router) Check(r *http.Request) (string, error) {
 	return "", fault.Unauthorized.Errorf("the access token is wrong; check it, and percent-encode it in a URL")
 }
 
-// CheckAny is Check for a route whose path has a secret. With no access token, r has no tenant and passes.
+// CheckAny is Check for a route whose path has a secret. With no access token, or one that has been
+// replaced since the secret was given out, r has no tenant and passes.
 func (t *Router) CheckAny(r *http.Request) (string, error) {
 	tenant, err := t.Check(r)
-	if fault.Unauthorized.Is(err) && len(presentedTokens(r)) == 0 {
+	if fault.Unauthorized.Is(err) {
 		return "", nil
 	}
 	return tenant, err

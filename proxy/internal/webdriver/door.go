@@ -69,7 +69,7 @@ func (d *door) enter(ctx context.Context, h *session.Hosted, _ *pool.Request) (p
 	return session.Part{Stop: d.drivers.Of(h).await}, err
 }
 
-// route takes a command to its session's host. A caller who has no access token has no tenant, and goes by the id alone.
+// route takes a command to its session's host. A caller who has no valid access token has no tenant, and goes by the id alone.
 func (d *door) route(w http.ResponseWriter, r *http.Request, _ string) error {
 	caller, err := d.Web.CheckAny(r)
 	if err != nil {

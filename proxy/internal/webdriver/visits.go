@@ -48,7 +48,7 @@ func (all *visits) retire(v *visit) {
 	all.ended[tenant] = ids
 }
 
-// find returns a visit whose session runs, or else why it ended. caller is empty if it has shown no access token.
+// find returns a visit whose session runs, or else why it ended. caller is empty if it has shown no valid access token.
 func (all *visits) find(id, caller string) (*visit, *fault.Ending, error) {
 	all.mu.Lock()
 	found, known := all.byID[id]
