@@ -1,21 +1,28 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"time"
 )
 
 // These are for a door whose client has no connection that lasts. The door holds the session for it, on the host.
 
+// abandonedAfter is an adopted session's idle timeout where there is none, since nothing else shows that its client has died.
+const abandonedAfter = time.Hour
+
 // Adopt returns a hold on h in place of that of the WebDriver client who has just been given it. That one,
 // and so the node that it came through, may then leave without harm. The caller must Close the new one.
-func (h *Hosted) Adopt(ctx context.Context) (*Session, error) {
+// idle, unless zero, shortens the idle timeout for as long as that hold lasts.
+func (h *Hosted) Adopt(ctx context.Context, idle time.Duration) (*Session, error) {
 	from := h.State().Holder
 	if from == nil || !from.WebDriver {
 		return nil, NotFound(h.Key())
 	}
 	terms := from.Terms
 	terms.WebDriver = false // so that it is adopted only once
+	limit := cmp.Or(h.idleTimeout, idle, abandonedAfter)
+	terms.holdIdleTimeout = min(limit, cmp.Or(idle, limit))
 	return h.core.start(ctx, terms, func(s *Session) error {
 		h.mu.Lock()
 		defer h.mu.Unlock()
@@ -41,16 +48,6 @@ func (s *Session) ConnectAside(ctx context.Context) (*Conn, error) {
 	defer local.hosted.mu.Unlock()
 	local.aside = true
 	return conn, nil
-}
-
-// IdleAfter shortens the session's idle timeout to d, which must be above zero.
-func (h *Hosted) IdleAfter(d time.Duration) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.idleTimeout == 0 || d < h.idleTimeout {
-		h.idleTimeout = d
-		h.restartClocksLocked()
-	}
 }
 
 // Passing has a drain wait, until done is called, for a request that this node passes on to a session's host.

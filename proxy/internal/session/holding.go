@@ -231,12 +231,15 @@ func (h *Hosted) endIfUnused() time.Duration {
 // timeLeftLocked returns how long an unused session has, and how it will end. That is nil while no clock runs.
 func (h *Hosted) timeLeftLocked() (time.Duration, *fault.Ending) {
 	switch {
-	case h.keeps > 0, h.holder != nil && h.idleTimeout == 0:
+	case h.keeps > 0:
 		return 0, nil
 	case h.holder == nil:
 		return time.Until(h.keptUntil), fault.EndKeepAlive
 	}
-	return h.idleTimeout - h.idleForLocked(), fault.EndIdle
+	if limit := cmp.Or(h.holder.holdIdleTimeout, h.idleTimeout); limit > 0 {
+		return limit - h.idleForLocked(), fault.EndIdle
+	}
+	return 0, nil
 }
 
 // idleForLocked returns the time since the holder last sent a command or awaited a reply. A kept session is not idle.

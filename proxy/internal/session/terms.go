@@ -34,6 +34,7 @@ type Terms struct {
 	maxQueue              *int
 	maxMemory             int64         // in bytes; zero means no limit
 	idleTimeout           time.Duration // zero means never
+	holdIdleTimeout       time.Duration // unless zero, it takes the place of the session's; see [Hosted.Adopt]
 	egress                pool.Egress
 }
 

@@ -173,12 +173,9 @@ func (d *door) adopt(ctx context.Context, key session.Key, given setup) (adoptio
 	if mismatch := given.Wanted.mismatch(own); mismatch != "" { // the nodes' Chromes differ
 		return adoption{}, noMatch([]string{mismatch})
 	}
-	s, err := h.Adopt(ctx)
+	s, err := h.Adopt(ctx, time.Duration(given.IdleMillis)*time.Millisecond)
 	if err != nil {
 		return adoption{}, err
-	}
-	if given.IdleMillis > 0 {
-		h.IdleAfter(time.Duration(given.IdleMillis) * time.Millisecond)
 	}
 	v := d.newVisit(link.NewSecret(d.Node), s, given)
 	d.visits.add(v)
