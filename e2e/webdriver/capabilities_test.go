@@ -42,6 +42,12 @@ func TestCapabilitiesBecomeTheSessionsOptions(t *testing.T) {
 		v := begin(t, node, fmt.Sprintf(`"proxy": {"proxyType": "manual", "httpProxy": %q, "sslProxy": %[1]q}`, proxy.Listener.Addr()))
 		v.open("http://shop.test/")
 		v.expect("document.title", `"shop.test by proxy"`)
+
+		secureOnly := begin(t, node, `"proxy": {"proxyType": "manual", "sslProxy": "proxy.test:3128"}`)
+		secureOnly.open(site.URL)
+		secureOnly.expect("document.title", `"Fixture"`)
+		onRunner := alwaysMatch(`"proxy": {"proxyType": "manual", "httpProxy": "localhost:3128"}`)
+		send(t, node, http.MethodPost, "/session", onRunner).expectFailure(t, http.StatusBadRequest, "invalid argument", "browserpool-chrome")
 	})
 	t.Run("flags", func(t *testing.T) {
 		v := begin(t, node, `"goog:chromeOptions": {"args": ["--disable-web-security", "--user-agent=Ours"]}`)

@@ -26,6 +26,7 @@ import (
 const (
 	Join        = "join"
 	Proxy       = "proxy"
+	ProxyServer = "proxyServer"
 	WindowSize  = "windowSize"
 	IgnoreCerts = "ignoreCertificateErrors"
 )
@@ -87,7 +88,7 @@ var connectOptions = map[string]func(o *session.Options, value string) error{
 		o.Proxy, err = pool.ParseProxy(value)
 		return err
 	},
-	"proxyServer": func(o *session.Options, value string) error { o.ProxyServer = value; return nil },
+	ProxyServer: func(o *session.Options, value string) error { o.ProxyServer = value; return nil },
 	"profile": func(o *session.Options, value string) (err error) {
 		o.Profile, err = profile.ParseName(value)
 		return err

@@ -18,7 +18,7 @@ func (r *rig) adopt(options Options, idle time.Duration) *Session {
 func TestAnAdoptedSessionAlwaysHasAnIdleTimeout(t *testing.T) {
 	for name, test := range map[string]struct{ servers, asked, want time.Duration }{
 		"the server's":    {servers: 2 * abandonedAfter, want: 2 * abandonedAfter},
-		"shortened":       {servers: time.Minute, asked: time.Second, want: time.Second},
+		"shortened":       {servers: time.Minute, asked: idleTimeout, want: idleTimeout},
 		"not lengthened":  {servers: time.Minute, asked: time.Hour, want: time.Minute},
 		"none":            {want: abandonedAfter},
 		"only a client's": {asked: 2 * abandonedAfter, want: 2 * abandonedAfter},
@@ -26,7 +26,8 @@ func TestAnAdoptedSessionAlwaysHasAnIdleTimeout(t *testing.T) {
 		bubbles(t, name, Config{IdleTimeout: test.servers}, func(t *testing.T, r *rig) {
 			s := r.adopt(job, test.asked)
 			defer s.Close()
-			expectEnding(t, s, fault.EndIdle, test.want)
+			sleep(test.want - time.Second)
+			expectEnding(t, s, fault.EndIdle, time.Second)
 		})
 	}
 }

@@ -103,6 +103,10 @@ func (o *order) connectionOptions(inURL url.Values) (url.Values, []string) {
 			launch.Options[name] = append(launch.Options[name], values...)
 		}
 	}
+	if proxy := launch.Options[query.Proxy]; len(proxy) == 1 && chromeflag.IsProxyList(proxy[0]) {
+		launch.Options.Del(query.Proxy)
+		launch.Options.Add(query.ProxyServer, proxy[0])
+	}
 	return launch.Options, append(launch.Wishes, o.unmet...)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/chromedriver"
+	"github.com/browserpool/browserpool/internal/chromeflag"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/querystring"
 	"github.com/browserpool/browserpool/proxy/internal/fleet"
@@ -98,6 +99,9 @@ func (d *door) readRequest(w http.ResponseWriter, r *http.Request, tenant string
 	}
 	if request.NoInitialPage {
 		return nil, request, fault.BadOption.Errorf(`a WebDriver session begins with a window; leave out option "initialPage"`)
+	}
+	if chromeflag.NamesLoopback(request.ProxyServer) { // which would be the client's, and WebDriver has no way there
+		return nil, request, fault.BadCapability.Errorf("a proxy on loopback must be the same for every scheme, and is the server's own; for one on your machine, launch browserpool-chrome")
 	}
 	request.Tenant = tenant
 	asked.setup.Driver.AcceptInsecureCerts = request.IgnoreCertificateErrors // or BiDi's mapper would undo the option

@@ -67,7 +67,7 @@ func report(asked *order, adopted adoption, s *session.Session, sockets string) 
 	if driver.WebSocketURL {
 		c.WebSocketURL = sockets + "/se/bidi"
 	}
-	if s.Proxy != nil {
+	if s.Proxy != nil || s.ProxyServer != "" {
 		c.Proxy.Type = "manual"
 	}
 	return c

@@ -58,7 +58,7 @@ func readPromptBehavior(o *order, name string, value jsontext.Value) error {
 	return nil
 }
 
-// readProxy makes the session's one upstream proxy of W3C's several.
+// readProxy writes a manual proxy as chromedriver would for --proxy-server.
 func readProxy(o *order, name string, value jsontext.Value) error {
 	var proxy struct {
 		Type         string         `json:"proxyType"`
@@ -73,24 +73,26 @@ func readProxy(o *order, name string, value jsontext.Value) error {
 	if cdpclient.Unmarshal(value, &proxy) != nil {
 		return misshapen(name, `an object such as {"proxyType": "manual", "httpProxy": "host:3128", "sslProxy": "host:3128"}`)
 	}
-	address := cmp.Or(proxy.HTTP, proxy.SSL, proxy.Socks)
 	switch kind := strings.ToLower(proxy.Type); {
 	case kind == "direct", kind == "system", asksNothing(value):
 		return nil
 	case kind != "manual":
 		return fault.BadCapability.Errorf("proxy.proxyType is %.64q; a session can have manual, direct or system", proxy.Type)
-	case address == "":
+	case cmp.Or(proxy.HTTP, proxy.SSL, proxy.Socks) == "":
 		return fault.BadCapability.Errorf("the manual proxy has no address; give httpProxy, sslProxy or socksProxy")
-	case cmp.Or(proxy.SSL, address) != address, proxy.Socks != "" && cmp.Or(proxy.HTTP, proxy.SSL) != "":
-		return fault.BadCapability.Errorf("a session has one proxy for all its traffic; give the same httpProxy and sslProxy, or socksProxy alone")
 	case proxy.Socks != "" && cmp.Or(proxy.SocksVersion, 5) != 5:
 		return fault.BadCapability.Errorf("proxy.socksVersion is %d; a session can have 5", proxy.SocksVersion)
 	case proxy.Socks != "" && proxy.User != "":
-		address = "socks5://" + url.UserPassword(proxy.User, proxy.Password).String() + "@" + strings.TrimPrefix(address, "socks5://")
-	case proxy.Socks != "" && !strings.Contains(address, "://"):
-		address = "socks5://" + address
+		proxy.Socks = "socks5://" + url.UserPassword(proxy.User, proxy.Password).String() + "@" + strings.TrimPrefix(proxy.Socks, "socks5://")
+	case proxy.Socks != "" && !strings.Contains(proxy.Socks, "://"):
+		proxy.Socks = "socks5://" + proxy.Socks
 	}
-	o.implied.Set(query.Proxy, address)
+	server := cmp.Or(proxy.HTTP, proxy.Socks)
+	if secure := cmp.Or(proxy.SSL, proxy.Socks); secure != server {
+		inList := strings.NewReplacer(";", "%3B").Replace // as a password may have
+		server = "http=" + inList(server) + ";https=" + inList(secure)
+	}
+	o.implied.Set(query.Proxy, server)
 	if len(proxy.NoProxy) == 0 || proxy.NoProxy.Kind() == 'n' {
 		return nil
 	}
