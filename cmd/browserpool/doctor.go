@@ -153,7 +153,7 @@ func (c *doctorCommand) checkDriver(ctx context.Context, label string, browsers 
 		c.report("ok", "chromedriver", "%soff, so this node hosts no WebDriver session", label)
 		return
 	}
-	program, err := chromedriver.Find(ctx, c.Serve.Chromedriver)
+	program, err := chromedriver.Choose(ctx, c.Serve.Chromedriver)
 	if err == nil {
 		err = program.Suits(product)
 	}

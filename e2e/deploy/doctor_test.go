@@ -134,7 +134,7 @@ func TestAChromeThatIsTooOldIsNamedAtTheStartAndByDoctor(t *testing.T) {
 // Not parallel, since it runs what it has just written.
 func TestDoctorHoldsTheDriverAgainstChrome(t *testing.T) {
 	chrome := "--chrome=" + harness.HeadlessShell(t)
-	expectDoctor(t, []string{chrome, "--egress=public"}, `ok +chromedriver .*drives this Chrome`)
+	expectDoctor(t, []string{chrome, "--egress=public", "--chromedriver=" + harness.Chromedriver(t)}, `ok +chromedriver .*drives this Chrome`)
 	expectDoctor(t, []string{chrome, "--chromedriver=off"}, `ok +chromedriver +off`)
 
 	old := filepath.Join(t.TempDir(), "chromedriver")

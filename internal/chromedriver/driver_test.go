@@ -202,3 +202,12 @@ func TestBiDiCannotMakeASessionThatRunsAProgram(t *testing.T) {
 		t.Error("the driver ran the program")
 	}
 }
+
+func TestDriverThatPagesCouldReachMustBeNamed(t *testing.T) {
+	if _, err := choose(t.Context(), "", false); err == nil || !strings.Contains(err.Error(), "--egress public") {
+		t.Errorf("a search: %v", err)
+	}
+	if _, err := choose(t.Context(), must(Find(t.Context(), "")).Path, false); err != nil {
+		t.Errorf("a driver by name: %v", err)
+	}
+}

@@ -19,6 +19,9 @@ func listen(cmd *exec.Cmd) (*port, error) {
 	return &port{}, cmd.Start()
 }
 
+// checkHiding has nothing to check, since nothing is hidden.
+func checkHiding() error { return nil }
+
 // dialer returns the way to the driver, and its address. announced is the port in its greeting.
 func (*port) dialer(announced string) (*net.Dialer, string) {
 	return &net.Dialer{}, "127.0.0.1:" + announced

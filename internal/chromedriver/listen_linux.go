@@ -3,9 +3,11 @@ package chromedriver
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"syscall"
 	"unsafe"
@@ -32,11 +34,7 @@ type port struct{ address string }
 // is localhost whatever --allowed-origins says (156), and makes sessions with any binary. So it gets a listener as its
 // standard input, which has a random loopback address and drops every packet without our TTL.
 func listen(cmd *exec.Cmd) (*port, error) {
-	var random [3]byte
-	rand.Read(random[:])
-	config := net.ListenConfig{Control: setting(unix.IP_MINTTL)}
-	config.SetMultipathTCP(false) // which has no such setting
-	listener, err := config.Listen(context.Background(), "tcp4", net.IPv4(127, 1+random[0]%254, random[1], random[2]).String()+":0")
+	listener, err := hiddenListener()
 	if err != nil {
 		return nil, err
 	}
@@ -46,9 +44,6 @@ func listen(cmd *exec.Cmd) (*port, error) {
 		return nil, err
 	}
 	defer file.Close()
-	if err := substituteSocket(); err != nil {
-		return nil, fmt.Errorf("close its port to pages, with seccomp: %w", err)
-	}
 	address := listener.Addr().(*net.TCPAddr)
 	cmd.Args = append(cmd.Args, "--port="+strconv.Itoa(address.Port))
 	cmd.Stdin = file
@@ -59,6 +54,57 @@ func listen(cmd *exec.Cmd) (*port, error) {
 	// This fails if the process has gone, or has a lower limit already.
 	_ = unix.Prlimit(cmd.Process.Pid, unix.RLIMIT_DATA, &unix.Rlimit{Cur: maxDataBytes, Max: maxDataBytes}, nil)
 	return &port{address.String()}, nil
+}
+
+// checkHiding returns why listen would fail for any driver, or nil.
+func checkHiding() error {
+	result := make(chan error)
+	go func() {
+		runtime.LockOSThread() // for good
+		listener, err := hiddenListener()
+		if err == nil {
+			listener.Close()
+		}
+		result <- err
+	}()
+	return <-result
+}
+
+// hiddenListener also prepares the calling thread to start the driver that gets it.
+func hiddenListener() (net.Listener, error) {
+	var random [3]byte
+	rand.Read(random[:])
+	config := net.ListenConfig{Control: control(admitOnlyOurs)}
+	config.SetMultipathTCP(false) // which has no such setting
+	listener, err := config.Listen(context.Background(), "tcp4", net.IPv4(127, 1+random[0]%254, random[1], random[2]).String()+":0")
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		err = failed.Err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot keep pages from a driver's port: %w", err)
+	}
+	if err := substituteSocket(); err != nil {
+		listener.Close()
+		return nil, fmt.Errorf("cannot keep pages from a driver's port: add a seccomp filter: %w; run where that is allowed", err)
+	}
+	return listener, nil
+}
+
+// admitOnlyOurs takes a new socket, whose TTL is therefore that of a page's.
+func admitOnlyOurs(socket int) error {
+	usual, err := unix.GetsockoptInt(socket, unix.IPPROTO_IP, unix.IP_TTL)
+	if err != nil {
+		return err
+	}
+	if usual >= ownTTL {
+		return fmt.Errorf("this host gives every packet the TTL %d; set the sysctl net.ipv4.ip_default_ttl lower", usual)
+	}
+	// A sandbox's kernel may accept a setting that it lacks.
+	_ = unix.SetsockoptInt(socket, unix.IPPROTO_IP, unix.IP_MINTTL, ownTTL)
+	if least, err := unix.GetsockoptInt(socket, unix.IPPROTO_IP, unix.IP_MINTTL); err != nil || least != ownTTL {
+		return errors.New("this kernel lacks IP_MINTTL; run on Linux's own")
+	}
+	return nil
 }
 
 // substituteSocket makes this thread and its children take their standard input for any IPv4 stream that they make,
@@ -98,13 +144,13 @@ func substituteSocket() error {
 
 // dialer returns the way to the driver, and its address.
 func (p *port) dialer(string) (*net.Dialer, string) {
-	return &net.Dialer{Control: setting(unix.IP_TTL)}, p.address
+	mark := func(socket int) error { return unix.SetsockoptInt(socket, unix.IPPROTO_IP, unix.IP_TTL, ownTTL) }
+	return &net.Dialer{Control: control(mark)}, p.address
 }
 
-// setting returns a control function that sets one of a socket's options to ownTTL.
-func setting(option int) func(_, _ string, raw syscall.RawConn) error {
+func control(prepare func(socket int) error) func(_, _ string, raw syscall.RawConn) error {
 	return func(_, _ string, raw syscall.RawConn) (err error) {
-		if failed := raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, option, ownTTL) }); failed != nil {
+		if failed := raw.Control(func(fd uintptr) { err = prepare(int(fd)) }); failed != nil {
 			return failed
 		}
 		return err

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/gorilla/websocket"
+	"golang.org/x/sys/unix"
 )
 
 func TestPageCannotReachADriverWhoseAddressItKnows(t *testing.T) {
@@ -46,5 +47,16 @@ func TestDriverGetsNoSecretsOfTheEnvironment(t *testing.T) {
 	must(wrapper.Start(t.Context(), newConfig(t))).Close()
 	if got := string(must(os.ReadFile(seen))); strings.Contains(got, "hunter2") || !strings.Contains(got, "TMPDIR=") {
 		t.Errorf("the driver's environment:\n%s", got)
+	}
+}
+
+func TestNoDriverListensWherePagesHaveOurTTL(t *testing.T) {
+	socket := must(unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
+	defer unix.Close(socket)
+	if err := unix.SetsockoptInt(socket, unix.IPPROTO_IP, unix.IP_TTL, ownTTL); err != nil {
+		t.Fatal(err)
+	}
+	if err := admitOnlyOurs(socket); err == nil || !strings.Contains(err.Error(), "ip_default_ttl") {
+		t.Errorf("got %v", err)
 	}
 }

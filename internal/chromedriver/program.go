@@ -21,7 +21,7 @@ import (
 // versionTimeout is how long a driver has to name its version.
 const versionTimeout = 20 * time.Second
 
-// Off is the setting that asks for no driver. [Find] does not take it.
+// Off is the setting that asks for no driver. [Choose] and [Find] do not take it.
 const Off = "off"
 
 // ErrNotFound is the result of a search that finds no driver.
@@ -40,6 +40,21 @@ var (
 	ownName = regexp.MustCompile(`\AChromeDriver (\d+\.[\d.]+)`)
 	major   = regexp.MustCompile(`(?:\A|/)(\d{1,6})\.`)
 )
+
+// Choose is Find for a node, which must keep pages from its drivers. Where the system has no way to, the operator must name one.
+func Choose(ctx context.Context, name string) (Program, error) { return choose(ctx, name, Hidden) }
+
+func choose(ctx context.Context, name string, hidden bool) (Program, error) {
+	found, err := Find(ctx, name)
+	if err != nil {
+		return Program{}, err
+	}
+	if !hidden && name == "" {
+		return Program{}, fmt.Errorf("%s, version %s, is not used unasked, since on this system a page could reach it and run programs; "+
+			"name it with --chromedriver, and set --egress public unless you trust every page", found.Path, found.Version)
+	}
+	return found, checkHiding()
+}
 
 // Find returns the driver that name stands for: a path, a command on PATH, or "" for the first one installed.
 func Find(ctx context.Context, name string) (Program, error) {

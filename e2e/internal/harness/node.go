@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/browserpool/browserpool/internal/chromedriver"
 )
 
 // Node is a running "browserpool serve".
@@ -58,6 +60,9 @@ func ServeCommand(t testing.TB, flags ...string) *exec.Cmd {
 	}
 	if flagValue(flags, "--chrome") == "" {
 		args = append(args, "--chrome="+HeadlessShell(t))
+	}
+	if found, err := exec.LookPath("chromedriver"); err == nil && !chromedriver.Hidden && flagValue(flags, "--chromedriver") == "" {
+		args = append(args, "--chromedriver="+found) // a node would not use it unasked
 	}
 	if flagValue(flags, "--data-dir") == "" {
 		args = append(args, "--data-dir="+t.TempDir())

@@ -61,7 +61,7 @@ func (s *supply) run(ctx context.Context) {
 func (s *supply) search(ctx context.Context, chrome string) {
 	found, lack := chromedriver.Program{}, errOff
 	if s.name != chromedriver.Off {
-		found, lack = chromedriver.Find(ctx, s.name)
+		found, lack = chromedriver.Choose(ctx, s.name)
 	}
 	if lack == nil && chrome != "" {
 		lack = found.Suits(chrome)
