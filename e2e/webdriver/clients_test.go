@@ -96,3 +96,23 @@ func TestPlaywrightComesInByOneVariableAndStartsNoDriver(t *testing.T) {
 		t.Errorf("Playwright's own flags left the record %+v", record)
 	}
 }
+
+func TestPlaywrightIsToldTheCureForFilesAndItsDeathEndsTheSession(t *testing.T) {
+	t.Parallel()
+	start := startFleet(t)
+	gateway, host, site := start("--capacity=0"), start("--capacity=2"), harness.StartSite(t)
+	site.HandleFunc("/endless", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/zip")
+		fmt.Fprint(w, strings.Repeat("z", 1<<16))
+		<-r.Context().Done()
+	})
+	short, err := os.MkdirTemp("", "") // Node quotes only the start of a path
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer os.RemoveAll(short)
+	script := withHub(harness.Script("playwright-grid-files.mjs", "", site.URL, harness.Path("e2e/clients/suites/grid")), hubURL(as(clientToken, gateway), ""))
+	script.Env = append(script.Env, "TMPDIR="+short)
+	harness.Start(t, script).ExpectLine("refused")
+	host.WaitCounts(harness.Counts{})
+}

@@ -73,6 +73,7 @@ func readOrder(want wanted, capabilities object) (*order, error) {
 	if o.setup.Downloads == "" {
 		o.setup.Downloads = o.prefs.Downloads
 	}
+	o.setup.Launched = mayBePlaywrights(o.flags)
 	o.setup.Driver.LoggingPrefs["driver"] = "OFF" // it tells of the host
 	return o, err
 }

@@ -28,8 +28,8 @@ func (d *door) serveCommand(w http.ResponseWriter, r *http.Request, caller strin
 	switch quits := command == "" && r.Method == http.MethodDelete; {
 	case err != nil:
 		return err
-	case v == nil && quits && (why.Is(fault.EndPageClosed) || why.Is(fault.EndBrowserClosed)):
-		return answer(w, nil) // suites often close their window and then quit
+	case v == nil && quits && (why.Is(fault.EndPageClosed) || why.Is(fault.EndBrowserClosed) || why == fault.EndClientLeft):
+		return answer(w, nil) // suites often close their window, or Playwright its socket, and then quit
 	case v == nil:
 		return ended(why)
 	case quits:

@@ -75,6 +75,7 @@ func (d *door) route(w http.ResponseWriter, r *http.Request, _ string) error {
 	if err != nil {
 		return err
 	}
+	r.Header.Set(agentHeader, r.UserAgent())
 	host, err := link.Maker(r.Context(), d.Node, r.PathValue("id"), errUnknownSession)
 	switch {
 	case err != nil:

@@ -32,6 +32,8 @@ type setup struct {
 	Downloads string `json:"downloads,omitzero"`
 	// IdleMillis, unless zero, shortens the idle timeout.
 	IdleMillis int64 `json:"idleMillis,omitzero"`
+	// Launched says that the capabilities are like those of Playwright's launch.
+	Launched bool `json:"launched,omitzero"`
 }
 
 // An adoption is a host's answer to a setup.

@@ -15,8 +15,8 @@ import (
 	"github.com/browserpool/browserpool/proxy/internal/session"
 )
 
-// serveSocket is a websocket's whole way. Its end is not the session's.
-func (v *visit) serveSocket(w http.ResponseWriter, r *http.Request, pump func(*held.Client) error) error {
+// serveSocket is a websocket's whole way. Its end is not the session's, unless it is Playwright's.
+func (v *visit) serveSocket(w http.ResponseWriter, r *http.Request, pump func(*held.Client, *http.Request) error) error {
 	if err := held.Check(r); err != nil {
 		return err
 	}
@@ -28,11 +28,11 @@ func (v *visit) serveSocket(w http.ResponseWriter, r *http.Request, pump func(*h
 	}
 	client := held.Hold(v.door.Node, w, r, held.Options{PingInterval: v.door.pingInterval})
 	defer client.Close()
-	return pump(client)
+	return pump(client, r)
 }
 
 // pumpCDP gives the client a connection of its own, with all the rights of the session's holder.
-func (v *visit) pumpCDP(client *held.Client) error {
+func (v *visit) pumpCDP(client *held.Client, r *http.Request) error {
 	conn, err := v.session.Connect(client.Context())
 	if why := v.session.Ending(); err != nil && why != nil {
 		return ended(why)
@@ -40,12 +40,16 @@ func (v *visit) pumpCDP(client *held.Client) error {
 		return err
 	}
 	defer conn.Close()
-	_ = client.Pump(conn) // the client is told why it ended
+	if isPlaywrights(r) {
+		v.pumpPlaywright(client, conn)
+	} else {
+		_ = client.Pump(conn) // the client is told why it ended
+	}
 	return nil
 }
 
 // pumpBiDi accepts the client first, since WebdriverIO would not wait long for a driver to start.
-func (v *visit) pumpBiDi(client *held.Client) error {
+func (v *visit) pumpBiDi(client *held.Client, _ *http.Request) error {
 	if !v.setup.Driver.WebSocketURL {
 		return fault.BadCommand.Errorf("this session has no BiDi; ask for it with the capability webSocketUrl")
 	}
