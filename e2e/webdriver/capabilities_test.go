@@ -67,6 +67,12 @@ func TestCapabilitiesBecomeTheSessionsOptions(t *testing.T) {
 			"browserpool:options": {"label": ["team:web"], "mode": "exclusive"}`)
 		v.open(site.URL)
 		v.expect("outerWidth", "1000")
+		for _, command := range []string{"/window/maximize", "/window/fullscreen"} {
+			v.must(http.MethodPost, "/window/rect", `{"width": 600, "height": 500}`)
+			if rect := v.must(http.MethodPost, command, "{}"); !strings.Contains(rect, `"width":1000`) {
+				t.Errorf("after %s, the window is %s", command, rect)
+			}
+		}
 		v.must(http.MethodPost, "/goog/cdp/execute", `{"cmd": "Browserpool.markFailed", "params": {"message": "no receipt"}}`)
 		v.must(http.MethodDelete, "", "")
 		record := v.record()

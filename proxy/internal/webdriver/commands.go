@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -80,6 +81,10 @@ func (v *visit) carryOut(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	_, path, _ := strings.Cut(r.URL.EscapedPath(), "/"+v.id)
+	if h := v.hosted; h.WindowWidth > 0 && r.Method == http.MethodPost && (command == "window/maximize" || command == "window/fullscreen") {
+		// Chrome's one screen is 800 by 600 for all its sessions, so the window would shrink.
+		path, body = "/window/rect", fmt.Appendf(nil, `{"x":0,"y":0,"width":%d,"height":%d}`, h.WindowWidth, h.WindowHeight)
+	}
 	response, err := driver.Do(r.Context(), r.Method, path, bytes.NewReader(body))
 	if err != nil {
 		return err
