@@ -73,6 +73,7 @@ func readOrder(want wanted, capabilities object) (*order, error) {
 	if o.setup.Downloads == "" {
 		o.setup.Downloads = o.prefs.Downloads
 	}
+	o.setup.Launched = mayBePlaywrights(o.flags)
 	o.setup.Driver.LoggingPrefs["driver"] = "OFF" // it tells of the host
 	return o, err
 }
@@ -102,6 +103,10 @@ func (o *order) connectionOptions(inURL url.Values) (url.Values, []string) {
 			}
 			launch.Options[name] = append(launch.Options[name], values...)
 		}
+	}
+	if proxy := launch.Options[query.Proxy]; len(proxy) == 1 && chromeflag.IsProxyList(proxy[0]) {
+		launch.Options.Del(query.Proxy)
+		launch.Options.Add(query.ProxyServer, proxy[0])
 	}
 	return launch.Options, append(launch.Wishes, o.unmet...)
 }

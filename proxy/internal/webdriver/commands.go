@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -28,8 +29,8 @@ func (d *door) serveCommand(w http.ResponseWriter, r *http.Request, caller strin
 	switch quits := command == "" && r.Method == http.MethodDelete; {
 	case err != nil:
 		return err
-	case v == nil && quits && (why.Is(fault.EndPageClosed) || why.Is(fault.EndBrowserClosed)):
-		return answer(w, nil) // suites often close their window and then quit
+	case v == nil && quits && (why.Is(fault.EndPageClosed) || why.Is(fault.EndBrowserClosed) || why == fault.EndClientLeft):
+		return answer(w, nil) // suites often close their window, or Playwright its socket, and then quit
 	case v == nil:
 		return ended(why)
 	case quits:
@@ -80,6 +81,10 @@ func (v *visit) carryOut(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	_, path, _ := strings.Cut(r.URL.EscapedPath(), "/"+v.id)
+	if h := v.hosted; h.WindowWidth > 0 && r.Method == http.MethodPost && (command == "window/maximize" || command == "window/fullscreen") {
+		// Chrome's one screen is 800 by 600 for all its sessions, so the window would shrink.
+		path, body = "/window/rect", fmt.Appendf(nil, `{"x":0,"y":0,"width":%d,"height":%d}`, h.WindowWidth, h.WindowHeight)
+	}
 	response, err := driver.Do(r.Context(), r.Method, path, bytes.NewReader(body))
 	if err != nil {
 		return err
@@ -89,7 +94,7 @@ func (v *visit) carryOut(w http.ResponseWriter, r *http.Request) error {
 	switch start, _ := content.Peek(len(sessionDropped)); { // a failure comes again in the copying
 	case response.StatusCode != http.StatusOK && v.hosted.Lease.Session().Err() != nil:
 		return chromedriver.ErrEnded // it would only say that it is disconnected
-	case string(start) == sessionDropped:
+	case response.StatusCode == http.StatusNotFound && string(start) == sessionDropped: // a script may return as much
 		v.end(endLastWindow)
 		return chromedriver.ErrEnded
 	case string(start) == noWindows && command == "window" && r.Method == http.MethodDelete:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/chromedriver"
+	"github.com/browserpool/browserpool/internal/chromeflag"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/querystring"
 	"github.com/browserpool/browserpool/proxy/internal/fleet"
@@ -31,6 +32,8 @@ type setup struct {
 	Downloads string `json:"downloads,omitzero"`
 	// IdleMillis, unless zero, shortens the idle timeout.
 	IdleMillis int64 `json:"idleMillis,omitzero"`
+	// Launched says that the capabilities are like those of Playwright's launch.
+	Launched bool `json:"launched,omitzero"`
 }
 
 // An adoption is a host's answer to a setup.
@@ -98,6 +101,9 @@ func (d *door) readRequest(w http.ResponseWriter, r *http.Request, tenant string
 	}
 	if request.NoInitialPage {
 		return nil, request, fault.BadOption.Errorf(`a WebDriver session begins with a window; leave out option "initialPage"`)
+	}
+	if chromeflag.NamesLoopback(request.ProxyServer) { // which would be the client's, and WebDriver has no way there
+		return nil, request, fault.BadCapability.Errorf("a proxy on loopback must be the same for every scheme, and is the server's own; for one on your machine, launch browserpool-chrome")
 	}
 	request.Tenant = tenant
 	asked.setup.Driver.AcceptInsecureCerts = request.IgnoreCertificateErrors // or BiDi's mapper would undo the option
@@ -173,12 +179,9 @@ func (d *door) adopt(ctx context.Context, key session.Key, given setup) (adoptio
 	if mismatch := given.Wanted.mismatch(own); mismatch != "" { // the nodes' Chromes differ
 		return adoption{}, noMatch([]string{mismatch})
 	}
-	s, err := h.Adopt(ctx)
+	s, err := h.Adopt(ctx, time.Duration(given.IdleMillis)*time.Millisecond)
 	if err != nil {
 		return adoption{}, err
-	}
-	if given.IdleMillis > 0 {
-		h.IdleAfter(time.Duration(given.IdleMillis) * time.Millisecond)
 	}
 	v := d.newVisit(link.NewSecret(d.Node), s, given)
 	d.visits.add(v)
