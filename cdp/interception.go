@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/fetch"
+	"github.com/chromedp/cdproto/network"
 	proto "github.com/chromedp/cdproto/target"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -63,12 +64,13 @@ func intercept(cmd *command) error {
 func startIntercepting(cmd *command) error {
 	s := cmd.conn.session
 	params, err := allParams[fetch.EnableParams](cmd)
+	if err == nil {
+		err = checkPatterns(params.Patterns)
+	}
 	encoded := encode(cmd.members)
 	switch {
 	case err != nil:
 		return err
-	case slices.Contains(params.Patterns, nil):
-		return errBadParam("patterns")
 	case params.Patterns != nil && len(params.Patterns) == 0 && isTrue(params.HandleAuthRequests):
 		return errorf(codeInvalidParams, "Can't specify empty patterns with handleAuth set")
 	case len(encoded) > maxInterceptionBytes:
@@ -85,6 +87,20 @@ func startIntercepting(cmd *command) error {
 		unanswered := func(t *target) bool { return t.keeper != nil && len(t.keeper.calls) > 0 }
 		s.pollUntil(func() bool { return !slices.ContainsFunc(s.targets, unanswered) || time.Now().After(until) }, cmd.done)
 	})
+	return nil
+}
+
+// checkPatterns refuses what Chrome 156 does. For one such pattern it would intercept nothing at all.
+func checkPatterns(patterns []*fetch.RequestPattern) error {
+	types := []network.ResourceType{"", "Document", "Stylesheet", "Image", "Media", "Font", "Script", "XHR", "Fetch", "EventSource", "Ping", "CSPViolationReport", "Other"}
+	for _, p := range patterns {
+		switch {
+		case p == nil:
+			return errBadParam("patterns")
+		case !slices.Contains(types, p.ResourceType):
+			return errorf(codeInvalidParams, "Unknown resource type in fetch filter: '%.200s'", p.ResourceType)
+		}
+	}
 	return nil
 }
 

@@ -101,9 +101,11 @@ func (s *Session) altersPages() bool {
 	return len(s.setup) > 0 && (s.config.Tap == nil || len(s.setup) > len(s.config.Tap.Setup))
 }
 
-func (s *Session) needsKeeper(t *target) bool {
+func (s *Session) needsKeeper(t *target) bool { return len(s.setup) > 0 && t.lacksKeeper() }
+
+func (t *target) lacksKeeper() bool {
 	types := []string{typePage, typeIframe, typeWorker, "service_worker", "shared_worker"}
-	return len(s.setup) > 0 && t.keeper == nil && slices.Contains(types, t.info.Type)
+	return t.keeper == nil && slices.Contains(types, t.info.Type)
 }
 
 // keep makes an attachment of ours its target's keeper.
@@ -139,9 +141,10 @@ func (m *Mux) sendSetup(keeper *targetSession, steps []setupStep, applied *group
 }
 
 // keepChild takes an out-of-process iframe, a worker or a worklet that a keeper has attached to.
+// It does so even while the setup is empty, since Chrome offers each only once.
 func (m *Mux) keepChild(ts *targetSession) {
 	t := ts.target
-	if s := t.owner(); s != nil && s.needsKeeper(t) {
+	if s := t.owner(); s != nil && t.lacksKeeper() {
 		m.keep(s, ts, new(group))
 	}
 	// Any attachment's resume starts a worker, and a client may want it paused. Chrome reports that client's attachment before it answers this.

@@ -2,6 +2,7 @@ package guards
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -35,6 +36,15 @@ func (c *client) awaitPaused(suffix string) (id string) {
 
 // fetchOn begins a request on one kind of target, and returns a function that waits for its text.
 func (c *client) fetchOn(kind, path string) func() string {
+	if kind == "worker" { // It is listed before its script has loaded, and a fetch then takes its renderer down.
+		harness.Eventually(c.t, func() error {
+			var got struct{ Result struct{ Type string } }
+			if c.Must(c.sessions[kind], "Runtime.evaluate", params{"expression": "self.onmessage"}, &got); got.Result.Type != "function" {
+				return errors.New("the worker's script has not run")
+			}
+			return nil
+		})
+	}
 	c.Must(c.sessions[kind], "Runtime.evaluate", params{"expression": fmt.Sprintf("self.fetched = fetch(%q).then(r => r.text()); 0", path)}, nil)
 	return func() string {
 		var got struct{ Result struct{ Value string } }
@@ -116,6 +126,56 @@ func TestFetchOnTheBrowserHasOnlyTheSessionsOwnRequests(t *testing.T) {
 		}
 		present.Must("", "IO.close", params{"handle": body.Stream}, nil)
 	})
+}
+
+func TestFetchOnTheBrowserOfAProfileHasOnlyTheSessionsOwnRequests(t *testing.T) {
+	t.Parallel()
+	harness.EachChrome(t, func(t *testing.T, chrome string) {
+		node, site := startShared(t, chrome), startSite(t)
+		site.HandleFunc("/held", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "the site's") })
+		a, b := newClient(t, node.URL("profile=both"), site, "alpha", "iframe"), newClient(t, node.URL("profile=both"), site, "bravo", "iframe")
+		a.Must("", "Fetch.enable", params{"patterns": []params{{"urlPattern": "*bravo*"}, {"urlPattern": "*/held*"}}}, nil)
+		b.Must("", "Fetch.enable", params{"patterns": []params{{"urlPattern": "*/never"}}}, nil)
+		b.openPopup(b.url() + "-popup")
+		for _, kind := range []string{"page", "iframe", "worker"} {
+			if kind == "worker" {
+				a.open(kind)
+				b.open(kind)
+			}
+			text := a.fetchOn(kind, "/held?alpha-"+kind)
+			id := a.awaitPaused("alpha-" + kind)
+			expectError(t, "continuing a neighbour's request", b.Call("", "Fetch.continueRequest", params{"requestId": id}, nil), "Invalid InterceptionId")
+			if got := b.fetchOn(kind, "/held?bravo")(); got != "the site's" {
+				t.Errorf("the neighbour's %s got %q", kind, got)
+			}
+			if a.fulfil(id, kind); text() != kind {
+				t.Errorf("the %s got %q", kind, text())
+			}
+		}
+		if paused := a.Events("Fetch.requestPaused"); len(paused) != 3 {
+			t.Errorf("%d requests were paused, want 3", len(paused))
+		}
+	})
+}
+
+func TestFetchOnTheBrowserInterceptsOrSaysWhyNot(t *testing.T) {
+	t.Parallel()
+	c := newClient(t, startShared(t, harness.HeadlessShell(t)).URL(), startSite(t), "alpha")
+	for words, pattern := range map[string]params{
+		"Unknown resource type": {"resourceType": "WebSocket"},
+		"requestStage":          {"requestStage": "response"},
+		"at most 256 KiB":       {"urlPattern": strings.Repeat("x", 256<<10)},
+	} {
+		expectError(t, "a bad pattern", c.Call("", "Fetch.enable", params{"patterns": []params{{}, pattern}}, nil), words)
+	}
+
+	held := params{"patterns": []params{{"urlPattern": "*/held*"}}}
+	c.Must("", "Fetch.enable", held, nil)
+	c.Must("", "Fetch.disable", nil, nil)
+	c.open("iframe")
+	c.Must("", "Fetch.enable", held, nil)
+	c.fetchOn("iframe", "/held?between")
+	c.awaitPaused("between")
 }
 
 func TestRodHijacksAndLogsInOnTheBrowser(t *testing.T) {
