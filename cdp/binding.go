@@ -37,6 +37,39 @@ type binding struct {
 	// Under mux.mu.
 	calls     []envelope // of Runtime.bindingCalled
 	callBytes int
+	held      load // what its asker's meter counts for it
+}
+
+// A load is some messages that wait.
+type load struct{ messages, bytes int }
+
+// A pageMeter is told of what waits to reach a binding's document, or has come from it.
+type pageMeter struct {
+	hold    func(bytes int)
+	release func(messages, bytes int)
+}
+
+// MeterPages is like Meter for the pages to which the connection goes on to expose the protocol. Since Receive
+// never returns their messages, release is told when they no longer wait.
+//
+// Deprecated: only browserpool's own packages have a use for it.
+func (c *Conn) MeterPages(hold func(bytes int), release func(messages, bytes int)) {
+	c.session.locked(func() { c.pageMeter = &pageMeter{hold, release} })
+}
+
+func (b *binding) hold(bytes int) {
+	if meter := b.asker.pageMeter; meter != nil && b.conn.err == nil {
+		b.held.messages, b.held.bytes = b.held.messages+1, b.held.bytes+bytes
+		meter.hold(bytes)
+	}
+}
+
+// release does nothing once the binding has ended, which releases all.
+func (b *binding) release(l load) {
+	if b.held.messages > 0 {
+		b.held.messages, b.held.bytes = b.held.messages-l.messages, b.held.bytes-l.bytes
+		b.asker.pageMeter.release(l.messages, l.bytes)
+	}
 }
 
 func exposeProtocol(cmd *command) error {
@@ -68,7 +101,7 @@ func exposeProtocol(cmd *command) error {
 		j = newJoiner()
 	}
 	b.conn = asker.session.newConn(asker.watching, j)
-	b.conn.binding, asker.bindings = b, append(asker.bindings, b)
+	b.conn.binding, b.conn.meter, asker.bindings = b, b.hold, append(asker.bindings, b)
 
 	// chromedriver doesn't wait for the reply before it runs scripts that need the binding. Nor does Chrome
 	// keep the order of two attachments' commands while their page navigates, as a new one does.
@@ -145,6 +178,7 @@ func (b *binding) hear(e envelope) {
 			return
 		}
 		b.calls = append(b.calls, e)
+		b.hold(len(e.message))
 		signal(b.readable)
 	}
 }
@@ -162,7 +196,8 @@ func (b *binding) takeCalls(ctx context.Context) error {
 			return ErrClosed
 		}
 		var calls []envelope
-		c.session.locked(func() { calls, b.calls, b.callBytes = b.calls, nil, 0 })
+		var size int
+		c.session.locked(func() { calls, size, b.calls, b.callBytes = b.calls, b.callBytes, nil, 0 })
 		for _, e := range calls {
 			called, err := eventParams[struct {
 				Payload string `json:"payload"`
@@ -174,6 +209,7 @@ func (b *binding) takeCalls(ctx context.Context) error {
 				return err
 			}
 		}
+		c.session.locked(func() { b.release(load{len(calls), size}) })
 	}
 }
 
@@ -183,6 +219,7 @@ func (b *binding) takeCalls(ctx context.Context) error {
 func (b *binding) deliver(ctx context.Context, receiver string) error {
 	for {
 		messages, err := b.conn.Receive(ctx)
+		taken := load{messages: len(messages)}
 		for err == nil && len(messages) > 0 {
 			var turn []jsontext.Value
 			for size := 0; len(messages) > 0 && len(turn) < turnCommands && size < turnBytes; {
@@ -191,12 +228,14 @@ func (b *binding) deliver(ctx context.Context, receiver string) error {
 					messages = messages[1:]
 				}
 				turn, size = append(turn, pieceParams(receiver, piece, len(rest) == 0)), size+len(piece)
+				taken.bytes += len(piece)
 			}
 			err = b.callAll(ctx, turn)
 		}
 		if err != nil {
 			return err
 		}
+		b.conn.session.locked(func() { b.release(taken) })
 	}
 }
 
@@ -243,7 +282,7 @@ func (c *Conn) endBindings(why error) {
 	}
 	if b := c.binding; b != nil {
 		b.asker.bindings, b.calls = remove(b.asker.bindings, b), nil
-		if b.carrier != nil {
+		if b.release(b.held); b.carrier != nil {
 			c.mux.detach(b.carrier)
 		}
 	}

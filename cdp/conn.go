@@ -36,6 +36,7 @@ type Conn struct {
 	backlog        [][]byte
 	backlogBytes   int
 	meter          func(bytes int)
+	pageMeter      *pageMeter
 	hearsOfFiles   bool
 	bindings       []*binding // that it has asked for
 }

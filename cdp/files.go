@@ -187,10 +187,26 @@ func dispatchDragEvent(cmd *command) error {
 	return nil
 }
 
-func needsHostFiles(cmd *command) error {
-	if !cmd.conn.session.config.HostFiles {
-		return fmt.Errorf("%s tells of the server's files; %s", cmd.method, hostFilesHint)
+// getFileInfo minds that the BiDi mapper asks what an input has before it gives it other files. It is told their names in the session's folder.
+func getFileInfo(cmd *command) error {
+	s, refusal := cmd.conn.session, fmt.Errorf("%s tells of the server's files; %s", cmd.method, hostFilesHint)
+	switch {
+	case s.config.HostFiles:
+		cmd.forward(cmd.from)
+	case cmd.conn.binding == nil:
+		return refusal
+	default:
+		cmd.ask(cmd.from, func(r reply) {
+			info, err := result[dom.GetFileInfoResult](r)
+			switch name, own := s.nameInFolder(info.Path); {
+			case err != nil || info.Path == "": // a script made the file
+				cmd.relay(r)
+			case own:
+				cmd.answer(dom.GetFileInfoResult{Path: name})
+			default:
+				cmd.fail(refusal)
+			}
+		})
 	}
-	cmd.forward(cmd.from)
 	return nil
 }

@@ -46,6 +46,20 @@ func TestWarmPageServesCreateTargetAsIfItWereNew(t *testing.T) {
 	})
 }
 
+func TestWarmPageDoesNotServeAsAHiddenOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, _ := startFake(t)
+		if err := m.Restock(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		c := connect(t, m, newTokens(1))
+		page, _ := c.call("", "Target.createTarget", object{"url": blankURL, "hidden": true})
+		if len(c.session.targets) == 0 || slices.ContainsFunc(c.session.targets, func(t *target) bool { return !t.backstage() }) {
+			t.Errorf("the page is not backstage: %s", page.raw)
+		}
+	})
+}
+
 func TestPopupWithNoTokenIsClosed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m, chrome := startFake(t)

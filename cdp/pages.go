@@ -336,5 +336,5 @@ func (m *Mux) startAt(t *target, url string) {
 // isPlain reports whether a spare is the page that params ask for.
 func isPlain(params proto.CreateTargetParams) bool {
 	return params.URL == blankURL && params.Left == nil && params.Top == nil && !isSized(params) &&
-		params.Focus == nil && !isTrue(params.EnableBeginFrameControl) && !isTrue(params.Background)
+		params.Focus == nil && !isTrue(params.EnableBeginFrameControl) && !isTrue(params.Background) && !isTrue(params.Hidden)
 }

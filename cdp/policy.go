@@ -92,7 +92,7 @@ var policy = []row{
 	{"IO.close", scope(everywhere, onStream), pass},
 	{"IO.read", scope(everywhere, readStream), pass},
 	always("DOM.setFileInputFiles", scope(notBrowser, setFileInputFiles)),
-	always("DOM.getFileInfo", scope(notBrowser, needsHostFiles)),
+	always("DOM.getFileInfo", scope(notBrowser, getFileInfo)),
 	always("Input.dispatchDragEvent", scope(notBrowser, dispatchDragEvent)),
 	always("Emulation.setDisplayFeaturesOverride", scope(notBrowser, checked(checkDisplayFeatures, nil))),
 	{"Input.synthesizeTapGesture", scope(notBrowser, checked(checkTaps, onLiveRenderer)), scope(notBrowser, checked(checkTaps, nil))},

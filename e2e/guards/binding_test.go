@@ -135,6 +135,35 @@ func TestExposedProtocolIsOneMoreConnectionOfTheSession(t *testing.T) {
 	})
 }
 
+func TestExposedProtocolHasLimits(t *testing.T) {
+	t.Parallel()
+	node, site := startShared(t, harness.HeadlessShell(t), "--max-buffered=16MiB"), startSite(t)
+	a, neighbour := newClient(t, node.URL(), site, "alpha"), newClient(t, node.URL(), site, "bravo")
+	expose := func(page *harness.Page, name string) error {
+		return a.Call("", "Target.exposeDevToolsProtocol", params{"targetId": page.TargetID, "bindingName": name}, nil)
+	}
+	expectError(t, "a long name", expose(a.page, strings.Repeat("x", 201)), "at most 200")
+	var page *harness.Page
+	for range 4 {
+		page = a.expose(a.NewPage("about:blank"))
+	}
+	expectError(t, "a fifth binding", expose(a.page, "cdp"), "4 pages")
+	page.Close()
+	page = a.NewPage("about:blank")
+	harness.Eventually(t, func() error { return expose(page, "cdp") })
+
+	// What a page has taken no longer counts against the node's bound, and what it leaves waiting does.
+	page.Eval(bindingClient)
+	source := a.NewPage(otherSite(a.url()))
+	page.Eval(fmt.Sprintf(`attach(%q).then(session => { window.large = () => call('Runtime.evaluate', {expression: "'x'.repeat(1 << 20)"}, session); return 0 })`, source.TargetID))
+	page.Eval("(async () => { for (let i = 0; i < 20; i++) await large(); return 0 })()")
+	a.post(page.SessionID, "Runtime.evaluate", params{"expression": "for (let i = 0; i < 48; i++) large(); for (;;);"})
+	if err := a.WaitClosed(); !strings.Contains(fmt.Sprint(err), "slow_client") {
+		t.Errorf("the client of a page that does not read ends with %v", err)
+	}
+	neighbour.page.ExpectTitle("guards")
+}
+
 func TestHiddenPageTakesNoTokenAndIsNotShown(t *testing.T) {
 	t.Parallel()
 	harness.EachChrome(t, func(t *testing.T, chrome string) {

@@ -45,6 +45,7 @@ func (h *Hosted) Connect(ctx context.Context, s *Session, waiting *buffered.Acco
 		return nil, NoBrowser(err)
 	}
 	c.browser.Meter(waiting.Hold)
+	c.browser.MeterPages(waiting.Hold, waiting.Release)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.conns[c], h.used = struct{}{}, true
