@@ -19,6 +19,9 @@ func TestBiDiWorksThroughTheStandIn(t *testing.T) {
 		script.ExpectLine("naïve 日本語 🙂 12")
 		script.ExpectLine("from the mock")
 		script.ExpectLine(harness.SiteDownload)
+		for _, line := range []string{"in first.txt", "in second é.txt", "no such file", "download.default_directory"} {
+			script.ExpectLine(line)
+		}
 		script.ExpectLine("naïve 日本語 🙂")
 		script.Finish()
 	})

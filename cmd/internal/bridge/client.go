@@ -198,7 +198,7 @@ func (c *client) carry(command *message) (replied func(*message), err error) {
 		}
 		change = func(params members) error { s.files.carryContent(params); return nil }
 	case "Runtime.evaluate":
-		if !opensFileByBiDi.Match(command.Params) {
+		if !namesFileByBiDi.Match(command.Params) {
 			return nil, nil
 		}
 		change = func(params members) error { c.carryBiDi(params); return nil }

@@ -1,5 +1,5 @@
 // Has chromedriver launch the program in the first argument as Chrome, and uses BiDi with WebdriverIO and then with Selenium.
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { Builder, By } from "selenium-webdriver";
 import LogInspector from "selenium-webdriver/bidi/logInspector.js";
 import chrome from "selenium-webdriver/chrome.js";
@@ -25,6 +25,19 @@ console.log(await browser.execute(async () => (await fetch("/mocked")).text()));
 await browser.$("#download").click();
 await browser.waitUntil(() => existsSync(`${folder}/report.txt`), { timeout: 80_000, interval: 50 });
 console.log(readFileSync(`${folder}/report.txt`, "utf8"));
+
+const context = await browser.getWindowHandle();
+await browser.execute(() => document.body.insertAdjacentHTML("beforeend", "<input type=file id=file>"));
+const element = { sharedId: await browser.$("#file").elementId };
+for (const name of ["first.txt", "second é.txt"]) {
+  writeFileSync(`${folder}/${name}`, `in ${name}`);
+  await browser.inputSetFiles({ context, element, files: [`${folder}/${name}`] });
+  console.log(await browser.execute(() => document.querySelector("#file").files[0].text()));
+}
+const refusal = (error) => console.log(error.message.match(/no such file|download\.default_directory/)?.[0] ?? error);
+await browser.inputSetFiles({ context, element, files: [`${folder}/absent`] }).catch(refusal);
+const downloadBehavior = { type: "allowed", destinationFolder: folder };
+await browser.browserSetDownloadBehavior({ downloadBehavior }).catch(refusal);
 await browser.deleteSession();
 
 const driver = await new Builder()
