@@ -66,8 +66,26 @@ func TestSeleniumAttachesToTheTunnelWithOneSession(t *testing.T) {
 	for range 2 {
 		script := harness.Start(t, harness.Script("selenium-attach.mjs", tunnel.socket.Host, site.URL, harness.Chromedriver(t)))
 		script.ExpectLine(harness.SiteTitle + " 0")
+		script.ExpectLine("browser " + harness.SiteTitle)
+		script.ExpectLine("page " + harness.SiteTitle)
 		script.Finish()
 		node.WaitCounts(harness.Counts{})
+	}
+}
+
+func TestSeleniumIsNotGivenAnotherDriversSession(t *testing.T) {
+	t.Parallel()
+	tunnel := tunnelTo(t, harness.StartNode(t).URL())
+	for range 2 { // as chromedriver attaches
+		tunnel.ask("GET", "/json/list")
+		harness.Connect(t, harness.Decode[description](t, tunnel.ask("GET", "/json/version")).Socket).PageURLs()
+	}
+	for path, agent := range map[string]string{"/json": "selenium/4.46.0 (js linux)", "/json/version": "python-urllib3/2.5.0"} {
+		request := tunnel.request("GET", path)
+		request.Header.Set("User-Agent", agent)
+		if got := harness.Do(t, request); got.Status != http.StatusConflict || !strings.Contains(got.Body, "a tunnel of its own") {
+			t.Errorf("%s: %d %s", path, got.Status, got.Body)
+		}
 	}
 }
 

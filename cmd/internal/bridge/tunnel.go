@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,7 +18,13 @@ import (
 // commonLinger is how long a tunnel's common session waits for its next request or socket.
 const commonLinger = 10 * time.Second
 
-var errNoCommon = errors.New("there is no such page; take one from /json/list or /json/new, and connect to it within " + commonLinger.String())
+// The ids of the browser sockets that /json/version gives.
+const usualSocket, seleniumSocket = "tunnel", "selenium"
+
+var (
+	errNoCommon = errors.New("there is no such page; take one from /json/list or /json/new, and connect to it within " + commonLinger.String())
+	errWhose    = errors.New("this request of Selenium's for CDP does not say which of the tunnel's clients it belongs to; give each driver a tunnel of its own, or use the server's WebDriver address")
+)
 
 // A tunnel gives each browser socket a session of its own. Chrome's routes for pages name no session,
 // so they have one in common, which begins with the first of them and lasts while it is used.
@@ -29,6 +36,8 @@ type tunnel struct {
 
 	mu     sync.Mutex
 	common *commonSession // nil if there is none
+	listed bool           // there has been one, as there is for any chromedriver
+	others int            // sockets that might be chromedriver's, and have a session of their own
 }
 
 // A commonSession's fields are under its tunnel's lock.
@@ -36,6 +45,7 @@ type commonSession struct {
 	pages     heldPages // fixed
 	users     int
 	hadSocket bool
+	driven    bool // its first socket was the browser's, and is open
 	linger    *time.Timer
 }
 
@@ -48,7 +58,11 @@ func (s *Server) Tunnel(ctx context.Context, listener net.Listener) error {
 	defer stop()
 	routes := http.NewServeMux()
 	s.addDiscovery(routes, func(r *http.Request) string {
-		return (&url.URL{Path: "/devtools/browser/tunnel", RawQuery: r.URL.RawQuery}).String()
+		id := usualSocket
+		if fromSelenium(r) {
+			id = seleniumSocket
+		}
+		return (&url.URL{Path: "/devtools/browser/" + id, RawQuery: r.URL.RawQuery}).String()
 	})
 	for _, pattern := range []string{"GET /{$}", "GET /chromium", "GET /chrome", "GET /devtools/browser", "GET /devtools/browser/{id}"} {
 		routes.HandleFunc(pattern, t.connectBrowser)
@@ -64,8 +78,19 @@ func (s *Server) Tunnel(ctx context.Context, listener net.Listener) error {
 			http.Error(w, "a web page may not use the tunnel", http.StatusForbidden)
 			return
 		}
+		if fromSelenium(r) && t.hasOthers() {
+			s.report("%v", errWhose)
+			http.Error(w, errWhose.Error(), http.StatusConflict)
+			return
+		}
 		routes.ServeHTTP(w, r)
 	}))
+}
+
+// fromSelenium knows the request by which Selenium looks for the browser that its chromedriver has attached to.
+func fromSelenium(r *http.Request) bool {
+	agent := r.UserAgent()
+	return strings.HasPrefix(r.URL.Path, "/json") && r.URL.RawQuery == "" && (strings.HasPrefix(agent, "selenium/") || strings.HasPrefix(agent, "python-urllib3/"))
 }
 
 func (t *tunnel) connectBrowser(w http.ResponseWriter, r *http.Request) {
@@ -79,11 +104,22 @@ func (t *tunnel) connectBrowser(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	// chromedriver lists the pages, and then connects to the address in /json/version.
-	if r.PathValue("id") != "" && len(options) == 0 {
-		if c := t.enter(firstSocket); c != nil {
+	if id := r.PathValue("id"); id != "" && len(options) == 0 {
+		u := firstSocket
+		if id == seleniumSocket {
+			u = secondSocket
+		}
+		if c := t.enter(u); c != nil {
 			defer t.leave(c, 0)
+			if u == firstSocket {
+				defer t.locked(func() { c.driven = false })
+			}
 			c.pages.connect(w, r)
 			return
+		}
+		if u == firstSocket {
+			t.locked(func() { t.others++ })
+			defer t.locked(func() { t.others-- })
 		}
 	}
 	transport := accept(w, r)
@@ -103,14 +139,26 @@ func (t *tunnel) run(session *Session, options url.Values) {
 	}
 }
 
+func (t *tunnel) locked(f func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	f()
+}
+
+func (t *tunnel) hasOthers() (has bool) {
+	t.locked(func() { has = t.listed && t.others > 0 })
+	return has
+}
+
 // A use is what the common session is wanted for.
 type use int
 
 const (
-	anyPages    use = iota // begins one if there is none
-	knownPage              // a request about a page
-	pageSocket             // a socket to a page
-	firstSocket            // only if it has had no socket
+	anyPages     use = iota // begins one if there is none
+	knownPage               // a request about a page
+	pageSocket              // a socket to a page
+	firstSocket             // only if it has had no socket
+	secondSocket            // only while it is driven
 )
 
 // enter returns the common session, which the caller must leave, or nil if there is none for that use.
@@ -122,17 +170,18 @@ func (t *tunnel) enter(u use) *commonSession {
 	}
 	if t.common == nil && u == anyPages {
 		session := t.server.NewSession()
-		t.common = &commonSession{pages: heldPages{session: session}}
+		t.common, t.listed = &commonSession{pages: heldPages{session: session}}, true
 		t.running.Go(func() { t.run(session, nil) })
 	}
 	c := t.common
-	if c == nil || u == firstSocket && c.hadSocket {
+	if c == nil || u == firstSocket && c.hadSocket || u == secondSocket && !c.driven {
 		return nil
 	}
 	if c.linger != nil {
 		c.linger.Stop()
 	}
 	c.users, c.linger, c.hadSocket = c.users+1, nil, c.hadSocket || u == pageSocket || u == firstSocket
+	c.driven = c.driven || u == firstSocket
 	return c
 }
 
