@@ -94,6 +94,11 @@ func (s *Server) dial(ctx context.Context, options url.Values, name string, wish
 		added = labelsBeside(options["label"], s.labels)
 	}
 	conn, answer, err := s.open(ctx, s.api.Socket(options), http.Header{socket.LabelHeader: added, socket.WishHeader: wishes})
+	// Only the host knows that it has upstreams, and so no dedicated Chrome. The tool may not need one.
+	if refused, ok := errors.AsType[*refusedError](err); ok && refused.status == http.StatusBadRequest && slices.Contains(wishes, chromeflag.Tracing) {
+		admitted()
+		return s.dial(ctx, options, name, slices.DeleteFunc(slices.Clone(wishes), func(wish string) bool { return wish == chromeflag.Tracing }))
+	}
 	if err != nil {
 		return nil, explainEarlierRelease(err)
 	}

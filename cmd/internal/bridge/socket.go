@@ -39,6 +39,12 @@ func dialWebsocket(ctx context.Context, address string, header http.Header) (*we
 	return dialer.DialContext(ctx, address, header)
 }
 
+// A refusedError is the answer to a handshake.
+type refusedError struct {
+	error
+	status int
+}
+
 // open dials one of the server's sockets. It escapes the values of more, and returns the headers of the answer.
 func (s *Server) open(ctx context.Context, address string, more http.Header) (conn *websocket.Conn, answer http.Header, err error) {
 	header := s.api.Header()
@@ -53,7 +59,7 @@ func (s *Server) open(ctx context.Context, address string, more http.Header) (co
 	}
 	switch {
 	case errors.Is(err, websocket.ErrBadHandshake):
-		return nil, nil, fmt.Errorf("%s refused the session: %w", s.host, s.api.Refusal(response))
+		return nil, nil, &refusedError{fmt.Errorf("%s refused the session: %w", s.host, s.api.Refusal(response)), response.StatusCode}
 	case err != nil:
 		return nil, nil, s.api.Unreachable(err)
 	}
