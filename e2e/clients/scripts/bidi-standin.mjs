@@ -34,7 +34,8 @@ for (const name of ["first.txt", "second é.txt"]) {
   await browser.inputSetFiles({ context, element, files: [`${folder}/${name}`] });
   console.log(await browser.execute(() => document.querySelector("#file").files[0].text()));
 }
-const refusal = (error) => console.log(error.message.match(/no such file|download\.default_directory/)?.[0] ?? error);
+const refusal = (error) =>
+  console.log(error.message.match(/no such file|download\.default_directory/)?.[0] ?? error);
 await browser.inputSetFiles({ context, element, files: [`${folder}/absent`] }).catch(refusal);
 const downloadBehavior = { type: "allowed", destinationFolder: folder };
 await browser.browserSetDownloadBehavior({ downloadBehavior }).catch(refusal);
