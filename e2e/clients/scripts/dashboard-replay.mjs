@@ -80,8 +80,17 @@ async function expectAt(text) {
 
 // A busy node may miss a colour that passes, but not the one that stays. The ending belongs to no page.
 async function expectLastColour(wanted) {
+  // The list follows a video that plays, and may have done so to its last stretch.
+  await video.evaluate(
+    (element) =>
+      element.paused ||
+      new Promise((resolve) => {
+        element.addEventListener("pause", () => resolve(), { once: true });
+        element.pause();
+      }),
+  );
   await field("Filter events").fill("");
-  await button("Last").click();
+  if (await button("Last").isEnabled()) await button("Last").click();
   await row("browser_closed").click();
   await eventually(colour, wanted);
   await field("Filter events").fill("ALL ");
