@@ -17,6 +17,8 @@ const (
 	maxTextBytes, maxStackBytes = 8 << 10, 4 << 10
 	// repeatWithin is how soon a line must come again to be counted with the one before.
 	repeatWithin = 5 * time.Second
+	// maxEchoLead is how long before a worker's own word of a call its parent's may come.
+	maxEchoLead = 2 * time.Second
 	// maxReplayed is how many messages V8 keeps for each page.
 	maxReplayed = 1000
 	// maxKnown bounds each table of targets or pages.
@@ -71,6 +73,30 @@ type origin struct {
 	thrownID int
 	// heardAt is when Console told of the last call that has been replayed.
 	heardAt time.Time
+	// Of a worker's calls: when its parent told of those that it has yet to, and how many its parent has yet to tell of.
+	echoes   []time.Time
+	unechoed int
+}
+
+// echo notes that a worker's parent has told of one of its calls.
+func (o *origin) echo(at time.Time) {
+	if o.unechoed > 0 {
+		o.unechoed--
+	} else {
+		o.echoes = append(o.echoes[max(len(o.echoes)+1-maxReplayed, 0):], at)
+	}
+}
+
+// firstHeard dates a call that a target tells of now. A worker's errors come from its parent, and may overtake the calls before them.
+func (o *origin) firstHeard(now time.Time) time.Time {
+	for len(o.echoes) > 0 {
+		at := o.echoes[0]
+		if o.echoes = o.echoes[1:]; now.Sub(at) < maxEchoLead {
+			return at
+		}
+	}
+	o.unechoed++
+	return now
 }
 
 type plainCall struct {
@@ -110,10 +136,11 @@ func (c *console) plainCall(e event) {
 	if from.narrated = false; e.Top {
 		from.page = e.Page
 	}
+	at := from.firstHeard(e.at)
 	remember(c.targets, e.Target, from)
 	c.plainCalls = append(c.plainCalls[max(len(c.plainCalls)+1-maxReplayed, 0):], plainCall{e.Target, m.Line, e.at})
 	if m.Text != "console.groupEnd" {
-		c.add(line{At: e.at, Page: e.Page, Level: levelOf(m.Level), Source: fromConsole, Text: m.Text, URL: m.URL, Line: m.Line})
+		c.add(line{At: at, Page: e.Page, Level: levelOf(m.Level), Source: fromConsole, Text: m.Text, URL: m.URL, Line: m.Line})
 	}
 }
 
@@ -208,7 +235,13 @@ func (c *console) browserMessage(e event) {
 	}
 	// A worker's parent repeats all that the worker says. Only its errors may be news, and they have no stack.
 	if m.Source == "worker" {
-		if l.Source = fromException; l.Stack != "" || !strings.HasPrefix(m.Text, "Uncaught") || c.targets[m.Worker].narrated {
+		worker := c.targets[m.Worker]
+		if worker.narrated {
+			return
+		}
+		if l.Source = fromException; l.Stack != "" || !strings.HasPrefix(m.Text, "Uncaught") {
+			worker.echo(e.at)
+			remember(c.targets, m.Worker, worker)
 			return
 		}
 	}

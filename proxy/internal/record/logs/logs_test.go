@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/browserpool/browserpool/internal/tap"
 )
@@ -68,5 +69,32 @@ func TestRequestsThatNeverEndAreBounded(t *testing.T) {
 	kept := strings.Count(har, `"_error":"unfinished"`)
 	if kept != firstRequests.items+lastRequests.items || len(gaps) != 1 || !strings.Contains(gaps[0], fmt.Sprintf("It dropped %d,", count-kept)) {
 		t.Errorf("%d requests were kept; the gaps are %q", kept, gaps)
+	}
+}
+
+func TestAWorkersErrorKeepsItsPlaceAmongItsCallsWhicheverArrivesFirst(t *testing.T) {
+	// The worker tells of its calls a and b. Its parent repeats them as A and B, with the error ! between.
+	for _, arrivals := range []string{"aA!Bb", "A!abB", "A!Bab", "Aa!Bb"} {
+		c, now := newConsole(), time.Now()
+		for _, what := range arrivals {
+			method, params := "Log.entryAdded", fmt.Sprintf(`{"entry":{"source":"worker","workerId":"W","text":"%c"}}`, what)
+			target := "page"
+			switch what {
+			case 'a', 'b':
+				target, method, params = "W", "Console.messageAdded", fmt.Sprintf(`{"message":{"text":"%c"}}`, what)
+			case '!':
+				params = `{"entry":{"source":"worker","workerId":"W","text":"Uncaught"}}`
+			}
+			now = now.Add(time.Millisecond)
+			consoleReaders[method](&c, event{Message: tap.Message{Target: target, JSON: []byte(`{"params":` + params + `}`)}, at: now})
+		}
+		content, _ := c.finish(nil, true)
+		var got struct{ Entries []line }
+		if err := json.Unmarshal(content, &got); err != nil {
+			t.Fatal(err)
+		}
+		if e := got.Entries; len(e) != 3 || e[0].Text != "a" || e[1].Text != "Uncaught" || e[2].Text != "b" {
+			t.Errorf("%s left %s", arrivals, content)
+		}
 	}
 }
