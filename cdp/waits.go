@@ -117,11 +117,16 @@ func (c *command) askFirst(method string, patience time.Duration, judge func(rep
 	})
 }
 
-// abandonWaits fails the commands that wait for a renderer that has died.
+// abandonWaits ends the waits for a renderer that has died. A navigation goes on, since it brings the page back.
 func (ts *targetSession) abandonWaits() {
 	for _, d := range slices.Clone(ts.line.delayed) {
 		if d.needsRenderer {
-			d.end(func() error { return errCrashed })
+			d.end(func() error {
+				if !slices.Contains(safeWhenCrashed, d.cmd.method) {
+					return errCrashed
+				}
+				return forward(d.cmd)
+			})
 		}
 	}
 }

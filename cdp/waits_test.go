@@ -3,6 +3,7 @@ package cdp
 import (
 	"bytes"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -66,6 +67,44 @@ func TestCommandsBehindADelayedOneKeepTheirOrderButNotForEver(t *testing.T) {
 		chrome.event("", "Target.targetCrashed", object{"targetId": target})
 		if got := expect("when it died", first)[0]; got.Error == nil || got.Error.Message != errCrashed.Message {
 			t.Errorf("the delayed command got %s", got.raw)
+		}
+	})
+}
+
+// silentIsolate is a Chrome whose pages can stop naming their renderer.
+type silentIsolate struct {
+	*fakeChrome
+	silent atomic.Bool
+}
+
+func (s *silentIsolate) Write(messages [][]byte) error {
+	return s.fakeChrome.Write(slices.DeleteFunc(slices.Clone(messages), func(message []byte) bool {
+		return s.silent.Load() && bytes.Contains(message, []byte(methodIsolate))
+	}))
+}
+
+func TestANavigationThatWaitsForARendererOutlivesIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		chrome := &silentIsolate{fakeChrome: newFakeChrome()}
+		m := startOn(t, chrome)
+		c := connectWith(t, m, SessionConfig{Pages: newTokens(1), Locale: "de-DE"})
+		target, page := c.openPage("http://a.test")
+		synctest.Wait()
+		chrome.silent.Store(true)
+		m.locked(func() {
+			for _, each := range m.targets {
+				each.residence.locale = "" // as for a popup, whose opener holds it
+			}
+		})
+		navigation := c.send(page, methodNavigate, object{"url": "http://a.test/again"})
+		synctest.Wait()
+		if got := c.take(); len(got) > 0 {
+			t.Fatalf("the navigation did not wait: %v", got)
+		}
+		chrome.event("", "Target.targetCrashed", object{"targetId": target})
+		synctest.Wait()
+		if got := c.take(); !slices.ContainsFunc(got, func(r received) bool { return r.ID == navigation && r.Error == nil }) {
+			t.Errorf("it got %v", got)
 		}
 	})
 }
