@@ -31,9 +31,9 @@ const (
 	IgnoreCerts = "ignoreCertificateErrors"
 )
 
-const chromeArg, label, record = "chromeArg", "label", "record"
+const chromeArg, extension, label, record = "chromeArg", "extension", "label", "record"
 
-var takeSeveral = []string{chromeArg, label, record}
+var takeSeveral = []string{chromeArg, extension, label, record}
 
 var windowSize = regexp.MustCompile(`^([1-9][0-9]{0,4}) *[x,] *([1-9][0-9]{0,4})$`)
 
@@ -80,6 +80,10 @@ var connectOptions = map[string]func(o *session.Options, value string) error{
 		o.ChromeArgs = append(o.ChromeArgs, value)
 		return nil
 	},
+	extension: func(o *session.Options, value string) error {
+		o.Extensions = append(o.Extensions, value)
+		return session.CheckName(value)
+	},
 	"strictFlags": func(o *session.Options, value string) (err error) {
 		o.StrictFlags, err = parseBool(value)
 		return err
@@ -125,6 +129,20 @@ var connectOptions = map[string]func(o *session.Options, value string) error{
 	"locale":    func(o *session.Options, value string) error { o.Persona.Locale = value; return nil },
 	"keepAlive": func(o *session.Options, value string) (err error) {
 		o.KeepAlive, err = Duration(value)
+		return err
+	},
+	"park": func(o *session.Options, value string) (err error) {
+		o.Park, err = Duration(value)
+		return err
+	},
+	"from": func(o *session.Options, value string) error {
+		o.From = value
+		return session.CheckName(value)
+	},
+	"idleTimeout": func(o *session.Options, value string) (err error) {
+		if o.IdleTimeout, err = Duration(value); err == nil && o.IdleTimeout == 0 {
+			return errors.New("longer than zero, such as 30m")
+		}
 		return err
 	},
 	"timeout": func(o *session.Options, value string) (err error) {

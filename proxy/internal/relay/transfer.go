@@ -81,16 +81,20 @@ type egress struct {
 
 // laterOptions go only to a node that is strict.
 type laterOptions struct {
-	Alone                bool     `json:"Alone,omitzero"`
-	CookiesInAllContexts bool     `json:"CookiesInAllContexts,omitzero"`
-	Record               string   `json:"Record,omitzero"`
-	Join                 bool     `json:"Join,omitzero"`
-	Target               string   `json:"Target,omitzero"`
-	WebDriver            bool     `json:"WebDriver,omitzero"`
-	StrictFlags          bool     `json:"StrictFlags,omitzero"`
-	Languages            string   `json:"Languages,omitzero"`
-	Wishes               []string `json:"Wishes,omitzero"`
-	ProxyServer          string   `json:"ProxyServer,omitzero"`
+	Alone                bool          `json:"Alone,omitzero"`
+	CookiesInAllContexts bool          `json:"CookiesInAllContexts,omitzero"`
+	Record               string        `json:"Record,omitzero"`
+	Join                 bool          `json:"Join,omitzero"`
+	Target               string        `json:"Target,omitzero"`
+	WebDriver            bool          `json:"WebDriver,omitzero"`
+	StrictFlags          bool          `json:"StrictFlags,omitzero"`
+	Languages            string        `json:"Languages,omitzero"`
+	Wishes               []string      `json:"Wishes,omitzero"`
+	ProxyServer          string        `json:"ProxyServer,omitzero"`
+	IdleTimeout          time.Duration `json:"IdleTimeout,omitzero"`
+	Park                 time.Duration `json:"Park,omitzero"`
+	From                 string        `json:"From,omitzero"`
+	Extensions           []string      `json:"Extensions,omitzero"`
 }
 
 func newTransfer(t session.Transfer) transfer {
@@ -103,7 +107,8 @@ func newTransfer(t session.Transfer) transfer {
 	w.Options.CookiesInAllContexts, w.Options.Record = t.CookiesInAllContexts, t.Record
 	w.Options.Join, w.Options.Target, w.Options.WebDriver = t.Join, t.Target, t.WebDriver
 	w.Options.StrictFlags, w.Options.Wishes, w.Options.Languages = t.StrictFlags, t.Wishes, t.Languages
-	w.Options.ProxyServer = t.ProxyServer
+	w.Options.ProxyServer, w.Options.IdleTimeout, w.Options.Extensions = t.ProxyServer, t.IdleTimeout, t.Extensions
+	w.Options.Park, w.Options.From = t.Park, t.From
 	w.remarks = remarks{t.Labels, t.UserAgent}
 	if t.Proxy != nil {
 		w.Proxy = t.Proxy.String()
@@ -135,6 +140,7 @@ func readTransfer(message []byte) (t session.Transfer, err error) {
 		CookiesInAllContexts: o.CookiesInAllContexts, Labels: w.Labels, Record: o.Record, Join: o.Join,
 	}
 	t.StrictFlags, t.Wishes, t.Languages, t.ProxyServer = o.StrictFlags, o.Wishes, o.Languages, o.ProxyServer
+	t.IdleTimeout, t.Park, t.From, t.Extensions = o.IdleTimeout, o.Park, o.From, o.Extensions
 	if w.Proxy != "" {
 		if t.Proxy, err = url.Parse(w.Proxy); err != nil {
 			return t, fault.BadOption.Errorf(`option "proxy" is not a URL`)

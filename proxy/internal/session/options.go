@@ -33,6 +33,11 @@ type Options struct {
 	// KeepAlive is how long the browser and its tokens wait, after Close, for
 	// another Open of the same Name. It cannot pass Config.MaxKeepAlive.
 	KeepAlive time.Duration
+	// Park is how long the session's cookies, storage and open URLs are saved for, once KeepAlive has run out.
+	// The next Open of the same Name queues, and gets them back.
+	Park time.Duration
+	// From names a running or parked session of the tenant. This one starts from a copy of what Park would save of it.
+	From string
 	// InTurn makes Open wait for the holder of Name to leave, and not take the session from it.
 	InTurn bool
 	// Pages is the number of page tokens to reserve. Zero means one.
@@ -41,6 +46,8 @@ type Options struct {
 	NoInitialPage bool
 	// Timeout limits the session's length. It cannot pass its tenant's limit, or else Config.SessionTimeout.
 	Timeout time.Duration
+	// IdleTimeout takes the place of the tenant's, up to its ceiling. Zero means the tenant's.
+	IdleTimeout time.Duration
 	// Mode is the kind of browser. Empty means the tenant's default.
 	Mode cdp.Mode
 	// Alone makes a shared session an exclusive one, even if its tenant may not ask for that mode.
@@ -48,6 +55,8 @@ type Options struct {
 	Alone bool
 	// ChromeArgs are launch flags for a dedicated browser, from Config.AllowedChromeArgs.
 	ChromeArgs []string
+	// Extensions name some of the operator's, and make the session a dedicated one.
+	Extensions []string
 	// Persona's empty fields come from Config.Persona.
 	Persona Persona
 	// WindowWidth and WindowHeight, if both are set, size the window of each page that the client does not size.
@@ -151,6 +160,12 @@ func (o Options) check() error {
 	}
 	if min(o.Timeout, o.KeepAlive) < 0 {
 		return fault.BadOption.Errorf(`options "timeout" and "keepAlive" cannot be negative`)
+	}
+	if min(o.IdleTimeout, o.Park) < 0 {
+		return fault.BadOption.Errorf(`options "idleTimeout" and "park" cannot be negative`)
+	}
+	if err := CheckName(o.From); err != nil && o.From != "" {
+		return BadOption("from", o.From, err)
 	}
 	if len(o.Labels) > MaxLabels+1 {
 		return TooManyLabels(o.Labels)
