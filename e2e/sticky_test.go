@@ -80,12 +80,20 @@ func TestWhatEndsAStickySession(t *testing.T) {
 	}
 }
 
-func TestTheIdleTimeoutSparesAKeptSessionButNotAnIdleClient(t *testing.T) {
+func TestAnIdleClientIsClosedAndItsStickySessionKept(t *testing.T) {
 	t.Parallel()
+	site := harness.StartSite(t)
 	gateway, host := startGatewayAndHost(t, "--idle-timeout=3s")
-	harness.Connect(t, gateway.URL("session=away", "keepAlive=5m")).Close()
-	expectCloseReason(t, harness.Connect(t, gateway.URL("session=idle", "keepAlive=5m")), "idle_timeout")
-	awaitEndingCounted(t, host, "idle_timeout")
-	awaitFleetSessions(t, host, fleetSession{Name: "away", State: "kept", Node: nameOfNode(host), KeepAliveSeconds: 300})
-	harness.Connect(t, host.URL("session=away")).Must("", "Browser.close", nil, nil)
+	patient := harness.Connect(t, gateway.URL("session=patient", "idleTimeout=30m"))
+	idle := harness.Connect(t, gateway.URL("session=idle", "keepAlive=5m"))
+	idle.NewPage(site.URL + "/popup.html")
+	expectCloseReason(t, idle, "idle_timeout")
+	patient.Must("", "Browser.close", nil, nil)
+	awaitFleetSessions(t, host, fleetSession{Name: "idle", State: "kept", Node: nameOfNode(host), KeepAliveSeconds: 300})
+
+	back := harness.Connect(t, host.URL("session=idle"))
+	if urls := back.PageURLs(); !slices.Contains(urls, site.URL+"/popup.html") {
+		t.Errorf("pages = %q; want the one from before the pause", urls)
+	}
+	back.Must("", "Browser.close", nil, nil)
 }

@@ -49,6 +49,9 @@ type Config struct {
 	MaxKeepAlive    time.Duration // the longest that a session is kept for its client's return
 	DrainTimeout    time.Duration // the longest that a session may go on in a drain
 
+	// MaxIdleTimeout is how far a session's own option may raise IdleTimeout. With zero it can only lower it.
+	MaxIdleTimeout time.Duration
+
 	// MaxSessionMemory is the most bytes that a session may take before it is ended. Zero means no limit.
 	MaxSessionMemory int64
 

@@ -80,7 +80,7 @@ func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger
 		Limiter: lim, Pool: browsers, Log: log, Metrics: reg, ParseOptions: ParseOptions,
 	}
 	n.Sessions = session.New(session.Config{
-		Node: cfg.Node, QueueTimeout: cfg.QueueTimeout, NewPageTimeout: cfg.NewPageTimeout, IdleTimeout: cfg.IdleTimeout,
+		Node: cfg.Node, QueueTimeout: cfg.QueueTimeout, NewPageTimeout: cfg.NewPageTimeout, IdleTimeout: cfg.IdleTimeout, MaxIdleTimeout: cfg.MaxIdleTimeout,
 		SessionTimeout: cfg.SessionTimeout, MaxKeepAlive: cfg.MaxKeepAlive, DrainTimeout: cfg.DrainTimeout,
 		MaxSessionMemory: cfg.MaxSessionMemory, MaxBuffered: cfg.MaxBuffered, DefaultMode: cfg.DefaultMode,
 		AllowedChromeArgs: cfg.AllowedChromeArgs, Persona: cfg.Persona, Egress: cfg.Egress, HostFiles: cfg.HostFiles, TraceSession: cfg.TraceSession,

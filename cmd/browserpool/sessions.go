@@ -9,7 +9,8 @@ import (
 )
 
 type sessionFlags struct {
-	IdleTimeout     time.Duration `default:"5m" help:"End a session that has sent no command and awaited no reply for this long; 0 for never."`
+	IdleTimeout     time.Duration `default:"5m" help:"Disconnect a client that has sent no command and awaited no reply for this long; 0 for never."`
+	MaxIdleTimeout  time.Duration `default:"1h" help:"Highest that ?idleTimeout= raises a session's own; with 0 it can only be lowered."`
 	SessionTimeout  time.Duration `default:"0" help:"End any session after this long; 0 for never."`
 	PingInterval    time.Duration `default:"20s" help:"Write to a socket that has been silent this long, for load balancers; 0 for never."`
 	DeadPeerTimeout time.Duration `default:"90s" help:"Drop a client whose machine has acknowledged nothing for this long; 0 leaves it to the system."`
@@ -22,7 +23,7 @@ type sessionFlags struct {
 func (c *sessionFlags) configure(cfg *proxy.Config) (err error) {
 	cfg.IdleTimeout, cfg.SessionTimeout, cfg.PingInterval = c.IdleTimeout, c.SessionTimeout, c.PingInterval
 	cfg.DeadPeerTimeout, cfg.MaxKeepAlive, cfg.DrainTimeout = c.DeadPeerTimeout, c.MaxKeepAlive, c.DrainTimeout
-	cfg.HostFiles = c.AllowHostFiles
+	cfg.MaxIdleTimeout, cfg.HostFiles = c.MaxIdleTimeout, c.AllowHostFiles
 	cfg.MaxBuffered, err = parseMemory("--max-buffered", c.MaxBuffered)
 	return err
 }

@@ -35,6 +35,7 @@ type tenantKeys struct {
 	AllowChromeArg   []string `sep:"none"`
 
 	IdleTimeout      *time.Duration
+	MaxIdleTimeout   *time.Duration
 	SessionTimeout   *time.Duration
 	MaxSessionMemory string
 	Record           []string
@@ -95,7 +96,7 @@ func (k tenantKeys) tenant(servers pool.Egress) (proxy.Tenant, error) {
 	t := proxy.Tenant{
 		Name: k.Name, Token: k.Token, Admin: word(k.Role) == "admin", MaxSessions: k.MaxSessions, MaxPages: k.MaxPages,
 		MaxQueue: k.MaxQueue, AllowedChromeArgs: k.AllowChromeArg, IdleTimeout: k.IdleTimeout, SessionTimeout: k.SessionTimeout,
-		Record: strings.Join(k.Record, ","),
+		MaxIdleTimeout: k.MaxIdleTimeout, Record: strings.Join(k.Record, ","),
 	}
 	if err := proxy.CheckRecord(t.Record); err != nil {
 		return t, fmt.Errorf("its record must be %w", err)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/internal/fault"
+	"github.com/browserpool/browserpool/proxy/internal/tenant"
 )
 
 const idleTimeout = 10 * time.Second
@@ -20,6 +21,40 @@ func TestIdleClockRunsFromTheLastReply(t *testing.T) {
 			r.command(conn, "Browser.getVersion", "")
 			expectEnding(t, s, fault.EndIdle, idleTimeout)
 		})
+	}
+}
+
+func TestIdleStickySessionIsKeptForItsClientsReturn(t *testing.T) {
+	bubble(t, idling, func(t *testing.T, r *rig) {
+		first, _ := r.open(kept)
+		expectEnding(t, first, fault.EndIdle, idleTimeout)
+		sleep(kept.KeepAlive - time.Second)
+
+		second, _ := r.open(Options{Name: kept.Name, IdleTimeout: time.Second})
+		expect(t, "the resumed session", second.Hosted(), first.Hosted())
+		expectEnding(t, second, fault.EndIdle, time.Second)
+		expectEnding(t, first.Hosted(), fault.EndKeepAlive, kept.KeepAlive)
+	})
+}
+
+func TestIdleTimeoutOfASessionsOwnIsWithinItsTenantsCeiling(t *testing.T) {
+	const minute = time.Minute
+	server := Config{IdleTimeout: 5 * minute, MaxIdleTimeout: 60 * minute}
+	for name, test := range map[string]struct {
+		cfg         Config
+		owner       tenant.Tenant
+		asked, want time.Duration
+	}{
+		"none asked for":            {cfg: server, want: 5 * minute},
+		"lower":                     {cfg: server, asked: minute, want: minute},
+		"higher":                    {cfg: server, asked: 30 * minute, want: 30 * minute},
+		"past the server's ceiling": {cfg: server, asked: 90 * minute, want: 60 * minute},
+		"with no ceiling set":       {cfg: Config{IdleTimeout: 5 * minute}, asked: 30 * minute, want: 5 * minute},
+		"where nobody is idle":      {asked: 90 * minute, want: 90 * minute},
+		"past the tenant's timeout": {cfg: server, owner: tenant.Tenant{IdleTimeout: new(minute)}, asked: 30 * minute, want: minute},
+		"past the tenant's ceiling": {cfg: server, owner: tenant.Tenant{IdleTimeout: new(minute), MaxIdleTimeout: new(90 * minute)}, asked: 120 * minute, want: 90 * minute},
+	} {
+		expect(t, name, (&Core{cfg: test.cfg}).idleTimeoutFor(test.owner, test.asked), test.want)
 	}
 }
 

@@ -30,8 +30,8 @@ import (
 type Config struct {
 	Node string
 
-	QueueTimeout, NewPageTimeout, IdleTimeout, SessionTimeout, MaxKeepAlive, DrainTimeout time.Duration
-	MaxSessionMemory, MaxBuffered                                                         int64
+	QueueTimeout, NewPageTimeout, IdleTimeout, MaxIdleTimeout, SessionTimeout, MaxKeepAlive, DrainTimeout time.Duration
+	MaxSessionMemory, MaxBuffered                                                                         int64
 
 	DefaultMode       cdp.Mode
 	AllowedChromeArgs []string

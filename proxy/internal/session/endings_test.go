@@ -52,7 +52,7 @@ var endingCases = map[*fault.Ending]endingCase{
 		r.End(fault.EndDeleted, func(t *Terms) bool { return t.Name == "job" })
 	}},
 	fault.EndTenantRemoved: {cause: func(r *rig, _ *Session, _ *Conn) { r.must(r.tenants.Set([]tenant.Tenant{{Name: "other"}})) }},
-	fault.EndIdle:          {cfg: Config{IdleTimeout: time.Second}, after: time.Second, cause: byWaiting},
+	fault.EndIdle:          {cfg: Config{IdleTimeout: time.Second}, after: time.Second, cause: byWaiting, kept: true},
 	fault.EndTimeout:       {cfg: Config{SessionTimeout: time.Second}, after: time.Second, cause: byWaiting},
 	fault.EndMemoryLimit:   {cause: byBrowser(pool.ErrMemoryLimit)},
 	fault.EndStorageFull:   {cause: byBrowser(disk.ErrFull)},

@@ -211,7 +211,7 @@ func (h *Hosted) restartClocksLocked() {
 	}
 }
 
-// endIfUnused ends a session that has been idle or kept for too long. Otherwise it returns when to ask again, or zero for never.
+// endIfUnused ends an idle client's hold, or a session that has been kept for too long. Otherwise it returns when to ask again, or zero for never.
 func (h *Hosted) endIfUnused() time.Duration {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -222,8 +222,12 @@ func (h *Hosted) endIfUnused() time.Duration {
 	if left <= 0 && len(h.joiners) > 0 {
 		left = min(left+joinGrace, cmp.Or(h.idleTimeout, joinGrace)) // the holder may restart the clock meanwhile
 	}
-	if left <= 0 {
-		h.End(why) // under the lock, so that nobody takes it over just now
+	switch { // under the lock, so that nobody takes it over just now
+	case left > 0:
+	case h.holder != nil && h.keepAlive > 0:
+		h.holder.End(why) // and the session is kept, as after any disconnect
+	default:
+		h.End(why)
 	}
 	return max(left, 0)
 }

@@ -92,7 +92,9 @@ func (c *Core) TermsFor(request Request) (Terms, error) {
 	}
 	t.maxSessions, t.maxPages, t.maxQueue = owner.MaxSessions, owner.MaxPages, owner.MaxQueue
 	t.maxMemory = ownOr(owner.MaxSessionMemory, c.cfg.MaxSessionMemory)
-	t.idleTimeout = ownOr(owner.IdleTimeout, c.cfg.IdleTimeout)
+	if t.idleTimeout = c.idleTimeoutFor(owner, t.IdleTimeout); t.IdleTimeout > 0 {
+		t.holdIdleTimeout = t.idleTimeout // so that it holds for a client who resumes a session, too
+	}
 	t.egress = ownOr(owner.Egress, c.cfg.Egress).And(t.Egress)
 	return t, nil
 }
@@ -114,6 +116,16 @@ func ownOr[T any](own *T, servers T) T {
 		return *own
 	}
 	return servers
+}
+
+// idleTimeoutFor returns what was asked for, up to the tenant's ceiling, or with zero the tenant's default.
+func (c *Core) idleTimeoutFor(owner tenant.Tenant, asked time.Duration) time.Duration {
+	usual := ownOr(owner.IdleTimeout, c.cfg.IdleTimeout)
+	if asked == 0 || usual == 0 {
+		return cmp.Or(asked, usual)
+	}
+	ceiling := ownOr(owner.MaxIdleTimeout, ownOr(owner.IdleTimeout, c.cfg.MaxIdleTimeout))
+	return min(asked, max(ceiling, usual))
 }
 
 func (c *Core) checkKeepAlive(r Request) error {

@@ -43,6 +43,8 @@ type Tenant struct {
 	// IdleTimeout, SessionTimeout and MaxSessionMemory, unless nil, take the place of those of Config.
 	IdleTimeout, SessionTimeout *time.Duration
 	MaxSessionMemory            *int64
+	// MaxIdleTimeout is how far a session may raise its idle timeout. Nil means IdleTimeout if that is set, else Config.MaxIdleTimeout.
+	MaxIdleTimeout *time.Duration
 	// Record is for its sessions that have no such option. Empty means the server's default.
 	Record string
 }
