@@ -50,6 +50,8 @@ func (s *Server) CheckStored(options Options) error {
 		option = "cookieContexts=all"
 	case options.StrictFlags, t.ProxyServer != "":
 		option = `the option "strictFlags" or "proxyServer"`
+	case t.IdleTimeout > 0, t.Park > 0, t.From != "", len(t.Extensions) > 0:
+		option = `the option "idleTimeout", "park", "from" or "extension"`
 	default:
 		return nil
 	}
