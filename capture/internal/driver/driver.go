@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/capture/internal/reader"
 	"github.com/browserpool/browserpool/internal/wait"
 	"github.com/browserpool/browserpool/proxy"
 )
@@ -23,6 +24,7 @@ type Driver struct {
 	// The actions' own.
 	browser  *engine.Browser
 	step     Step
+	refs     reader.Refs
 	diverted *engine.Delivery // a PDF that goto has led to, and that the headless shell could only download
 
 	tabs tabs

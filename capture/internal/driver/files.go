@@ -2,6 +2,7 @@ package driver
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -98,7 +99,7 @@ func (p UploadParams) Check() error {
 			return fmt.Errorf(`"content_base64" cannot be decoded (%w); use standard base64`, err)
 		}
 	}
-	return checkPath("file_path", p.FilePath)
+	return cmp.Or(p.Selector.Check(), checkPath("file_path", p.FilePath))
 }
 
 func (p UploadParams) content() io.Reader {
@@ -126,10 +127,10 @@ func (d *Driver) Upload(ctx context.Context, p UploadParams) (Uploaded, error) {
 	if result.Size, err = io.Copy(io.Discard, file); err != nil {
 		return result, err
 	}
-	return result, d.aim(ctx, p.Selector, p.Wait, "aimUpload", p.Selector, func(ctx context.Context, t *tab, _ readiness) error {
-		input, err := t.Main().Object(ctx, pageScript, "fileInput", p.Selector)
+	return result, d.aim(ctx, p.Selector, p.Wait, "aimUpload", nil, func(ctx context.Context, _ *tab, found aimed) error {
+		input, err := found.place.Object(ctx, pageScript, "fileInput", nil, p.query())
 		if err == nil {
-			_, err = cdpclient.Call(ctx, t, dom.SetFileInputFiles, dom.SetFileInputFilesParams{Files: []string{p.FilePath}, ObjectID: input})
+			_, err = cdpclient.Call(ctx, found.place, dom.SetFileInputFiles, dom.SetFileInputFilesParams{Files: []string{p.FilePath}, ObjectID: input})
 		}
 		return err
 	})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/chromedp/cdproto/input"
 
+	"github.com/browserpool/browserpool/capture/internal/reader"
 	"github.com/browserpool/browserpool/internal/cdpclient"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/wait"
@@ -17,77 +18,104 @@ const notchPixels = 100
 
 // readiness is the page script's word on an element that an action is aimed at.
 type readiness struct {
-	Missing bool   `json:"missing"`
-	Not     string `json:"not"`   // why it is not ready yet
-	Never   string `json:"never"` // why it never will be
-	Done    bool   `json:"done"`  // the script has done the action itself
+	Missing bool     `json:"missing"`
+	Not     string   `json:"not"`    // why it is not ready yet
+	Never   string   `json:"never"`  // why it never will be
+	Done    bool     `json:"done"`   // the script has done the action itself
+	Chosen  []string `json:"chosen"` // the values of the options that it has selected
 	point
 }
 
-// aim waits until an operation finds its element ready, and then runs act.
-func (d *Driver) aim(ctx context.Context, s Selector, w Wait, operation string, params any, act func(context.Context, *tab, readiness) error) error {
-	var t view
-	var last readiness
-	err := await(ctx, w, fmt.Sprintf("%.200q", s.Selector), func(ctx context.Context) (_ bool, err error) {
-		var now readiness
-		if t, err = d.tab(ctx); err == nil {
-			err = t.read(ctx, &now, operation, params)
+func (r readiness) ready() bool { return !r.Missing && r.Not == "" }
+
+// aimed is an element as an action has found it.
+type aimed struct {
+	readiness
+	tab   *tab
+	place *reader.Place
+}
+
+// A check says whether the element at a place is ready for an action.
+type check func(context.Context, *tab, *reader.Place) (readiness, error)
+
+// sight checks an element once.
+func (d *Driver) sight(ctx context.Context, s Selector, test check) (found aimed, err error) {
+	err = d.at(ctx, s, func(t *tab, place *reader.Place) (err error) {
+		if found = (aimed{readiness{Not: "hidden"}, t, place}); !place.Hidden {
+			found.readiness, err = test(ctx, t, place)
 		}
+		return err
+	})
+	return found, err
+}
+
+// aimBy waits until an element is ready.
+func (d *Driver) aimBy(ctx context.Context, s Selector, w Wait, test check) (last aimed, err error) {
+	err = await(ctx, w, fmt.Sprintf("%.200q", s.query()), func(ctx context.Context) (bool, error) {
+		now, err := d.sight(ctx, s, test)
 		if err == nil {
 			last = now
 		}
-		return !now.Missing && now.Not == "", err
+		return now.ready(), err
 	})
 	switch timedOut := fault.Timeout.Is(err); {
 	case timedOut && last.Missing:
-		return fault.NoElement.Errorf("no element matched %.200q within %v seconds; check the selector, or raise timeout", s.Selector, w.Timeout)
+		err = fault.NoElement.Errorf("no element matched %.200q within %v seconds; check the selector, or raise timeout", s.query(), w.Timeout)
 	case timedOut && last.Not != "":
-		return fault.Timeout.Errorf("%v, which is %s", err, last.Not)
-	case err != nil:
-		return err
-	case last.Never != "":
-		return fault.StepFailed.Errorf("%.200q %s", s.Selector, last.Never)
+		err = fault.Timeout.Errorf("%v, which is %s", err, last.Not)
+	case err == nil && last.Never != "":
+		err = fault.StepFailed.Errorf("%.200q %s", s.query(), last.Never)
 	}
-	return act(ctx, t.tab, last)
+	return last, err
+}
+
+// aim waits until an operation finds its element ready, and then runs act.
+func (d *Driver) aim(ctx context.Context, s Selector, w Wait, operation string, params any, act func(context.Context, *tab, aimed) error) error {
+	found, err := d.aimBy(ctx, s, w, func(ctx context.Context, _ *tab, place *reader.Place) (now readiness, err error) {
+		err = operate(ctx, place, &now, operation, params)
+		return now, err
+	})
+	if err != nil {
+		return err
+	}
+	return act(ctx, found.tab, found)
 }
 
 type (
-	ClickParams struct {
+	SelectParams struct {
 		Selector
+		Value  *string   `json:"value,omitempty" required:"any" unless:"values"`
+		Values *[]string `json:"values,omitempty"`
 		Wait
 	}
-	Clicked struct {
-		Clicked string `json:"clicked"`
+	Selected struct {
+		Selected []string `json:"selected"` // the options' values
 	}
 )
 
-func (d *Driver) Click(ctx context.Context, p ClickParams) (Clicked, error) {
-	return Clicked{p.Selector.Selector}, d.aim(ctx, p.Selector, p.Wait, "aimClick", p, func(ctx context.Context, t *tab, at readiness) error {
-		return t.lead(ctx, p.Wait, func(ctx context.Context) error {
-			for _, event := range []mouseEvent{
-				{Type: "mouseMoved", Button: "none"},
-				{Type: "mousePressed", Button: "left", Buttons: 1, ClickCount: 1},
-				{Type: "mouseReleased", Button: "left", ClickCount: 1},
-			} {
-				event.X, event.Y = at.X, at.Y
-				if err := t.Call(ctx, input.CommandDispatchMouseEvent, event, nil); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	})
+func (p SelectParams) Check() error {
+	if p.Value != nil && p.Values != nil {
+		return errors.New(`give "value" or "values", not both`)
+	}
+	return p.Selector.Check()
 }
 
-type mouseEvent struct {
-	Type       string  `json:"type"`
-	X          float64 `json:"x"`
-	Y          float64 `json:"y"`
-	Button     string  `json:"button,omitempty"`
-	Buttons    int     `json:"buttons"`
-	ClickCount int     `json:"clickCount"`
-	DeltaX     float64 `json:"deltaX"`
-	DeltaY     float64 `json:"deltaY"`
+func (d *Driver) Select(ctx context.Context, p SelectParams) (result Selected, err error) {
+	if p.Value != nil {
+		p.Values = &[]string{*p.Value}
+	}
+	t, err := d.tab(ctx)
+	if err != nil {
+		return result, err
+	}
+	before := t.asked.Load()
+	err = d.aim(ctx, p.Selector, p.Wait, "choose", p, func(ctx context.Context, t *tab, found aimed) error {
+		result.Selected = found.Chosen
+		ctx, cancel := p.within(ctx, "the page that the choice led to")
+		defer cancel()
+		return t.settle(ctx, before)
+	})
+	return result, err
 }
 
 type (
@@ -102,7 +130,7 @@ type (
 )
 
 func (d *Driver) Fill(ctx context.Context, p FillParams) (Filled, error) {
-	return Filled{p.Selector.Selector}, d.aim(ctx, p.Selector, p.Wait, "aimFill", p, func(ctx context.Context, t *tab, field readiness) (err error) {
+	return Filled{p.query()}, d.aim(ctx, p.Selector, p.Wait, "aimFill", p, func(ctx context.Context, t *tab, field aimed) (err error) {
 		switch {
 		case field.Done:
 		case p.Value == "":
@@ -127,7 +155,7 @@ type (
 )
 
 func (d *Driver) Type(ctx context.Context, p TypeParams) (Typed, error) {
-	return Typed{p.Selector.Selector}, d.aim(ctx, p.Selector, p.Wait, "aimType", p.Selector, func(ctx context.Context, t *tab, _ readiness) error {
+	return Typed{p.query()}, d.aim(ctx, p.Selector, p.Wait, "aimType", nil, func(ctx context.Context, t *tab, _ aimed) error {
 		previous := rune(0)
 		for i, r := range p.Text {
 			var err error
@@ -201,7 +229,7 @@ func (d *Driver) Scroll(ctx context.Context, p ScrollParams) (Scrolled[float64],
 		err = t.read(ctx, &middle, "aimWheel", nil)
 	}
 	if p.X != nil && p.Y != nil {
-		middle = point{*p.X, *p.Y}
+		middle = point{X: *p.X, Y: *p.Y}
 	}
 	if err == nil {
 		err = t.Call(ctx, input.CommandDispatchMouseEvent, mouseEvent{Type: "mouseWheel", X: middle.X, Y: middle.Y, DeltaY: -p.Amount * notchPixels}, nil)

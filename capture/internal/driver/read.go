@@ -6,7 +6,6 @@ import (
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
 	"github.com/browserpool/browserpool/capture/internal/reader"
-	"github.com/browserpool/browserpool/internal/fault"
 )
 
 //go:embed scripts/page.mjs
@@ -19,16 +18,7 @@ const maxElementText = 10_000
 
 // read runs one operation of the page script, and again if the page navigates under it.
 func (t *tab) read(ctx context.Context, result any, operation string, params any) error {
-	return engine.Poll(ctx, func() (bool, error) { return true, t.readOnce(ctx, result, operation, params) })
-}
-
-func (t *tab) readOnce(ctx context.Context, result any, operation string, params any) error {
-	if chosen, has := params.(interface{ selector() string }); has {
-		if err := reader.Prepare(ctx, t.Page, chosen.selector()); err != nil {
-			return err
-		}
-	}
-	return t.Run(ctx, pageScript, result, operation, params)
+	return engine.Poll(ctx, func() (bool, error) { return true, t.Run(ctx, pageScript, result, operation, params) })
 }
 
 // ask is read on the active tab.
@@ -53,10 +43,7 @@ type (
 		Width  float64 `json:"width"`
 		Height float64 `json:"height"`
 	}
-	point struct {
-		X float64 `json:"x"`
-		Y float64 `json:"y"`
-	}
+	point = reader.Point
 )
 
 func (d *Driver) GetPageInfo(ctx context.Context, _ None) (PageInfo, error) {
@@ -64,22 +51,13 @@ func (d *Driver) GetPageInfo(ctx context.Context, _ None) (PageInfo, error) {
 }
 
 type (
-	// Selector is CSS, XPath or one of Puppeteer's forms.
-	Selector struct {
-		Selector string `json:"selector" required:"text"`
-	}
 	Element struct {
 		Tag         string            `json:"tag"`
 		Text        string            `json:"text"`
 		Value       *string           `json:"value,omitempty"`
 		Attributes  map[string]string `json:"attributes"`
-		BoundingBox struct {
-			X      float64 `json:"x"`
-			Y      float64 `json:"y"`
-			Width  float64 `json:"width"`
-			Height float64 `json:"height"`
-		} `json:"bounding_box"`
-		Visible bool `json:"visible"`
+		BoundingBox engine.Box        `json:"bounding_box"`
+		Visible     bool              `json:"visible"`
 	}
 	GetElementsParams struct {
 		Selector
@@ -93,12 +71,6 @@ type (
 	}
 )
 
-func (s Selector) selector() string { return s.Selector }
-
-func (s Selector) missing() error {
-	return fault.NoElement.Errorf("no element matches %.200q; check the selector, or use wait_for_element first", s.Selector)
-}
-
 func (d *Driver) GetElement(ctx context.Context, p Selector) (Element, error) {
 	found, err := d.GetElements(ctx, GetElementsParams{p, 1})
 	if err == nil && len(found.Elements) == 0 {
@@ -111,7 +83,9 @@ func (d *Driver) GetElement(ctx context.Context, p Selector) (Element, error) {
 }
 
 func (d *Driver) GetElements(ctx context.Context, p GetElementsParams) (result Elements[Element], err error) {
-	err = d.look(ctx, reader.AllFrames, func(t *tab, r *reader.Reader) (err error) {
+	err = d.at(ctx, p.Selector, func(t *tab, place *reader.Place) (err error) {
+		r := reader.New(t.Page, reader.AllFrames)
+		defer r.Close(ctx)
 		var found Elements[struct {
 			Element
 			Passage reader.Passage `json:"passage"`
@@ -119,7 +93,8 @@ func (d *Driver) GetElements(ctx context.Context, p GetElementsParams) (result E
 		if err := r.Mend(ctx); err != nil {
 			return err
 		}
-		if err := t.readOnce(ctx, &found, "elements", p); err != nil {
+		r.Enter(place)
+		if err := operate(ctx, place, &found, "elements", p); err != nil {
 			return err
 		}
 		result = Elements[Element]{found.Count, found.Total, make([]Element, len(found.Elements))}
@@ -127,7 +102,10 @@ func (d *Driver) GetElements(ctx context.Context, p GetElementsParams) (result E
 			if e.Text, err = r.Complete(ctx, e.Passage); err != nil {
 				return err
 			}
-			e.Text = cut(e.Text, maxElementText)
+			if e.BoundingBox, err = place.Bounds(ctx, e.BoundingBox); err != nil {
+				return err
+			}
+			e.Text, e.Visible = reader.Cut(e.Text, maxElementText), e.Visible && !place.Hidden
 			result.Elements[i] = e.Element
 		}
 		return nil
@@ -173,7 +151,8 @@ func (d *Driver) GetStyle(ctx context.Context, p GetStyleParams) (Style, error) 
 	if len(p.Properties) == 0 {
 		p.Properties = []string{"display", "visibility", "color", "background-color"}
 	}
-	values, err := ask[map[string]string](ctx, d, "style", p)
+	var values map[string]string
+	err := d.at(ctx, p.Selector, func(_ *tab, place *reader.Place) error { return operate(ctx, place, &values, "style", p) })
 	if err == nil && values == nil {
 		err = p.missing()
 	}

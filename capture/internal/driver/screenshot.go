@@ -21,7 +21,8 @@ const maxResizePixels = 25_000_000
 
 type (
 	ScreenshotParams struct {
-		Type      string `json:"type" default:"browser" enum:"browser"`
+		Type string `json:"type" default:"browser" enum:"browser"`
+		Scope
 		FullPage  bool   `json:"full_page,omitempty"`
 		Width     int    `json:"width,omitempty" range:"1 5000 pixels"`
 		Height    int    `json:"height,omitempty" range:"1 5000 pixels"`
@@ -38,18 +39,26 @@ func (p ScreenshotParams) Check() error {
 	switch {
 	case p.WHLargest > 0 && p.Width+p.Height > 0:
 		return errors.New(`give "whLargest", or "width" and "height", not both`)
+	case p.FullPage && p.Scope != Scope{}:
+		return errors.New(`give "full_page" or an element, not both`)
 	case p.Path != "":
-		return checkPath("path", p.Path)
+		return cmp.Or(checkPath("path", p.Path), p.Scope.Check())
 	}
-	return nil
+	return p.Scope.Check()
 }
 
 func (d *Driver) Screenshot(ctx context.Context, p ScreenshotParams) (Screenshot, error) {
-	t, err := d.tab(ctx)
 	var picture []byte
-	if err == nil {
-		picture, err = t.picture(ctx, engine.Shot{FullPage: p.FullPage})
-	}
+	err := d.at(ctx, Selector(p.Scope), func(t *tab, place *reader.Place) (err error) {
+		if place.Selector == "" {
+			picture, err = t.picture(ctx, engine.Shot{FullPage: p.FullPage})
+			return err
+		}
+		r := reader.New(t.Page, reader.AllFrames)
+		defer r.Close(ctx)
+		picture, err = r.PictureAt(ctx, place)
+		return err
+	})
 	if err == nil && p.Width+p.Height+p.WHLargest > 0 {
 		picture, err = p.resize(picture)
 	}

@@ -61,7 +61,7 @@ type (
 
 func (d *Driver) GetText(ctx context.Context, p GetTextParams) (PageText, error) {
 	text, missing, err := d.text(ctx, reader.Frames(p.Frames), reader.Wish{})
-	return PageText{cut(text, p.Limit), utf8.RuneCountInString(text), missing}, err
+	return PageText{reader.Cut(text, p.Limit), utf8.RuneCountInString(text), missing}, err
 }
 
 // HasText leaves out fields that can be typed over, or a wait for what a search finds would end at what was typed.
@@ -83,14 +83,4 @@ func (d *Driver) GetHTML(ctx context.Context, _ None) (page PageHTML, err error)
 	})
 	page.Length = utf8.RuneCountInString(page.HTML)
 	return page, err
-}
-
-// cut keeps the first characters of a text.
-func cut(text string, limit int) string {
-	for at := range text {
-		if limit--; limit < 0 {
-			return text[:at]
-		}
-	}
-	return text
 }

@@ -13,8 +13,8 @@ import (
 type (
 	// ElementState is a test of the elements that match a selector.
 	ElementState struct {
-		Selector string `json:"selector" required:"text"`
-		State    string `json:"state" default:"visible" enum:"visible|hidden|attached|detached"`
+		Selector
+		State string `json:"state" default:"visible" enum:"visible|hidden|attached|detached"`
 	}
 	// Text is a test of the page's visible text.
 	Text struct {
@@ -28,10 +28,13 @@ type (
 
 func (d *Driver) HasElement(ctx context.Context, p ElementState) (bool, error) {
 	var is bool
-	err := d.look(ctx, reader.NoFrames, func(t *tab, _ *reader.Reader) (err error) {
-		is, err = reader.Is(ctx, t.Page, p.Selector, reader.State(p.State))
+	err := d.at(ctx, p.Selector, func(_ *tab, place *reader.Place) (err error) {
+		is, err = place.Is(ctx, reader.State(p.State))
 		return err
 	})
+	if reader.Gone(err) && (p.State == "hidden" || p.State == "detached") {
+		return true, nil
+	}
 	return is, err
 }
 
@@ -64,7 +67,7 @@ type WaitForElementParams struct {
 }
 
 func (d *Driver) WaitForElement(ctx context.Context, p WaitForElementParams) (ElementState, error) {
-	return p.ElementState, await(ctx, p.Wait, fmt.Sprintf("%.200q to be %s", p.Selector, p.State), func(ctx context.Context) (bool, error) {
+	return p.ElementState, await(ctx, p.Wait, fmt.Sprintf("%.200q to be %s", p.query(), p.State), func(ctx context.Context) (bool, error) {
 		return d.HasElement(ctx, p.ElementState)
 	})
 }

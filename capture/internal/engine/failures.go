@@ -41,13 +41,14 @@ func CutShort(err error) bool {
 	return is
 }
 
-var errNavigated = fault.PageError.Errorf("the page navigated while it was being read; wait for something on the page that it leads to")
+// ErrNavigated is for a document that was replaced while it was in use. [Poll] tries again.
+var ErrNavigated = fault.PageError.Errorf("the page navigated while it was being read; wait for something on the page that it leads to")
 
 // ErrAmbiguousKeys is for a value that JavaScript can hold and a decoder of JSON cannot.
 var ErrAmbiguousKeys = fault.PageError.Errorf("two keys in the page's value differ only in half of a surrogate pair, which Unicode text cannot hold; read them with eval, as a list of entries")
 
 // Navigated reports whether a call failed only because the page's document was replaced under it.
-func Navigated(err error) bool { return errors.Is(err, errNavigated) }
+func Navigated(err error) bool { return errors.Is(err, ErrNavigated) }
 
 // saysNavigated and explain are the only readers of the words in which Chrome refuses a command.
 func saysNavigated(message string) bool {
@@ -74,7 +75,7 @@ func explain(ctx, life context.Context, err error) error {
 	case refusal.Message == "Target crashed":
 		return errPageCrashed
 	case saysNavigated(refusal.Message):
-		return errNavigated
+		return ErrNavigated
 	default:
 		return fault.PageError.Errorf("Chrome refused a command: %.300s", refusal.Message)
 	}

@@ -236,7 +236,7 @@ func (p *Page) WaitQuiet(ctx context.Context) error {
 	}
 }
 
-// settle waits for one document to be quiet, or returns errNavigated.
+// settle waits for one document to be quiet, or returns ErrNavigated.
 func (p *Page) settle(ctx context.Context) error {
 	serial, horizon := p.snapshot().serial, time.Now().Add(timerHorizon)
 	left := func() bool { return p.document.serial != serial || p.document.next != "" }
@@ -267,7 +267,7 @@ func (p *Page) settle(ctx context.Context) error {
 		p.mu.Unlock()
 		switch {
 		case gone:
-			return errNavigated
+			return ErrNavigated
 		case len(timers) > 0:
 			if err := wait.Sleep(ctx, milliseconds(max(slices.Min(timers), 0))+plainPause); err != nil {
 				return err

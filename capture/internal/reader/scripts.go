@@ -26,6 +26,10 @@ var (
 	sourceScript    = script("source")
 	sheetScript     = script("sheet")
 	pagesScript     = script("pages")
+	bindScript      = script("bind")
+	obstacleScript  = script("obstacle")
+	matchScript     = script("match")
+	frameScript     = script("frame")
 	firstScript     = script("first")
 )
 

@@ -28,15 +28,11 @@ const (
 
 // Is reports whether a selector is in a state, in the page's main frame.
 func Is(ctx context.Context, page *engine.Page, selector string, state State) (is bool, err error) {
-	if err = Prepare(ctx, page, selector); err == nil {
-		err = page.Run(ctx, stateScript, &is, selector, state)
+	place, err := (*Refs)(nil).Locate(ctx, page, selector)
+	if err != nil {
+		return false, err
 	}
-	return is, err
-}
-
-// Prepare must come before each run of a script that passes a selector to select.mjs in the main frame.
-func Prepare(ctx context.Context, page *engine.Page, selector string) error {
-	return (&view{Frame: page.Main()}).learnNames(ctx, selector)
+	return place.Is(ctx, state)
 }
 
 var (

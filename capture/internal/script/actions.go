@@ -39,13 +39,17 @@ var actions = slices.Concat([]*action{
 	define("goto", acts, (*driver.Driver).Goto, "Opens a URL."),
 	define("refresh", acts, (*driver.Driver).Refresh, "Loads the page again."),
 
-	define("click", acts, (*driver.Driver).Click, "Waits until the element can be clicked, clicks it, and waits for any page that this opens in the tab."),
+	define("click", acts, (*driver.Driver).Click, "Waits until the element can be clicked, clicks it or a point of the viewport, and waits for any page that this opens in the tab."),
+	define("hover", acts, (*driver.Driver).Hover, "Moves the mouse onto an element or a point."),
+	define("drag", acts, (*driver.Driver).Drag, "Drags from an element or a point to another, with the mouse."),
+	define("select", acts, (*driver.Driver).Select, "Chooses a select's option, or several, by value or label."),
 	define("fill", acts, (*driver.Driver).Fill, "Replaces a field's content, or chooses a select's option by its value or label."),
 	define("type", acts, (*driver.Driver).Type, "Adds text to a field, key by key."),
 	define("send_key", acts, (*driver.Driver).SendKey, "Presses a key, such as enter, tab, down or ctrl+a."),
 	define("scroll", acts, (*driver.Driver).Scroll, "Turns the mouse wheel by notches of 100 pixels; negative is down."),
 	define("scroll_to_bottom", acts, (*driver.Driver).ScrollToBottom, "Scrolls a screen at a time until the page stops growing."),
 
+	define("snapshot", looks, (*driver.Driver).Snapshot, "Reads the accessibility tree of the page or of one element, frames included, with a ref for each element."),
 	define("get_text", looks, (*driver.Driver).GetText, "Reads the page's visible text."),
 	define("get_html", looks, (*driver.Driver).GetHTML, "Reads the page's HTML as it is now."),
 	define("get_page_info", looks, (*driver.Driver).GetPageInfo, "Reads the page's address, sizes and position."),
@@ -54,7 +58,7 @@ var actions = slices.Concat([]*action{
 	define("get_elements", looks, (*driver.Driver).GetElements, "Describes the matches."),
 	define("get_computed_style", looks, (*driver.Driver).GetStyle, "Reads the first match's CSS properties."),
 	define("eval", acts, (*driver.Driver).Eval, "Runs JavaScript in the page. A function is called, and a promise awaited."),
-	define("save_screenshot", outputsFile, (*driver.Driver).Screenshot, "Takes a PNG, resized if a size is given."),
+	define("save_screenshot", outputsFile, (*driver.Driver).Screenshot, "Takes a PNG of the page or of one element, resized if a size is given."),
 
 	define("wait_for_element", looks, (*driver.Driver).WaitForElement, "Waits for a selector to be in a state."),
 	define("wait_for_text", looks, (*driver.Driver).WaitForText, "Waits for the page to show a text."),
@@ -143,7 +147,8 @@ func ActionNames() []string {
 }
 
 // ActionTable describes every action in Markdown, for people and for models. A parameter
-// is written as name if it is required, name? if it is optional, or name=default.
+// is written as name if it is required, name? if it is optional, or name=default. One that others
+// can stand in for is written as required.
 func ActionTable() string {
 	var table strings.Builder
 	table.WriteString("| Action | Parameters | Effect | Data |\n|---|---|---|---|\n")

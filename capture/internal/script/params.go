@@ -16,6 +16,7 @@ import (
 //
 //	json      its name
 //	required  "text" if it must be given and not be empty, "any" if it must be given
+//	unless    the parameters, joined by a space, any of which can stand in for a required one
 //	default   its value when it is not given
 //	enum      the values that it may have, joined by |
 //	range     its least and greatest values, joined by a space, and then their unit
@@ -43,6 +44,13 @@ func paramsOf(kind reflect.Type) []param {
 
 func (p param) choices() []string {
 	return strings.FieldsFunc(p.field.Tag.Get("enum"), func(r rune) bool { return r == '|' })
+}
+
+// standIns returns those among params that can be given in place of p.
+func (p param) standIns(params []param) []string {
+	return slices.DeleteFunc(strings.Fields(p.field.Tag.Get("unless")), func(name string) bool {
+		return !slices.ContainsFunc(params, func(other param) bool { return other.name == name })
+	})
 }
 
 func (p param) bounds() (least, greatest float64, unit string) {
@@ -81,13 +89,15 @@ func (p *parser) decode(f *fields, into any, others ...string) error {
 		return err
 	}
 	for i, param := range params {
-		node, tag := nodes[i], param.field.Tag
+		node, tag, standIns := nodes[i], param.field.Tag, param.standIns(params)
 		switch {
 		case node != nil:
+		case slices.ContainsFunc(standIns, func(name string) bool { return nodes[slices.Index(names, name)] != nil }):
+			continue
 		case tag.Get("required") != "" && slices.Contains(f.names, param.name):
 			return mistakeAt(f.node, "%q has no value; in YAML, put quotes round one that begins with #", param.name)
 		case tag.Get("required") != "":
-			return mistakeAt(f.node, "%q is missing; add it", param.name)
+			return mistakeAt(f.node, "%q is missing; add %s", param.name, strings.Join(append([]string{"it"}, standIns...), ", or "))
 		case tag.Get("default") != "":
 			node = scalar(tag.Get("default"))
 		default:

@@ -8,14 +8,15 @@ import (
 
 // Grammar describes, in Markdown, what a script may have besides the rows of [ActionTable].
 const Grammar = `A step is {"action": NAME, ...parameters}. With "output_id": ID, its data is also put in outputs.ID.
-All times are in seconds. A selector is CSS, or XPath after "xpath=". A step may instead be one of:
+All times are in seconds. A selector is CSS, or XPath after "xpath=". In place of any selector, "ref": "e12" names the element
+that a snapshot showed with [ref=e12], in any frame; x and y are CSS pixels of the viewport. A step may instead be one of:
 
 - {"if": {"condition": CONDITION, "then": [STEPS], "else": [STEPS]}}
 - {"repeat": {"count": 1-100, "steps": [STEPS]}}
 - {"while": {"condition": CONDITION, "max_iterations": 1-100, "steps": [STEPS]}}
 
 A condition has a "type", and may have a "timeout" of up to 60 for which to wait for it. The types, with their fields, are
-element (selector, state), text (text), url (matches, with * for anything), javascript (expression),
+element (selector or ref, state), text (text), url (matches, with * for anything), javascript (expression),
 output (output_id, path as a list, and equals or exists), all and any (conditions), and not (condition).`
 
 // Schema describes a script for OpenAPI, from the table of actions.
@@ -42,7 +43,8 @@ func (Script) Schema(registry huma.Registry) *huma.Schema {
 
 func schemaOf(registry huma.Registry, params reflect.Type) *huma.Schema {
 	schema := &huma.Schema{Type: huma.TypeObject, Properties: map[string]*huma.Schema{}, AdditionalProperties: false}
-	for _, p := range paramsOf(params) {
+	all := paramsOf(params)
+	for _, p := range all {
 		tag, property := p.field.Tag, huma.SchemaFromType(registry, p.field.Type)
 		property.Nullable = false
 		if text := tag.Get("default"); text != "" {
@@ -57,7 +59,13 @@ func schemaOf(registry huma.Registry, params reflect.Type) *huma.Schema {
 			least, greatest, unit := p.bounds()
 			property.Minimum, property.Maximum, property.Description = &least, &greatest, unit
 		}
-		if tag.Get("required") != "" {
+		if standIns := p.standIns(all); len(standIns) > 0 {
+			either := new(huma.Schema)
+			for _, name := range append(standIns, p.name) {
+				either.AnyOf = append(either.AnyOf, &huma.Schema{Type: huma.TypeObject, Required: []string{name}, Properties: map[string]*huma.Schema{name: {}}})
+			}
+			schema.AllOf = append(schema.AllOf, either)
+		} else if tag.Get("required") != "" {
 			schema.Required = append(schema.Required, p.name)
 		}
 		schema.Properties[p.name] = property

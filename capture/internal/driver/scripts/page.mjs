@@ -1,3 +1,4 @@
+import obstacle from "../../reader/scripts/obstacle.mjs";
 import select from "../../reader/scripts/select.mjs";
 import visible from "../../reader/scripts/visible.mjs";
 import words from "../../reader/scripts/words.mjs";
@@ -5,10 +6,12 @@ import words from "../../reader/scripts/words.mjs";
 /**
  * What a script's steps ask of a page. Selectors and text arrive as values.
  * @param {string} operation
- * @param {{selector: string, value: string, key: string, type: string,
+ * @param {{value: string, values: string[], key: string, type: string, x: number, y: number,
+ *   scroll: boolean, centre: boolean, anyway: boolean,
  *   limit: number, visible_only: boolean, properties: string[]}} params those that the operation uses
+ * @param {string} selector of the elements that it is for, if any
  */
-export default function (operation, params) {
+export default function (operation, params, selector) {
   const maxElementText = 10000;
   const maxControls = 1000;
   const controls = `a[href], button, input:not([type=hidden]), select, textarea, summary, [onclick],
@@ -17,7 +20,7 @@ export default function (operation, params) {
   const typedInputs = ["text", "search", "url", "tel", "email", "password", "number"];
   const pickedInputs = ["color", "date", "datetime-local", "month", "range", "time", "week"];
 
-  const find = () => select(params.selector);
+  const find = () => select(selector);
   /** @param {Element | undefined} element without the fields in it */
   const textOf = (element) =>
     element
@@ -51,7 +54,7 @@ export default function (operation, params) {
     const element = matches.find(visible);
     if (matches.length === 0) return { missing: true };
     if (!element) return { not: "hidden" };
-    if (controlOf(element).matches(":disabled")) return { not: "disabled" };
+    if (!params?.anyway && controlOf(element).matches(":disabled")) return { not: "disabled" };
     return act(/** @type {HTMLElement} */ (element));
   }
 
@@ -64,11 +67,8 @@ export default function (operation, params) {
     if (!box) return { not: "hidden" };
     const x = (Math.max(box.left, 0) + Math.min(box.right, innerWidth)) / 2;
     const y = (Math.max(box.top, 0) + Math.min(box.bottom, innerHeight)) / 2;
-    const top = /** @type {Document | ShadowRoot} */ (element.getRootNode()).elementFromPoint(x, y);
-    if (!top) return { not: "outside the viewport" };
-    const isOwn = element.contains(top) || top.closest("label")?.control === element;
-    if (isOwn || top === element.closest("a, button")) return { x, y };
-    return { not: `covered by <${top.localName}${top.id && ` id="${cut(top.id, 100)}"`}>` };
+    const not = obstacle(element, x, y);
+    return not ? { not } : { x, y };
   }
 
   /**
@@ -83,9 +83,23 @@ export default function (operation, params) {
       field.value = before;
       return { never: `does not take that value; write it as an input of type ${field.type} stores it` };
     }
+    announce(field);
+    return { done: true };
+  }
+
+  /** @param {Element} field whose value has been changed */
+  function announce(field) {
     for (const type of ["input", "change"])
       field.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
-    return { done: true };
+  }
+
+  /**
+   * @param {HTMLSelectElement} field
+   * @param {string} wanted a value, or else a label
+   */
+  function optionOf(field, wanted) {
+    const options = [...field.options];
+    return options.find((o) => o.value === wanted) ?? options.find((o) => squeeze(o.label) === squeeze(wanted));
   }
 
   /**
@@ -187,20 +201,35 @@ export default function (operation, params) {
       );
     },
 
-    aimClick: () =>
+    aimMouse: () =>
       whenReady((element) => {
         const first = reach(element);
-        if (!first.not) return first;
+        if (!params.centre && !(first.not && params.scroll)) return first;
         element.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
         return reach(element);
+      }),
+    hovered: () => document.elementFromPoint(params.x, params.y)?.matches(":is(:hover)") ?? false,
+    choose: () =>
+      whenReady((element) => {
+        const field = controlOf(element);
+        if (!(field instanceof HTMLSelectElement))
+          return { never: "is not a <select>; click it, and then click the option" };
+        if (!field.multiple && params.values.length !== 1) return { never: "takes one option; give one" };
+        const options = params.values.map((wanted) => optionOf(field, wanted));
+        const flawed = options.findIndex((option) => !option || option.matches(":disabled"));
+        if (flawed >= 0)
+          return { not: `without an enabled option ${JSON.stringify(cut(params.values[flawed], 100))}` };
+        for (const option of field.options) option.selected = options.includes(option);
+        const chosen = [...field.selectedOptions].map((option) => option.value);
+        announce(field);
+        return { chosen };
       }),
     aimFill: () =>
       whenReady((element) => {
         const field = controlOf(element);
         const { value } = params;
         if (field instanceof HTMLSelectElement) {
-          const options = [...field.options];
-          const option = options.find((o) => o.value === value) ?? options.find((o) => o.label === value);
+          const option = optionOf(field, value);
           return option ? pick(field, option.value) : { not: "without an option of that value or label" };
         }
         if (field.matches("[readonly]")) return { not: "read-only" };
@@ -226,7 +255,7 @@ export default function (operation, params) {
       whenReady((element) => {
         const field = /** @type {HTMLElement} */ (controlOf(element));
         const root = /** @type {Document | ShadowRoot} */ (field.getRootNode());
-        if (field.contains(root.activeElement)) return {};
+        if (field.contains(root.activeElement) && (window === top || document.hasFocus())) return {};
         field.focus();
         if (!field.contains(root.activeElement)) return { never: "cannot take the focus; select a field" };
         getSelection()?.modify("move", "forward", "documentboundary");

@@ -1,13 +1,14 @@
 /**
  * Returns the elements that match a selector: the document's own, and then those of its open shadow trees.
- * It takes CSS, XPath and Puppeteer's forms, and throws at anything else.
+ * It takes CSS, XPath, Puppeteer's forms and the ref that bind.mjs was last given, and throws at anything else.
  * @param {string} selector
  * @param {(query: string) => Element[]} [named] finds elements by accessible name, which only Chrome can
  * @returns {Element[]}
  */
 export default function (selector, named) {
   /** @typedef {Document | ShadowRoot | Element} Root */
-  const world = /** @type {{named?: Map<string, Element[]>}} */ (globalThis);
+  const world = /** @type {{named?: Map<string, Element[]>, bound?: {selector: string, element: Element}}} */ (globalThis);
+  if (world.bound?.selector === selector) return world.bound.element.isConnected ? [world.bound.element] : [];
   /** @param {string} text */
   const squeeze = (text) => text.replace(/\s+/g, " ").trim();
   /** @param {Node} node */

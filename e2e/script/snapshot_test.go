@@ -1,0 +1,274 @@
+package script_test
+
+import (
+	"bytes"
+	"fmt"
+	"image/png"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/browserpool/browserpool/e2e/internal/harness"
+)
+
+// Only full Chromium gives another site's frame a process of its own.
+func TestSnapshots(t *testing.T) {
+	t.Parallel()
+	harness.EachChrome(t, func(t *testing.T, chrome string) {
+		node := harness.StartNode(t, "--chrome="+chrome)
+		cases := map[string]func(caller){"tree": testTree, "frames": testRefsInFrames, "stale": testStaleRefs, "mouse": testMouse, "flaws": testFlawedFrames}
+		if chrome == harness.FullChrome(t) {
+			cases["busy"] = testBusyFrame
+		} else {
+			cases["parts"] = testSnapshotParts
+		}
+		for name, test := range cases {
+			t.Run(name, func(t *testing.T) {
+				test(caller{t, node, startSite(t), ""}.inSession(name))
+			})
+		}
+	})
+}
+
+var anyRef = regexp.MustCompile(` \[ref=(e\d+)\]`)
+
+// A sight is the text of a snapshot.
+type sight struct {
+	t    *testing.T
+	text string
+}
+
+func (c caller) snapshot() sight {
+	c.t.Helper()
+	return sight{c.t, c.must(`{action: snapshot}`).at("data.snapshot")}
+}
+
+// awaitSight takes snapshots until one has a text.
+func (c caller) awaitSight(text string) (seen sight) {
+	c.t.Helper()
+	harness.Eventually(c.t, func() error {
+		if seen = c.snapshot(); !strings.Contains(seen.text, text) {
+			return fmt.Errorf("no %s in\n%s", text, seen.text)
+		}
+		return nil
+	})
+	return seen
+}
+
+// ref returns that of the first line which begins so.
+func (s sight) ref(beginning string) string {
+	s.t.Helper()
+	for line := range strings.Lines(s.text) {
+		if found := anyRef.FindStringSubmatch(line); found != nil && strings.HasPrefix(strings.TrimSpace(line), "- "+beginning) {
+			return found[1]
+		}
+	}
+	s.t.Fatalf("no %s with a ref in\n%s", beginning, s.text)
+	return ""
+}
+
+// fill replaces each <beginning of a line> in a script with that line's ref.
+func (s sight) fill(script string) string {
+	s.t.Helper()
+	return regexp.MustCompile(`<[^>]+>`).ReplaceAllStringFunc(script, func(line string) string { return s.ref(line[1 : len(line)-1]) })
+}
+
+const wholeTree = `TREE`
+
+func testTree(c caller) {
+	c.must(`[{action: goto, url: SITE/s/tree.html, wait_until: load}, {action: fill, selector: "[required]", value: Ann}, {action: eval, expression: "const report = watch()"}]`)
+	seen := c.snapshot()
+	if got := strings.ReplaceAll(anyRef.ReplaceAllString(seen.text, " [ref]"), c.site.URL, ""); got != wholeTree {
+		c.t.Errorf("the snapshot is\n%s", got)
+	}
+	if again := c.snapshot(); again.text != seen.text {
+		c.t.Errorf("a second snapshot differs:\n%s", again.text)
+	}
+	c.must(`{action: eval, expression: "new Promise(requestAnimationFrame).then(report)"}`).expect("data.result", "0")
+	c.must(seen.fill(`
+- {action: click, ref: <button "Slotted">}
+- {action: get_page_info, output_id: closed}
+- {action: click, selector: ref=<generic "Handler">}
+- {action: get_page_info, output_id: handled}
+- {action: fill, ref: <textbox [ref>, value: Final}
+- {action: upload_file, ref: <button [hidden]>, file_path: a.txt, content: a}
+- {action: eval, expression: "[document.querySelector('[contenteditable]').innerText, document.querySelector('[type=file][hidden]').files.length]", output_id: state}
+- {action: snapshot, ref: <navigation>, output_id: part}
+- {action: eval, expression: "document.querySelector('dialog').showModal()"}
+- {action: snapshot, output_id: modal}`)).expect("$closed.title", "closed", "$handled.title", "handled", "$state.result", `["Final",1]`,
+		"$part.snapshot", seen.text[:strings.Index(seen.text, "\n- main")], "$modal.lines", "2", "$modal.snapshot", `~- button "Dismiss" [focused]`)
+}
+
+// testAgent knows nothing of the pages but what snapshots say, and reaches the session through each node in turn.
+func testAgent(f fleet, c caller) {
+	c = c.inSession("agent")
+	other := c.via(f.host)
+	c.must(`{action: goto, url: SITE/s/shop.html}`)
+	other.must(c.snapshot().fill(`
+- {action: fill, ref: <textbox "User">, value: ann}
+- {action: fill, ref: <textbox "Password">, value: pw}
+- {action: click, ref: <button "Sign in">}`))
+	other.awaitSight(`heading "who=ann-pw"`)
+	pay(c, other.awaitSight(`button "Pay"`))
+	other.must(c.snapshot().fill(`{action: click, ref: <link "Receipt">}`))
+	if got := f.gateway.Get(c.must(`{action: get_last_download}`).at("data.download.href")); got != harness.SiteDownload {
+		c.t.Errorf("the download is %q", got)
+	}
+}
+
+func pay(c caller, seen sight) {
+	c.t.Helper()
+	c.must(seen.fill(`
+- {action: fill, ref: <textbox "Card">, value: 4242}
+- {action: type, ref: <textbox "Holder">, text: Ann, delay: 0}
+- {action: select, ref: <combobox "Month">, value: February}
+- {action: upload_file, ref: <button "Proof">, file_path: id.txt, content: a}
+- {action: click, ref: <button "Pay">, timeout: 15}`))
+	c.awaitSight(`"Paid 4242,Ann,2,id.txt"`)
+}
+
+func testRefsInFrames(c caller) {
+	var seen sight
+	for _, query := range []url.Values{
+		{"style": {"transform:perspective(600px) rotateY(35deg) rotate(20deg) scale(.8)"}},
+		{"style": {"scale:.9"}, "frame": {"between.html"}},
+		{"style": {"zoom:1.5"}},
+		{"style": {"height:2500px"}},
+		{},
+	} {
+		c.t.Log(query)
+		c.must(`{action: goto, url: "SITE/s/checkout.html?` + query.Encode() + `"}`)
+		seen = c.awaitSight(`button "Pay"`)
+		pay(c, seen)
+	}
+	got := c.must(seen.fill(`
+- {action: scroll, amount: 100, x: 5, y: 5}
+- {action: save_screenshot, ref: <button "Pay">, output_id: picture}
+- {action: get_element, ref: <button "Pay">, output_id: button}
+- {action: get_element, ref: <textbox "Card">, output_id: card}
+- {action: get_computed_style, ref: <button "Pay">, properties: [width], output_id: style}
+- {action: snapshot, ref: <combobox "Month">, output_id: part}`)).
+		expect("$button.bounding_box.x", "308", "$card.value", "4242", "$style.properties.width", "20px", "$part.lines", "3")
+	picture, err := png.Decode(bytes.NewReader(got.file("$picture", "image/png")))
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	for _, at := range [][2]int{{1, 1}, {18, 10}} {
+		if r, g, _, _ := picture.At(at[0], at[1]).RGBA(); r != 0xffff || g != 0 || picture.Bounds().Dx() != 20 {
+			c.t.Errorf("the picture, of %v, is not the red button at %v", picture.Bounds(), at)
+		}
+	}
+	click := seen.fill(`{action: click, ref: <button "Pay">, timeout: 2}`)
+	c.must(`{action: eval, expression: "veil.hidden = false"}`)
+	c.send(click).expect("code", "timeout", "error", `~covered by <div id="veil">`)
+	c.must(`{action: eval, expression: "frame.style.visibility = 'hidden'"}`)
+	c.must(seen.fill(`{action: wait_for_element, ref: <button "Pay">, state: hidden}`))
+	c.must(`{action: eval, expression: "frame.remove()"}`)
+	c.send(click).expect("code", "stale_ref")
+}
+
+func testStaleRefs(c caller) {
+	const open = `{action: goto, url: SITE/s/shop.html}`
+	for _, change := range []string{
+		`{action: refresh}`,
+		`{action: goto, url: "` + strings.Replace(c.site.URL, "127.0.0.1", "localhost", 1) + `/s/shop.html"}`,
+		`{action: eval, expression: "void (document.body.innerHTML += '')"}`,
+		`{action: new_tab, url: SITE/s/shop.html}`,
+		`{action: close}`,
+	} {
+		c.must(open)
+		old := c.snapshot().ref(`button "Sign in"`)
+		if c.must(change); strings.Contains(change, "close") {
+			c.must(open)
+		}
+		if now := c.snapshot(); strings.Contains(now.text, old) {
+			c.t.Errorf("after %s, %s is in\n%s", change, old, now.text)
+		}
+		for _, action := range []string{"click", "get_element", "wait_for_element", "snapshot"} {
+			c.send(`{action: `+action+`, ref: `+old+`}`).expect("code", "stale_ref", "error", "~take a new snapshot")
+		}
+	}
+	c.must(c.snapshot().fill(`
+- {action: new_tab}
+- {action: switch_tab, index: 0}
+- while:
+    condition: {type: not, condition: {type: element, ref: <button "Sign in">, state: detached}}
+    max_iterations: 1
+    steps: [{action: click, ref: <button "Sign in">}]`))
+	framed := c.awaitSight(`button "Pay"`)
+	c.must(`{action: eval, expression: "new Promise((done) => { frame.onload = done; frame.src = 'card.html' }).then(() => 1)"}`)
+	c.send(framed.fill(`{action: click, ref: <button "Pay">}`)).expect("code", "stale_ref")
+}
+
+func testMouse(c caller) {
+	c.must(`{action: goto, url: SITE/s/mouse.html}`)
+	seen := c.snapshot()
+	c.send(seen.fill(`{action: drag, ref: <generic "Card">, to_selector: "#none", timeout: 1}`)).expect("code", "element_not_found")
+	c.must(seen.fill(`
+- {action: click, x: 30, y: 40}
+- {action: drag, selector: "#volume", to_x: 199, to_y: 110}
+- {action: hover, ref: <text "Account">}
+- {action: snapshot, selector: "#menu", output_id: menu}
+- {action: drag, ref: <generic "Card">, to_ref: <text "Near">}
+- {action: drag, ref: <generic "Knob">, to_ref: <text "Near">}
+- {action: drag, ref: <generic "Card">, to_ref: <text "Far">}
+- {action: select, selector: "#tags", values: [b, Cedar], output_id: tags}
+- {action: eval, expression: "[volume.value, ...log].join('; ')", output_id: log}`)).
+		expect("$menu.snapshot", `~link "Sign out"`, "$tags.selected", `["b","c"]`, "$log.result", "100; canvas 30,40; card in Near; knob on Near; card in Far; changed")
+	c.send(`{action: click, x: 9000, y: 1}`).expect("code", "step_failed", "error", "~outside the viewport")
+	c.send(`{action: select, selector: "#tags", value: Dead, timeout: 1}`).expect("error", `~without an enabled option "Dead"`)
+	c.send(`{action: select, selector: "#jump", values: [Stay, Go]}`).expect("error", "~takes one option")
+	c.send(`{action: select, selector: "#menu", value: a}`).expect("error", "~is not a <select>")
+	c.must(`[{action: select, selector: "#jump", value: Go}, {action: get_page_info, output_id: after}]`).expect("$after.url", "~done.html")
+}
+
+func (c caller) servePage(path, html string) {
+	c.site.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/html")
+		fmt.Fprint(w, html)
+	})
+}
+
+func testFlawedFrames(c caller) {
+	c.site.HandleFunc("GET /never", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	c.site.HandleFunc("GET /refuses", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("X-Frame-Options", "deny") })
+	c.servePage("/flaws", `<iframe src=/never></iframe><iframe src=/refuses></iframe><iframe sandbox srcdoc="<a href=#a>Boxed</a>"></iframe>
+		<div style="height:20000px"></div><iframe title=Lazy loading=lazy src=/s/shop.html></iframe>`)
+	c.must(`{action: goto, url: SITE/flaws}`)
+	c.awaitSight("it was still loading")
+	c.awaitSight("it did not load")
+	c.must(c.awaitSight(`link "Boxed"`).fill(`{action: hover, ref: <link "Boxed">}`))
+	c.must(c.awaitSight("hover over it").fill(`{action: hover, ref: <iframe "Lazy">}`))
+	c.awaitSight(`button "Sign in"`)
+	c.must(`{action: close}`)
+}
+
+func testBusyFrame(c caller) {
+	c.servePage("/busy", `<script>onload = () => setTimeout(() => { navigator.sendBeacon("/spinning"); for (const end = Date.now() + 60000; Date.now() < end;); })</script>`)
+	c.must(`{action: goto, url: "SITE/s/checkout.html?frame=../busy"}`)
+	awaitHit(c.t, c.site, "/spinning")
+	c.must(`{action: snapshot, timeout: 6}`).expect("data.snapshot", "~\n  - note \"this frame is not all here: timed out")
+}
+
+func testSnapshotParts(c caller) {
+	c.servePage("/long", strings.Repeat("<button>A button</button>", 100)+"<p>"+strings.Repeat("word ", 1000))
+	c.must(`{action: goto, url: SITE/long}`)
+	var parts []string
+	for offset := "0"; offset != absent; {
+		got := c.must(`{action: snapshot, limit: 1000, offset: ` + offset + `}`)
+		part, _, cut := strings.Cut(got.at("data.snapshot"), "\n- note ")
+		got.expect("data.truncated", fmt.Sprint(cut))
+		parts, offset = append(parts, part), got.at("data.next_offset")
+	}
+	if whole := c.snapshot().text; len(parts) < 5 || strings.Join(parts, "\n") != whole || strings.Count(whole, "word") != 1000 {
+		c.t.Errorf("the parts are %q of\n%s", parts, whole)
+	}
+	c.send(`{action: snapshot, offset: 500}`).expect("code", "step_failed")
+	c.send(`{action: snapshot, selector: nav}`).expect("code", "element_not_found")
+	c.servePage("/huge", "<nav><button>Top</button></nav><div hidden>"+strings.Repeat("<i>a</i>", 51_000))
+	c.must(`{action: goto, url: SITE/huge}`)
+	c.send(`{action: snapshot}`).expect("code", "page_too_large", "error", "~give a selector")
+	c.must(`{action: snapshot, selector: nav}`).expect("data.snapshot", `~button "Top"`)
+}
