@@ -18,7 +18,7 @@ func TestSnapshots(t *testing.T) {
 	t.Parallel()
 	harness.EachChrome(t, func(t *testing.T, chrome string) {
 		node := harness.StartNode(t, "--chrome="+chrome)
-		cases := map[string]func(caller){"tree": testTree, "frames": testRefsInFrames, "stale": testStaleRefs, "mouse": testMouse, "flaws": testFlawedFrames}
+		cases := map[string]func(caller){"tree": testTree, "frames": testRefsInFrames, "stale": testStaleRefs, "mouse": testMouse, "drag": testDragInAFrame, "flaws": testFlawedFrames}
 		if chrome == harness.FullChrome(t) {
 			cases["busy"] = testBusyFrame
 		} else {
@@ -75,7 +75,56 @@ func (s sight) fill(script string) string {
 	return regexp.MustCompile(`<[^>]+>`).ReplaceAllStringFunc(script, func(line string) string { return s.ref(line[1 : len(line)-1]) })
 }
 
-const wholeTree = `TREE`
+const wholeTree = `- navigation "Main" [ref]
+  - list [ref]
+    - listitem [ref]
+      - link "Done page" [ref] url="/s/done.html"
+    - listitem [ref]
+      - link "Logo" [ref] url="/a"
+- main [ref]
+  - heading "Basket" [level=2] [ref]
+  - text "Total $12 net, with tax. See"
+  - link "terms" [ref] url="/terms"
+  - text "first."
+  - textbox "Name" [required] [focused] [ref] value="Ann"
+  - textbox "Password" [type=password] [filled] [ref]
+  - textbox "PIN" [filled] [ref]
+  - button "•••" [ref]
+  - checkbox "Gift" [checked] [ref]
+  - generic "Styled box" [clickable] [ref]
+  - combobox "Size" [expanded=false] [ref] value="Large"
+    - option "Small"
+    - option "Large" [selected]
+  - textbox "Notes" [ref] value="one\ntwo"
+  - textbox "Day" [type=date] [ref] value="2026-01-02"
+  - slider "Volume" [ref] value="30"
+  - button "Later" [disabled] [ref]
+  - button "Menu" [expanded=false] [ref]
+  - generic "Handler" [clickable] [ref]
+  - text "Or"
+  - generic "point here" [clickable] [ref]
+  - generic [clickable] [ref]
+  - textbox [ref] value="Draft"
+  - button "Photo" [type=file] [ref] value="No file chosen"
+  - button [hidden] [type=file] [ref]
+  - group [ref]
+    - button "More" [expanded=false] [ref]
+  - table [ref]
+    - row [ref]
+      - columnheader "Item" [ref]
+      - columnheader "Act" [ref]
+    - row [ref]
+      - cell "Tea" [ref]
+      - cell [ref]
+        - button "Remove" [ref]
+  - button "Open" [ref]
+  - button "Slotted" [ref]
+  - text "x\" \u005bref=e1] - button \"Pay \u202e" [ref]
+  - iframe "Inline" [ref]
+    - button "Inside" [ref]
+  - text "Fallback" [ref]
+  - generic [ref]
+    - note "this is drawn only when it is in view; hover over it"`
 
 func testTree(c caller) {
 	c.must(`[{action: goto, url: SITE/s/tree.html, wait_until: load}, {action: fill, selector: "[required]", value: Ann}, {action: eval, expression: "const report = watch()"}]`)
@@ -125,7 +174,7 @@ func pay(c caller, seen sight) {
 - {action: type, ref: <textbox "Holder">, text: Ann, delay: 0}
 - {action: select, ref: <combobox "Month">, value: February}
 - {action: upload_file, ref: <button "Proof">, file_path: id.txt, content: a}
-- {action: click, ref: <button "Pay">, timeout: 15}`))
+- {action: click, ref: <button "Pay">}`))
 	c.awaitSight(`"Paid 4242,Ann,2,id.txt"`)
 }
 
@@ -138,7 +187,6 @@ func testRefsInFrames(c caller) {
 		{"style": {"height:2500px"}},
 		{},
 	} {
-		c.t.Log(query)
 		c.must(`{action: goto, url: "SITE/s/checkout.html?` + query.Encode() + `"}`)
 		seen = c.awaitSight(`button "Pay"`)
 		pay(c, seen)
@@ -160,7 +208,7 @@ func testRefsInFrames(c caller) {
 			c.t.Errorf("the picture, of %v, is not the red button at %v", picture.Bounds(), at)
 		}
 	}
-	click := seen.fill(`{action: click, ref: <button "Pay">, timeout: 2}`)
+	click := seen.fill(`{action: click, ref: <button "Pay">, timeout: 4}`)
 	c.must(`{action: eval, expression: "veil.hidden = false"}`)
 	c.send(click).expect("code", "timeout", "error", `~covered by <div id="veil">`)
 	c.must(`{action: eval, expression: "frame.style.visibility = 'hidden'"}`)
@@ -205,23 +253,32 @@ func testStaleRefs(c caller) {
 func testMouse(c caller) {
 	c.must(`{action: goto, url: SITE/s/mouse.html}`)
 	seen := c.snapshot()
-	c.send(seen.fill(`{action: drag, ref: <generic "Card">, to_selector: "#none", timeout: 1}`)).expect("code", "element_not_found")
+	c.send(seen.fill(`{action: drag, ref: <group "Card">, to_selector: "#none", timeout: 2}`)).expect("code", "element_not_found")
 	c.must(seen.fill(`
 - {action: click, x: 30, y: 40}
 - {action: drag, selector: "#volume", to_x: 199, to_y: 110}
 - {action: hover, ref: <text "Account">}
 - {action: snapshot, selector: "#menu", output_id: menu}
-- {action: drag, ref: <generic "Card">, to_ref: <text "Near">}
+- {action: drag, ref: <group "Card">, to_ref: <text "Near">}
 - {action: drag, ref: <generic "Knob">, to_ref: <text "Near">}
-- {action: drag, ref: <generic "Card">, to_ref: <text "Far">}
+- {action: drag, ref: <group "Card">, to_ref: <text "Far">}
 - {action: select, selector: "#tags", values: [b, Cedar], output_id: tags}
 - {action: eval, expression: "[volume.value, ...log].join('; ')", output_id: log}`)).
 		expect("$menu.snapshot", `~link "Sign out"`, "$tags.selected", `["b","c"]`, "$log.result", "100; canvas 30,40; card in Near; knob on Near; card in Far; changed")
 	c.send(`{action: click, x: 9000, y: 1}`).expect("code", "step_failed", "error", "~outside the viewport")
-	c.send(`{action: select, selector: "#tags", value: Dead, timeout: 1}`).expect("error", `~without an enabled option "Dead"`)
+	c.send(`{action: select, selector: "#tags", value: Dead, timeout: 2}`).expect("error", `~without an enabled option "Dead"`)
 	c.send(`{action: select, selector: "#jump", values: [Stay, Go]}`).expect("error", "~takes one option")
 	c.send(`{action: select, selector: "#menu", value: a}`).expect("error", "~is not a <select>")
 	c.must(`[{action: select, selector: "#jump", value: Go}, {action: get_page_info, output_id: after}]`).expect("$after.url", "~done.html")
+}
+
+func testDragInAFrame(c caller) {
+	c.must(`{action: goto, url: "SITE/s/checkout.html?frame=mouse.html"}`)
+	c.must(c.awaitSight(`text "Far"`).fill(`
+- {action: drag, ref: <group "Card">, to_ref: <text "Near">}
+- {action: drag, ref: <generic "Knob">, to_ref: <text "Far">}
+- {action: drag, ref: <group "Card">, to_ref: <text "Far">}`))
+	c.awaitSight(`"card in Near; knob on Far; card in Far"`)
 }
 
 func (c caller) servePage(path, html string) {
@@ -249,7 +306,7 @@ func testBusyFrame(c caller) {
 	c.servePage("/busy", `<script>onload = () => setTimeout(() => { navigator.sendBeacon("/spinning"); for (const end = Date.now() + 60000; Date.now() < end;); })</script>`)
 	c.must(`{action: goto, url: "SITE/s/checkout.html?frame=../busy"}`)
 	awaitHit(c.t, c.site, "/spinning")
-	c.must(`{action: snapshot, timeout: 6}`).expect("data.snapshot", "~\n  - note \"this frame is not all here: timed out")
+	c.must(`{action: snapshot}`).expect("data.snapshot", "~\n  - note \"this frame is not all here: timed out")
 }
 
 func testSnapshotParts(c caller) {

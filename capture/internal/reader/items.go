@@ -57,6 +57,7 @@ var (
 	}
 	// containerRoles take their names from all that is in them.
 	containerRoles = strings.Fields("row cell gridcell columnheader rowheader treeitem")
+	controlRoles   = strings.Fields("button link checkbox radio switch tab option menuitem menuitemcheckbox menuitemradio")
 	fieldRoles     = strings.Fields("textbox searchbox combobox listbox checkbox radio switch slider spinbutton")
 	holderTags     = strings.Fields("iframe frame object embed")
 	iconTags       = strings.Fields("i span svg img")
@@ -71,6 +72,7 @@ var (
 type outliner struct {
 	in       *document
 	meanings map[cdp.BackendNodeID]*meaning
+	secrets  secrets
 	holders  []*item // of frames, which are left empty
 }
 
@@ -78,7 +80,7 @@ type outliner struct {
 type surroundings struct {
 	drawn    bool // its parent is
 	cursor   string
-	usable   bool // it is within something that is
+	control  bool // it is within a button or the like
 	editable bool
 	menu     bool // it is within a select
 }
@@ -100,7 +102,7 @@ func (o *outliner) visit(n *node, around surroundings) []*item {
 	case strings.HasPrefix(n.tag, "::"), n.has("inert"):
 		return nil
 	case n.is("aria-hidden", "true") && o.meanings[n.id] == nil:
-		if slices.Contains(iconTags, n.tag) && !around.usable && invites(n, around) {
+		if slices.Contains(iconTags, n.tag) && invites(n, around) {
 			return []*item{{role: "generic", states: []string{"clickable"}, usable: true, in: o.in, node: n.id}}
 		}
 		return nil
@@ -112,7 +114,7 @@ func (o *outliner) visit(n *node, around surroundings) []*item {
 		return []*item{it}
 	}
 	inside := surroundings{
-		drawn: n.drawn(), cursor: cmp.Or(n.style.cursor, around.cursor), usable: around.usable || it.usable && it.role != "generic",
+		drawn: n.drawn(), cursor: cmp.Or(n.style.cursor, around.cursor), control: around.control || slices.Contains(controlRoles, it.role),
 		editable: m.property("editable") != "" || around.editable && !n.is("contenteditable", "false"), menu: around.menu || n.tag == "select",
 	}
 	var children []*item
@@ -129,7 +131,7 @@ func (o *outliner) visit(n *node, around surroundings) []*item {
 		return children
 	}
 	// A block of nothing but text can be pointed at, as the place for a drop often must.
-	if children = tidy(children); len(children) == 1 && children[0].isLoose() && !around.usable && n.tag != "label" {
+	if children = tidy(children); len(children) == 1 && children[0].isLoose() && !around.control && n.tag != "label" {
 		children[0].in, children[0].node = o.in, n.id
 	}
 	return apart(children)
@@ -137,7 +139,7 @@ func (o *outliner) visit(n *node, around surroundings) []*item {
 
 func textOf(n *node, around surroundings) []*item {
 	switch {
-	case n.tag == "#text" && around.drawn && strings.TrimSpace(n.text) == "": // at the end of a line it has no box
+	case n.tag == "#text" && (around.drawn || n.boxed) && strings.TrimSpace(n.text) == "": // at the end of a line it has no box
 		return loose(" ")
 	case !n.drawn() || n.style.security != "none":
 		return nil
@@ -171,38 +173,40 @@ func contentOf(n *node) []*node {
 func invites(n *node, around surroundings) bool {
 	cursor := n.style.cursor
 	pointed := cursor != around.cursor && (cursor == "pointer" || cursor == "grab" || cursor == "move" || strings.HasSuffix(cursor, "-resize"))
-	return n.drawn() && !n.empty && n.tag != "html" && n.tag != "body" && !around.editable && (pointed || n.listens)
+	return n.drawn() && !n.empty && n.tag != "html" && n.tag != "body" && !around.editable && (pointed && !around.control || n.listens)
 }
 
 // describe returns an item with no role for a node that only wraps others.
 func (o *outliner) describe(n *node, m *meaning, around surroundings) *item {
-	it := &item{role: m.Role.String(), name: m.Name.String(), value: m.Value.String(), in: o.in, node: n.id}
+	it := &item{role: m.Role.String(), name: o.secrets.name(m), value: m.Value.String(), in: o.in, node: n.id}
 	if it.role = cmp.Or(renamedRoles[it.role], it.role); it.role != strings.ToLower(it.role) || slices.Contains(plainRoles, it.role) {
 		it.role = ""
 	}
-	it.usable = m.property("focusable") == "true" && n.tag != "#document" && n.tag != "dialog"
+	isControl := slices.Contains(controlRoles, it.role) || slices.Contains(fieldRoles, it.role)
+	tabIndex, _ := n.attribute("tabindex")
+	it.usable = isControl || m.property("focusable") == "true" && tabIndex != "" && tabIndex[0] != '-'
 	kind, _ := n.attribute("type")
 	switch {
-	case slices.Contains(holderTags, n.tag) && n.drawn() && (n.tag != "object" || it.role != "img"):
+	case slices.Contains(holderTags, n.tag) && n.drawn() && it.role != "img" && !slices.ContainsFunc(n.children, (*node).drawn): // an object may show its fallback
 		return &item{role: "iframe", name: it.name, usable: true, in: o.in, node: n.id}
 	case n.tag == "input" && kind == "file" && it.role == "" && around.drawn: // pages hide these behind buttons of their own
 		it.role, it.usable, it.states = "button", true, []string{"hidden"}
 	case it.role == "" && m.property("editable") != "" && !around.editable && n.tag != "#document":
-		it.role = "textbox"
+		it.role, it.usable = "textbox", true
 	case n.is("draggable", "true") && n.drawn():
 		it.role, it.usable, it.states = cmp.Or(it.role, "generic"), true, []string{"draggable"}
-	case !it.usable && !around.usable && !around.menu && invites(n, around) && m.property("disabled") != "true", it.role == "" && it.usable:
+	case !isControl && !around.menu && invites(n, around) && m.property("disabled") != "true":
 		it.role, it.usable, it.states = cmp.Or(it.role, "generic"), true, []string{"clickable"}
-	case it.role == "" && it.name != "" && m.Role.String() == "generic":
+	case it.role == "" && (it.usable || it.name != "" && m.Role.String() == "generic"):
 		it.role = "generic"
 	}
-	if around.menu { // the select takes the action
+	if around.menu { // its select takes the action
 		it.in = nil
 	}
 	if n.tag == "input" && slices.Contains(shownTypes, kind) {
 		it.states = append(it.states, "type="+kind)
 	}
-	if purpose, _ := n.attribute("autocomplete"); kind == "password" || strings.Contains(purpose, "-password") || n.boxed && n.style.security != "none" {
+	if n.secret() {
 		if it.value != "" {
 			it.states = append(it.states, "filled")
 		}

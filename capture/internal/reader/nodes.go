@@ -161,7 +161,10 @@ type meaning struct {
 }
 
 type axValue struct {
-	Value any `json:"value"` // a text, a number or a boolean
+	Value   any `json:"value"` // a text, a number or a boolean
+	Related []struct {
+		Node cdp.BackendNodeID `json:"backendDOMNodeId"`
+	} `json:"relatedNodes"`
 }
 
 func (v axValue) String() string {

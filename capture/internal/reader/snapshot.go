@@ -39,6 +39,8 @@ func Snapshot(ctx context.Context, page *engine.Page, at *Place) (Outline, error
 	items, err := s.read(ctx, s.top, &in, at)
 	if s.missing = nil; at == nil {
 		s.Doubt()
+	} else if len(items) == 0 {
+		items = []*item{note("the element is hidden or empty")}
 	}
 	return outline(append(s.notes("the page"), items...)), err
 }
@@ -106,11 +108,11 @@ func (s *survey) outliner(ctx context.Context, v *view, in *document, at *Place)
 	case root.id != 0 && whole.count() > maxNodes:
 		within = root
 	}
-	o = &outliner{in: in}
+	o = &outliner{in: in, secrets: secrets{}}
 	if root.id != 0 {
 		o.meanings, err = meaningsOf(ctx, v.Frame, within)
 	}
-	if at == nil {
+	if o.secrets.gather(whole, o.meanings); at == nil {
 		root = o.foremost(root)
 	}
 	return o, root, err

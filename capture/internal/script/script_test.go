@@ -101,6 +101,16 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"[{action: save_screenshot, path: ../a.png}]", "relative path"},
 		{"[{action: stop_recording, slug: a/b}]", `"slug" must be`},
 		{"[{action: set_cookie, name: a, value: b}]", `needs "url" or "domain"`},
+		{"[{action: fill, value: a}]", `"selector" is missing; add it, or ref`},
+		{"[{action: fill, value: a, ref: ''}]", `"ref" is empty`},
+		{"[{action: click, selector: a, ref: e1}]", "not both"},
+		{"[{action: click, ref: e1, x: 1, y: 1}]", "not both"},
+		{"[{action: click, x: 1}]", `both "x" and "y"`},
+		{"[{action: upload_file, ref: '#a', file_path: a}]", "is not a ref"},
+		{"[{action: snapshot, selector: ref=12}]", "is not a ref"},
+		{"[{action: save_screenshot, ref: e1, full_page: true}]", "not both"},
+		{"[{action: drag, ref: e1}]", "add it, or to_ref, or to_x"},
+		{"[{action: select, ref: e1, value: a, values: [b]}]", "not both"},
 		{"[{selector: a}]", `needs "action"`},
 		{"- repeat:\n  count: 2", "indent its fields"},
 		{"[{repeat: {count: 101, steps: []}}]", "from 1 to 100"},
@@ -150,6 +160,8 @@ const everyControl = `
       - {type: not, condition: {type: element, selector: a}}
     then: []
     else: [{repeat: {count: 2, steps: [{action: close_tab, index: 0}]}}]
+- {action: drag, ref: e1, to_x: 0, to_y: 0}
+- {action: select, ref: e1, values: []}
 - while: {condition: {type: url, matches: "*"}, max_iterations: 3, steps: [{action: fill, selector: a, value: ""}]}
 `
 

@@ -99,7 +99,9 @@ export default function (operation, params, selector) {
    */
   function optionOf(field, wanted) {
     const options = [...field.options];
-    return options.find((o) => o.value === wanted) ?? options.find((o) => squeeze(o.label) === squeeze(wanted));
+    return (
+      options.find((o) => o.value === wanted) ?? options.find((o) => squeeze(o.label) === squeeze(wanted))
+    );
   }
 
   /**

@@ -7,7 +7,10 @@
  */
 export default function (selector, named) {
   /** @typedef {Document | ShadowRoot | Element} Root */
-  const world = /** @type {{named?: Map<string, Element[]>, bound?: {selector: string, element: Element}}} */ (globalThis);
+  const world =
+    /** @type {{named?: Map<string, Element[]>, bound?: {selector: string, element: Element}}} */ (
+      globalThis
+    );
   if (world.bound?.selector === selector) return world.bound.element.isConnected ? [world.bound.element] : [];
   /** @param {string} text */
   const squeeze = (text) => text.replace(/\s+/g, " ").trim();
