@@ -108,12 +108,12 @@ func (d *Driver) Select(ctx context.Context, p SelectParams) (result Selected, e
 	if err != nil {
 		return result, err
 	}
-	before := t.asked.Load()
+	before := t.moment()
 	err = d.aim(ctx, p.Selector, p.Wait, "choose", p, func(ctx context.Context, t *tab, found aimed) error {
 		result.Selected = found.Chosen
 		ctx, cancel := p.within(ctx, "the page that the choice led to")
 		defer cancel()
-		return t.settle(ctx, before)
+		return t.follow(ctx, before, found.place)
 	})
 	return result, err
 }
@@ -155,7 +155,7 @@ type (
 )
 
 func (d *Driver) Type(ctx context.Context, p TypeParams) (Typed, error) {
-	return Typed{p.query()}, d.aim(ctx, p.Selector, p.Wait, "aimType", nil, func(ctx context.Context, t *tab, _ aimed) error {
+	return Typed{p.query()}, d.aim(ctx, p.Selector, p.Wait, "aimType", nil, func(ctx context.Context, t *tab, field aimed) error {
 		previous := rune(0)
 		for i, r := range p.Text {
 			var err error
@@ -165,7 +165,7 @@ func (d *Driver) Type(ctx context.Context, p TypeParams) (Typed, error) {
 			switch {
 			case err != nil, r == '\n' && previous == '\r':
 			case r == '\n' || r == '\r':
-				err = t.lead(ctx, p.Wait, func(ctx context.Context) error { return t.press(ctx, namedKeys["enter"]) })
+				err = t.lead(ctx, p.Wait, field.place, func(ctx context.Context) error { return t.press(ctx, namedKeys["enter"]) })
 			default:
 				err = t.press(ctx, keyOf(r))
 			}
@@ -201,7 +201,7 @@ func (d *Driver) SendKey(ctx context.Context, p SendKeyParams) (SentKey, error) 
 	if err != nil {
 		return SentKey{}, err
 	}
-	return SentKey{p.Key}, t.lead(ctx, p.Wait, func(ctx context.Context) error { return t.pressChord(ctx, keys, 0) })
+	return SentKey{p.Key}, t.lead(ctx, p.Wait, nil, func(ctx context.Context) error { return t.pressChord(ctx, keys, 0) })
 }
 
 type (

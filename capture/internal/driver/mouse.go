@@ -23,8 +23,8 @@ const (
 // A Spot is an element, or a point of the viewport.
 type Spot struct {
 	Selector
-	X *float64 `json:"x,omitempty" range:"0 16384"`
-	Y *float64 `json:"y,omitempty" range:"0 16384"`
+	X *float64 `json:"x,omitempty" range:"0 16384" later:"true"`
+	Y *float64 `json:"y,omitempty" range:"0 16384" later:"true"`
 }
 
 func (s Spot) Check() error {
@@ -168,7 +168,7 @@ func (d *Driver) useMouse(ctx context.Context, p SpotParams, how approach, event
 	if err != nil {
 		return err
 	}
-	return at.tab.lead(ctx, p.Wait, func(ctx context.Context) error { return at.tab.mouse(ctx, at.point, events...) })
+	return at.tab.lead(ctx, p.Wait, at.place, func(ctx context.Context) error { return at.tab.mouse(ctx, at.point, events...) })
 }
 
 type (
@@ -216,7 +216,7 @@ func (d *Driver) Drag(ctx context.Context, p DragParams) (Dragged, error) {
 	}
 	t := from.tab
 	var failure error // lead forgives some
-	err = t.lead(ctx, Wait{2 * p.Timeout}, func(ctx context.Context) error {
+	err = t.lead(ctx, Wait{2 * p.Timeout}, end.place, func(ctx context.Context) error {
 		if failure = d.carry(ctx, p, from, end); failure != nil {
 			t.abandonDrag(ctx, from.point)
 		}

@@ -5,10 +5,15 @@ import (
 	"errors"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/capture/internal/reader"
 	"github.com/browserpool/browserpool/internal/fault"
 )
+
+// frameGrace is how long an input waits for a page that it leads to in a frame. It does not fail then, since the frame may be an advertisement's.
+const frameGrace = 5 * time.Second
 
 // Loading is the parameters of an action that loads a page.
 type Loading struct {
@@ -114,16 +119,46 @@ func (t *tab) giveUp(ctx context.Context) {
 	}
 }
 
-// lead runs an input, and waits for the page that it leads to, if it leads to one.
-func (t *tab) lead(ctx context.Context, w Wait, input func(context.Context) error) error {
+// lead runs an input, and waits for the page that it leads to, if it leads to one. The place is nil if the input may go to any frame.
+func (t *tab) lead(ctx context.Context, w Wait, at *reader.Place, input func(context.Context) error) error {
 	ctx, cancel := w.within(ctx, "the page that the input led to")
 	defer cancel()
-	before := t.asked.Load()
+	before := t.moment()
 	if err := input(ctx); err != nil && !fault.PageError.Is(err) { // the input may have closed the page
 		t.giveUp(ctx)
 		return err
 	}
-	return t.settle(ctx, before)
+	return t.follow(ctx, before, at)
+}
+
+// A moment is one just before an input.
+type moment struct {
+	time  time.Time
+	asked int64
+}
+
+func (t *tab) moment() moment { return moment{time.Now(), t.asked.Load()} }
+
+// follow waits for the documents that an input has asked for, in the tab and in its frames.
+func (t *tab) follow(ctx context.Context, before moment, at *reader.Place) error {
+	frames := t.Frames()
+	if at != nil {
+		frames = []engine.Frame{at.Frame}
+	}
+	hearing, cancel := context.WithTimeout(ctx, popupGrace)
+	defer cancel()
+	for _, frame := range frames {
+		if !frame.RunsWith(t.Main()) {
+			_ = frame.Call(hearing, "Page.enable", nil, nil) // as in settle, but it may be busy or gone
+		}
+	}
+	err := t.settle(ctx, before.asked)
+	if err == nil {
+		loading, cancel := context.WithTimeout(ctx, frameGrace)
+		defer cancel()
+		t.AwaitFrames(loading, before.time)
+	}
+	return err
 }
 
 // settle waits for the next document, if the page has asked for one since t.asked was before.

@@ -16,12 +16,12 @@ type (
 	// Selector is CSS, XPath or one of Puppeteer's forms, or else a snapshot's ref.
 	Selector struct {
 		Selector string `json:"selector,omitempty" required:"text" unless:"ref x"`
-		Ref      string `json:"ref,omitempty"`
+		Ref      string `json:"ref,omitempty" later:"true"`
 	}
 	// Scope is a Selector that may be left out, for the whole page.
 	Scope struct {
-		Selector string `json:"selector,omitempty"`
-		Ref      string `json:"ref,omitempty"`
+		Selector string `json:"selector,omitempty" later:"true"`
+		Ref      string `json:"ref,omitempty" later:"true"`
 	}
 )
 

@@ -130,7 +130,7 @@ func (p *Page) noteRemoteLocked(remote *attachment, event any) bool {
 		remote.end(errPageCrashed)
 	case *inspector.EventDetached:
 		remote.end(errPageClosed)
-	case *log.EventEntryAdded, *fetch.EventRequestPaused, *fetch.EventAuthRequired,
+	case *log.EventEntryAdded, *fetch.EventRequestPaused, *fetch.EventAuthRequired, *page.EventFrameRequestedNavigation,
 		*network.EventRequestWillBeSent, *network.EventResponseReceived, *network.EventLoadingFinished, *network.EventLoadingFailed:
 		return true
 	}

@@ -39,6 +39,7 @@ type Page struct {
 	document     document
 	traffic      traffic
 	deliveries   deliveries
+	departures   departures
 	interception interception
 	remotes      map[cdp.FrameID]*attachment // the frames that are targets
 	hosts        map[cdp.FrameID]*attachment // the target in which each frame was made
@@ -78,6 +79,7 @@ func (b *Browser) Attach(ctx context.Context, id target.ID) (*Page, error) {
 	p := &Page{attachment: b.newAttachment(), frame: cdp.FrameID(id), changed: make(chan struct{})}
 	p.remotes, p.hosts = map[cdp.FrameID]*attachment{}, map[cdp.FrameID]*attachment{}
 	p.deliveries, p.interception.paused = deliveries{}, map[fetch.RequestID]*attachment{}
+	p.departures = departures{}
 	p.begin("", attached.SessionID, func(event any) { p.observe(p.attachment, event) })
 	b.spawn(p.detachAtEnd)
 	for _, command := range pageSetup {
@@ -152,6 +154,7 @@ func (p *Page) note(from *attachment, event any) []func(event any) {
 	}
 	p.noteHostLocked(from, event)
 	p.deliveries.observe(event, p.frame)
+	p.departures.observe(event, p.frame)
 	changed, heard := p.traffic.observe(event, p.frame), true
 	if from == p.attachment {
 		p.noteOwnLocked(event)

@@ -20,6 +20,7 @@ import (
 //	default   its value when it is not given
 //	enum      the values that it may have, joined by |
 //	range     its least and greatest values, joined by a space, and then their unit
+//	later     "true" if some release has the action without it; see [call.MarshalJSON]
 //
 // A struct may also have a method Check, for what tags cannot say.
 type param struct {

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/browserpool/browserpool/capture/internal/driver"
 	"github.com/browserpool/browserpool/internal/fault"
@@ -22,6 +24,35 @@ type call struct {
 	Params json.RawMessage `json:"params"`
 	Kept   bool            `json:"kept,omitempty"`
 	Output bool            `json:"output,omitempty"` // a file that it makes is wanted in the answer
+}
+
+// laterMark follows the name of a step that has a later parameter.
+const laterMark = "+"
+
+// MarshalJSON renames a step that has a later parameter. A node that would ignore the parameter then refuses the step.
+func (c call) MarshalJSON() ([]byte, error) {
+	var given map[string]json.RawMessage
+	if err := json.Unmarshal(c.Params, &given); err != nil {
+		return nil, err
+	}
+	isLater := func(p param) bool { return p.field.Tag.Get("later") != "" && given[p.name] != nil }
+	if a := c.action(); a != nil && slices.ContainsFunc(paramsOf(a.params), isLater) {
+		if c.Probe != "" {
+			c.Probe += laterMark
+		} else {
+			c.Action += laterMark
+		}
+	}
+	type plain call
+	return json.Marshal(plain(c))
+}
+
+// action returns nil for one that this release does not have.
+func (c call) action() *action {
+	if c.Probe != "" {
+		return named(probes, strings.TrimSuffix(c.Probe, laterMark))
+	}
+	return named(actions, strings.TrimSuffix(c.Action, laterMark))
 }
 
 type answer struct {
@@ -44,10 +75,7 @@ func Resident(ctx context.Context, session *proxy.Session) proxy.Resident {
 
 // run is given no driver for an action that stands alone.
 func (c call) run(ctx context.Context, d *driver.Driver, caller *proxy.Session) answer {
-	a := named(actions, c.Action)
-	if c.Probe != "" {
-		a = named(probes, c.Probe)
-	}
+	a := c.action()
 	if a == nil {
 		return answer{Failure: fail(fault.BadScript, "the session's node does not know this step; run one version on every node")}
 	}
