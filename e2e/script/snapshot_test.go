@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 )
@@ -18,11 +19,14 @@ func TestSnapshots(t *testing.T) {
 	t.Parallel()
 	harness.EachChrome(t, func(t *testing.T, chrome string) {
 		node := harness.StartNode(t, "--chrome="+chrome)
-		cases := map[string]func(caller){"tree": testTree, "frames": testRefsInFrames, "stale": testStaleRefs, "mouse": testMouse, "drag": testDragInAFrame, "flaws": testFlawedFrames}
+		cases := map[string]func(caller){
+			"tree": testTree, "frames": testRefsInFrames, "stale": testStaleRefs, "mouse": testMouse, "drag": testDragInAFrame, "flaws": testFlawedFrames,
+			"values": testExactValues, "widgets": testWidgets, "pdf": testSnapshotOfAPDF, "leads": testFramesThatLeadOn,
+		}
 		if chrome == harness.FullChrome(t) {
 			cases["busy"] = testBusyFrame
 		} else {
-			cases["parts"] = testSnapshotParts
+			cases["parts"], cases["busy"] = testSnapshotParts, testBusyFrameHoldsThePage
 		}
 		for name, test := range cases {
 			t.Run(name, func(t *testing.T) {
@@ -302,10 +306,20 @@ func testFlawedFrames(c caller) {
 	c.must(`{action: close}`)
 }
 
-func testBusyFrame(c caller) {
+func (c caller) openBusyFrame() {
 	c.servePage("/busy", `<script>onload = () => setTimeout(() => { navigator.sendBeacon("/spinning"); for (const end = Date.now() + 60000; Date.now() < end;); })</script>`)
 	c.must(`{action: goto, url: "SITE/s/checkout.html?frame=../busy"}`)
 	awaitHit(c.t, c.site, "/spinning")
+}
+
+// The headless shell runs every frame on the page's own thread.
+func testBusyFrameHoldsThePage(c caller) {
+	c.openBusyFrame()
+	c.send(`{action: snapshot, timeout: 1}`).expect("code", "timeout")
+}
+
+func testBusyFrame(c caller) {
+	c.openBusyFrame()
 	c.must(`{action: snapshot}`).expect("data.snapshot", "~\n  - note \"this frame is not all here: timed out")
 }
 
@@ -328,4 +342,84 @@ func testSnapshotParts(c caller) {
 	c.must(`{action: goto, url: SITE/huge}`)
 	c.send(`{action: snapshot}`).expect("code", "page_too_large", "error", "~give a selector")
 	c.must(`{action: snapshot, selector: nav}`).expect("data.snapshot", `~button "Top"`)
+}
+
+const exactValues = `- spinbutton "Account" value="4242424242424242"
+- spinbutton "Amount" value="1234567.89"
+- slider "Dose" value="0.00001"
+- slider "Day" value="Monday"
+- spinbutton "Count" value="123456789"
+- text "19 99 on the 1st"
+- link "29 99" url="about:blank"
+- text "می` + "\u200cخواهم 👩\u200d💻" + `"`
+
+func testExactValues(c caller) {
+	c.servePage("/values", `<meta charset=utf-8><input type=number aria-label=Account value=4242424242424242><input type=number aria-label=Amount value=1234567.89>
+		<input type=range aria-label=Dose step=any value=0.00001><div role=slider aria-label=Day aria-valuenow=1 aria-valuetext=Monday></div>
+		<div role=spinbutton aria-label=Count aria-valuenow=123456789></div>
+		<p>19<sup>99</sup> on the 1<sup>st</sup></p><a href=about:blank>29<sup>99</sup></a><p dir=rtl>می&zwnj;خواهم 👩&zwj;💻`)
+	c.must(`{action: goto, url: SITE/values}`)
+	if got := anyRef.ReplaceAllString(c.snapshot().text, ""); got != exactValues {
+		c.t.Errorf("the snapshot is\n%s", got)
+	}
+}
+
+func testWidgets(c caller) {
+	c.servePage("/widgets", `<label><input type=checkbox style="opacity:0;width:0;height:0">Flat <a href=/s/done.html>terms and conditions</a></label>
+		<input id=far type=radio style="position:absolute;left:-9999px"><label for=far>Far</label>
+		<p draggable=true>Card</p><div id=bin style="height:50px"></div><div style="height:50px"></div>
+		<dialog><button>First</button></dialog><dialog><button>Second</button></dialog>
+		<script>bin.ondragover = (event) => event.preventDefault(); bin.ondrop = () => { bin.textContent = "Dropped" }</script>`)
+	c.must(`{action: goto, url: SITE/widgets}`)
+	c.must(c.snapshot().fill(`
+- {action: click, ref: <checkbox "Flat>}
+- {action: click, ref: <radio "Far">}
+- {action: drag, ref: <generic "Card">, to_ref: <generic [droppable]>}`))
+	for _, text := range []string{`conditions" [checked]`, `"Far" [checked]`, `"Dropped"`} {
+		c.awaitSight(text)
+	}
+	c.must(`{action: eval, expression: "document.querySelectorAll('dialog').forEach((dialog) => dialog.showModal())"}`)
+	c.must(`{action: snapshot}`).expect("data.lines", "2", "data.snapshot", `~button "Second"`)
+}
+
+func testSnapshotOfAPDF(c caller) {
+	c.site.HandleFunc("GET /a.pdf", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, "%PDF-1.1\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj\n"+
+			"3 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 99 99]>>endobj\ntrailer<</Root 1 0 R>>\n")
+	})
+	c.servePage("/holds", `<iframe src=/a.pdf></iframe>`)
+	c.must(`{action: goto, url: SITE/holds}`)
+	c.awaitSight("it is a PDF")
+	c.must(`[{action: goto, url: SITE/s/shop.html}, {action: goto, url: SITE/a.pdf}, {action: snapshot, output_id: pdf}]`).expect("$pdf.snapshot", "~a PDF; read it with get_text")
+}
+
+// Each page is slow to come, and its button slower, so that a step which does not wait is seen.
+func testFramesThatLeadOn(c caller) {
+	far := strings.Replace(c.site.URL, "127.0.0.1", "localhost", 1)
+	c.site.HandleFunc("GET /slow/{name}", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/html")
+		time.Sleep(300 * time.Millisecond)
+		fmt.Fprintf(w, `<a href=%s/slow/far>Far</a> <a href=%s/slow/near>Near</a> <a href=/slow/top target=_top>Top</a> <a href=/empty>Empty</a>
+			<form action=/slow/sent><input aria-label=Word></form>%2000s`, far, c.site.URL, "")
+		_ = http.NewResponseController(w).Flush()
+		time.Sleep(300 * time.Millisecond)
+		fmt.Fprintf(w, `<button>At %s</button>`, r.PathValue("name"))
+	})
+	c.site.HandleFunc("GET /empty", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
+	c.servePage("/holds", `<h1>Outer</h1><iframe src=/slow/first></iframe>`)
+	c.must(`{action: goto, url: SITE/holds, wait_until: load}`)
+	seen := c.snapshot()
+	for _, step := range [][2]string{
+		{`{action: click, ref: <link "Far">}`, `"At far"`},
+		{`{action: click, ref: <link "Empty">}`, `"At far"`},
+		{`{action: fill, ref: <textbox>, value: a}, {action: send_key, key: enter}`, `"At sent"`},
+		{`{action: click, ref: <link "Near">}`, `"At near"`},
+		{`{action: click, ref: <link "Far">}`, `"At far"`},
+		{`{action: click, ref: <link "Top">}`, "\n- button \"At top\""},
+	} {
+		seen.text = c.must(`[` + seen.fill(step[0]) + `, {action: snapshot, output_id: next}]`).at("$next.snapshot")
+		if !strings.Contains(seen.text, step[1]) {
+			c.t.Fatalf("after %s the snapshot is\n%s", step[0], seen.text)
+		}
+	}
 }

@@ -34,7 +34,7 @@ func (d *Driver) Snapshot(ctx context.Context, p SnapshotParams) (Snapshot, erro
 		if place.Selector == "" {
 			place = nil
 		}
-		if outline, err = reader.Snapshot(ctx, t.Page, place); err != nil {
+		if outline, err = reader.Snapshot(ctx, t.Page, place, d.diverted != nil); err != nil {
 			return err
 		}
 		return t.Run(ctx, pageScript, &at, "info", nil)

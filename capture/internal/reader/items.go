@@ -124,9 +124,14 @@ func (o *outliner) visit(n *node, around surroundings) []*item {
 	if n.style.contentVisibility == "auto" && len(n.children) > 0 && n.find(func(d *node) bool { return d != n && d.boxed }) == nil {
 		it.role, children = cmp.Or(it.role, "generic"), []*item{note("this is drawn only when it is in view; hover over it")}
 	}
+	if n.catches && n.drawn() && !n.empty && !it.usable && len(tidy(children)) == 0 {
+		it.role, it.usable, it.states = cmp.Or(it.role, "generic"), true, append(it.states, "droppable")
+	}
 	switch {
 	case it.role != "":
 		return it.adopt(tidy(children), m, n.tag == "label")
+	case (n.tag == "sup" || n.tag == "sub") && len(children) > 0 && strings.IndexFunc(children[0].name, unicode.IsLetter) != 0:
+		return slices.Concat(loose(" "), children, loose(" ")) // 19 and 99 are not 1999
 	case !n.boxed || n.style.display == "inline":
 		return children
 	}
@@ -242,7 +247,7 @@ func (it *item) adopt(children []*item, m *meaning, isLabel bool) []*item {
 		return apart(children)
 	case m.property("editable") != "" && it.value != "":
 		children = slices.DeleteFunc(children, func(child *item) bool { return !child.holdsUsable() })
-	case onlyText && (it.name == "" || squeeze(it.name) == children[0].name):
+	case onlyText && (it.name == "" || unspaced(it.name) == unspaced(children[0].name)):
 		it.name, children = children[0].name, nil
 	case m.namedByContent() && slices.Contains(containerRoles, it.role) && len(children) > 0:
 		it.name = ""
@@ -257,6 +262,8 @@ func (it *item) adopt(children []*item, m *meaning, isLabel bool) []*item {
 }
 
 func squeeze(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+func unspaced(text string) string { return strings.Join(strings.Fields(text), "") }
 
 // tidy joins runs of text, and drops a label that only repeats the name of the field beside it.
 func tidy(items []*item) (tidied []*item) {

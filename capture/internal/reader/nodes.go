@@ -1,25 +1,31 @@
 package reader
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/chromedp/cdproto/accessibility"
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/dom"
+	"github.com/chromedp/cdproto/domdebugger"
 	"github.com/chromedp/cdproto/domsnapshot"
 
 	"github.com/browserpool/browserpool/capture/internal/engine"
+	"github.com/browserpool/browserpool/internal/cdpclient"
 )
 
 // A node is one of a document as it is drawn: shadow trees, closed ones too, are in their hosts' places.
 type node struct {
 	id         cdp.BackendNodeID
-	tag        string // in lower case, or #text, ::before and the like
-	text       string
+	tag        string   // in lower case, or #text, ::before and the like
+	text       string   // for an input, its value
 	attributes []string // names and values in turn
 	listens    bool     // for the mouse's buttons
+	catches    bool     // it listens for a drop
 	boxed      bool     // it is laid out; only then has it a style
 	empty      bool     // its box has no area
 	style      style
@@ -30,18 +36,27 @@ type style struct{ display, visibility, cursor, security, contentVisibility, ove
 
 var styleNames = []string{"display", "visibility", "cursor", "-webkit-text-security", "content-visibility", "overlay"}
 
+// attribute returns a value in lower case.
 func (n *node) attribute(name string) (value string, has bool) {
+	return strings.ToLower(n.written(name)), n.has(name)
+}
+
+func (n *node) written(name string) string {
 	for pair := range slices.Chunk(n.attributes, 2) {
 		if pair[0] == name {
-			return strings.ToLower(pair[1]), true
+			return pair[1]
 		}
 	}
-	return "", false
+	return ""
 }
 
 func (n *node) has(name string) bool {
-	_, has := n.attribute(name)
-	return has
+	for pair := range slices.Chunk(n.attributes, 2) {
+		if pair[0] == name {
+			return true
+		}
+	}
+	return false
 }
 
 func (n *node) is(name, value string) bool {
@@ -86,6 +101,10 @@ type captured struct {
 			Clickable  struct {
 				Index []int `json:"index"`
 			} `json:"isClickable"`
+			Input struct {
+				Index []int `json:"index"`
+				Value []int `json:"value"`
+			} `json:"inputValue"`
 		} `json:"nodes"`
 		Layout struct {
 			Node   []int        `json:"nodeIndex"`
@@ -127,6 +146,9 @@ func documentsOf(ctx context.Context, frame engine.Frame) (map[cdp.FrameID]*node
 		for _, i := range d.Nodes.Clickable.Index {
 			nodes[i].listens = true
 		}
+		for j, i := range d.Nodes.Input.Index {
+			nodes[i].text = c.text(d.Nodes.Input.Value[j])
+		}
 		for box, i := range d.Layout.Node {
 			n, s := &nodes[i], d.Layout.Styles[box]
 			if strings.HasPrefix(n.tag, "::") { // it has a box for each piece of its content
@@ -139,6 +161,36 @@ func documentsOf(ctx context.Context, frame engine.Frame) (map[cdp.FrameID]*node
 		}
 	}
 	return roots, nil
+}
+
+// markCatchers finds the nodes that listen for a drop, in a document that has something to drag.
+func markCatchers(ctx context.Context, frame engine.Frame, root *node) error {
+	if root.find(func(n *node) bool { return n.is("draggable", "true") }) == nil {
+		return nil
+	}
+	// In the page's own world: Chrome describes each listener in the world of this object.
+	document, err := cdpclient.Call(ctx, frame, dom.ResolveNode, dom.ResolveNodeParams{BackendNodeID: root.id})
+	if err != nil {
+		return err
+	}
+	var found struct {
+		Listeners []struct {
+			Type string            `json:"type"`
+			Node cdp.BackendNodeID `json:"backendNodeId"`
+		} `json:"listeners"`
+	}
+	err = frame.Call(ctx, domdebugger.CommandGetEventListeners, domdebugger.GetEventListenersParams{ObjectID: document.Object.ObjectID, Depth: new(int64(-1)), Pierce: new(true)}, &found)
+	catchers := map[cdp.BackendNodeID]bool{}
+	for _, listener := range found.Listeners {
+		if listener.Type == "drop" || listener.Type == "dragover" {
+			catchers[listener.Node] = true
+		}
+	}
+	root.find(func(n *node) bool {
+		n.catches = catchers[n.id]
+		return false
+	})
+	return err
 }
 
 // A meaning is what Chrome's accessibility tree says of a node.
@@ -172,7 +224,7 @@ func (v axValue) String() string {
 	case nil:
 		return ""
 	case float64:
-		return strings.TrimSuffix(strings.TrimRight(fmt.Sprintf("%.4f", value), "0"), ".")
+		return strconv.FormatFloat(value, 'f', -1, 32)
 	default:
 		return fmt.Sprint(value)
 	}
@@ -185,6 +237,18 @@ func (m *meaning) property(name string) string {
 		}
 	}
 	return ""
+}
+
+// restoreNumbers gives those within n as the page has them, since Chrome's tree keeps only seven digits.
+func restoreNumbers(n *node, meanings map[cdp.BackendNodeID]*meaning) {
+	if m := meanings[n.id]; m != nil {
+		if _, isNumber := m.Value.Value.(float64); isNumber {
+			m.Value.Value = cmp.Or(n.written("aria-valuetext"), n.text, n.written("aria-valuenow"), m.Value.String())
+		}
+	}
+	for _, child := range n.children {
+		restoreNumbers(child, meanings)
+	}
 }
 
 // namedByContent reports whether the name only repeats what is inside.

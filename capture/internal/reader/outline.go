@@ -76,10 +76,13 @@ func (l line) write(refs *Refs) string {
 	return text
 }
 
+// requote gives back the joiners that Persian, Indic scripts and emoji are spelt with. Its first pair passes over an escaped backslash.
+var requote = strings.NewReplacer(`\\`, `\\`, `\u200c`, "\u200c", `\u200d`, "\u200d", "["+RefPrefix, `\u005b`+RefPrefix)
+
 // quote keeps a page's text from ending its line or its quotes, and from looking like a ref even to a plain search.
 func quote(text string) string {
 	kept := Cut(text, maxLineText)
-	quoted := strings.ReplaceAll(strconv.Quote(kept), "["+RefPrefix, `\u005b`+RefPrefix)
+	quoted := requote.Replace(strconv.Quote(kept))
 	if kept != text {
 		quoted += " [cut]"
 	}

@@ -19,6 +19,8 @@ const (
 	maxNodes = 100_000
 	// outlinePatience is how long a frame that has answered has for its tree.
 	outlinePatience = 20 * time.Second
+
+	pdfAdvice = "it is a PDF; read it with get_text"
 )
 
 // A survey is the taking of one snapshot.
@@ -28,8 +30,13 @@ type survey struct {
 }
 
 // Snapshot returns the accessibility tree of a page, or of the first match at a place unless that is nil. It changes nothing in the page.
-func Snapshot(ctx context.Context, page *engine.Page, at *Place) (Outline, error) {
+// diverted says that the tab was sent to a PDF, and has kept the page that it had.
+func Snapshot(ctx context.Context, page *engine.Page, at *Place, diverted bool) (Outline, error) {
 	s := &survey{New(page, AllFrames), map[cdp.FrameID]*node{}}
+	if at == nil && (diverted || isPDF(page.Main().Delivery(), "")) {
+		s.miss("", pdfAdvice)
+		return outline(s.notes("the page")), nil
+	}
 	in := document{tab: page.Main().ID()}
 	if at != nil {
 		if s.Enter(at); at.in != nil {
@@ -43,6 +50,10 @@ func Snapshot(ctx context.Context, page *engine.Page, at *Place) (Outline, error
 		items = []*item{note("the element is hidden or empty")}
 	}
 	return outline(append(s.notes("the page"), items...)), err
+}
+
+func isPDF(d engine.Delivery, shownAs string) bool {
+	return d.PDF != nil || d.Unkept != nil || strings.Contains(shownAs, "pdf")
 }
 
 // notes takes what has been found missing since the last call.
@@ -112,6 +123,10 @@ func (s *survey) outliner(ctx context.Context, v *view, in *document, at *Place)
 	if root.id != 0 {
 		o.meanings, err = meaningsOf(ctx, v.Frame, within)
 	}
+	if err == nil && within == nil {
+		err = markCatchers(ctx, v.Frame, whole)
+	}
+	restoreNumbers(whole, o.meanings)
 	if o.secrets.gather(whole, o.meanings); at == nil {
 		root = o.foremost(root)
 	}
@@ -151,8 +166,8 @@ func (s *survey) fill(ctx context.Context, v *view, it *item) error {
 	default:
 		child, err = v.child(ctx, *h)
 	}
-	if child != nil && child.about.File && strings.Contains(child.about.Type, "pdf") {
-		s.miss(h.URL, "it is a PDF; read it with get_text")
+	if child != nil && isPDF(child.Delivery(), child.about.Type) {
+		s.miss(h.URL, pdfAdvice)
 		child = nil
 	}
 	if it.children = s.notes("this frame"); child == nil {

@@ -48,14 +48,26 @@ export default function (operation, params, selector) {
   /**
    * Passes the first visible match to act, once it is enabled.
    * @param {(element: HTMLElement) => object} act
+   * @param {Element[]} matches
    */
-  function whenReady(act) {
-    const matches = find();
+  function whenReady(act, matches = find()) {
     const element = matches.find(visible);
     if (matches.length === 0) return { missing: true };
     if (!element) return { not: "hidden" };
     if (!params?.anyway && controlOf(element).matches(":disabled")) return { not: "disabled" };
     return act(/** @type {HTMLElement} */ (element));
+  }
+
+  /**
+   * Returns the label of a checkbox or radio button that the page has shrunk or moved away to draw its own, or else the element.
+   * @param {Element} element
+   */
+  function faceOf(element) {
+    const isBox = element instanceof HTMLInputElement && /^(checkbox|radio)$/.test(element.type);
+    if (!isBox || !element.checkVisibility()) return element;
+    const { width, height, right, bottom } = element.getBoundingClientRect();
+    if (width > 1 && height > 1 && right + scrollX > 0 && bottom + scrollY > 0) return element;
+    return [...(element.labels ?? [])].find(visible) ?? element;
   }
 
   /**
@@ -65,8 +77,14 @@ export default function (operation, params, selector) {
   function reach(element) {
     const box = [...element.getClientRects()].find((part) => part.width > 0 && part.height > 0);
     if (!box) return { not: "hidden" };
-    const x = (Math.max(box.left, 0) + Math.min(box.right, innerWidth)) / 2;
+    const middle = (Math.max(box.left, 0) + Math.min(box.right, innerWidth)) / 2;
     const y = (Math.max(box.top, 0) + Math.min(box.bottom, innerHeight)) / 2;
+    const root = /** @type {Document | ShadowRoot} */ (element.getRootNode());
+    const links = element instanceof HTMLLabelElement ? [...element.querySelectorAll("a[href]")] : [];
+    const x = [middle, box.left + 2, box.right - 2].find(
+      (at) => !links.some((link) => link.contains(root.elementFromPoint(at, y))),
+    );
+    if (x === undefined) return { not: "covered by a link in it" };
     const not = obstacle(element, x, y);
     return not ? { not } : { x, y };
   }
@@ -209,7 +227,7 @@ export default function (operation, params, selector) {
         if (!params.centre && !(first.not && params.scroll)) return first;
         element.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
         return reach(element);
-      }),
+      }, find().map(faceOf)),
     hovered: () => document.elementFromPoint(params.x, params.y)?.matches(":is(:hover)") ?? false,
     choose: () =>
       whenReady((element) => {
