@@ -6,6 +6,7 @@ import (
 	"embed"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -22,6 +23,15 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 
 // Serve answers with the named file, and reports whether there is one.
 func Serve(w http.ResponseWriter, r *http.Request, name string) (found bool) {
+	return serve(w, r, name, policy)
+}
+
+// ServeEmbeddable is Serve for a page that any site may frame. It must have no power but what its address gives it.
+func ServeEmbeddable(w http.ResponseWriter, r *http.Request, name string) {
+	serve(w, r, name, strings.Replace(policy, "frame-ancestors 'none'; ", "", 1))
+}
+
+func serve(w http.ResponseWriter, r *http.Request, name, policy string) (found bool) {
 	content, err := assets.ReadFile("assets/" + name)
 	if err != nil {
 		return false

@@ -62,22 +62,50 @@ func (v Visitor) Has(secret string) bool {
 	return subtle.ConstantTimeCompare([]byte(v.secret), []byte(secret)) == 1
 }
 
+// Secret is for a maker that checks its secrets by a signature, and keeps no list of them.
+func (v Visitor) Secret() string { return v.secret }
+
+// A Handler serves a visitor, whose secret it must check.
+type Handler func(http.ResponseWriter, *http.Request, Visitor) error
+
+func (h Handler) serve(w http.ResponseWriter, r *http.Request, _ string) error {
+	return h(w, r, Visitor{r.Header.Get(clientHeader), r.Header.Get(agentHeader), r.Header.Get(secretHeader)})
+}
+
 // Handle adds a route that runs on the node that made the caller's secret. That comes as the pattern's {secret},
-// or wherever an access token would. handler must check it. dead is the refusal for a secret of no node's.
-func Handle(n *node.Node, pattern string, dead error, handler func(http.ResponseWriter, *http.Request, Visitor) error) {
-	locate := func(r *http.Request, _ string) (fleet.Peer, string, error) {
-		bearer := strings.TrimPrefix(web.WithOfferedToken(r).Header.Get("Authorization"), "Bearer ")
-		secret := cmp.Or(r.PathValue("secret"), r.URL.Query().Get(web.TokenParameter), bearer)
-		if strings.ContainsFunc(secret, func(c rune) bool { return c < '0' || c > 'z' }) { // and so may not fit a header
-			return fleet.Peer{}, "", dead
+// or wherever an access token would. dead is the refusal for a secret of no node's.
+func Handle(n *node.Node, pattern string, dead error, handler Handler) {
+	n.Fleet.At(n.Web.HandleOpen, pattern, func(r *http.Request, _ string) (fleet.Peer, string, error) {
+		maker, err := locate(n, r, dead)
+		return maker, "", err
+	}, handler.serve)
+}
+
+// HandlePatiently is Handle for a route that may wait in the queue before it answers. A drain waits for its visitors.
+func HandlePatiently(n *node.Node, pattern string, dead error, handler Handler) {
+	n.Fleet.Handle(pattern, handler.serve)
+	n.Web.HandleOpen(pattern, func(w http.ResponseWriter, r *http.Request, _ string) error {
+		switch maker, err := locate(n, r, dead); {
+		case err != nil:
+			return err
+		case n.Fleet.IsSelf(maker):
+			return handler.serve(w, r, "")
+		default:
+			defer n.Sessions.Passing()()
+			return n.Fleet.Pass(w, r, maker, "")
 		}
-		r.Header.Set(secretHeader, secret)
-		r.Header.Set(clientHeader, n.Web.Client(r))
-		r.Header.Set(agentHeader, r.UserAgent())
-		peer, err := Maker(r.Context(), n, secret, dead)
-		return peer, "", err
-	}
-	n.Fleet.At(n.Web.HandleOpen, pattern, locate, func(w http.ResponseWriter, r *http.Request, _ string) error {
-		return handler(w, r, Visitor{r.Header.Get(clientHeader), r.Header.Get(agentHeader), r.Header.Get(secretHeader)})
 	})
+}
+
+// locate returns the maker of r's secret, and puts the visitor in r's headers.
+func locate(n *node.Node, r *http.Request, dead error) (fleet.Peer, error) {
+	bearer := strings.TrimPrefix(web.WithOfferedToken(r).Header.Get("Authorization"), "Bearer ")
+	secret := cmp.Or(r.PathValue("secret"), r.URL.Query().Get(web.TokenParameter), bearer)
+	if strings.ContainsFunc(secret, func(c rune) bool { return c < '0' || c > 'z' }) { // and so may not fit a header
+		return fleet.Peer{}, dead
+	}
+	r.Header.Set(secretHeader, secret)
+	r.Header.Set(clientHeader, n.Web.Client(r))
+	r.Header.Set(agentHeader, r.UserAgent())
+	return Maker(r.Context(), n, secret, dead)
 }

@@ -1,7 +1,7 @@
 // The page behind a handoff's link. The link's fragment is its secret, which travels only in headers.
 import { fixture, h, patch } from "./dom.mjs";
 import { duration } from "./format.mjs";
-import { LiveView } from "./live.mjs";
+import { LiveView, openWithSecret } from "./live.mjs";
 
 const retryMilliseconds = 1000;
 const gone = 410;
@@ -38,12 +38,7 @@ function call(method, route) {
 }
 
 function openSocket() {
-  const address = new URL("handoff/live", location.href);
-  address.protocol = address.protocol.replace("http", "ws");
-  return new WebSocket(address, [
-    "browserpool.live",
-    `browserpool.token.${btoa(secret).replaceAll("=", "")}`,
-  ]);
+  return openWithSecret("handoff/live", secret);
 }
 
 // A refused websocket says nothing of why, so this asks first.

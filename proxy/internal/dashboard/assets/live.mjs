@@ -20,7 +20,22 @@ import { Screen } from "./screen.mjs";
  * @typedef {object} Guest
  * @property {() => void} leave moves the keyboard's focus out of the page
  * @property {(reason: string) => void} closed is told why the socket closed, or "" if it was lost
+ * @property {boolean} [watchesFirst] has control only from their first click, so until then the view follows the client
  */
+
+/**
+ * Opens the socket of a view whose link has a secret.
+ * @param {string} path
+ * @param {string} secret
+ */
+export function openWithSecret(path, secret) {
+  const address = new URL(path, location.href);
+  address.protocol = address.protocol.replace("http", "ws");
+  return new WebSocket(address, [
+    "browserpool.live",
+    `browserpool.token.${btoa(secret).replaceAll("=", "")}`,
+  ]);
+}
 
 export class LiveView {
   element = h("section.card.live", { "aria-label": "Live view", "data-key": "live" });
@@ -53,6 +68,8 @@ export class LiveView {
     this.#guest = guest;
     const stage = h("div.stage", {}, this.#screen.element, this.#notice);
     this.element.append(this.#tabs, this.#toolbar, stage, this.#hint);
+    if (guest?.watchesFirst)
+      stage.addEventListener("pointerdown", () => this.#inControl || this.#setControl(true), true);
     this.retry();
   }
 
@@ -61,7 +78,7 @@ export class LiveView {
     if (this.#socket) return;
     this.#known = {};
     this.#socket = this.#connect();
-    this.#socket.onopen = () => this.#guest && this.#setControl(true);
+    this.#socket.onopen = () => this.#guest && this.#setControl(!this.#guest.watchesFirst);
     this.#socket.onmessage = (event) => this.#hear(JSON.parse(event.data));
     this.#socket.onclose = () => {
       this.#socket = undefined;
@@ -74,6 +91,11 @@ export class LiveView {
 
   close() {
     this.#socket?.close();
+  }
+
+  /** @param {string} page */
+  select(page) {
+    this.#send({ select: page });
   }
 
   /** @param {object} request */
@@ -141,6 +163,7 @@ export class LiveView {
   }
 
   #advice() {
+    if (this.#guest?.watchesFirst && !this.#inControl) return "Click the page to use it.";
     if (this.#guest)
       return matchMedia("(pointer: coarse)").matches
         ? "Tap to click and type, drag to scroll, and pinch to zoom."

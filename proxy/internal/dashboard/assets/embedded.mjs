@@ -1,0 +1,64 @@
+// The live view of a session that was created by Browserbase's API. The address's fragment is its secret, and then
+// options: "page" is ours, and callers append "&navbar=false" as they do to Browserbase's addresses.
+import { fixture, h, patch } from "./dom.mjs";
+import { LiveView, openWithSecret } from "./live.mjs";
+
+const retryMilliseconds = 1000;
+const gone = 410;
+const [, secret = "", rest = ""] = /^#(\w*)(.*)/.exec(location.hash) ?? [];
+const options = new URLSearchParams(rest);
+
+/** @type {LiveView | undefined} */
+let view;
+
+addEventListener("hashchange", () => location.reload());
+document.body.classList.toggle("bare", options.get("navbar") === "false");
+connect();
+
+function openSocket() {
+  const socket = openWithSecret("live/socket", secret);
+  let wanted = options.get("page");
+  socket.addEventListener("open", () => patch(fixture("main"), [view?.element]));
+  socket.addEventListener("message", ({ data }) => {
+    if (!wanted || !JSON.parse(data).pages) return; // only a page that has been listed can be chosen
+    view?.select(wanted);
+    wanted = null;
+  });
+  return socket;
+}
+
+// A refused websocket says nothing of why, so this asks first.
+async function connect() {
+  const answer = await fetch("live/state", {
+    headers: { Authorization: `Bearer ${secret}` },
+    signal: AbortSignal.timeout(10_000),
+  }).catch(() => undefined);
+  if (answer?.status === gone) {
+    parent.postMessage("browserbase-disconnected", "*"); // which pages that frame Browserbase's view listen for
+    return say("This view has ended", "Its session is over, or its address has expired.");
+  }
+  if (!answer?.ok) {
+    say("The server cannot be reached", "Trying again…");
+    return retry();
+  }
+  say("Waiting for the browser", "It appears here once the session has had its turn in the queue.");
+  view ??= new LiveView(openSocket, {
+    leave: () => fixture("main").focus(),
+    closed: retry,
+    watchesFirst: true,
+  });
+  view.retry();
+}
+
+function retry() {
+  setTimeout(connect, retryMilliseconds);
+}
+
+/**
+ * @param {string} title
+ * @param {string} text
+ */
+function say(title, text) {
+  const card = h("section.card.farewell", { role: "status" }, h("h1", {}, title), h("p", {}, text));
+  patch(fixture("main"), [card]);
+}
