@@ -142,20 +142,37 @@ func TestTenantsAndAddressesReachOnlyTheirOwn(t *testing.T) {
 	}
 	bb.await(s, "PENDING", "")
 
-	urls := harness.Decode[struct{ DebuggerURL, WSURL string }](t, bb.expect(http.StatusOK, http.MethodGet, "/sessions/"+s.ID+"/debug?expiresIn=1", ""))
+	debug := func(query string) (viewers, wsURL string) {
+		urls := harness.Decode[struct{ DebuggerURL, WSURL string }](t, bb.expect(http.StatusOK, http.MethodGet, "/sessions/"+s.ID+"/debug"+query, ""))
+		_, viewers, _ = strings.Cut(urls.DebuggerURL, "#")
+		return viewers, urls.WSURL
+	}
 	socket, _, _ := strings.Cut(s.ConnectURL, "token=")
-	_, viewers, _ := strings.Cut(urls.DebuggerURL, "#")
+	viewers, _ := debug("")
 	for _, secret := range []string{viewers, strings.Replace(viewers, "_view_", "_hold_", 1), strings.ReplaceAll(s.ID, "-", ""), key} {
 		expectRefusal(t, host, socket+"token="+secret, http.StatusGone, "link_ended")
 	}
 	expectRefusal(t, host, s.ConnectURL+"&mode=dedicated", http.StatusBadRequest, "mode")
+
+	viewers, wsURL := debug("?expiresIn=1")
 	harness.Eventually(t, func() error {
 		if got := harness.Do(t, host.Request(http.MethodGet, "/v1/live/state?token="+viewers, nil)); got.Status != http.StatusGone {
 			return fmt.Errorf("the view has not expired: %d %s", got.Status, got.Body)
 		}
 		return nil
 	})
-	expectRefusal(t, host, urls.WSURL, http.StatusGone, "link_ended")
+	expectRefusal(t, host, wsURL, http.StatusGone, "link_ended")
+}
+
+func TestGoClientsTakeAConnectURL(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t, "--token="+key)
+	bb, site := api{t, node, key}, harness.StartSite(t)
+	for _, client := range []harness.Client{harness.Chromedp, harness.Rod} {
+		s := bb.create("")
+		client.Visit(t, s.ConnectURL, site).Finish()
+		bb.await(s, "COMPLETED", "")
+	}
 }
 
 func TestExternalProxyGetsTheSessionsTrafficAndLogin(t *testing.T) {

@@ -110,6 +110,10 @@ async function contexts() {
   assert.equal(await visit(other, { id, persist: true }), "user=a");
   assert.equal(await visit(bb), "");
 
+  const profile = { id: "profile:shop", persist: true };
+  await visit(bb, profile, (page) => page.evaluate("localStorage.user = 'a'"));
+  await visit(other, profile, async (page) => assert.equal(await page.evaluate("localStorage.user"), "a"));
+
   const late = await bb.sessions.create({ browserSettings: { context: { id, persist: true } } });
   await other.contexts.delete(id);
   await assert.rejects(bb.contexts.retrieve(id), { status: 404 });
@@ -135,6 +139,7 @@ async function refusals() {
     ["browserSettings.viewport.width", { browserSettings: { viewport: { width: "wide", height: 5 } } }],
     ["browserSettings.viewport.depth", { browserSettings: { viewport: { depth: 5 } } }],
     ["browserSettings.context.id", { browserSettings: { context: { persist: true } } }],
+    ["browserSettings.context.persist", { browserSettings: { context: { id: "profile:shop" } } }],
     ["proxies", { proxies: true }],
     ["proxies", { proxies: [external, external] }],
     ["proxies.type", { proxies: [{ type: "browserbase" }] }],

@@ -276,7 +276,7 @@ func (v *visit) awaitHold(ctx context.Context) {
 // start is called with the entrance held.
 func (b *booking) start(ctx context.Context, request session.Request) error {
 	d, contextID := b.dialect, b.describe().ContextID
-	if contextID != "" {
+	if isJar(contextID) {
 		d.awaitWriters(ctx, b.options.Tenant, contextID)
 		if _, err := d.findContext(ctx, b.options.Tenant, contextID); err != nil {
 			return err
@@ -284,7 +284,7 @@ func (b *booking) start(ctx context.Context, request session.Request) error {
 	}
 	request.Options = b.options
 	s, err := d.Sessions.Open(ctx, request, func(s *session.Session) error {
-		if contextID == "" || s.Cookies != "" {
+		if !isJar(contextID) || s.Cookies != "" {
 			return nil
 		}
 		return d.lendContext(s, contextID)

@@ -28,6 +28,8 @@ const (
 	jarTimeout = 20 * time.Second
 	// maxNameBytes is what fits in a jar's name, beside the rest.
 	maxNameBytes = 72
+	// profilePrefix begins a context's id that names a profile, for a login that cookies alone do not carry.
+	profilePrefix = "profile:"
 )
 
 // madeHere matches the name of a jar that was created as a context. It has all that a jar does not: the version of
@@ -82,6 +84,9 @@ func (d *dialect) addContexts() {
 
 // onJar bounds some work on a jar, and words its failure.
 func onJar(ctx context.Context, id jar.ID, work func(context.Context, jar.ID) error) error {
+	if strings.HasPrefix(id.Name, profilePrefix) {
+		return fault.BadOption.Errorf("a profile is not served here; use /profiles/NAME")
+	}
 	bounded, cancel := context.WithTimeout(ctx, jarTimeout)
 	defer cancel()
 	err := jar.ErrNotFound
@@ -146,6 +151,9 @@ func (d *dialect) findContext(ctx context.Context, tenant, name string) (told co
 	})
 	return told, err
 }
+
+// isJar reports whether a context's id, which may be empty, names one.
+func isJar(id string) bool { return id != "" && !strings.HasPrefix(id, profilePrefix) }
 
 // lendContext gives a new session a copy of a jar's cookies. It does not join the jar, so nothing goes back.
 func (d *dialect) lendContext(s *session.Session, id string) error {

@@ -2,7 +2,7 @@
 //
 // Such a session is a [booking]: checked options, in the memory of the node that took them. Its id and its addresses lead
 // any node there. The first socket has it admitted like any other session, and it never has a second browser.
-// A context is a cookie jar. Nothing else is stored.
+// A context is a cookie jar, or a profile. Nothing else is stored.
 package browserbase
 
 import (
@@ -52,6 +52,7 @@ func (d *dialect) handle(pattern string, handler web.HandlerFunc) {
 	checked := d.Web.Checked(handler)
 	d.Web.HandleOpen(pattern, func(w http.ResponseWriter, r *http.Request, _ string) error {
 		if key := r.Header.Get(keyHeader); key != "" {
+			r = r.Clone(r.Context())
 			r.Header.Set("Authorization", "Bearer "+key)
 		}
 		err := checked(w, r, "")

@@ -18,7 +18,7 @@ func (d *dialect) addExtensions() {
 			return fault.ForbiddenOption.Errorf("uploads of extensions are not served; have the operator install it, and give its name as extensionId")
 		}
 		options := session.Options{Tenant: tenant, Extensions: []string{stagehand}}
-		if _, err := d.Sessions.TermsFor(session.Request{Options: options}); err != nil {
+		if _, err := d.check(r.Context(), options); err != nil {
 			return err
 		}
 		web.WriteJSON(w, http.StatusOK, struct {

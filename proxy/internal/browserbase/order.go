@@ -2,13 +2,16 @@ package browserbase
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/browserpool/browserpool/internal/fault"
@@ -58,7 +61,7 @@ type browserSettings struct {
 }
 
 // termsOf turns an order into options. It checks them after each field, so that a refusal can name that.
-func (d *dialect) termsOf(o *order, options session.Options) (_ session.Options, terms session.Terms, err error) {
+func (d *dialect) termsOf(ctx context.Context, o *order, options session.Options) (_ session.Options, terms session.Terms, err error) {
 	for _, step := range []struct {
 		field string
 		apply func(*session.Options) error
@@ -68,21 +71,30 @@ func (d *dialect) termsOf(o *order, options session.Options) (_ session.Options,
 		{"keepAlive", o.keep},
 		{"proxies", o.route},
 		{"browserSettings.viewport", o.size},
-		{"browserSettings.context", o.joinJar},
+		{"browserSettings.context", o.useContext},
 		{"browserSettings.logSession or recordSession", o.record},
 		{"extensionId", o.extend},
 	} {
 		if err := step.apply(&options); err != nil {
 			return options, terms, err
 		}
-		if terms, err = d.Sessions.TermsFor(session.Request{Options: options}); err != nil {
-			if refusal, ok := errors.AsType[*fault.Error](err); ok && step.field != "" {
+		if terms, err = d.check(ctx, options); err != nil {
+			if refusal, ok := errors.AsType[*fault.Error](err); ok && step.field != "" && refusal.Status < http.StatusInternalServerError {
 				err = cannotHonour(step.field, refusal.Message)
 			}
 			return options, terms, err
 		}
 	}
 	return options, terms, nil
+}
+
+// check refuses now what admission would. Only a session's pin knows whether any node has its extensions.
+func (d *dialect) check(ctx context.Context, options session.Options) (session.Terms, error) {
+	terms, err := d.Sessions.TermsFor(session.Request{Options: options})
+	if err == nil && terms.Pin != nil && len(options.Extensions) > 0 {
+		_, err = terms.Pin(ctx)
+	}
+	return terms, err
 }
 
 // describe makes labels, by which the session's record can be found, of what can be one.
@@ -187,13 +199,18 @@ func (o *order) size(options *session.Options) error {
 	return nil
 }
 
-// joinJar leaves a context that must not change to [dialect.lendContext].
-func (o *order) joinJar(options *session.Options) error {
-	switch context := o.Settings.Context; {
-	case context.Persist && context.ID == "":
-		return badField("browserSettings.context.id", "the id of a context")
-	case context.Persist:
-		options.Cookies = context.ID
+// useContext leaves a jar that must not change to [dialect.lendContext].
+func (o *order) useContext(options *session.Options) error {
+	given := o.Settings.Context
+	switch profile, isProfile := strings.CutPrefix(given.ID, profilePrefix); {
+	case profile == "" && (given.Persist || isProfile):
+		return badField("browserSettings.context.id", "the id of a context, or profile:NAME")
+	case isProfile && !given.Persist:
+		return badField("browserSettings.context.persist", "true for a profile, which keeps all that its sessions do")
+	case isProfile:
+		options.Profile = profile
+	case given.Persist:
+		options.Cookies = given.ID
 	}
 	return nil
 }

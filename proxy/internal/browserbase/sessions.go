@@ -50,12 +50,12 @@ func (d *dialect) create(w http.ResponseWriter, r *http.Request, tenant string) 
 		return err
 	}
 	contextID := o.Settings.Context.ID
-	if contextID != "" {
+	if isJar(contextID) {
 		if _, err := d.findContext(r.Context(), tenant, contextID); err != nil {
 			return err
 		}
 	}
-	options, terms, err := d.termsOf(&o, session.Options{Tenant: tenant, Name: newID(d.Name)})
+	options, terms, err := d.termsOf(r.Context(), &o, session.Options{Tenant: tenant, Name: newID(d.Name)})
 	if err != nil {
 		return err
 	}
