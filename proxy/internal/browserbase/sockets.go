@@ -31,12 +31,7 @@ func (d *dialect) serveSocket(w http.ResponseWriter, r *http.Request, visitor li
 	if err != nil {
 		return err
 	}
-	for name := range r.URL.Query() {
-		if name != web.TokenParameter {
-			return fault.BadOption.Errorf("option %.64q cannot go with a connectUrl; use the address as it was given", name)
-		}
-	}
-	if err := held.Check(r); err != nil {
+	if err := link.CheckHandshake(r); err != nil {
 		return err
 	}
 	r.Header.Set("User-Agent", visitor.UserAgent) // another node may have put its own

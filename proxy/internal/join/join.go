@@ -13,7 +13,6 @@ import (
 
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/proxy/internal/devtools"
-	"github.com/browserpool/browserpool/proxy/internal/held"
 	"github.com/browserpool/browserpool/proxy/internal/link"
 	"github.com/browserpool/browserpool/proxy/internal/node"
 	"github.com/browserpool/browserpool/proxy/internal/session"
@@ -100,12 +99,7 @@ func (l *Links) serveVisitor(w http.ResponseWriter, r *http.Request, visitor lin
 	if h == nil {
 		return errDeadLink
 	}
-	for name := range r.URL.Query() {
-		if name != web.TokenParameter {
-			return fault.BadOption.Errorf("option %.64q cannot go with a link; use the address as it was given", name)
-		}
-	}
-	if err := held.Check(r); err != nil {
+	if err := link.CheckHandshake(r); err != nil {
 		return err
 	}
 	request := session.Request{Client: visitor.Client, UserAgent: visitor.UserAgent, Site: h.Site, Target: r.PathValue("page")}

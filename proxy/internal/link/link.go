@@ -17,6 +17,7 @@ import (
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/proxy/internal/fleet"
+	"github.com/browserpool/browserpool/proxy/internal/held"
 	"github.com/browserpool/browserpool/proxy/internal/node"
 	"github.com/browserpool/browserpool/proxy/internal/web"
 )
@@ -95,6 +96,16 @@ func HandlePatiently(n *node.Node, pattern string, dead error, handler Handler) 
 			return n.Fleet.Pass(w, r, maker, "")
 		}
 	})
+}
+
+// CheckHandshake is [held.Check] for a link's socket, whose session has its options already.
+func CheckHandshake(r *http.Request) error {
+	for name := range r.URL.Query() {
+		if name != web.TokenParameter {
+			return fault.BadOption.Errorf("option %.64q cannot go with a link; use the address as it was given", name)
+		}
+	}
+	return held.Check(r)
 }
 
 // locate returns the maker of r's secret, and puts the visitor in r's headers.
