@@ -103,6 +103,22 @@ func TestKeptSessionWaitsForItsClientPastTheIdleTimeout(t *testing.T) {
 	expectRefusal(t, host, s.ConnectURL, http.StatusGone, "keep_alive_expired")
 }
 
+// A client whose network failed comes back while the server still has its old socket.
+func TestKeptSessionLastsWhileAClientThatCameBackEarlyIsThere(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t, "--max-keep-alive=1s")
+	bb := api{t, node, key}
+	s := bb.create(`{"keepAlive": true}`)
+	stale, back := harness.Connect(t, s.ConnectURL), harness.Connect(t, s.ConnectURL)
+	page := back.NewPage("about:blank")
+	stale.Close()
+	bb.await(bb.create(`{"timeout": 3}`), "TIMED_OUT", "") // by when the keep-alive would have run out
+	page.Eval("1")
+	bb.await(s, "RUNNING", "")
+	back.Close()
+	bb.await(s, "TIMED_OUT", "keep_alive_expired")
+}
+
 func TestSessionsExpireAndTheirNumberIsBounded(t *testing.T) {
 	t.Parallel()
 	gateway, host := startFleet(t)

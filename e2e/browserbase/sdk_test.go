@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
+	"github.com/browserpool/browserpool/internal/testenv"
 )
 
 // runSDK runs a part of browserbase.mjs, with one node in the SDK's environment and another for its second client.
@@ -31,6 +32,12 @@ func TestContextCarriesALoginAndOnlyPersistWritesToIt(t *testing.T) {
 	t.Parallel()
 	gateway, host := startFleet(t)
 	runSDK(t, gateway, host, "contexts")
+}
+
+func TestNextSessionOnAnyNodeHasTheCookiesOfOneThatJustClosed(t *testing.T) {
+	t.Parallel()
+	redis := "--redis=" + testenv.StartRedis(t).URL()
+	runSDK(t, harness.StartNode(t, redis), harness.StartNode(t, redis), "succession")
 }
 
 func TestSDKShowsEachRefusalByNameAndDoesNotRetry(t *testing.T) {

@@ -121,6 +121,27 @@ async function contexts() {
   await assert.rejects(connect(late.connectUrl), /there is no context/);
 }
 
+// Nothing is released, and the reader connects as soon as the writer has closed.
+async function succession() {
+  const { id } = await bb.contexts.create();
+  const libraries = [connect, (browserWSEndpoint) => puppeteer.connect({ browserWSEndpoint })];
+  const newPage = (browser) => (browser.contexts?.()[0] ?? browser).newPage();
+  for (let round = 0; round < 4; round++) {
+    const writing = await bb.sessions.create({ browserSettings: { context: { id, persist: true } } });
+    const reading = await other.sessions.create({ browserSettings: { context: { id } } });
+    const writer = await libraries[round % 2](writing.connectUrl);
+    const page = await newPage(writer);
+    await page.goto(site);
+    await page.evaluate(`document.cookie = "round=${round}"`);
+    await writer.close();
+    const reader = await libraries[round >> 1](reading.connectUrl);
+    const next = await newPage(reader);
+    await next.goto(site);
+    assert.equal(await next.evaluate("document.cookie"), `round=${round}`);
+    await reader.close();
+  }
+}
+
 async function refusals() {
   let requests = 0;
   const counted = new Browserbase({
@@ -212,4 +233,4 @@ async function view() {
   framer.close().closeAllConnections();
 }
 
-await { sessions, contexts, refusals, view }[args[0]]();
+await { sessions, contexts, succession, refusals, view }[args[0]]();

@@ -35,6 +35,7 @@ var (
 	endReleased  = fault.Saying(fault.EndDeleted, "the session was released")
 	endUnclaimed = fault.Saying(fault.EndTimeout, "no client connected in time")
 	endUnkept    = fault.Saying(fault.EndKeepAlive, "no client came back within --max-keep-alive")
+	endRevoked   = fault.Saying(fault.EndTenantRemoved, "the access token that created the session has been replaced")
 )
 
 // A booking is a session from its creation to its end. Once that runs, the booking is its holder, and lends the hold
@@ -44,6 +45,7 @@ type booking struct {
 	dialect   *dialect
 	options   session.Options
 	site      string        // the address by which its creator knows the fleet
+	token     string        // its creator's access token, if the server asks for one
 	key       []byte        // signs its tickets
 	keepAlive time.Duration // how long it waits for its client's return
 	ctx       context.Context
@@ -58,8 +60,8 @@ type booking struct {
 	mu      sync.Mutex
 	told    description
 	session *session.Session // nil before it runs, and once it is over
-	clients int              // that have or await the hold
-	left    time.Time        // when the last client that had the hold left; zero before that
+	clients int              // that came for the hold, and wait or are connected
+	left    time.Time        // when the last client that was connected left; zero before that
 }
 
 // A description is a session as the SDK has it.
@@ -85,9 +87,9 @@ type description struct {
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
 
-func (d *dialect) newBooking(options session.Options, terms session.Terms, site string, told description) *booking {
+func (d *dialect) newBooking(options session.Options, terms session.Terms, site, token string, told description) *booking {
 	b := &booking{
-		dialect: d, options: options, site: site, key: []byte(rand.Text()), keepAlive: terms.KeepAlive, told: told,
+		dialect: d, options: options, site: site, token: token, key: []byte(rand.Text()), keepAlive: terms.KeepAlive, told: told,
 		entrance: make(chan struct{}, 1), hold: make(chan struct{}, 1), changed: make(chan struct{}, 1), over: make(chan struct{}),
 	}
 	b.options.KeepAlive, b.options.Timeout = 0, terms.Timeout
@@ -137,10 +139,12 @@ func (b *booking) watch() {
 	}
 	b.mu.Unlock()
 
-	var ended <-chan struct{}
+	var ended, draining <-chan struct{}
 	var timeUp <-chan time.Time
 	if s != nil {
 		ended = s.Context().Done()
+	} else if !attended {
+		draining = b.dialect.Sessions.Closing().Done()
 	}
 	if !attended {
 		if timeUp = time.After(time.Until(deadline)); s != nil {
@@ -154,7 +158,18 @@ func (b *booking) watch() {
 		b.cancel(s.Ending())
 	case <-b.dialect.Sessions.Empty():
 		b.cancel(fault.EndShutdown)
+	case <-draining:
+		b.endUnchanged(fault.EndShutdown)
 	case <-timeUp:
+		b.endUnchanged(why)
+	}
+}
+
+// endUnchanged ends the booking, unless what watch saw no longer holds.
+func (b *booking) endUnchanged(why *fault.Ending) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.changed) == 0 {
 		b.cancel(why)
 	}
 }
@@ -257,25 +272,27 @@ func (v *visit) admit(ctx context.Context, request session.Request) error {
 	return nil
 }
 
-// awaitHold makes a client the holder, or else a joiner, who keeps no clock from running.
+// awaitHold makes a client the holder, or else a joiner. A kept session lasts while either is there,
+// since the holder may be the dead socket of this very client.
 func (v *visit) awaitHold(ctx context.Context) {
 	b := v.booking
 	if b.keepAlive > 0 {
 		select {
 		case b.hold <- struct{}{}:
 			v.holds = true
-			return
 		case <-time.After(leavingGrace):
 		case <-ctx.Done():
 		}
 	}
-	v.client = false
-	b.update(func() { b.clients-- })
 }
 
 // start is called with the entrance held.
 func (b *booking) start(ctx context.Context, request session.Request) error {
 	d, contextID := b.dialect, b.describe().ContextID
+	if owner, _ := d.Tenants.Identify(b.token); d.Tenants.NeedsToken() && owner != b.options.Tenant {
+		b.cancel(endRevoked) // no listing of ours shows it yet, so nobody could have deleted it after a leak
+		return b.refusal()
+	}
 	if isJar(contextID) {
 		d.awaitWriters(ctx, b.options.Tenant, contextID)
 		if _, err := d.findContext(ctx, b.options.Tenant, contextID); err != nil {
@@ -289,7 +306,8 @@ func (b *booking) start(ctx context.Context, request session.Request) error {
 		}
 		return d.lendContext(s, contextID)
 	})
-	if fault.SessionEnded.Is(err) { // by DELETE /sessions, while it waited
+	if fault.SessionEnded.Is(err) { // while it waited: with its tenant, or by DELETE /sessions
+		b.endIfOrphaned()
 		b.cancel(fault.Saying(fault.EndDeleted, err.Error()))
 	}
 	if err != nil {
@@ -303,6 +321,12 @@ func (b *booking) start(ctx context.Context, request session.Request) error {
 	return nil
 }
 
+func (b *booking) endIfOrphaned() {
+	if _, found := b.dialect.Tenants.Get(b.options.Tenant); !found {
+		b.cancel(fault.EndTenantRemoved)
+	}
+}
+
 // leave ends the session with its client, unless it is kept alive and the client has only disconnected.
 func (v *visit) leave(why *fault.Ending) {
 	b := v.booking
@@ -312,8 +336,10 @@ func (v *visit) leave(why *fault.Ending) {
 	}
 	if v.client {
 		b.update(func() {
-			if b.clients--; v.holds {
+			if b.clients--; v.session != nil {
 				b.left = time.Now()
+			}
+			if v.holds {
 				<-b.hold
 			}
 		})

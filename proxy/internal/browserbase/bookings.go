@@ -83,6 +83,15 @@ func (all *bookings) of(tenant string) []*booking {
 	return slices.DeleteFunc(slices.Collect(maps.Values(all.byID)), func(b *booking) bool { return b.options.Tenant != tenant })
 }
 
+// endOrphans ends those whose tenant has been removed.
+func (all *bookings) endOrphans() {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, b := range all.byID {
+		b.endIfOrphaned()
+	}
+}
+
 // A right is what a ticket lets its bearer do with a session.
 type right string
 

@@ -64,6 +64,7 @@ func (d *dialect) addContexts() {
 		}
 		return d.Fleet.ReceiptOf(err), nil
 	})
+	d.writers = fleet.Offer(d.Fleet, "GET /browserbase/writers", d.awaitOwnWriters)
 	d.handle("POST /v1/contexts", d.createContext)
 	d.handle("GET /v1/contexts/{id}", func(w http.ResponseWriter, r *http.Request, tenant string) error {
 		told, err := d.findContext(r.Context(), tenant, r.PathValue("id"))
@@ -178,11 +179,17 @@ func (d *dialect) copyContext(ctx context.Context, key session.Key, name string)
 	})
 }
 
-// awaitWriters lets this node's sessions that are ending put their last cookies in a context.
+// awaitWriters lets sessions that are ending put their last cookies in a context. A node that does not answer holds nobody up for long.
 func (d *dialect) awaitWriters(ctx context.Context, tenant, id string) {
-	for _, b := range d.bookings.of(tenant) {
-		if b.options.Cookies == id && b.ctx.Err() != nil {
+	nodes, _ := d.makers(ctx)
+	d.writers.AskAll(ctx, nodes, url.Values{web.TenantParameter: {tenant}, "jar": {id}})
+}
+
+func (d *dialect) awaitOwnWriters(ctx context.Context, asked url.Values) (struct{}, error) {
+	for _, b := range d.bookings.of(asked.Get(web.TenantParameter)) {
+		if b.options.Cookies == asked.Get("jar") && b.ctx.Err() != nil {
 			b.awaitEnd(ctx)
 		}
 	}
+	return struct{}{}, nil
 }

@@ -26,12 +26,14 @@ type dialect struct {
 	bookings bookings
 	calls    fleet.Question[answer]
 	lists    fleet.Question[[]description]
+	writers  fleet.Question[struct{}]
 	copies   fleet.Question[fleet.Receipt]
 }
 
 // Add adds the routes under /v1.
 func Add(n *node.Node, door *devtools.Door, jars *jar.Jars) {
 	d := &dialect{Door: door, jars: jars, views: liveview.NewViews(n)}
+	n.Tenants.Watch(func([]string) { d.bookings.endOrphans() })
 	d.addSessions()
 	d.addContexts()
 	d.addExtensions()

@@ -62,7 +62,8 @@ func (d *dialect) create(w http.ResponseWriter, r *http.Request, tenant string) 
 	if d.Sessions.Closing().Err() != nil {
 		return session.ErrDraining
 	}
-	b := d.newBooking(options, terms, d.Web.SiteOf(r), description{
+	_, token := d.Web.Identify(r)
+	b := d.newBooking(options, terms, d.Web.SiteOf(r), token, description{
 		KeepAlive: o.KeepAlive, ProjectID: cmp.Or(o.ProjectID, tenant), ContextID: contextID, UserMetadata: o.UserMetadata,
 	})
 	if err := d.bookings.add(b); err != nil {
@@ -204,12 +205,11 @@ func (d *dialect) list(w http.ResponseWriter, r *http.Request, tenant string) er
 		return err
 	}
 	asked["status"], asked["q"] = given["status"], given["q"]
-	all, err := d.Fleet.Status(r.Context())
+	nodes, err := d.makers(r.Context())
 	if err != nil {
 		return err
 	}
-	nodes := slices.DeleteFunc(slices.Clone(all.Nodes), func(n limiter.NodeStatus) bool { return n.Earlier })
-	parts, failures := d.lists.AskAll(r.Context(), d.Fleet.WithSelf(nodes), asked)
+	parts, failures := d.lists.AskAll(r.Context(), nodes, asked)
 	if err := cmp.Or(failures...); err != nil {
 		return err
 	}
@@ -217,6 +217,12 @@ func (d *dialect) list(w http.ResponseWriter, r *http.Request, tenant string) er
 	slices.SortFunc(list, func(a, b description) int { return b.CreatedAt.Compare(a.CreatedAt) })
 	web.WriteJSON(w, http.StatusOK, list)
 	return nil
+}
+
+// makers returns the nodes that may have bookings. With an error, it may lack some.
+func (d *dialect) makers(ctx context.Context) ([]limiter.NodeStatus, error) {
+	all, err := d.Fleet.Status(ctx)
+	return d.Fleet.WithSelf(slices.DeleteFunc(slices.Clone(all.Nodes), func(n limiter.NodeStatus) bool { return n.Earlier })), err
 }
 
 func (d *dialect) listOwn(_ context.Context, asked url.Values) (list []description, err error) {
