@@ -30,6 +30,7 @@ import (
 	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
+	"github.com/browserpool/browserpool/proxy/internal/browserbase"
 	"github.com/browserpool/browserpool/proxy/internal/browserless"
 	"github.com/browserpool/browserpool/proxy/internal/cookies"
 	"github.com/browserpool/browserpool/proxy/internal/dashboard"
@@ -104,11 +105,12 @@ func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger
 	profiles.Add(n, s.handoffs, cfg.DataDir, cfg.Redis, cfg.RedisPrefix)
 	localhost.Add(n, cfg.ClientLocalhost)
 	s.files = files.Add(n, cfg.Files.Quota)
-	cookies.Add(n, cfg.DataDir, cfg.Redis, cfg.RedisPrefix)
+	jars := cookies.Add(n, cfg.DataDir, cfg.Redis, cfg.RedisPrefix)
 
 	door := devtools.Add(n, cfg.EarlyAccept, cfg.PingInterval)
 	inspector.Add(n, join.Add(n, door))
 	browserless.Add(n, door, s.history)
+	browserbase.Add(n, door, jars)
 	webdriver.Add(n, door, s.files, cfg.Chromedriver, cfg.PingInterval)
 	operators := ops.Add(n, cfg.Admin != nil)
 	dashboard.Add(n, operators, s.history)

@@ -34,7 +34,7 @@ type feature struct {
 
 // Add keeps jars in Redis, or without that under dataDir. It must come after profiles.Add, which
 // lets sessions onto a profile only if they name the same jar.
-func Add(n *node.Node, dataDir string, client redis.UniversalClient, prefix string) {
+func Add(n *node.Node, dataDir string, client redis.UniversalClient, prefix string) *jar.Jars {
 	dir := filepath.Join(dataDir, "jars")
 	store := jar.InFolder(dir)
 	if client != nil {
@@ -44,6 +44,7 @@ func Add(n *node.Node, dataDir string, client redis.UniversalClient, prefix stri
 	n.Reseal("jars", f.reseal)
 	n.Sessions.Add(session.Feature{Check: check, Enter: f.enter})
 	f.addRoutes()
+	return f.jars
 }
 
 func (f *feature) reseal(ctx context.Context, tally *seal.Tally) {
