@@ -45,6 +45,7 @@ test-chromedp:
 # Real tools through the stand-in and the tunnel. Their packages are too large for CI.
 test-tools:
 	@deploy/setup.sh test
+	@deploy/setup.sh tools
 	cd e2e/tools && npm ci --ignore-scripts --no-audit --no-fund
 	go test -count=1 -parallel 2 -tags realtools ./e2e/tools $(ARGS)
 

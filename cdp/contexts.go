@@ -108,7 +108,7 @@ func (s *Session) newContext(options contextOptions, main bool, then func(*brows
 		then(s.newShare(), nil)
 		return
 	}
-	if s.config.Route != nil {
+	if s.config.Route != nil && (!main || len(s.config.Extensions) == 0) {
 		proxy, err := s.config.Route(options.proxyServer)
 		if err != nil {
 			then(nil, err)

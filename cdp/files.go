@@ -70,7 +70,7 @@ func splitScheme(url string) (scheme, rest string) {
 // checkURL allows Chrome's own pages, which can reach the host's files, only to
 // a session that may do that and has no neighbours.
 func (s *Session) checkURL(url string) error {
-	if s.mux.mode == Dedicated && s.config.HostFiles {
+	if s.mux.mode == Dedicated && s.config.HostFiles || s.isExtensions(url) {
 		return nil
 	}
 	return CheckURL(url, s.config.HostFiles)

@@ -84,6 +84,8 @@ var policy = []row{
 		"HeadlessExperimental Memory SmartCardEmulation SystemInfo Tracing", unshared, pass},
 	always("Cast PWA Tethering", touchesHost),
 	always("Extensions", wayRound),
+	always("Extensions.getExtensions", answer(everywhere, getExtensions)),
+	always("Extensions.loadUnpacked Extensions.uninstall", operatorsChoice),
 
 	// Exceptions within the domains above.
 	always("Page.navigate", scope(notBrowser, leaving(navigate))),

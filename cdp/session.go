@@ -34,6 +34,10 @@ type SessionConfig struct {
 	WindowWidth, WindowHeight int
 	// IgnoreCertificateErrors lets pages load from sites whose certificates are not valid.
 	IgnoreCertificateErrors bool
+	// Extensions are loaded into a dedicated Chrome, whose own proxy must then be the session's: Route is not asked about its default context.
+	//
+	// Deprecated: only browserpool's own packages have a use for it.
+	Extensions []Extension
 	// Route returns the proxy for a new context, given the one that the client
 	// asked for, if any. It must not block. When nil, the client decides.
 	Route func(proxyServer string) (string, error)
@@ -121,6 +125,9 @@ func (m *Mux) NewSession(ctx context.Context, config SessionConfig) (*Session, e
 			s.addSetup(config.setup(m.userAgent), func() { finish(nil) })
 		})
 	})
+	if err == nil {
+		err = s.loadExtensions(ctx)
+	}
 	if err != nil {
 		m.locked(func() { s.end(ErrClosed) })
 		return nil, fmt.Errorf("open a private browser: %w", err)

@@ -136,6 +136,8 @@ func (m *Mux) discovered(info targetInfo, created bool) *target {
 	}
 	switch {
 	case info.Type == typeBrowserUI:
+	case t.isExtensionsOwn():
+		t.show()
 	case t.tab != nil || info.Type == typePage && info.Subtype == "":
 		m.opened(t)
 	default:

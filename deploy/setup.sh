@@ -6,6 +6,7 @@
 #   deploy/setup.sh test   both kinds of Chrome, chromedriver, Python's Selenium, Redis, HAProxy, promtool, ffmpeg, a C compiler, Node and the npm clients
 #   deploy/setup.sh lint   golangci-lint, Node and the npm linters
 #   deploy/setup.sh deploy Docker Compose and kustomize, for make check-deploy
+#   deploy/setup.sh tools  a Node that is new enough for Stagehand, for make test-tools
 #   deploy/setup.sh valkey Valkey, for make test-valkey
 #
 # System packages come from apt or Homebrew. The rest goes into .tools/ in the checkout,
@@ -283,6 +284,23 @@ need_node() {
 	hash -r
 }
 
+# Stagehand needs 22.18. That Node stays off PATH, so that the other tests still run on the usual one.
+need_stagehands_node() {
+	node=$tools/nodejs/bin/node
+	new_enough='const [major, minor] = process.versions.node.split(".").map(Number); process.exit(major * 100 + minor >= 2218 ? 0 : 1)'
+	if "$node" -e "$new_enough" 2>/dev/null; then return; fi
+	rm -rf "$tools/nodejs"
+	if node -e "$new_enough" 2>/dev/null; then
+		mkdir -p "$tools/nodejs/bin"
+		ln -s "$(command -v node)" "$node"
+	elif have micromamba; then
+		say "installing Node for Stagehand"
+		micromamba create -q -y -p "$tools/nodejs" -c conda-forge 'nodejs>=22.18'
+	else
+		by_hand "Node 22.18 or later"
+	fi
+}
+
 need_npm_packages() {
 	need_node
 	installed=e2e/clients/node_modules/.installed-lock.json
@@ -335,10 +353,13 @@ deploy)
 	need_conda_program docker-compose
 	need_conda_program kustomize
 	;;
+tools)
+	need_stagehands_node
+	;;
 valkey)
 	need_conda_program valkey-server valkey
 	;;
 *)
-	fail "say what to set up for: deploy/setup.sh run, driver, test, lint, deploy or valkey"
+	fail "say what to set up for: deploy/setup.sh run, driver, test, lint, deploy, tools or valkey"
 	;;
 esac

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -145,6 +146,7 @@ func (l *Limiter) describeLocked() nodeRecord {
 		Name: c.Node, Run: l.run, Revision: revision, Address: c.Address, Capacity: c.Capacity, KindCapacity: c.KindCapacity,
 		MaxSessions: c.MaxSessions, MaxPages: c.MaxPages, MaxQueue: c.MaxQueue, Reserved: l.reserved,
 		LeaseMillis: c.Lease.Milliseconds(), Paused: len(l.pauses) > 0, Home: l.home, HeldBack: l.heldBackLocked(), Driverless: l.noDriver,
+		Extensions: strings.Join(c.Extensions, " "),
 	}
 }
 

@@ -51,6 +51,10 @@ type Config struct {
 	Capacity int
 	// KindCapacity bounds sessions of a kind on this node, within Capacity. A kind that is not listed has no bound of its own.
 	KindCapacity map[string]int
+	// Extensions name those that this node's sessions may run, for other nodes to see. No name has a space.
+	//
+	// Deprecated: only browserpool's own packages have a use for it.
+	Extensions []string
 	// MaxSessions is the fleet's limit. Zero means the sum of the nodes' capacities.
 	MaxSessions int
 	// MaxPages is the fleet's limit. Zero means four for each session.

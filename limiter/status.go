@@ -29,6 +29,7 @@ type NodeStatus struct {
 	Home               string // see [Limiter.SetHome]
 	Earlier            bool   // it is of a release that knows no [Ticket.NewKind]
 	Driverless         bool   // it can host no [Ticket.NeedsDriver]
+	Extensions         string // [Config.Extensions], with spaces between
 }
 
 // Anomaly is something that an operator should look into. Name is stable; Detail is a sentence.
@@ -136,7 +137,7 @@ func (l *Limiter) observeLocked(t *totals) {
 	var other *nodeRecord
 	for _, name := range slices.Sorted(maps.Keys(t.Nodes)) {
 		n := t.Nodes[name]
-		v.status.Nodes = append(v.status.Nodes, NodeStatus{n.Name, n.Address, n.Sessions, n.Capacity, n.Paused, n.Home, n.Revision == 0, n.Revision == 0 || n.Driverless})
+		v.status.Nodes = append(v.status.Nodes, NodeStatus{n.Name, n.Address, n.Sessions, n.Capacity, n.Paused, n.Home, n.Revision == 0, n.Revision == 0 || n.Driverless, n.Extensions})
 		if n.MaxSessions != l.cfg.MaxSessions || n.MaxPages != l.cfg.MaxPages || n.MaxQueue != l.cfg.MaxQueue {
 			other = &n
 		}

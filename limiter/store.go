@@ -62,6 +62,7 @@ type nodeRecord struct {
 	Home         string          `json:"home,omitempty"`
 	HeldBack     map[string]bool `json:"heldBack,omitempty"` // by record.Profile
 	Driverless   bool            `json:"driverless,omitempty"`
+	Extensions   string          `json:"extensions,omitempty"`
 	Sessions     int             `json:"sessions"` // the store's count
 }
 

@@ -46,22 +46,24 @@ const (
 
 // A browser is one Chrome and its multiplexer, from the decision to launch it until it is gone.
 type browser struct {
-	id       string
-	group    *group
-	args     []string
-	upstream *upstreamChrome // nil for a browser that this node launches
-	profile  *lasting        // nil for a browser whose files go with it
-	pingNow  chan struct{}
-	log      *slog.Logger
-	ctx      context.Context // ends, with the reason, when the browser is to go
-	cancel   context.CancelCauseFunc
-	gone     chan struct{}
+	id         string
+	group      *group
+	args       []string
+	extensions *extensionSet   // nil if it has none
+	upstream   *upstreamChrome // nil for a browser that this node launches
+	profile    *lasting        // nil for a browser whose files go with it
+	pingNow    chan struct{}
+	log        *slog.Logger
+	ctx        context.Context // ends, with the reason, when the browser is to go
+	cancel     context.CancelCauseFunc
+	gone       chan struct{}
 
 	// Its own goroutine's, until that closes launched.
 	launched  chan struct{}
 	launchErr error
 	link      link
 	mux       *cdp.Mux
+	copies    []cdp.Extension // of its extensions
 
 	// Its own goroutine's, until that closes silent.
 	silent chan struct{} // its multiplexer has stopped
@@ -91,8 +93,8 @@ type browser struct {
 
 // launchLocked adds a browser that sessions can be placed in at once. The
 // launch belongs to the pool, so it outlives the client that prompted it.
-func (p *Pool) launchLocked(g *group, args []string) *browser {
-	return p.addLocked(&browser{group: g, args: args})
+func (p *Pool) launchLocked(g *group) *browser {
+	return p.addLocked(&browser{group: g})
 }
 
 func (p *Pool) addLocked(b *browser) *browser {

@@ -51,6 +51,11 @@ type Config struct {
 	MemoryPressure int
 	Pause          func(reason string) (resume func())
 
+	// Extensions, if set, are those that a dedicated session may ask for.
+	//
+	// Deprecated: only browserpool's own packages have a use for it.
+	Extensions *Extensions
+
 	// Upstreams are the addresses of Chromes that run elsewhere. If there are any,
 	// they are the shared browsers, and the pool launches, measures and retires none.
 	Upstreams []string

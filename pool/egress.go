@@ -88,30 +88,41 @@ func (e Egress) dialer(upstream *url.URL) (egress.Dialer, error) {
 // where the scheme is http (the default), https, socks5 or socks5h. An error quotes no part of text.
 func ParseProxy(text string) (*url.URL, error) { return chromeflag.ParseProxy(text) }
 
-// openForwardProxy returns nil for a request that needs none.
-func (p *Pool) openForwardProxy(ctx context.Context, request Request) (*egress.Server, error) {
-	plain, tunnel, err := p.dialersFor(request)
+// openForwardProxy does nothing for a request that needs none.
+func (l *Lease) openForwardProxy(request Request) error {
+	plain, tunnel, err := l.pool.dialersFor(request)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	needed := plain.Upstream != nil || tunnel.Upstream != nil || plain.Policy.Restricts() || request.Local.Has != nil
+	l.confined = plain.Upstream != nil || tunnel.Upstream != nil || plain.Policy.Restricts() || request.Local.Has != nil
+	needed := l.confined || l.extensions != nil
 	for _, arg := range request.Args {
 		if name, _, _ := strings.Cut(arg, "="); needed && reroutes(name) || egress.NamesListener(arg) {
-			return nil, fmt.Errorf("the launch flag %s is %w: it could go round the session's proxy; remove it", name, ErrEgressRefused)
+			return fmt.Errorf("the launch flag %s is %w: it could go round the session's proxy; remove it", name, ErrEgressRefused)
 		}
 	}
 	if !needed {
-		return nil, nil
+		return nil
 	}
-	if err := plain.CheckUpstream(ctx); err != nil {
-		return nil, err
+	if l.extensions != nil {
+		if err := l.extensions.checkConfinable(); err != nil && l.confined {
+			return err
+		}
+		tunnel.Diversion = l.extensions.divert(request.ExtensionSockets)
+	}
+	if err := plain.CheckUpstream(l.ctx); err != nil {
+		return err
 	}
 	if tunnel.Upstream != plain.Upstream {
-		if err := tunnel.CheckUpstream(ctx); err != nil {
-			return nil, err
+		if err := tunnel.CheckUpstream(l.ctx); err != nil {
+			return err
 		}
 	}
-	return egress.ListenSplit(plain, tunnel, cmp.Or(request.Session.Log, p.log))
+	l.forward, err = egress.ListenSplit(plain, tunnel, cmp.Or(request.Session.Log, l.pool.log))
+	if err == nil && l.extensions != nil {
+		l.args = append(l.args, l.extensions.args(l.forward)...)
+	}
+	return err
 }
 
 // dialersFor returns the dialer for plain HTTP, and the one for all else.
@@ -151,7 +162,7 @@ func (l *Lease) route(proxyServer string) (string, error) {
 		return l.openContextProxy(clients)
 	case l.forward != nil && proxyServer == "":
 		return l.forward.URL(), nil
-	case l.forward != nil:
+	case l.forward != nil && l.confined:
 		return "", errors.New("a context can't have its own proxyServer in a session with an egress policy or the option proxy or localhost; " +
 			"leave it out, and name the proxy when connecting, with ?proxy=")
 	case egress.NamesListener(proxyServer):

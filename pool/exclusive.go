@@ -14,7 +14,7 @@ func (p *Pool) chooseExclusiveLocked(*Lease) (*browser, error) {
 		}
 	}
 	if p.mayLaunchLocked(g) {
-		return p.launchLocked(g, nil), nil
+		return p.launchLocked(g), nil
 	}
 	return nil, g.hopelessLocked()
 }

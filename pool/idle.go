@@ -29,7 +29,7 @@ func (p *Pool) tendSharedLocked() {
 	// that launches work again. A browser that is on its way out is waited for,
 	// because how it ended may call for a pause.
 	if (wanted && g.placesLocked() == 0 || g.backoff.err != nil) && p.mayLaunchLocked(g) {
-		p.launchLocked(g, nil)
+		p.launchLocked(g)
 	}
 }
 
@@ -51,7 +51,7 @@ func (p *Pool) tendSpareLocked() {
 		}
 	}
 	if needed && p.quietLocked() && len(g.waiting) == 0 && p.mayLaunchLocked(g) {
-		p.launchLocked(g, nil)
+		p.launchLocked(g)
 	}
 }
 

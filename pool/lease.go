@@ -44,6 +44,12 @@ type Request struct {
 	// Args are further flags for a dedicated browser. Some flags run programs or
 	// read files on the host, so a client's must be checked against a list first.
 	Args []string
+	// Extensions name some of Config.Extensions, for a dedicated browser. They too put a forward proxy in its path.
+	//
+	// Deprecated: only browserpool's own packages have a use for it.
+	Extensions []string
+	// Deprecated: only browserpool's own packages have a use for it.
+	ExtensionSockets ExtensionSockets
 	// Egress limits what the session's pages may reach, and Proxy, from ParseProxy,
 	// is an upstream proxy for them. Either puts a forward proxy in their path.
 	Egress Egress
@@ -72,6 +78,7 @@ type Lease struct {
 	charge       func(cpu, lasted time.Duration)
 	pages        int
 	args         []string
+	extensions   *extensionSet // nil if it has none
 	dir          string
 	profile      string
 	ctx          context.Context // the caller's, for as long as it waits
@@ -85,6 +92,7 @@ type Lease struct {
 	account account // under the pool's mu
 
 	forward        *egress.Server // nil if the session needs none; fixed before the session starts
+	confined       bool           // its traffic must all pass that
 	contextProxies contextProxies
 	leaveGate      func() // on a profile, where forward is the browser's
 }
@@ -103,9 +111,12 @@ func (p *Pool) Acquire(ctx context.Context, request Request) (*Lease, error) {
 			pool: p, group: g, tenant: request.Tenant, name: request.Name, maxMemory: request.MaxMemory, charge: request.Charge,
 			pages: max(request.Pages, 1), args: slices.Clone(request.Args), ctx: ctx, placed: make(chan error, 1),
 		}
+		if l.extensions, err = p.extensionsFor(request); err != nil {
+			return nil, err
+		}
 		if g.mode == cdp.Profile {
-			l.profile = request.Profile
-		} else if l.forward, err = p.openForwardProxy(ctx, request); err != nil {
+			l.profile, l.confined = request.Profile, true
+		} else if err := l.openForwardProxy(request); err != nil {
 			return nil, err
 		}
 		if err := l.place(again); err != nil {
@@ -240,7 +251,7 @@ func (l *Lease) start(request Request) (retry bool, err error) {
 
 	ctx, cancel := context.WithTimeout(l.ctx, sessionTimeout)
 	defer cancel()
-	l.contextProxies.request = request
+	l.contextProxies.request, request.Session.Extensions = request, b.copies
 	request.Session.Dir, request.Session.Route, request.Session.Unroute = l.dir, l.route, l.contextProxies.close
 	err = p.whileAnswering(ctx, b, func(ctx context.Context) (err error) {
 		if session, err = b.mux.NewSession(ctx, request.Session); err != nil {

@@ -57,7 +57,7 @@ func (p *Pool) chooseSharedLocked(l *Lease) (*browser, error) {
 		return b, nil
 	}
 	if p.mayLaunchLocked(g) || p.makePlaceLocked(l.tenant) && p.mayLaunchLocked(g) {
-		return p.launchLocked(g, nil), nil
+		return p.launchLocked(g), nil
 	}
 	if g.backoff.err == nil && slices.ContainsFunc(g.browsers, (*browser).endingLocked) {
 		return nil, nil // a place among the browsers is about to be free
@@ -104,7 +104,7 @@ func (p *Pool) chooseDedicatedLocked(l *Lease) (*browser, error) {
 	case len(l.args) == 0 && spare >= 0:
 		return g.browsers[spare], nil
 	case p.mayLaunchLocked(g):
-		return p.launchLocked(g, l.args), nil
+		return p.addLocked(&browser{group: g, args: l.args, extensions: l.extensions}), nil
 	case len(g.browsers) == g.limit && spare >= 0:
 		g.browsers[spare].closeLocked(errUnused) // it has the wrong flags, and the last place
 	}

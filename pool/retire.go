@@ -67,7 +67,7 @@ func (p *Pool) tendRetiredLocked() {
 			continue
 		}
 		if !b.replaced && wanted && p.mayLaunchLocked(g) {
-			p.launchLocked(g, nil)
+			p.launchLocked(g)
 			b.replaced = true
 		}
 		// A replacement that is already retired itself will do, or empty browsers would pile up under load.

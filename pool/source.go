@@ -79,6 +79,11 @@ func (s local) open(ctx context.Context, b *browser) (link, error) {
 	if b.profile != nil {
 		return b.profile.open(ctx, s.launcher, b)
 	}
+	if b.extensions != nil {
+		launched, copies, err := b.extensions.launch(b.args)
+		b.copies = copies
+		return launched, err
+	}
 	p, err := s.launcher.Launch(b.args)
 	if err != nil {
 		return nil, err

@@ -64,7 +64,8 @@ func (c *serveCommand) check() error {
 	_, retireErr := parseMemory("--retire-memory", c.RetireMemory)
 	_, ceilingErr := parseMemory("--max-browser-memory", c.MaxBrowserMemory)
 	_, jobErr := c.jobConfig()
-	return cmp.Or(listenErr, sideErr, proxyErr, retireErr, ceilingErr, jobErr, c.checkTLS(), c.checkAdmission())
+	_, extensionErr := c.extensionDirs()
+	return cmp.Or(listenErr, sideErr, proxyErr, retireErr, ceilingErr, jobErr, extensionErr, c.checkTLS(), c.checkAdmission())
 }
 
 // checkAdmission makes a limiter, which calls Redis only once it joins.

@@ -58,6 +58,7 @@ func (c *doctorCommand) Run() error {
 				c.checkFonts()
 			}
 		}
+		c.checkExtensions()
 		c.checkVideo()
 	}
 	c.checkFileLimit()

@@ -19,6 +19,7 @@ type serveCommand struct {
 	admissionFlags  `group:"Admission"`
 	sessionFlags    `group:"Sessions"`
 	modeFlags       `group:"Modes"`
+	extensionFlags  `group:"Modes"`
 	personaFlags    `group:"Pages"`
 	egressFlags     `group:"Egress"`
 	browserFlags    `group:"Browsers"`

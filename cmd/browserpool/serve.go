@@ -78,6 +78,10 @@ func (c *serveCommand) serve(log *slog.Logger, during func(context.Context, *nod
 	poolConfig.DataDir = proxyConfig.DataDir // a node with no browsers still has jars and jobs there
 	poolConfig.EncryptionKeys = proxyConfig.EncryptionKeys
 	c.warnOfUnenforcedLimits(proxyConfig, log)
+	if poolConfig.Extensions, err = c.hostedExtensions(poolConfig, log); err != nil {
+		return err
+	}
+	defer func() { _ = poolConfig.Extensions.Close() }() // what is left goes with the next start
 	var store redis.UniversalClient
 	if c.Redis != "" {
 		if store, err = redisurl.Open(c.Redis); err != nil {
@@ -107,7 +111,9 @@ func (c *serveCommand) serve(log *slog.Logger, during func(context.Context, *nod
 		proxyConfig.TLS = certificates.TLSConfig()
 		metrics.MustRegister(expiryGauge(certificates))
 	}
-	lim, err := limiter.New(c.limiterConfig(name, advertised), store, log, metrics)
+	limits := c.limiterConfig(name, advertised)
+	limits.Extensions = poolConfig.Extensions.Names()
+	lim, err := limiter.New(limits, store, log, metrics)
 	if err != nil {
 		return err
 	}

@@ -43,6 +43,15 @@ func (l *Launcher) Launch(args []string) (*Process, error) { return l.LaunchOn("
 
 // LaunchOn is Launch on a lasting user-data-dir, for which CheckFree has passed, unless that is empty.
 func (l *Launcher) LaunchOn(data string, args []string) (*Process, error) {
+	return l.launch(data, args, nil)
+}
+
+// LaunchPrepared is Launch after prepare has been given the browser's own folder and its user-data-dir, which it may have to make.
+func (l *Launcher) LaunchPrepared(args []string, prepare func(dir, data string) error) (*Process, error) {
+	return l.launch("", args, prepare)
+}
+
+func (l *Launcher) launch(data string, args []string, prepare func(dir, data string) error) (*Process, error) {
 	p := &Process{dir: filepath.Join(l.dir, "browser-"+randomName()), exited: make(chan struct{})}
 	p.data = cmp.Or(data, filepath.Join(p.dir, profileName))
 	line := commandLine(slices.Concat(l.args, args))
@@ -52,7 +61,7 @@ func (l *Launcher) LaunchOn(data string, args []string) (*Process, error) {
 	if l.visible {
 		line = slices.DeleteFunc(line, func(flag string) bool { return slices.Contains(unseenFlags, flag) })
 	}
-	if err := p.start(l.path, line); err != nil {
+	if err := p.start(l.path, line, prepare); err != nil {
 		return nil, errors.Join(fmt.Errorf("start Chrome: %w", err), p.free())
 	}
 	p.close = sync.OnceValue(func() error {
@@ -63,8 +72,11 @@ func (l *Launcher) LaunchOn(data string, args []string) (*Process, error) {
 	return p, nil
 }
 
-func (p *Process) start(path string, args []string) error {
+func (p *Process) start(path string, args []string, prepare func(dir, data string) error) error {
 	temp, err := makeScratch(p.dir)
+	if err == nil && prepare != nil {
+		err = prepare(p.dir, p.data)
+	}
 	if err != nil {
 		return err
 	}

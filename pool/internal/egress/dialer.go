@@ -29,8 +29,9 @@ type Dialer struct {
 	LocalUpstream uint16
 	Challenges    bool // those of an upstream with no password go on to Chrome
 	Resolver      Resolver
-	Local         Local // is subject to neither the policy nor the upstream
-	Gate          *Gate // if set, it has the policies and the upstream
+	Local         Local      // is subject to neither the policy nor the upstream
+	Gate          *Gate      // if set, it has the policies and the upstream
+	Diversion     *Diversion // if set, a Server has it look at the tunnels to its addresses
 
 	reached *reached // may be nil
 }

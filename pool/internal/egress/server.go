@@ -136,6 +136,8 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	defer s.work.Done()
 	r = withLogin(r)
 	switch {
+	case r.Method == http.MethodConnect && s.dialer.Diversion != nil && s.dialer.Diversion.Has(r.URL.Host):
+		s.divert(w, r)
 	case r.Method == http.MethodConnect: // HTTPS, ws and wss
 		s.tunnel(w, r)
 	case r.URL.Scheme == "http" && r.URL.Host != "":
@@ -155,14 +157,21 @@ func (s *Server) tunnel(w http.ResponseWriter, r *http.Request) {
 	}
 	defer site.Close()
 	s.note(r.URL, nil)
+	if browser, err := openTunnel(w); err == nil {
+		splice(s.ctx, s.log, browser, site)
+	}
+}
+
+// openTunnel grants a CONNECT. The caller must close the connection.
+func openTunnel(w http.ResponseWriter) (net.Conn, error) {
 	browser, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
-		return
+		return nil, err
 	}
-	defer browser.Close()
-	if _, err := io.WriteString(browser, "HTTP/1.1 200 OK\r\n\r\n"); err == nil {
-		splice(s.ctx, s.log, withBuffered(browser, buffered.Reader), site)
+	if _, err := io.WriteString(browser, "HTTP/1.1 200 OK\r\n\r\n"); err != nil {
+		return nil, errors.Join(err, browser.Close())
 	}
+	return withBuffered(browser, buffered.Reader), nil
 }
 
 // asksUpstream reports whether a plain request goes to the upstream as it is, and not through a tunnel.

@@ -1,0 +1,1 @@
+document.documentElement.dataset.probe = "ran";
