@@ -87,7 +87,7 @@ func TestWorkerReachesItsSessionOverTLSAndAfterAResume(t *testing.T) {
 	p.Close()
 
 	p = connect(t, sticky)
-	p.await("socket.readyState === WebSocket.CLOSED", "true")
+	p.expect(`send("Target.getTargets")`, "about:blank#secure") // its socket has outlasted the first client
 	p.expectOwnSession("wss://"+public, "again")
 	p.Must("", "Browser.close", nil, nil)
 	node.WaitLog("session ended")

@@ -66,7 +66,7 @@ func (f feature) enter(_ context.Context, h *session.Hosted, request *pool.Reque
 	if !hasAll(f.Pool.Extensions(), h.Extensions) { // it has joined the fleet since the session's last look
 		return session.Part{}, fault.NotNow.Errorf("node %s lacks an extension of the session's", f.Name)
 	}
-	s := &sockets{feature: f, hosted: h, own: request.Session.Own, open: map[*cdp.Conn]struct{}{}}
+	s := &sockets{feature: f, hosted: h, own: request.Session.Own}
 	request.Extensions, request.Session.Own = h.Extensions, s.runOwn
 	request.ExtensionSockets = pool.ExtensionSockets{Has: s.has, Serve: s.serve}
 	return session.Part{}, nil

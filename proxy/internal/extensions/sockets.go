@@ -21,7 +21,7 @@ import (
 
 const (
 	maxSockets = 16 // of one session's extensions at once
-	holderPoll = 20 * time.Millisecond
+	startPoll  = 20 * time.Millisecond
 	// ownAddress is for a client whose address for the fleet we cannot know, as one behind a tunnel.
 	ownAddress = "browserpool.localhost:80"
 )
@@ -29,15 +29,14 @@ const (
 // sockets are the connections that a session's extensions open to "the same CDP address" as its client, as Stagehand's does.
 //
 // The session's own forward proxy hands them over, so they never reach the network, and it is that and not their URL or
-// access token that says whose they are. Each is one more connection of the holder's, and ends when that leaves.
+// access token that says whose they are. Each has an onlooker's hold, which outlasts the holder's and is free of the
+// rules for joiners: Stagehand's worker pauses new pages, and watches for its client to leave.
 type sockets struct {
 	feature
 	hosted *session.Hosted
 	own    cdp.OwnHandler
 	count  atomic.Int32
-
-	mu   sync.Mutex
-	open map[*cdp.Conn]struct{}
+	holds  sync.Map // by *session.Session
 }
 
 // has reports whether address is the one by which the holder knows the fleet.
@@ -72,54 +71,47 @@ func (s *sockets) pump(w http.ResponseWriter, r *http.Request) error {
 	if err := held.Check(r); err != nil {
 		return err
 	}
-	holder := s.awaitHolder(r.Context())
-	if holder == nil || holder.Page != "" || strings.Contains(r.URL.Path, "/devtools/page/") {
-		return fault.BadHandshake.Errorf("an extension connects to the path /, while a client is connected there")
+	if strings.Contains(r.URL.Path, "/devtools/page/") {
+		return fault.BadHandshake.Errorf("an extension cannot connect to a single page; use the path /")
 	}
+	hold, err := s.attach(r.Context())
+	if err != nil {
+		return err
+	}
+	defer hold.Close()
+	s.holds.Store(hold, nil)
+	defer s.holds.Delete(hold)
 	client := held.Hold(s.Node, w, r, held.Options{PingInterval: s.pingInterval})
 	defer client.Close()
-	conn, err := holder.Connect(client.Context())
+	conn, err := hold.Connect(client.Context())
 	if err != nil {
-		return holder.Refusal(err)
+		return hold.Refusal(err)
 	}
-	defer s.note(conn.Browser())()
 	defer conn.Close()
 	s.hosted.Log.Info("an extension connected")
 	client.Pump(conn)
 	return nil
 }
 
-// awaitHolder returns the holder once that has connected, or nil. An extension may dial as soon as it loads.
-func (s *sockets) awaitHolder(ctx context.Context) *session.Session {
-	ctx, cancel := context.WithTimeout(ctx, session.BrowserTimeout)
-	defer cancel()
-	for {
-		if state := s.hosted.State(); state.Holder == nil || state.Connections > 0 {
-			return state.Holder
-		}
-		if wait.Sleep(ctx, holderPoll) != nil {
-			return nil
+// attach waits for the session to start, since an extension may dial as soon as it loads. ctx ends with the forward proxy.
+func (s *sockets) attach(ctx context.Context) (*session.Session, error) {
+	key := s.hosted.Key()
+	for s.Sessions.Running(key) != s.hosted {
+		if wait.Sleep(ctx, startPoll) != nil {
+			return nil, session.NotFound(key)
 		}
 	}
-}
-
-func (s *sockets) note(conn *cdp.Conn) (forget func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.open[conn] = struct{}{}
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.open, conn)
+	hold, err := s.Attach(ctx, key)
+	if err == nil && hold.Hosted() != s.hosted { // another has taken the name meanwhile
+		hold.Close()
+		return nil, session.NotFound(key)
 	}
+	return hold, err
 }
 
 // runOwn keeps our own commands from extensions, or a joiner could use one to make itself a new link.
 func (s *sockets) runOwn(ctx context.Context, from *cdp.Conn, method string, params []byte) (any, error) {
-	s.mu.Lock()
-	_, isExtensions := s.open[from]
-	s.mu.Unlock()
-	if isExtensions {
+	if _, isExtensions := s.holds.Load(s.hosted.SessionOf(from)); isExtensions {
 		return nil, fmt.Errorf("%.100s is for the session's holder, and this connection is an extension's", method)
 	}
 	return s.own(ctx, from, method, params)
