@@ -74,8 +74,8 @@ func TestExtensionIsHeldToTheSessionsGuards(t *testing.T) {
 	p.expect(fmt.Sprintf(update, file), "without local file access")
 	p.eval(fmt.Sprintf(update, "chrome://version"))
 	harness.Eventually(t, func() error {
-		if at, err := page.TryEval("location.protocol"); at != "chrome-error:" {
-			return fmt.Errorf("the page is at %q (%v), and not at Chrome's refusal", at, err)
+		if at, _ := page.TryEval("location.protocol"); at != "chrome-error:" { // it fails during the navigation
+			return fmt.Errorf("the page is at %q, and not at Chrome's refusal", at)
 		}
 		return nil
 	})

@@ -89,7 +89,7 @@ func (s *sockets) pump(w http.ResponseWriter, r *http.Request) error {
 	}
 	defer conn.Close()
 	s.hosted.Log.Info("an extension connected")
-	client.Pump(conn)
+	_ = client.Pump(conn) // its ending is not the session's
 	return nil
 }
 
