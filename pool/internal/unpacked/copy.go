@@ -15,14 +15,16 @@ const (
 	maxDepth = 32
 )
 
-// Copy copies an extension to a new folder. It follows links, as Chrome does, and leaves out what Chrome and git keep there.
+// Copy copies an extension to a new folder. It follows links, as Chrome does. It leaves out broken ones, and what Chrome and git keep there.
 func Copy(from, to string) error { return new(copier).copy(from, to, 0) }
 
 type copier struct{ files, bytes int64 }
 
 func (c *copier) copy(from, to string, depth int) error {
 	info, err := os.Stat(from)
-	if err != nil {
+	if errors.Is(err, os.ErrNotExist) && depth > 0 && isLink(from) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	c.files, c.bytes = c.files+1, c.bytes+info.Size()
@@ -44,6 +46,11 @@ func (c *copier) copy(from, to string, depth int) error {
 		}
 	}
 	return err
+}
+
+func isLink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
 }
 
 func copyFile(from, to string) error {

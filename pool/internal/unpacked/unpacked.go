@@ -69,7 +69,7 @@ var stringOrComment = regexp.MustCompile(`"(?:\\.|[^"\\])*"|//.*|/\*(?s:.*?)\*/`
 // readJSON decodes a file into each of values. Like Chrome, it passes over comments and a byte order mark.
 func readJSON(path string, values ...any) error {
 	if info, err := os.Stat(path); err != nil {
-		return fmt.Errorf("%w; name the folder of an unpacked extension", err)
+		return fmt.Errorf("%w; name the folder that has the manifest, and unzip a .zip or .crx first", err)
 	} else if !info.Mode().IsRegular() || info.Size() > maxBytes {
 		return fmt.Errorf("%s is not a file of up to %d MiB", path, maxBytes>>20)
 	}

@@ -43,3 +43,25 @@ func TestFolderThatLinksToItselfIsRefused(t *testing.T) {
 		t.Errorf("the error is %v, want the limit on levels", err)
 	}
 }
+
+func TestLinksAreFollowedAndBrokenOnesLeftOut(t *testing.T) {
+	from, to := folder(t, map[string]string{manifestName: "{}"}), filepath.Join(t.TempDir(), "copy")
+	for name, target := range map[string]string{"lib": folder(t, map[string]string{"a.js": "a"}), ".#manifest.json": "an editor's lock"} {
+		if err := os.Symlink(target, filepath.Join(from, name)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := Copy(from, to); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := os.ReadFile(filepath.Join(to, "lib", "a.js")); string(got) != "a" {
+		t.Errorf("the linked file has %q: %v", got, err)
+	}
+}
+
+func TestPackedExtensionIsToldTheCure(t *testing.T) {
+	from := filepath.Join(folder(t, map[string]string{"a.crx": "Cr24"}), "a.crx")
+	if _, err := Snapshot("a", from, t.TempDir()); err == nil || !strings.Contains(err.Error(), "unzip") {
+		t.Errorf("the error is %v, want the cure", err)
+	}
+}
