@@ -14,7 +14,7 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// hostFlags are those of a node that has the probe. The forward proxy is kept from carrying Chrome's own requests.
+// hostFlags are those of a node that has the probe. The policy is for a Chrome that finds a new request of its own to make.
 func hostFlags(t *testing.T, dir string, more ...string) []string {
 	return append([]string{"--chrome=" + harness.FullChrome(t), "--extension=probe=" + dir, "--egress-deny=*.com", "--warm-pages=0"}, more...)
 }

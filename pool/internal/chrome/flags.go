@@ -15,6 +15,7 @@ var baseFlags = []string{
 	"--disable-search-engine-choice-screen",
 
 	// Chrome makes no requests of its own.
+	"--component-updater=url-source=about:blank", // full Chrome asks for some components even when updates are off
 	"--disable-background-networking",
 	"--disable-breakpad",
 	"--disable-client-side-phishing-detection",

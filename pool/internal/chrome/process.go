@@ -80,7 +80,7 @@ func (p *Process) start(path string, args []string, prepare func(dir, data strin
 	if err != nil {
 		return err
 	}
-	if err := confineDownloads(p.dir, p.data); err != nil {
+	if err := writePreferences(p.dir, p.data); err != nil {
 		return err
 	}
 	var commands, replies, stderr *os.File // Chrome's ends

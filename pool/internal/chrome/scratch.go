@@ -42,10 +42,11 @@ func makeScratch(dir string) (temp string, err error) {
 	return temp, os.Mkdir(temp, 0o700)
 }
 
-// confineDownloads gives the profile a download folder inside the browser's own.
+// writePreferences gives the profile a download folder inside the browser's own.
 // Full Chrome would otherwise save to the user's Downloads or home folder whenever
-// a client sets no download behaviour.
-func confineDownloads(dir, data string) error {
+// a client sets no download behaviour. It also names no dictionary, which full
+// Chrome would fetch from Google as soon as a page has text to check.
+func writePreferences(dir, data string) error {
 	type folder struct {
 		Path string `json:"default_directory"`
 	}
@@ -61,6 +62,9 @@ func confineDownloads(dir, data string) error {
 		return err
 	}
 	all["download"], all["savefile"] = setting, setting
+	if all["spellcheck"] == nil {
+		all["spellcheck"] = json.RawMessage(`{"dictionary":"","dictionaries":[]}`)
+	}
 	preferences, err := json.Marshal(all)
 	if err != nil {
 		return err
