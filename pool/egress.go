@@ -120,7 +120,7 @@ func (l *Lease) openForwardProxy(request Request) error {
 	}
 	l.forward, err = egress.ListenSplit(plain, tunnel, cmp.Or(request.Session.Log, l.pool.log))
 	if err == nil && l.extensions != nil {
-		l.args = append(l.args, l.extensions.args(l.forward)...)
+		l.args = append(l.args, l.extensions.args(l.forward, slices.Concat(l.pool.cfg.Args, l.args))...)
 	}
 	return err
 }

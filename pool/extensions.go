@@ -201,11 +201,16 @@ func (s *extensionSet) divert(to ExtensionSockets) *egress.Diversion {
 }
 
 // args give the whole browser the forward proxy, since extensions run in the default context, which can have none of its own.
-func (s *extensionSet) args(forward *egress.Server) []string {
-	return []string{
-		loadingFlag, "--proxy-server=" + forward.URL(), "--proxy-bypass-list=<-loopback>",
-		"--ignore-certificate-errors-spki-list=" + s.from.identity.Fingerprint,
+// They follow those that are given, and Chrome honours only the last of a repeated flag.
+func (s *extensionSet) args(forward *egress.Server, given []string) []string {
+	const trustFlag = "--ignore-certificate-errors-spki-list="
+	trust := trustFlag
+	for _, arg := range given {
+		if strings.HasPrefix(arg, trustFlag) && arg != trustFlag {
+			trust = arg + ","
+		}
 	}
+	return []string{loadingFlag, "--proxy-server=" + forward.URL(), "--proxy-bypass-list=<-loopback>", trust + s.from.identity.Fingerprint}
 }
 
 // launch starts a Chrome that has copies of the extensions, for its session to load.

@@ -1,7 +1,11 @@
 package extensions
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,7 +30,9 @@ func TestExtensionRunsOnlyInTheSessionThatAsks(t *testing.T) {
 	if got, want := extensionsOf(first.Conn), []extension{{first.id, "Probe", "1.2", "probe", true}}; !slices.Equal(got, want) {
 		t.Errorf("the extensions are %v, want %v", got, want)
 	}
-	expectText(t, first.NewPage(site.URL).Eval(marked), "ran")
+	page := first.NewPage(site.URL)
+	expectText(t, page.Eval(marked), "ran")
+	page.Eval(`String(document.body.appendChild(document.createElement("textarea")).focus() ?? document.execCommand("insertText", false, "speling "))`)
 	var created struct{ BrowserContextID string }
 	first.Must("", "Target.createBrowserContext", nil, &created)
 	expectText(t, first.NewPageIn(created.BrowserContextID, site.URL).Eval(marked), "ran")
@@ -44,6 +50,10 @@ func TestExtensionRunsOnlyInTheSessionThatAsks(t *testing.T) {
 	for _, conn := range []*harness.Conn{plain, first.Conn} {
 		expectText(t, conn.Call("", "Extensions.loadUnpacked", harness.Params{"path": copyProbe(t)}, nil), "--extension NAME=DIR")
 		conn.Close()
+	}
+
+	for _, line := range node.Logs("egress refused") {
+		t.Errorf("Chrome made a request of its own, to %s", line["address"])
 	}
 
 	later := connect(t, node.URL("extension=probe"))
@@ -125,4 +135,13 @@ func TestDoctorFindsAFullChromeForExtensions(t *testing.T) {
 	doctor := harness.Start(t, exec.Command(harness.Binary(t), "doctor", "--data-dir="+t.TempDir(), "--chromedriver=off", "--extension=probe=testdata/probe"))
 	doctor.Wait()
 	expectText(t, doctor.Stdout(), "Chrome loads probe")
+}
+
+func TestOperatorsTrustedKeysStillHold(t *testing.T) {
+	t.Parallel()
+	site := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<title>Private</title>") }))
+	t.Cleanup(site.Close)
+	key := sha256.Sum256(site.Certificate().RawSubjectPublicKeyInfo)
+	node := harness.StartNode(t, hostFlags(t, "testdata/probe", "--chrome-arg=--ignore-certificate-errors-spki-list="+base64.StdEncoding.EncodeToString(key[:]))...)
+	harness.Connect(t, node.URL("extension=probe")).NewPage(site.URL).ExpectTitle("Private")
 }
