@@ -13,6 +13,7 @@ func (t *target) backstage() bool {
 }
 
 // sees keeps another's backstage page from an onlooker, to whom the headless shell would show it as any other.
+// It keeps extensions from a joiner.
 func (c *Conn) sees(t *target) bool {
-	return t.hiddenBy == nil || !c.watching || t.hiddenBy == c.principal()
+	return (t.hiddenBy == nil || !c.watching || t.hiddenBy == c.principal()) && !t.isBarredTo(c)
 }

@@ -199,6 +199,8 @@ func (c *Conn) dispatch(cmd *command, rule rule) {
 		err = fmt.Errorf("more than %d commands await a reply on this connection; wait for some", maxInFlight)
 	case c.inFlightBytes > maxInFlightBytes:
 		err = fmt.Errorf("more than %d MiB of commands await a reply on this connection; wait for some", maxInFlightBytes>>20)
+	case cmd.from.target.isBarredTo(c):
+		err = errHoldersExtensions
 	case cmd.tellSwallowed():
 	default:
 		c.session.activity.note(cmd)

@@ -85,3 +85,20 @@ func (t *target) isExtensionsOwn() bool {
 	return s != nil && len(s.config.Extensions) > 0 && t.info.Type != typePage && t.info.OpenerID == "" &&
 		(len(expected) == 0 || !isTrue(expected[0].params.Hidden))
 }
+
+// isBarredTo reports whether t runs an extension's code and c is a joiner. The extension's own
+// connection is free of the rules for joiners, and would outlast this one.
+func (t *target) isBarredTo(c *Conn) bool {
+	if c.joiner == nil {
+		return false
+	}
+	return t.extensions || t.page != nil && t.page.isBarredTo(c) || c.session.isExtensions(strings.TrimPrefix(t.info.URL, "blob:"))
+}
+
+// stayOutOfExtensions is a [joinerGuard] for the commands that open a URL.
+func stayOutOfExtensions(cmd *command, next func(*command) error) error {
+	if url, _ := param[string](cmd, "url"); cmd.conn.session.isExtensions(url) { // next tells of a bad one
+		return errHoldersExtensions
+	}
+	return next(cmd)
+}

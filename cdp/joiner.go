@@ -19,10 +19,11 @@ const (
 )
 
 var (
-	errHoldersDownloads = errors.New("a joiner cannot direct the session's downloads; let its holder do that, or create a context with disposeOnDetach")
-	errHoldersCerts     = errors.New("a joiner cannot change which certificates the session accepts; send Security.setIgnoreCertificateErrors to a page")
-	errHoldersClock     = errors.New("a joiner cannot put another's page on virtual time, which Chrome cannot undo; open a page of your own")
-	errHoldersPage      = errors.New("the page stays open, since a joiner that detaches from another's page is leaving it; to close it, do so while attached")
+	errHoldersDownloads  = errors.New("a joiner cannot direct the session's downloads; let its holder do that, or create a context with disposeOnDetach")
+	errHoldersCerts      = errors.New("a joiner cannot change which certificates the session accepts; send Security.setIgnoreCertificateErrors to a page")
+	errHoldersClock      = errors.New("a joiner cannot put another's page on virtual time, which Chrome cannot undo; open a page of your own")
+	errHoldersExtensions = errors.New("a joiner cannot use an extension's worker or pages; let the session's holder do that")
+	errHoldersPage       = errors.New("the page stays open, since a joiner that detaches from another's page is leaving it; to close it, do so while attached")
 )
 
 // A joiner is what a connection has when it is a second client in somebody else's session.
@@ -114,6 +115,8 @@ func joinerGuardFor(method string) joinerGuard {
 		return directOwnDownloads
 	case methodIgnoreCerts:
 		return trustOnPagesOnly
+	case methodNavigate, proto.CommandCreateTarget:
+		return stayOutOfExtensions
 	}
 	if _, isSetting := topics[method]; isSetting {
 		return skipDefaults

@@ -53,11 +53,12 @@ type target struct {
 	page    *target              // of a tab
 	copies  map[*Session]*target // of a worker in the commons
 
-	isPhantom bool           // Chrome knows nothing of it
-	shown     bool           // its owner can see it
-	announced jsontext.Value // the info that its owner last heard
-	release   func()         // gives back the page token that it holds
-	hiddenBy  *Conn          // who asked for it as a backstage page
+	isPhantom  bool           // Chrome knows nothing of it
+	shown      bool           // its owner can see it
+	announced  jsontext.Value // the info that its owner last heard
+	release    func()         // gives back the page token that it holds
+	hiddenBy   *Conn          // who asked for it as a backstage page
+	extensions bool           // it is an extension's own document, which has no URL at first
 
 	clients   []*targetSession // clients' attachments
 	attaching int              // auto-attachments that Chrome is yet to report
@@ -137,6 +138,7 @@ func (m *Mux) discovered(info targetInfo, created bool) *target {
 	switch {
 	case info.Type == typeBrowserUI:
 	case t.isExtensionsOwn():
+		t.extensions = t.tab != nil
 		t.show()
 	case t.tab != nil || info.Type == typePage && info.Subtype == "":
 		m.opened(t)
@@ -298,6 +300,9 @@ func scopeTarget(cmd *command, required bool) (*target, error) {
 	}
 	if t := c.mux.targets[id]; t != nil {
 		if t = t.seenBy(c.session); t.shown && t.owner() == c.session {
+			if t.isBarredTo(c) {
+				return nil, errHoldersExtensions
+			}
 			return t, nil
 		}
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/browserpool/browserpool/internal/testenv"
 )
 
+const makeOffscreen = `chrome.offscreen.createDocument({url: "page.html", reasons: ["BLOBS"], justification: "test"}).then(() => "made")`
+
 // expectOwnSession has the worker dial address and open a page there, which the client must then see.
 func (p *probe) expectOwnSession(address, mark string) {
 	p.t.Helper()
@@ -45,7 +47,7 @@ func TestWorkersReachTheirOwnSessionsThroughAMixedFleet(t *testing.T) {
 
 	firstURL, secondURL := gateway.URL("extension=probe"), without.URL("extension=probe", "session=b")
 	first, second := connect(t, firstURL), connect(t, secondURL)
-	first.expect(`chrome.offscreen.createDocument({url: "page.html", reasons: ["BLOBS"], justification: "test"}).then(() => "made")`, "made")
+	first.expect(makeOffscreen, "made")
 	first.expectOwnSession(firstURL, "first")
 	second.expectOwnSession(secondURL, "second")
 	host.WaitCounts(harness.Counts{Sessions: 2, Pages: 2})
@@ -74,7 +76,7 @@ func TestWorkerReachesItsSessionOverTLSAndAfterAResume(t *testing.T) {
 	site := harness.StartSite(t)
 	balancer := httptest.NewUnstartedServer(nil)
 	public := balancer.Listener.Addr().String()
-	node := harness.StartNode(t, hostFlags(t, "testdata/probe", "--max-sessions=1", "--external-url=https://"+public)...)
+	node := harness.StartNode(t, hostFlags(t, "testdata/probe", "--max-sessions=1", "--max-pages=8", "--external-url=https://"+public)...)
 	balancer.Config.Handler = httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: node.Addr})
 	balancer.StartTLS()
 	t.Cleanup(balancer.Close)
@@ -89,9 +91,42 @@ func TestWorkerReachesItsSessionOverTLSAndAfterAResume(t *testing.T) {
 	p = connect(t, sticky)
 	p.expect(`send("Target.getTargets")`, "about:blank#secure") // its socket has outlasted the first client
 	p.expectOwnSession("wss://"+public, "again")
+	expectJoinerKeptOut(p, node.URL("session=a", "join=true"), site.URL)
 	p.Must("", "Browser.close", nil, nil)
 	node.WaitLog("session ended")
 	if got := len(node.Logs("an extension connected")); got != 2 {
 		t.Errorf("%d sockets were taken, want the worker's 2", got)
+	}
+}
+
+// expectJoinerKeptOut tries the ways in which a joiner could run code in the extension, whose socket has more rights.
+func expectJoinerKeptOut(p *probe, join, site string) {
+	t, own := p.t, "chrome-extension://"+p.id+"/page.html"
+	p.expect(makeOffscreen, "made")
+	joiner := harness.Connect(t, join)
+	var holders, joiners struct {
+		TargetInfos []struct{ TargetID, URL string }
+	}
+	page := joiner.NewPage(site)
+	expectText(t, joiner.Call("", "Target.createTarget", harness.Params{"url": own}, nil), "a joiner cannot")
+	expectText(t, joiner.Call(page.SessionID, "Page.navigate", harness.Params{"url": own}, nil), "a joiner cannot")
+
+	p.eval(fmt.Sprintf("chrome.tabs.query({url: %q}).then(tabs => tabs.map(tab => chrome.tabs.update(tab.id, {url: %q})))", site+"/", own))
+	harness.Eventually(t, func() error {
+		if got := fmt.Sprint(joiner.Call(page.SessionID, "Runtime.evaluate", harness.Params{"expression": "1"}, nil)); !strings.Contains(got, "a joiner cannot") {
+			return fmt.Errorf("in a page that has gone to the extension, a joiner's script gives %q", got)
+		}
+		return nil
+	})
+	joiner.Must("", "Target.getTargets", nil, &joiners)
+	if strings.Contains(fmt.Sprint(joiners), own) || strings.Contains(fmt.Sprint(joiners), "worker.js") {
+		t.Errorf("the joiner sees %v", joiners)
+	}
+	p.Must("", "Target.getTargets", nil, &holders)
+	expectText(t, holders, "worker.js")
+	for _, target := range holders.TargetInfos {
+		if strings.Contains(target.URL, p.id) {
+			expectText(t, joiner.Call("", "Target.attachToTarget", harness.Params{"targetId": target.TargetID, "flatten": true}, nil), "a joiner cannot")
+		}
 	}
 }
