@@ -35,6 +35,7 @@ import (
 	"github.com/browserpool/browserpool/proxy/internal/cookies"
 	"github.com/browserpool/browserpool/proxy/internal/dashboard"
 	"github.com/browserpool/browserpool/proxy/internal/devtools"
+	"github.com/browserpool/browserpool/proxy/internal/extensions"
 	"github.com/browserpool/browserpool/proxy/internal/files"
 	"github.com/browserpool/browserpool/proxy/internal/fleet"
 	"github.com/browserpool/browserpool/proxy/internal/handoff"
@@ -103,6 +104,7 @@ func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger
 	s.turns = turns.Add(n, cfg.MaxKeepAlive > 0)
 	space.Add(n, cfg.Redis == nil)
 	profiles.Add(n, s.handoffs, cfg.DataDir, cfg.Redis, cfg.RedisPrefix)
+	extensions.Add(n, cfg.PingInterval)
 	localhost.Add(n, cfg.ClientLocalhost)
 	s.files = files.Add(n, cfg.Files.Quota)
 	jars := cookies.Add(n, cfg.DataDir, cfg.Redis, cfg.RedisPrefix)
