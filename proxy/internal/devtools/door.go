@@ -87,11 +87,7 @@ func (d *Door) ServeClient(w http.ResponseWriter, r *http.Request, tenant string
 	if err := d.takeWishes(w, r, &request); err != nil {
 		return err
 	}
-	options := d.holdingOf(request)
-	if mayBeChromedp(r) { // which gives up on a handshake after 10 s
-		options.AcceptAfter = d.earlyAccept
-	}
-	client, arrived := held.Hold(d.Node, w, r, options), time.Now()
+	client, arrived := d.Hold(w, r, request), time.Now()
 	defer client.Close()
 
 	var conn *session.Conn
