@@ -45,6 +45,7 @@ type Service struct {
 	server *proxy.Server
 	engine *engine.Engine
 	routes *api.Routes
+	calls  calls // of MCP
 	log    *slog.Logger
 }
 

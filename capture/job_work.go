@@ -224,7 +224,7 @@ func (j *Jobs) runScript(ctx context.Context, options proxy.Options, document fi
 	}
 	limit := j.service.engine.Timeout
 	options.Timeout = min(cmp.Or(options.Timeout, limit), limit)
-	report, err := script.Run(ctx, j.service.server, options, parsed)
+	report, err := script.Run(ctx, j.service.server, options, parsed, nil)
 	if err != nil {
 		return output, err
 	}

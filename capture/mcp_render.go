@@ -50,7 +50,7 @@ func (a renderArguments) request() render.Request {
 	return &render.Content{Load: load, Reading: render.Reading{Frames: a.Frames}, Format: cmp.Or(a.Format, "markdown"), Article: a.Article}
 }
 
-func (s *Service) callRender(ctx context.Context, options proxy.Options, raw json.RawMessage) (*mcp.CallToolResult, error) {
+func (s *Service) callRender(ctx context.Context, options proxy.Options, raw json.RawMessage, p *progress) (*mcp.CallToolResult, error) {
 	var arguments renderArguments
 	if err := api.Decode(raw, &arguments); err != nil {
 		return nil, err
@@ -61,7 +61,8 @@ func (s *Service) callRender(ctx context.Context, options proxy.Options, raw jso
 	}
 	var body bytes.Buffer
 	var made *render.Result
-	if err := render.Run(ctx, s.engine, options, request, func(result *render.Result) io.Writer { made = result; return &body }); err != nil {
+	telling := s.engineThat(func(*proxy.Session) { p.set(0, 1, "loading the page") })
+	if err := render.Run(ctx, telling, options, request, func(result *render.Result) io.Writer { made = result; return &body }); err != nil {
 		return nil, err
 	}
 	result := new(mcp.CallToolResult)

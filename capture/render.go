@@ -14,6 +14,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/browserpool/browserpool/capture/internal/api"
+	"github.com/browserpool/browserpool/capture/internal/engine"
 	"github.com/browserpool/browserpool/capture/internal/jobs"
 	"github.com/browserpool/browserpool/capture/internal/render"
 	"github.com/browserpool/browserpool/internal/socket"
@@ -78,15 +79,8 @@ func (s *Service) serveRender(kind string) proxy.HandlerFunc {
 		if err != nil {
 			return err
 		}
-		begun, naming := false, *s.engine
-		naming.Open = func(ctx context.Context, options proxy.Options) (*proxy.Session, error) {
-			session, err := s.engine.Open(ctx, options)
-			if err == nil {
-				nameRecord(w, session.RecordURL())
-			}
-			return session, err
-		}
-		err = render.Run(r.Context(), &naming, options, request, func(result *render.Result) io.Writer {
+		begun, naming := false, s.engineThat(func(session *proxy.Session) { nameRecord(w, session.RecordURL()) })
+		err = render.Run(r.Context(), naming, options, request, func(result *render.Result) io.Writer {
 			begun = true
 			describe(w.Header(), result)
 			return promptWriter{w}
@@ -99,6 +93,19 @@ func (s *Service) serveRender(kind string) proxy.HandlerFunc {
 		}
 		return err
 	}
+}
+
+// engineThat returns an engine that calls opened with each session, at the end of its wait.
+func (s *Service) engineThat(opened func(*proxy.Session)) *engine.Engine {
+	telling := *s.engine
+	telling.Open = func(ctx context.Context, options proxy.Options) (*proxy.Session, error) {
+		session, err := s.engine.Open(ctx, options)
+		if err == nil {
+			opened(session)
+		}
+		return session, err
+	}
+	return &telling
 }
 
 func nameRecord(w http.ResponseWriter, address string) {

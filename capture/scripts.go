@@ -59,7 +59,7 @@ func (s *Service) serveScript(w http.ResponseWriter, r *http.Request, tenant str
 	if err != nil {
 		return script.Reply{}, err
 	}
-	reply, report, err := s.runScript(r.Context(), options, body)
+	reply, report, err := s.runScript(r.Context(), options, body, nil)
 	if err == nil {
 		setStickyCookie(w, r, options, report.Kept)
 		nameRecord(w, report.Record)
@@ -67,7 +67,7 @@ func (s *Service) serveScript(w http.ResponseWriter, r *http.Request, tenant str
 	return reply, err
 }
 
-func (s *Service) runScript(ctx context.Context, options proxy.Options, text []byte) (script.Reply, *script.Report, error) {
+func (s *Service) runScript(ctx context.Context, options proxy.Options, text []byte, progress script.Progress) (script.Reply, *script.Report, error) {
 	parsed, err := script.Parse(text)
 	if err != nil {
 		return script.Reply{}, nil, err
@@ -76,7 +76,7 @@ func (s *Service) runScript(ctx context.Context, options proxy.Options, text []b
 		return script.Reply{}, nil, fault.BadScript.Errorf(`a single action would get a browser that ends with it; send all the steps together as {"action":"run_script","steps":[...]}, or add ?session=NAME to keep one between requests`)
 	}
 	options.Timeout = min(cmp.Or(options.Timeout, s.engine.Timeout), s.engine.Timeout)
-	report, err := script.Run(ctx, s.server, options, parsed)
+	report, err := script.Run(ctx, s.server, options, parsed, progress)
 	switch {
 	case err != nil:
 		return script.Reply{}, nil, err

@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/browserpool/browserpool/proxy/internal/calls"
 	"github.com/browserpool/browserpool/proxy/internal/handoff"
 	"github.com/browserpool/browserpool/proxy/internal/session"
 	"github.com/browserpool/browserpool/proxy/internal/turns"
@@ -41,6 +42,11 @@ func (s *Server) SetResident(start func(ctx context.Context, session *Session) R
 func (s *Server) TakeTurn(ctx context.Context, options Options) (*Turn, error) {
 	return s.turns.Take(ctx, s.request(ctx, options))
 }
+
+// AddCalls lets work be cancelled through any node that has called it too. Call it once, before [Server.Run].
+//
+// Deprecated: only browserpool's own packages have a use for it.
+func (s *Server) AddCalls() *calls.Calls { return calls.Add(s.node) }
 
 // A Handoff is a session on loan to a person. It ends by itself at its timeout, or with the session.
 type Handoff = handoff.Handoff

@@ -46,7 +46,11 @@ type Reply struct {
 
 // ReplaceFiles puts what replace returns in place of each data: URL that a step made.
 func (r *Report) ReplaceFiles(replace func(dataURL string) string) {
-	replaceFiles(r.StepResults, replace)
+	eachResult(r.StepResults, func(result *StepResult) {
+		if result.Content != "" {
+			result.Content = replace(result.Content)
+		}
+	})
 	for _, id := range slices.Sorted(maps.Keys(r.Outputs)) {
 		var dataURL string
 		if json.Unmarshal(r.Outputs[id], &dataURL) == nil { // every other output is an object
@@ -55,17 +59,16 @@ func (r *Report) ReplaceFiles(replace func(dataURL string) string) {
 	}
 }
 
-func replaceFiles(results []StepResult, replace func(string) string) {
+// eachResult visits those inside branches and loops too.
+func eachResult(results []StepResult, visit func(*StepResult)) {
 	for i := range results {
-		if result := &results[i]; result.Content != "" {
-			result.Content = replace(result.Content)
-		}
+		visit(&results[i])
 		switch data := results[i].Data.(type) {
 		case branch:
-			replaceFiles(data.StepResults, replace)
+			eachResult(data.StepResults, visit)
 		case loop:
 			for _, iteration := range data.Iterations {
-				replaceFiles(iteration.StepResults, replace)
+				eachResult(iteration.StepResults, visit)
 			}
 		}
 	}

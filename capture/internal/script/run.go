@@ -28,15 +28,20 @@ func fail(code fault.Code, format string, args ...any) *failure {
 
 func firstOf(a, b *failure) *failure { return cmp.Or(a, b) }
 
+// Progress is told as each step begins, with how many of the script's own are done: a loop or a branch counts as one. It must not block.
+type Progress func(done, total int, doing string)
+
 // A runner is one run of a script.
 type runner struct {
-	script  *Script
-	turn    *proxy.Turn
-	outputs map[string]json.RawMessage
+	script   *Script
+	turn     *proxy.Turn
+	outputs  map[string]json.RawMessage
+	progress Progress // may be nil
 
 	deadline time.Time
 	alarm    *time.Timer // nil if there is no limit
 
+	depth       int // of blocks that the current step is inside, the script included
 	loops       int // that the current step is inside
 	loopedSteps int
 	bytes       int
@@ -48,8 +53,8 @@ type runner struct {
 // options.Timeout limits the script, not the session; zero is no limit.
 // A step's failure is in the report. The error is for a script that did not
 // start, as from [proxy.Server.Open], or whose caller left.
-func Run(ctx context.Context, server *proxy.Server, options proxy.Options, s *Script) (*Report, error) {
-	r := &runner{script: s, outputs: map[string]json.RawMessage{}}
+func Run(ctx context.Context, server *proxy.Server, options proxy.Options, s *Script, progress Progress) (*Report, error) {
+	r := &runner{script: s, outputs: map[string]json.RawMessage{}, progress: progress}
 	limit := options.Timeout
 	if options.Timeout = 0; options.Name != "" || s.NeedsBrowser() {
 		var err error
@@ -99,8 +104,13 @@ func (s *Script) NeedsBrowser() bool { return !s.lone || !s.steps[0].action.is(s
 func (r *runner) block(ctx context.Context, steps []step) ([]StepResult, *failure) {
 	results := []StepResult{}
 	var first *failure
+	r.depth++
+	defer func() { r.depth-- }()
 	for i := 0; i < len(steps) && !r.stopped(first); i++ {
 		s, began := steps[i], time.Now()
+		if r.depth == 1 && r.progress != nil {
+			r.progress(i, len(steps), s.String())
+		}
 		reply, failed := r.step(ctx, s)
 		if failed != nil {
 			reply.Error, reply.Code = failed.Message, failed.Code
@@ -175,6 +185,9 @@ func (r *runner) call(ctx context.Context, c call, params any) (got answer) {
 	if r.closed {
 		r.halted = true
 		return answer{Failure: fail(fault.SessionEnded, "an earlier step closed the session; make close the last step")}
+	}
+	if err := ctx.Err(); err != nil { // a connection would still send the call
+		return answer{Failure: r.halt(ctx, err)}
 	}
 	c.Params, _ = json.Marshal(params) // they are text and finite numbers
 	var err error

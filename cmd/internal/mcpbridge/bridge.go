@@ -33,7 +33,7 @@ func Run(ctx context.Context, client *operator.Client, options url.Values) error
 	var server *mcp.Server
 	starting, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	err = n.ask(starting, func(session *mcp.ClientSession) error {
+	err = n.ask(starting, nil, func(session *mcp.ClientSession) error {
 		about := session.InitializeResult()
 		server = mcp.NewServer(about.ServerInfo, &mcp.ServerOptions{Capabilities: about.Capabilities})
 		for tool, err := range session.Tools(starting, nil) {
@@ -44,7 +44,7 @@ func Run(ctx context.Context, client *operator.Client, options url.Values) error
 				calling, cancel := context.WithCancel(calling)
 				defer cancel()
 				defer context.AfterFunc(ctx, cancel)() // or the server would wait for the call before it stopped
-				return n.call(calling, call.Params), nil
+				return n.call(calling, call), nil
 			})
 		}
 		return nil
@@ -72,9 +72,19 @@ func newNode(client *operator.Client, options url.Values) (node, error) {
 }
 
 // call reports a node that cannot be reached as the tool's failure, which a model is shown.
-func (n node) call(ctx context.Context, call *mcp.CallToolParamsRaw) (result *mcp.CallToolResult) {
-	err := n.ask(ctx, func(session *mcp.ClientSession) (err error) {
-		result, err = session.CallTool(ctx, &mcp.CallToolParams{Name: call.Name, Arguments: call.Arguments})
+// When ctx ends it hangs up, which stops the work on a node of any release.
+func (n node) call(ctx context.Context, call *mcp.CallToolRequest) (result *mcp.CallToolResult) {
+	params := &mcp.CallToolParams{Name: call.Params.Name, Arguments: call.Params.Arguments}
+	if token := call.Params.GetProgressToken(); token != nil {
+		params.Meta = mcp.Meta{"progressToken": token}
+	}
+	passOn := &mcp.ClientOptions{ProgressNotificationHandler: func(_ context.Context, news *mcp.ProgressNotificationClientRequest) {
+		if ctx.Err() == nil {
+			_ = call.Session.NotifyProgress(ctx, news.Params) // a client that has left ends ctx
+		}
+	}}
+	err := n.ask(ctx, passOn, func(session *mcp.ClientSession) (err error) {
+		result, err = session.CallTool(ctx, params)
 		return err
 	})
 	if err != nil {
@@ -84,9 +94,9 @@ func (n node) call(ctx context.Context, call *mcp.CallToolParamsRaw) (result *mc
 }
 
 // ask connects anew each time, which a stateless server makes cheap. So the node may restart between calls.
-func (n node) ask(ctx context.Context, use func(*mcp.ClientSession) error) error {
+func (n node) ask(ctx context.Context, options *mcp.ClientOptions, use func(*mcp.ClientSession) error) error {
 	link := &link{node: n}
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "browserpool"}, nil).Connect(ctx, &mcp.StreamableClientTransport{
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "browserpool"}, options).Connect(ctx, &mcp.StreamableClientTransport{
 		Endpoint: n.endpoint, HTTPClient: &http.Client{Transport: link}, DisableStandaloneSSE: true, MaxRetries: -1,
 	}, nil)
 	if err == nil {

@@ -56,6 +56,7 @@ func (c *Core) start(ctx context.Context, terms Terms, admit func(*Session) erro
 	if c.orphaned(&s.Terms) {
 		s.End(fault.EndTenantRemoved) // a reload since TermsFor could not see it
 	}
+	noteArrival(ctx, s.Key())
 	defer context.AfterFunc(ctx, func() { s.End(fault.EndClientLeft) })()
 	err := contain.Call(func() error { return admit(s) })
 	if err == nil {

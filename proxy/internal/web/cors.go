@@ -10,7 +10,7 @@ const (
 	// preflightSeconds is how long a browser may remember that it was allowed.
 	preflightSeconds = "600"
 	// exposedHeaders ends with a star for all others, which a browser heeds only in a request without credentials.
-	exposedHeaders = "Allow, Browserpool-Record, Content-Disposition, ETag, Location, Retry-After, Server-Timing, WWW-Authenticate, X-Failed-Resources, " +
+	exposedHeaders = "Allow, Browserpool-Record, Content-Disposition, ETag, Location, Mcp-Session-Id, Retry-After, Server-Timing, WWW-Authenticate, X-Failed-Resources, " +
 		"X-Failed-Resources-List, X-Render-Incomplete, X-Response-Code, X-Response-IP, X-Response-Port, X-Response-Status, X-Response-URL, *"
 )
 

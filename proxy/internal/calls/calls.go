@@ -1,0 +1,69 @@
+// Package calls follows work that a caller has asked for over HTTP, so that a
+// later request to any node can cancel it, and the caller can be told its place in the queue.
+//
+// A call is known by its tenant and a key. No cancel reaches another tenant's.
+package calls
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"net/url"
+	"slices"
+
+	"github.com/browserpool/browserpool/proxy/internal/fleet"
+	"github.com/browserpool/browserpool/proxy/internal/node"
+	"github.com/browserpool/browserpool/proxy/internal/web"
+)
+
+// Calls is a node's part in this.
+type Calls struct {
+	node   *node.Node
+	cancel fleet.Question[bool]
+	table  table
+	queue  listing
+}
+
+// Add adds the feature.
+func Add(n *node.Node) *Calls {
+	c := &Calls{node: n}
+	c.cancel = fleet.Offer(n.Fleet, "POST /calls/cancel", func(ctx context.Context, query url.Values) (bool, error) {
+		return c.table.cancel(ctx, name{query.Get(web.TenantParameter), query.Get("call")}), nil
+	})
+	return c
+}
+
+// Begin returns the context for a call's work, which ends with the cause why if the call is cancelled.
+// It has ended already if the cancel came first. A call with no key cannot be cancelled. The caller must call end.
+func (c *Calls) Begin(ctx context.Context, tenant, key string, why error) (_ context.Context, end func()) {
+	ctx = watchArrival(ctx)
+	if key == "" {
+		return ctx, func() {}
+	}
+	return c.table.begin(ctx, nameOf(tenant, key), why)
+}
+
+// Cancel stops a call on whichever node has it or is about to, and waits a few seconds at most for it to end.
+func (c *Calls) Cancel(ctx context.Context, tenant, key string) {
+	ctx = context.WithoutCancel(ctx) // a caller need not wait for the answer
+	called := nameOf(tenant, key)
+	if c.table.cancel(ctx, called) {
+		return
+	}
+	status, unknown := c.node.Fleet.Status(ctx) // with an error, it has the nodes last seen
+	query := fleet.ForTenant(tenant)
+	query.Set("call", called.digest)
+	found, failures := c.cancel.AskAll(ctx, status.Nodes, query)
+	if err := errors.Join(append(failures, unknown)...); err != nil && !slices.Contains(found, true) {
+		c.node.Log.Warn("a cancel did not reach every node", "tenant", tenant, "error", err)
+	}
+}
+
+// A name has a digest, since a key is the caller's text and may be long.
+type name struct{ tenant, digest string }
+
+func nameOf(tenant, key string) name {
+	sum := sha256.Sum256([]byte(key))
+	return name{tenant, hex.EncodeToString(sum[:])}
+}
