@@ -16,7 +16,8 @@ const maxMethodBytes = 80
 type activity struct {
 	commands  [4]sentCommand // a ring
 	sent      int
-	page      *target // the last that a command was sent to
+	page      *target  // the last that a command was sent to
+	workedIn  proto.ID // see noteWork; empty stands for the newest page
 	crashedAt time.Time
 	debugged  bool // a client has used a domain that would show it our scripts, or pause in them
 
@@ -42,6 +43,7 @@ func (a *activity) note(cmd *command) {
 	if t := cmd.from.target; t.info.Type == typePage && !t.backstage() {
 		a.page = t
 	}
+	a.noteWork(cmd)
 	switch domain, _, _ := strings.Cut(cmd.method, "."); domain {
 	case "Debugger", "Profiler", "HeapProfiler":
 		a.debugged = true
