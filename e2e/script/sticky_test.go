@@ -25,7 +25,7 @@ func TestFleet(t *testing.T) {
 	for name, test := range map[string]func(fleet, caller){
 		"state": testStateLasts, "turns": testOneAtATime, "cookie": testCookie, "leaving": testLeaving, "egress": testSessionEgress,
 		"folder": testFolder, "recording": testRecording, "handoff": testHandoff, "mcp": testMCPOverHTTP, "stdio": testMCPThroughANode,
-		"agent": testAgent, "values": testPageValues, "arguments": testOddMCPArguments,
+		"agent": testAgent, "values": testPageValues, "arguments": testOddMCPArguments, "snapshots": testSDKWorksFromSnapshots,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -29,7 +29,11 @@ func Connect(t *testing.T, server Server) *Client {
 	t.Helper()
 	c := &Client{harness.Start(t, harness.Script("mcp-client.mjs", encode(t, server))), t}
 	c.Await()
-	t.Cleanup(c.Finish)
+	t.Cleanup(func() {
+		if code := c.Wait(); code != 0 {
+			t.Errorf("the MCP client exited with %d", code)
+		}
+	})
 	return c
 }
 
