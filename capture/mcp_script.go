@@ -85,10 +85,14 @@ func (s *Service) callScript(ctx context.Context, options proxy.Options, argumen
 		}
 		return label
 	})
-	// A snapshot is many lines with many quotes, which JSON would escape.
+	// A snapshot is many lines with many quotes, which JSON would escape. A model need not read the same one twice.
+	labels := map[string]string{}
 	report.ReplaceSnapshots(func(text string) string {
-		result.Content = append(result.Content, &mcp.TextContent{Text: text})
-		return fmt.Sprintf("attachment:%d", len(result.Content)-1)
+		if labels[text] == "" {
+			labels[text] = fmt.Sprintf("attachment:%d", len(result.Content))
+			result.Content = append(result.Content, &mcp.TextContent{Text: text})
+		}
+		return labels[text]
 	})
 	if _, whole := reply.Data.(*script.Report); !whole { // a single action
 		reply = report.StepResults[0].Reply

@@ -28,7 +28,7 @@ func testSDKWorksFromSnapshots(f fleet, c caller) {
 	paid := agent.Must("run_script", fmt.Sprintf(`{"session":"shopper","steps":[{"action":"fill","ref":%q,"value":"4242"},{"action":"click","ref":%q},
 		{"repeat":{"count":1,"steps":[{"action":"snapshot"}]}},{"action":"snapshot","output_id":"last"},{"action":"close"}]}`,
 		ref(`textbox "Card"`), ref(`button "Pay"`)), `button "Paid by 4242"`)
-	if len(paid.Texts) != 3 || strings.Contains(paid.Texts[0], "[ref=") || strings.Count(paid.Texts[0], `"attachment:2"`) != 2 {
-		c.t.Errorf("each snapshot should be a text of its own, and only that: %q", paid.Texts)
+	if len(paid.Texts) != 2 || strings.Contains(paid.Texts[0], "[ref=") || strings.Count(paid.Texts[0], `"attachment:1"`) != 3 {
+		c.t.Errorf("both steps and the output should point to one text: %q", paid.Texts)
 	}
 }

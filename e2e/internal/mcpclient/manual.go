@@ -56,7 +56,7 @@ func StartShop(t *testing.T) *harness.Site {
 // Queued has begin ask for a node's only browser while another client has it, and then frees it.
 func Queued(t *testing.T, node *harness.Node, begin func()) {
 	t.Helper()
-	holder := harness.Connect(t, node.URL())
+	holder := harness.Connect(t, node.URL("idleTimeout=1h"))
 	begin()
 	AwaitWaiters(t, node, 1)
 	holder.Close()
