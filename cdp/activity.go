@@ -17,7 +17,7 @@ type activity struct {
 	commands  [4]sentCommand // a ring
 	sent      int
 	page      *target  // the last that a command was sent to
-	workedIn  proto.ID // see noteWork; empty stands for the newest page
+	workedIn  proto.ID // see noteWork; empty stands for the newest page that is no popup
 	crashedAt time.Time
 	debugged  bool // a client has used a domain that would show it our scripts, or pause in them
 

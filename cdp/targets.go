@@ -241,6 +241,7 @@ func (m *Mux) removeTarget(t *target) {
 	if t.shown {
 		t.announce(proto.TargetDestroyed.Method, encode(proto.EventTargetDestroyed{TargetID: t.info.TargetID}))
 		t.noteClosing()
+		c.owner.passOnWork(t)
 		t.shown = false
 		c.owner.targets = remove(c.owner.targets, t)
 		for ts := range c.owner.autoAttached {

@@ -29,14 +29,17 @@ func TestPlaywrightQueuesAndKeepsItsLoginOverAPause(t *testing.T) {
 }
 
 func TestPlaywrightKeepsItsTabOverAPause(t *testing.T) {
-	for page, index := range map[string]string{"account": "0", "basket": "1"} {
+	for page, lastMove := range map[string]string{
+		"account": `{"action":"select","index":0}`, "basket": `{"action":"close"}`, "offers": `{"action":"select","index":2}`,
+	} {
 		t.Run(page, func(t *testing.T) {
 			t.Parallel()
 			node, shop := mcpclient.StartNode(t), mcpclient.StartShop(t)
 			agent := startPlaywright(t, node)
 			agent.Must("browser_navigate", `{"url":"`+shop.URL+`/login"}`)
 			agent.Must("browser_tabs", `{"action":"new","url":"`+shop.URL+`/shop/basket"}`)
-			agent.Must("browser_tabs", `{"action":"select","index":`+index+`}`)
+			agent.Must("browser_tabs", `{"action":"new","url":"`+shop.URL+`/shop/offers"}`)
+			agent.Must("browser_tabs", lastMove)
 			agent.Must("browser_snapshot", `{}`, page+", signed in")
 			mcpclient.Pause(t, node)
 			agent.Resume("browser_snapshot", `{}`, page+", signed in")

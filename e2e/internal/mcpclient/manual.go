@@ -1,6 +1,7 @@
 package mcpclient
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -83,7 +84,14 @@ func StartNode(t *testing.T) *harness.Node {
 // Pause waits until the node has disconnected the manual's session for being idle, and kept it.
 func Pause(t *testing.T, node *harness.Node) {
 	t.Helper()
-	if reason := node.WaitLog("session kept").Text("reason"); reason != "idle_timeout" {
+	var kept []harness.Record
+	harness.Eventually(t, func() error { // a slow tool may have been idle, and come back, before
+		if kept = node.Logs("session kept"); len(kept) <= len(node.Logs("session resumed")) {
+			return errors.New("the session has a client")
+		}
+		return nil
+	})
+	if reason := kept[len(kept)-1].Text("reason"); reason != "idle_timeout" {
 		t.Fatalf("the session was kept after %s", reason)
 	}
 }
