@@ -33,7 +33,7 @@ type tool func(ctx context.Context, options proxy.Options, arguments json.RawMes
 // calls is what [proxy.Server.AddCalls] returns.
 type calls interface {
 	Begin(ctx context.Context, tenant, key string, why error) (_ context.Context, end func())
-	Cancel(ctx context.Context, tenant, key string)
+	Cancel(ctx context.Context, tenant string, keys []string)
 	Place(ctx context.Context) int
 }
 
@@ -66,9 +66,7 @@ func (s *Service) serveMCP(w http.ResponseWriter, r *http.Request, tenant string
 	if e.post.initializes {
 		w.Header().Set(clientHeader, rand.Text())
 	}
-	for _, key := range e.post.cancels {
-		s.calls.Cancel(r.Context(), tenant, key)
-	}
+	s.calls.Cancel(r.Context(), tenant, e.post.cancels)
 	e.serve()
 	return nil
 }
@@ -153,8 +151,14 @@ func (a *answerWriter) Write(data []byte) (int, error) {
 	return a.ResponseWriter.Write(data)
 }
 
-// Unwrap lets the SDK flush.
-func (a *answerWriter) Unwrap() http.ResponseWriter { return a.ResponseWriter }
+// FlushError is for [http.ResponseController]. A flush would send the status.
+func (a *answerWriter) FlushError() error {
+	if a.muted.Load() {
+		return nil
+	}
+	a.begun.Store(true)
+	return http.NewResponseController(a.ResponseWriter).Flush()
+}
 
 // finish ends the request that the client has left open.
 func (a *answerWriter) finish() {

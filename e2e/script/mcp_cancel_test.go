@@ -222,10 +222,12 @@ func TestCancelFindsOnlyItsOwnCall(t *testing.T) {
 	call := func(id, arguments string) string {
 		return `{"jsonrpc":"2.0","id":` + id + `,"method":"tools/call","params":{"name":"run_script","arguments":` + arguments + `}}`
 	}
+	cancelOf := func(id string) string {
+		return `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":` + id + `}}`
+	}
 	cancel := func(token, client, id string) {
 		t.Helper()
-		body := `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":` + id + `}}`
-		reply{t, harness.Do(t, c.post(c.host, token, client, body))}.expectStatus(http.StatusAccepted)
+		reply{t, harness.Do(t, c.post(c.host, token, client, cancelOf(id)))}.expectStatus(http.StatusAccepted)
 	}
 
 	named, nameless := newGate(t, c.site, "named"), newGate(t, c.site, "nameless")
@@ -247,9 +249,10 @@ func TestCancelFindsOnlyItsOwnCall(t *testing.T) {
 	}
 
 	overtaken := newGate(t, c.site, "overtaken")
-	for _, id := range []string{"0", `"zero"`} {
-		cancel("secret", "c", id)
-		reply{t, harness.Do(t, c.post(c.gateway, "secret", "c", call(id, overtaken.pay(""))))}.expectStatus(http.StatusAccepted)
+	early := "[" + cancelOf("0") + "," + cancelOf(`"zero"`) + "]"
+	reply{t, harness.Do(t, c.post(c.host, "secret", "c", early))}.expectStatus(http.StatusAccepted)
+	for id, meta := range map[string]string{"0": "", `"zero"`: `,"_meta":{"progressToken":1}`} {
+		reply{t, harness.Do(t, c.post(c.gateway, "secret", "c", call(id, overtaken.pay("")+meta)))}.expectStatus(http.StatusAccepted)
 	}
 	if hits := c.site.Hits(overtaken.path); hits > 0 {
 		t.Errorf("calls that their cancels overtook loaded the page %d times", hits)

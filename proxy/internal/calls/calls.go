@@ -17,6 +17,8 @@ import (
 	"github.com/browserpool/browserpool/proxy/internal/web"
 )
 
+const callParameter = "call"
+
 // Calls is a node's part in this.
 type Calls struct {
 	node   *node.Node
@@ -29,7 +31,7 @@ type Calls struct {
 func Add(n *node.Node) *Calls {
 	c := &Calls{node: n}
 	c.cancel = fleet.Offer(n.Fleet, "POST /calls/cancel", func(ctx context.Context, query url.Values) (bool, error) {
-		return c.table.cancel(ctx, name{query.Get(web.TenantParameter), query.Get("call")}), nil
+		return len(c.table.cancel(ctx, query.Get(web.TenantParameter), query[callParameter]...)) == 0, nil
 	})
 	return c
 }
@@ -44,18 +46,22 @@ func (c *Calls) Begin(ctx context.Context, tenant, key string, why error) (_ con
 	return c.table.begin(ctx, nameOf(tenant, key), why)
 }
 
-// Cancel stops a call on whichever node has it or is about to, and waits a few seconds at most for it to end.
-func (c *Calls) Cancel(ctx context.Context, tenant, key string) {
+// Cancel stops calls on whichever nodes have them or are about to, and waits a few seconds at most for them to end.
+// Each node is asked once, however many there are.
+func (c *Calls) Cancel(ctx context.Context, tenant string, keys []string) {
 	ctx = context.WithoutCancel(ctx) // a caller need not wait for the answer
-	called := nameOf(tenant, key)
-	if c.table.cancel(ctx, called) {
+	query := fleet.ForTenant(tenant)
+	for _, key := range keys {
+		query.Add(callParameter, nameOf(tenant, key).digest)
+	}
+	missing := c.table.cancel(ctx, tenant, query[callParameter]...)
+	if len(missing) == 0 {
 		return
 	}
+	query[callParameter] = missing
 	status, unknown := c.node.Fleet.Status(ctx) // with an error, it has the nodes last seen
-	query := fleet.ForTenant(tenant)
-	query.Set("call", called.digest)
-	found, failures := c.cancel.AskAll(ctx, status.Nodes, query)
-	if err := errors.Join(append(failures, unknown)...); err != nil && !slices.Contains(found, true) {
+	foundAll, failures := c.cancel.AskAll(ctx, status.Nodes, query)
+	if err := errors.Join(append(failures, unknown)...); err != nil && !slices.Contains(foundAll, true) {
 		c.node.Log.Warn("a cancel did not reach every node", "tenant", tenant, "error", err)
 	}
 }

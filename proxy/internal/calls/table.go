@@ -55,9 +55,15 @@ func (t *table) begin(ctx context.Context, called name, why error) (_ context.Co
 	})
 }
 
-// cancel reports whether the call was here.
-func (t *table) cancel(ctx context.Context, called name) bool {
-	stopped := t.stop(called)
+// cancel stops them all before it waits for any, and returns those that were not here.
+func (t *table) cancel(ctx context.Context, tenant string, digests ...string) (missing []string) {
+	var stopped []*call
+	for _, digest := range digests {
+		found := t.stop(name{tenant, digest})
+		if stopped = append(stopped, found...); found == nil {
+			missing = append(missing, digest)
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, stopWait)
 	defer cancel()
 	for _, c := range stopped {
@@ -66,7 +72,7 @@ func (t *table) cancel(ctx context.Context, called name) bool {
 		case <-ctx.Done():
 		}
 	}
-	return len(stopped) > 0
+	return missing
 }
 
 func (t *table) stop(called name) (stopped []*call) {

@@ -3,6 +3,7 @@ package calls
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"testing"
 	"testing/synctest"
@@ -17,18 +18,42 @@ func beginsCancelled(calls *table, called name) bool {
 	return errors.Is(context.Cause(ctx), errStopped)
 }
 
+// cancels reports whether the call was there.
+func cancels(calls *table, called name) bool {
+	return calls.cancel(context.Background(), called.tenant, called.digest) == nil
+}
+
+func TestCallsThatAreSlowToEndShareOneWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls table
+		_, endFirst := calls.begin(t.Context(), name{"a", "1"}, errStopped)
+		defer endFirst()
+		second, endSecond := calls.begin(t.Context(), name{"a", "2"}, errStopped)
+		defer endSecond()
+		began := time.Now()
+		time.AfterFunc(time.Millisecond, func() {
+			if second.Err() == nil {
+				t.Error("the second runs on while the first ends")
+			}
+		})
+		if missing := calls.cancel(t.Context(), "a", "1", "3", "2"); !slices.Equal(missing, []string{"3"}) || time.Since(began) != stopWait {
+			t.Errorf("after %s, %q are missing", time.Since(began), missing)
+		}
+	})
+}
+
 func TestCancelStopsOnlyItsCallAndWaitsForIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var calls table
 		mine, end := calls.begin(t.Context(), nameOf("a", "1"), errStopped)
 		for _, other := range []name{nameOf("b", "1"), nameOf("a", "2")} {
-			if calls.cancel(t.Context(), other) || mine.Err() != nil {
+			if cancels(&calls, other) || mine.Err() != nil {
 				t.Fatalf("the cancel of %v stopped it", other)
 			}
 		}
 		began := time.Now()
 		time.AfterFunc(time.Second, end)
-		if !calls.cancel(t.Context(), nameOf("a", "1")) || !errors.Is(context.Cause(mine), errStopped) || time.Since(began) != time.Second {
+		if !cancels(&calls, nameOf("a", "1")) || !errors.Is(context.Cause(mine), errStopped) || time.Since(began) != time.Second {
 			t.Errorf("after %s the call's cause is %v", time.Since(began), context.Cause(mine))
 		}
 		if len(calls.running) > 0 || beginsCancelled(&calls, nameOf("a", "1")) {
@@ -40,9 +65,9 @@ func TestCancelStopsOnlyItsCallAndWaitsForIt(t *testing.T) {
 func TestEarlyCancelIsKeptWithinLimits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var calls table
-		calls.cancel(t.Context(), nameOf("quiet", "0"))
+		cancels(&calls, nameOf("quiet", "0"))
 		for i := range maxEarly + 1 {
-			calls.cancel(t.Context(), nameOf("busy", strconv.Itoa(i)))
+			cancels(&calls, nameOf("busy", strconv.Itoa(i)))
 		}
 		time.Sleep(earlyLife)
 		expect := func(tenant, key string, want bool) {
