@@ -37,6 +37,9 @@ type SentCommand struct {
 }
 
 func (a *activity) note(cmd *command) {
+	if cmd.conn.porter {
+		return
+	}
 	a.commands[a.sent%len(a.commands)] = sentCommand{SentCommand{Method: cmd.method, At: time.Now()}, cmd}
 	a.sent++
 	if t := cmd.from.target; t.info.Type == typePage && !t.backstage() {

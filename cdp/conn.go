@@ -18,6 +18,7 @@ type Conn struct {
 	life     context.Context // ends its waits for page tokens
 	cancel   context.CancelFunc
 	watching bool     // its looks bring no first page
+	porter   bool     // see [Session.Porter]
 	joiner   *joiner  // nil for any other connection
 	binding  *binding // nil unless its client is a page
 
@@ -332,6 +333,7 @@ func (c *Conn) end(why error) {
 		return
 	}
 	delete(s.conns, c)
+	c.closeUnseen()
 	if c.joiner != nil {
 		c.leave()
 	} else {

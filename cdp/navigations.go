@@ -24,7 +24,7 @@ type errand struct {
 // noteNavigation passes over the blank document that a page begins with, and over a page that is only prerendered.
 func (t *target) noteNavigation() {
 	now := t.info.URL
-	if t.info.Type != typePage || t.info.Subtype != "" || now == t.noted.url || now == "" || now == blankURL && t.noted.url == "" {
+	if t.info.Type != typePage || t.unseen() || t.info.Subtype != "" || now == t.noted.url || now == "" || now == blankURL && t.noted.url == "" {
 		return
 	}
 	if strings.TrimSuffix(now, "/") == strings.TrimSuffix(t.noted.goal, "/") {

@@ -167,7 +167,7 @@ func (m *Mux) takeBlankPage(c *browserContext, then func(*target, error)) {
 
 func (c *browserContext) showsPage() bool {
 	for t := range c.targets {
-		if t.shown && t.info.Type == typePage {
+		if t.shown && t.info.Type == typePage && !t.unseen() {
 			return true
 		}
 	}
@@ -248,6 +248,10 @@ func createTarget(cmd *command) error {
 	params, err := allParams[proto.CreateTargetParams](cmd)
 	if err != nil {
 		return err
+	}
+	if cmd.conn.porter {
+		m.openUnseen(cmd, c, params)
+		return nil
 	}
 	s.hasHadPage = true
 	if isBackstage(params) && !s.hasFreePage {

@@ -27,7 +27,10 @@ func (m *Mux) heard(ts *targetSession, e envelope) {
 	case "Page.javascriptDialogClosed":
 		t.dialog.holders = remove(t.dialog.holders, ts)
 		ts.dialogsClosed++
-	case "Page.frameNavigated", "Page.frameDetached":
+	case "Page.frameNavigated":
+		t.noteFrame(e)
+		m.frameChanged(t, e)
+	case "Page.frameDetached":
 		m.frameChanged(t, e)
 	}
 }

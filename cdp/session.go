@@ -79,6 +79,7 @@ type Session struct {
 	hasQuota        bool     // it has sent downloads to its folder
 	join            JoinFunc // for the contexts that its clients create
 	activity        activity
+	visits          visits
 	recordings      newRecordings
 	filming         filming
 	numbered        int // pages, for the tap

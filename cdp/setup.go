@@ -101,7 +101,9 @@ func (s *Session) altersPages() bool {
 	return len(s.setup) > 0 && (s.config.Tap == nil || len(s.setup) > len(s.config.Tap.Setup))
 }
 
-func (s *Session) needsKeeper(t *target) bool { return len(s.setup) > 0 && t.lacksKeeper() }
+func (s *Session) needsKeeper(t *target) bool {
+	return len(s.setup) > 0 && t.lacksKeeper() && !t.unseen()
+}
 
 func (t *target) lacksKeeper() bool {
 	types := []string{typePage, typeIframe, typeWorker, "service_worker", "shared_worker"}

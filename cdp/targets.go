@@ -139,6 +139,9 @@ func (m *Mux) discovered(info targetInfo, created bool) *target {
 	case t.tab != nil || info.Type == typePage && info.Subtype == "":
 		m.opened(t)
 	default:
+		if parent := m.parentOf(t); parent != nil && parent.unseen() {
+			t.hiddenBy = parent.hiddenBy
+		}
 		t.show()
 	}
 	if t.tab != nil {
@@ -161,6 +164,7 @@ func (t *target) show() {
 	t.announced = encode(infoEvent{t.view()})
 	t.announce(proto.TargetCreated.Method, t.announced)
 	t.noteNavigation()
+	t.noteVisit(t.info.URL)
 	t.filmIfUsed()
 }
 
@@ -185,6 +189,7 @@ func (t *target) announceChange() {
 		t.announced = now
 		t.announce(proto.TargetInfoChanged.Method, now)
 		t.noteNavigation()
+		t.noteVisit(t.info.URL)
 		t.filmIfUsed()
 	}
 }

@@ -25,7 +25,7 @@ func TestTheLastReleaseRefusesWhatIsSealedAndReadsItOnceItIsNot(t *testing.T) {
 
 	opening := harness.StartNode(t, append(common, "--encryption-key=none,"+key)...)
 	harness.Eventually(t, func() error {
-		if done := opening.Logs("all are under the current encryption key"); len(done) < 4 {
+		if done := opening.Logs("all are under the current encryption key"); len(done) < 5 {
 			return fmt.Errorf("only these are in the clear: %s", done)
 		}
 		return nil

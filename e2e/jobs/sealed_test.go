@@ -47,8 +47,8 @@ func expectLogins(c client) {
 
 func (c client) waitResealed() {
 	harness.Eventually(c.t, func() error {
-		if done := c.node.Logs("all are under the current encryption key"); len(done) != 4 {
-			return fmt.Errorf("of profiles, jars, jobs and records, these are resealed: %s", done)
+		if done := c.node.Logs("all are under the current encryption key"); len(done) != 5 {
+			return fmt.Errorf("of profiles, jars, parked sessions, jobs and records, these are resealed: %s", done)
 		}
 		return nil
 	})

@@ -29,7 +29,7 @@ var (
 	NotReady         = code("not_ready", http.StatusServiceUnavailable)
 )
 
-// The codes of profiles, jars, files and handoffs.
+// The codes of profiles, jars, parked sessions, files and handoffs.
 var (
 	ProfileConflict    = code("profile_conflict", http.StatusConflict)
 	ProfileBusy        = code("profile_busy", http.StatusConflict)
@@ -40,6 +40,7 @@ var (
 	BadCookies         = code("bad_cookies", http.StatusBadRequest)
 	JarFull            = code("jar_full", http.StatusRequestEntityTooLarge)
 	JarUnavailable     = code("jar_unavailable", http.StatusServiceUnavailable)
+	ParkingUnavailable = code("parking_unavailable", http.StatusServiceUnavailable)
 	BadFile            = code("bad_file", http.StatusBadRequest)
 	FolderFull         = code("folder_full", http.StatusRequestEntityTooLarge)
 	HandoffOpen        = code("handoff_open", http.StatusConflict)

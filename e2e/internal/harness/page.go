@@ -3,6 +3,7 @@ package harness
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 )
 
 // Page is a page that a Conn has opened and attached to.
@@ -52,18 +53,33 @@ func (c *Conn) createPage(url string) (*Page, error) {
 	return page, c.Call("", "Target.attachToTarget", Params{"targetId": page.TargetID, "flatten": true}, page)
 }
 
-// PageURLs lists the pages that the connection can see.
-func (c *Conn) PageURLs() []string {
+type pageInfo struct{ Type, URL, TargetID string }
+
+func (c *Conn) pageInfos() []pageInfo {
 	c.t.Helper()
-	var result struct{ TargetInfos []struct{ Type, URL string } }
+	var result struct{ TargetInfos []pageInfo }
 	c.Must("", "Target.getTargets", nil, &result)
-	var urls []string
-	for _, target := range result.TargetInfos {
-		if target.Type == "page" {
-			urls = append(urls, target.URL)
-		}
+	return slices.DeleteFunc(result.TargetInfos, func(target pageInfo) bool { return target.Type != "page" })
+}
+
+// PageURLs lists the pages that the connection can see.
+func (c *Conn) PageURLs() (urls []string) {
+	c.t.Helper()
+	for _, page := range c.pageInfos() {
+		urls = append(urls, page.URL)
 	}
 	return urls
+}
+
+// Pages attaches to each of the pages that PageURLs lists.
+func (c *Conn) Pages() (pages []*Page) {
+	c.t.Helper()
+	for _, info := range c.pageInfos() {
+		page := &Page{conn: c, TargetID: info.TargetID}
+		c.Must("", "Target.attachToTarget", Params{"targetId": page.TargetID, "flatten": true}, page)
+		pages = append(pages, page)
+	}
+	return pages
 }
 
 // Navigate loads url, which must not redirect, and waits for its load event.

@@ -122,6 +122,12 @@ func graveOf(c cdp.Cookie) string {
 	return fmt.Sprintf("%x", digest[:12])
 }
 
+// Fit returns as many of the cookies as a jar has room for.
+func Fit(list []cdp.Cookie) []cdp.Cookie {
+	d := new(contents).draft(time.Now())
+	return slices.DeleteFunc(list, func(c cdp.Cookie) bool { return !d.put(keyOf(c), c) })
+}
+
 // A draft is the next contents of a jar.
 type draft struct {
 	contents

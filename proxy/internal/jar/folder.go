@@ -8,6 +8,7 @@ import (
 	"encoding/base32"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -106,6 +107,25 @@ func (s *folderStore) names(_ context.Context, tenant string) (names []string, e
 		}
 	}
 	return names, nil
+}
+
+func (s *folderStore) labels(ctx context.Context, tenant string) (map[string]string, error) {
+	names, err := s.names(ctx, tenant)
+	labels := map[string]string{}
+	for _, name := range names {
+		file, err := os.Open(s.file(ID{tenant, name}))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, folderFailed(err)
+		}
+		start, err := io.ReadAll(io.LimitReader(file, maxLabelBytes))
+		if err = errors.Join(err, file.Close()); err != nil {
+			return nil, folderFailed(err)
+		}
+		labels[name] = string(labelOf(start))
+	}
+	return labels, err
 }
 
 // listen leaves other processes' changes to the poll.

@@ -275,17 +275,11 @@ func (js *Jars) Put(ctx context.Context, id ID, list []cdp.Cookie, replace bool)
 
 // Delete removes a jar, even one that cannot be read. Its members' browsers lose its cookies.
 func (js *Jars) Delete(ctx context.Context, id ID) error {
-	for {
-		r, err := js.store.load(ctx, id, "")
-		if err != nil {
-			return err
+	defer js.announce(id)
+	return replace(ctx, js.store, id, func(old record) ([]byte, error) {
+		if old.stamp == "" {
+			return nil, ErrNotFound
 		}
-		if r.stamp == "" {
-			return ErrNotFound
-		}
-		if _, err := js.store.swap(ctx, id, r.stamp, nil); !errors.Is(err, errOutdated) {
-			js.announce(id)
-			return err
-		}
-	}
+		return nil, nil
+	})
 }

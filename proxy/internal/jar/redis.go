@@ -3,6 +3,7 @@ package jar
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
@@ -83,7 +84,7 @@ func (s *redisStore) swap(ctx context.Context, id ID, old string, document []byt
 	case parts[0] == "many":
 		return record{}, errTooManyJars
 	case parts[0] == "large":
-		return record{}, fmt.Errorf("%w: a tenant's jars may take up %d MiB of Redis; delete some", ErrFull, s.maxBytes>>20)
+		return record{}, errTooLarge
 	case len(parts) != 2:
 		return record{}, rediserr.Explain(errOddReply)
 	}
@@ -101,6 +102,20 @@ func (s *redisStore) names(ctx context.Context, tenant string) (names []string, 
 		}
 	}
 	return names, nil
+}
+
+func (s *redisStore) labels(ctx context.Context, tenant string) (map[string]string, error) {
+	labels := map[string]string{}
+	scan := s.client.HScan(ctx, s.channel+tenant, 0, "stamp:*", 1000).Iterator()
+	for scan.Next(ctx) {
+		if field := scan.Val(); scan.Next(ctx) {
+			labels[strings.TrimPrefix(field, "stamp:")] = scan.Val()[min(2*sha256.Size, len(scan.Val())):]
+		}
+	}
+	if err := scan.Err(); err != nil {
+		return nil, rediserr.ExplainAt(s.channel+tenant, err)
+	}
+	return labels, nil
 }
 
 func (s *redisStore) listen(ctx context.Context, changed func(ID)) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/seal"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
@@ -75,9 +76,24 @@ func (n *Node) Site(ctx context.Context, openers string) string {
 
 // AtSession adds a route whose pattern has a session's {name}. Its handler runs on the node that has the session.
 func (n *Node) AtSession(pattern string, handler func(http.ResponseWriter, *http.Request, session.Key) error) {
+	n.at(pattern, n.Locate, handler)
+}
+
+// AtName is AtSession for a route that serves parked sessions too. If no node has the session, its handler runs here.
+func (n *Node) AtName(pattern string, handler func(http.ResponseWriter, *http.Request, session.Key) error) {
+	n.at(pattern, func(ctx context.Context, key session.Key) (fleet.Peer, error) {
+		owner, err := n.Locate(ctx, key)
+		if fault.NotFound.Is(err) {
+			return n.Fleet.Self, nil
+		}
+		return owner, err
+	}, handler)
+}
+
+func (n *Node) at(pattern string, locate func(context.Context, session.Key) (fleet.Peer, error), handler func(http.ResponseWriter, *http.Request, session.Key) error) {
 	where := func(r *http.Request, caller string) (owner fleet.Peer, tenant string, err error) {
 		if tenant, err = n.Web.Subject(r, caller); err == nil {
-			owner, err = n.Locate(r.Context(), session.Key{Tenant: tenant, Name: r.PathValue("name")})
+			owner, err = locate(r.Context(), session.Key{Tenant: tenant, Name: r.PathValue("name")})
 		}
 		return owner, tenant, err
 	}

@@ -48,6 +48,7 @@ type Session struct {
 	StartedAt        time.Time `json:"startedAt,omitzero"`
 	IdleSeconds      float64   `json:"idleSeconds"`
 	KeepAliveSeconds float64   `json:"keepAliveSeconds,omitempty"`
+	ParkSeconds      float64   `json:"parkSeconds,omitempty"`
 	KeptUntil        time.Time `json:"keptUntil,omitzero"`
 	MemoryBytes      *int64    `json:"memoryBytes,omitempty"` // these two are nil unless they have been measured
 	CPUSeconds       *float64  `json:"cpuSeconds,omitempty"`
@@ -62,7 +63,7 @@ func (o *Ops) addSessions() {
 		return o.Describe(asked.Get(web.TenantParameter)), nil
 	})
 	o.Web.Handle("GET /sessions", o.listSessions)
-	o.AtSession("DELETE /sessions/{name}", o.deleteSession)
+	o.AtName("DELETE /sessions/{name}", o.deleteSession)
 }
 
 func (o *Ops) statusOf(t *session.Terms, state string, arrived time.Time) Session {
@@ -78,6 +79,7 @@ func (o *Ops) statusOfHosted(h *session.Hosted) Session {
 		status.MemoryBytes, status.CPUSeconds = &memory, new(web.Seconds(cpu))
 	}
 	status.Connections, status.KeepAliveSeconds, status.KeptUntil = state.Connections, web.Seconds(state.KeepAlive), state.KeptUntil.UTC()
+	status.ParkSeconds = web.Seconds(state.Park)
 	if state.Holder != nil {
 		status.State, status.Client, status.Via = stateRunning, state.Holder.Client, state.Holder.Via
 	}
@@ -151,12 +153,8 @@ func (o *Ops) listSessions(w http.ResponseWriter, r *http.Request, caller string
 }
 
 func (o *Ops) deleteSession(w http.ResponseWriter, r *http.Request, key session.Key) error {
-	disposals := o.Sessions.End(fault.ByTenant(fault.EndDeleted, fleet.Caller(r)), func(t *session.Terms) bool { return t.Key() == key })
-	if len(disposals) == 0 {
-		return session.NotFound(key)
-	}
-	for _, disposed := range disposals {
-		<-disposed
+	if err := o.Sessions.Delete(r.Context(), key, fault.ByTenant(fault.EndDeleted, fleet.Caller(r))); err != nil {
+		return err
 	}
 	w.WriteHeader(http.StatusNoContent)
 	return nil

@@ -25,9 +25,8 @@ const (
 // An admission is one session's way to a host.
 type admission struct {
 	*Session
-	first func(*Session) error
+	visit *visit
 
-	place    limiter.Place
 	grant    Grant // the last attempt's, unless this node hosts on it; the next attempt gives it back
 	launches int
 	failure  error // of the last node that could not be reached
@@ -45,7 +44,7 @@ const (
 func (a *admission) run() error {
 	a.queued.Store(true)
 	defer a.queued.Store(false)
-	ctx, cancel := withTimeout(a.ctx, a.core.cfg.QueueTimeout)
+	ctx, cancel := a.visit.whileWaiting(a.ctx)
 	defer cancel()
 	defer context.AfterFunc(a.core.turnAway, cancel)()
 	defer func() {
@@ -75,10 +74,14 @@ func (a *admission) attempt(ctx context.Context) (outcome, error) {
 	case err != nil:
 		return finished, a.queueRefusal(ctx, err)
 	default:
-		err = a.use()
+		if err = a.recall(); err == nil {
+			err = a.use()
+		} else if !fault.NotNow.Is(err) {
+			return finished, err
+		}
 	}
 	if err == nil {
-		err = a.settle(a.first)
+		err = a.settle(a.visit.first)
 	}
 	switch {
 	case err == nil, a.ctx.Err() != nil, a.host != nil:
@@ -109,11 +112,15 @@ func (a *admission) worthRetrying(err error, resuming bool) bool {
 		a.launches++
 		return !resuming && a.launches < maxLaunches
 	}
-	return fault.Draining.Is(err) || fault.NotFound.Is(err)
+	return fault.Draining.Is(err) || fault.NotFound.Is(err) && (resuming || a.From == "") // or it is the source that has gone
 }
 
 // queue waits for a grant, and follows the session's pin if that moves meanwhile.
 func (a *admission) queue(ctx context.Context) error {
+	if a.grant == nil && a.visit.grant != nil {
+		a.grant, a.visit.grant = a.visit.grant, nil
+		return nil
+	}
 	if a.grant == nil && a.core.Find(a.Key()) != nil {
 		// This needs no Redis, so a session can be resumed here while that is away.
 		return &limiter.NameInUseError{Node: a.core.cfg.Node}
@@ -154,8 +161,8 @@ func (a *admission) acquire(ctx context.Context, node string) (err error) {
 	if last := a.grant; last != nil {
 		defer last.Release() // in case no ticket takes its place
 	}
-	a.grant, err = a.core.queue.AcquireAt(ctx, &a.place, limiter.Ticket{
-		Tenant: a.Tenant, Name: a.Name, Resumable: a.KeepAlive > 0,
+	a.grant, err = a.core.queue.AcquireAt(ctx, &a.visit.place, limiter.Ticket{
+		Tenant: a.Tenant, Name: a.Name, Resumable: a.KeepAlive > 0 || a.Park > 0,
 		Kind: string(a.RunsAs), NewKind: a.RunsAs == cdp.Exclusive, NeedsDriver: a.WebDriver, Pages: a.Pages,
 		Node: node, Profile: a.Profile,
 		MaxSessions: a.maxSessions, MaxPages: a.maxPages, MaxQueue: a.maxQueue,
@@ -165,7 +172,7 @@ func (a *admission) acquire(ctx context.Context, node string) (err error) {
 
 // use places the session where its grant says.
 func (a *admission) use() (err error) {
-	waited := time.Since(a.Arrived)
+	waited := time.Since(a.visit.arrived)
 	a.core.lastGrant.Store(new(time.Now()))
 	switch {
 	case !a.grant.Local():

@@ -10,7 +10,6 @@ package session
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -95,15 +94,11 @@ func (c *Core) Open(ctx context.Context, request Request, first func(*Session) e
 		return nil, err
 	}
 	c.tell(Event{Kind: Arrived, Tenant: terms.Tenant})
-	admit := func(s *Session) error { return (&admission{Session: s, first: first}).run() }
-	arrived := time.Now()
-	s, err := c.start(ctx, terms, admit)
-	if errors.Is(err, errNoExclusiveHost) && terms.Mode == cdp.Shared {
-		terms.RunsAs, terms.Alone = cdp.Shared, false
-		s, err = c.start(ctx, terms, admit)
-	}
+	request.Tenant = terms.Tenant
+	v := &visit{core: c, request: request, terms: terms, first: first, arrived: time.Now()}
+	s, err := v.open(ctx)
 	if err != nil {
-		c.tell(Event{Kind: Unserved, Tenant: terms.Tenant, Took: time.Since(arrived), Terms: &terms, Err: err})
+		c.tell(Event{Kind: Unserved, Tenant: terms.Tenant, Took: time.Since(v.arrived), Terms: &v.terms, Err: err})
 		return nil, err
 	}
 	s.HostHasRecord = s.RecordID != ""

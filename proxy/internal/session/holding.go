@@ -36,13 +36,14 @@ type holding struct {
 	joiners   map[*Session]struct{}
 	keeps     int
 	keepAlive time.Duration
+	park      time.Duration
 	keptUntil time.Time
 }
 
 func (h *Hosted) initHolding(holder *Session) {
 	h.changed, h.nextInTurn = make(chan struct{}, 1), make(chan struct{}, 1)
 	h.joiners = map[*Session]struct{}{}
-	h.holder, h.keepAlive, h.conns = holder, holder.KeepAlive, map[*localConn]struct{}{}
+	h.holder, h.keepAlive, h.park, h.conns = holder, holder.KeepAlive, holder.Park, map[*localConn]struct{}{}
 }
 
 // bind makes h the host of s.
@@ -63,6 +64,8 @@ func (s *Session) joinHere() error {
 	case s.Watching:
 		h.bind(s)
 		return nil
+	case s.Park > 0 && h.Profile != "":
+		return fault.NameInUse.Errorf(`the session %q runs on a profile, so it cannot be parked; leave out option "park"`, s.Name)
 	case s.InTurn && !confines(h.egress, s.egress), !confines(h.egress, s.Egress):
 		return fault.NameInUse.Errorf("the session %q may reach addresses that this request may not; choose another name, or let a request like this one start it", s.Name)
 	case s.InTurn:
@@ -75,7 +78,7 @@ func (s *Session) joinHere() error {
 		<-h.disposed
 		return NotFound(s.Key())
 	case <-time.After(nameGrace):
-		return fault.NameInUse.Errorf("a session named %q exists; choose another name, add join=true to connect beside its client, or end it with DELETE /sessions/%[1]s. Only a session opened with keepAlive can be resumed, and only at browser level", s.Name)
+		return fault.NameInUse.Errorf("a session named %q exists; choose another name, add join=true to connect beside its client, or end it with DELETE /sessions/%[1]s. Only a session opened with keepAlive or park can be resumed, and only at browser level", s.Name)
 	}
 }
 
@@ -128,14 +131,14 @@ func (h *Hosted) awaitTurn(s *Session) error {
 func (h *Hosted) takeOver(s *Session) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.keepAlive == 0 || s.Page != "" || h.ctx.Err() != nil {
+	if h.keepAlive == 0 && h.park == 0 || s.Page != "" || h.ctx.Err() != nil {
 		return false
 	}
 	if h.holder != nil {
 		h.holder.End(fault.EndTakenOver)
 		h.noteDisconnect(h.holder.Ending())
 	}
-	h.holder, h.keepAlive = s, cmp.Or(s.KeepAlive, h.keepAlive)
+	h.holder, h.keepAlive, h.park = s, cmp.Or(s.KeepAlive, h.keepAlive), cmp.Or(s.Park, h.park)
 	h.restartClocksLocked()
 	h.bind(s)
 	h.Log.Info("session resumed", "client", s.Client)
@@ -237,6 +240,8 @@ func (h *Hosted) timeLeftLocked() (time.Duration, *fault.Ending) {
 	switch {
 	case h.keeps > 0:
 		return 0, nil
+	case h.holder == nil && h.park > 0 && h.core.closing.Err() != nil:
+		return 0, fault.EndShutdown // it can wait in the store, and need not hold up a drain
 	case h.holder == nil:
 		return time.Until(h.keptUntil), fault.EndKeepAlive
 	}
@@ -261,17 +266,17 @@ func (h *Hosted) idleForLocked() time.Duration {
 
 // A State is how a hosted session is held just now.
 type State struct {
-	Holder          *Session // nil while it is kept
-	Connections     int
-	Idle, KeepAlive time.Duration
-	KeptUntil       time.Time
+	Holder                *Session // nil while it is kept
+	Connections           int
+	Idle, KeepAlive, Park time.Duration
+	KeptUntil             time.Time
 }
 
 // State does not wait for Chrome.
 func (h *Hosted) State() State {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return State{h.holder, len(h.conns), h.idleForLocked(), h.keepAlive, h.keptUntil}
+	return State{h.holder, len(h.conns), h.idleForLocked(), h.keepAlive, h.park, h.keptUntil}
 }
 
 // SessionOf returns whose connection this is, or nil.

@@ -196,11 +196,13 @@ func (h *Hosted) noteStart(waited time.Duration) {
 
 // watch blocks until the session has an ending.
 func (h *Hosted) watch() {
-	browser, timeUp := h.Lease.Session(), after(h.Timeout)
+	browser, timeUp, draining := h.Lease.Session(), after(h.Timeout), h.core.closing.Done()
 	for h.ctx.Err() == nil {
 		select {
 		case <-after(h.endIfUnused()):
 		case <-h.changed:
+		case <-draining:
+			draining = nil
 		case <-h.ctx.Done():
 		case <-browser.Done():
 			h.End(h.endingOf(browser.Err()))
@@ -256,6 +258,9 @@ func (h *Hosted) giveBack() {
 
 // Context ends with the session, and its cause is the ending.
 func (h *Hosted) Context() context.Context { return h.ctx }
+
+// Disposed is closed once the session has ended, and its browser, name and tokens have gone back.
+func (h *Hosted) Disposed() <-chan struct{} { return h.disposed }
 
 // End begins the disposal and never blocks. The first reason is kept.
 func (h *Hosted) End(why *fault.Ending) { h.cancel(why) }

@@ -112,6 +112,9 @@ func (a *admission) queueRefusal(ctx context.Context, err error) error {
 	if err := a.core.queue.Ready(); err != nil {
 		return fault.QueueTimeout.Errorf("nobody could be admitted within %s (%v); retry later", timeout, err)
 	}
+	if fault.NotNow.Is(a.failure) {
+		return fault.ParkingUnavailable.Errorf("%v", a.failure)
+	}
 	if a.failure != nil {
 		return fault.QueueTimeout.Errorf("no session could be started within %s (%v); retry later, or check that node's --advertise", timeout, a.failure)
 	}

@@ -19,6 +19,13 @@ import (
 type Feature struct {
 	// Check refuses or completes a session's terms: before the queue, and again on the host.
 	Check func(*Terms) error
+	// Prepare may refuse or complete a request to start From another session, once it has passed Check, on its caller's node and before the queue.
+	Prepare func(context.Context, Request) (Request, error)
+	// Recall is asked about a request with a name, on its caller's node, once no other session can have that name.
+	// If it finds something kept under the name, it returns the request that takes the place of the caller's.
+	Recall func(context.Context, Request) (_ Request, found bool, _ error)
+	// Discard removes what Recall would find.
+	Discard func(context.Context, Key) (found bool, _ error)
 	// Enter runs before there is a browser, and may change the request for one.
 	Enter func(context.Context, *Hosted, *pool.Request) (Part, error)
 }

@@ -20,7 +20,7 @@ func Add(n *node.Node, jarsOnDisk bool) {
 		return fault.StorageFull.Errorf("on node %s, %v", n.Name, disk.Explain(full))
 	}
 	n.Sessions.Add(session.Feature{Enter: func(ctx context.Context, h *session.Hosted, _ *pool.Request) (part session.Part, err error) {
-		if h.RunsAs == cdp.Profile || h.RunsAs == cdp.Dedicated || h.Cookies != "" && jarsOnDisk {
+		if h.RunsAs == cdp.Profile || h.RunsAs == cdp.Dedicated || (h.Cookies != "" || h.Park > 0) && jarsOnDisk {
 			if full := n.Pool.CheckDisk(); full != nil {
 				return part, refuse(ctx, full)
 			}
