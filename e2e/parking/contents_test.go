@@ -47,15 +47,17 @@ func TestAllThatIsPromisedComesBack(t *testing.T) {
 				return fmt.Sprint(left.Hits("/app"), left.Hits("/through-worker"), framed.Hits("/app"),
 					left.Hits("/.browserpool/http"), framed.Hits("/.browserpool/http"), site.Hits("/.browserpool/http"), site.Hits("/enter"))
 			}
-			before, loads := hits(), site.Hits("/app")
+			loads := site.Hits("/app")
 
 			for range 2 { // The second time, the session has been at none of the other origins itself.
+				before := hits()
 				conn.Close()
 				waitParked(t, node, mode)
 				conn = harness.Connect(t, node.URL("session="+mode))
 				expect(t, "the report", fmt.Sprint(restored(conn)), fmt.Sprint(report{true, mode, nil}))
+				expect(t, "the other requests", hits(), before)
+				expect(t, "what the frame that was open finds", inFrame(conn.Pages()[0], otherSite(framed), get), ",open,open")
 			}
-			expect(t, "the other requests", hits(), before)
 			expect(t, "the loads", site.Hits("/app"), loads+4)
 			expect(t, "the tabs", strings.Join(conn.PageURLs(), " "), site.URL+"/app?tab=1#here "+site.URL+"/app?tab=2 data:text/html,<title>Inline</title>")
 			pages := conn.Pages()
@@ -67,7 +69,6 @@ func TestAllThatIsPromisedComesBack(t *testing.T) {
 			expect(t, "the partitioned cookie", pages[0].Eval(`cookieStore.get("part").then((c) => c.partitioned)`), "true")
 			expect(t, "the odd session items", pages[0].Eval(oddItems+`.every(([key, value]) => sessionStorage.getItem(key) === value)`), "true")
 			expect(t, "what the frame that had gone finds", inFrame(pages[0], framed.URL, get), "ann,gone,")
-			expect(t, "what the open frame finds", inFrame(pages[0], otherSite(framed), get), ",open,open")
 			back := conn.NewPage(left.URL + "/app")
 			expect(t, "what the origin that was left finds", found(t, back), "ann,left,")
 			expect(t, "the odd local items", back.Eval(oddItems+`.every(([key, value]) => localStorage.getItem(key) === value)`), "true")

@@ -176,8 +176,8 @@ func TestWhatParksAndWhatDiscards(t *testing.T) {
 	waitParked(t, node, "later")
 
 	for query, words := range map[string]string{
-		"park=1h": "session=NAME", "session=b&park=721h": "720h at most", "session=b&park=1h&profile=p": `"profile"`,
-		"from=later&profile=p": `"profile"`, "from=later&cookies=j": `"cookies"`, "session=b&from=b": "itself",
+		"park=1h": "session=NAME", "session=b&park=721h": "720h at most", "session=b&park=1h&profile=p": "profile",
+		"from=later&profile=p": "profile", "from=later&cookies=j": "cookies", "session=b&from=b": "itself",
 	} {
 		expectRefusal(t, node.URL(strings.Split(query, "&")...), "400", words)
 	}

@@ -20,15 +20,21 @@ const (
 
 // A Shelf keeps parked sessions as jars are kept, under the same limits and keys, but apart from them. It knows
 // nothing of what they hold. Each has a label: a short line that is not sealed, and can be read without the rest.
-type Shelf struct{ sealer }
+type Shelf struct {
+	sealer
+	// labels returns those of a tenant's documents by name, and reads little else.
+	labels func(ctx context.Context, tenant string) (map[string]string, error)
+}
 
 // NewShelf returns the one in Redis, or with no client the one under dataDir.
 func NewShelf(dataDir string, client redis.UniversalClient, prefix string, keys seal.Keys) *Shelf {
-	store := InFolder(filepath.Join(dataDir, "parked"))
-	if client != nil {
-		store = &redisStore{client, "{" + prefix + "}:parked:", maxJars, maxRedisBytes}
+	const kind = "parked session"
+	if client == nil {
+		store := &folderStore{filepath.Join(dataDir, "parked"), maxJars}
+		return &Shelf{sealer{store, keys, kind}, store.labels}
 	}
-	return &Shelf{sealer{store, keys, "parked session"}}
+	store := &redisStore{client, "{" + prefix + "}:parked:", maxJars, maxRedisBytes}
+	return &Shelf{sealer{store, keys, kind}, store.labels}
 }
 
 // Get returns a document's label, and a function that opens the rest. With no such document, the error is [ErrNotFound].
@@ -66,7 +72,7 @@ func (s *Shelf) Delete(ctx context.Context, id ID, matches func(label []byte) bo
 
 // Labels returns a tenant's, by name.
 func (s *Shelf) Labels(ctx context.Context, tenant string) (map[string]string, error) {
-	return s.store.labels(ctx, tenant)
+	return s.labels(ctx, tenant)
 }
 
 // Reseal is as [Jars.Reseal].

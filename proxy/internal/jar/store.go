@@ -22,8 +22,6 @@ type Store interface {
 	// swap replaces the document that has the stamp old, or fails with errOutdated. A nil document deletes.
 	swap(ctx context.Context, id ID, old string, document []byte) (record, error)
 	names(ctx context.Context, tenant string) ([]string, error)
-	// labels returns those of a tenant's documents by name, and reads little else. See [Shelf].
-	labels(ctx context.Context, tenant string) (map[string]string, error)
 	// listen tells of other processes' swaps, as far as it can, until ctx ends.
 	listen(ctx context.Context, changed func(ID))
 }

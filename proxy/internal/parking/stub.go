@@ -1,12 +1,17 @@
 package parking
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
+
+	"github.com/chromedp/cdproto/target"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/browserpool/browserpool/cdp"
 )
@@ -21,6 +26,9 @@ var (
 	stubFunction = "(" + stubModule[strings.Index(stubModule, "async function"):] + ")"
 	stubDocument = []byte(`<!doctype html><meta charset="utf-8"><link rel="icon" href="data:,"><script>` + stubFunction + "()</script>")
 )
+
+// stubPatience is how long an unseen page that has been at another site has for the next.
+const stubPatience = 5 * time.Second
 
 const localStorage, sessionStorage = "localStorage", "sessionStorage"
 
@@ -39,7 +47,8 @@ type job struct {
 // A stubPage is a page all of whose requests are answered with a stub or refused.
 type stubPage struct {
 	page
-	origin string // of the stub that it shows
+	id     target.ID // of one that is unseen
+	origin string    // of the stub that it shows
 }
 
 func (p page) intercept(ctx context.Context) (*stubPage, error) {
@@ -100,42 +109,56 @@ func isEmpty(items string) bool { return len(items) <= len("[]") }
 
 // carryUnseen does jobs site by site, in a page that no client sees. The browser must be a porter's.
 func (b *browser) carryUnseen(ctx context.Context, jobs []job, failed func(job, error)) (read []area) {
-	if len(jobs) == 0 {
-		return nil
-	}
-	p, err := b.openStubPage(ctx)
-	if err != nil {
-		for _, j := range jobs {
-			failed(j, err)
-		}
-		return nil
-	}
+	var p *stubPage
 	for len(jobs) > 0 {
 		site, count := siteOf(jobs[0].Visit), 1
 		for count < len(jobs) && siteOf(jobs[count].Visit) == site {
 			count++
 		}
-		read, jobs = append(read, p.carry(ctx, site, jobs[:count], failed)...), jobs[count:]
+		left := jobs[:count]
+		jobs = jobs[count:]
+		if p != nil {
+			// Full Chromium (156) on a busy machine has left a page that went from stub to stub without an answer. A new one then takes over.
+			var late []job
+			brief, cancel := context.WithTimeout(ctx, stubPatience)
+			read = append(read, p.carry(brief, site, left, func(j job, _ error) { late = append(late, j) })...)
+			cancel()
+			if left = late; len(left) == 0 {
+				continue
+			}
+		}
+		var err error
+		if p, err = b.replaceStubPage(ctx, p); err == nil {
+			read = append(read, p.carry(ctx, site, left, failed)...)
+			continue
+		}
+		for _, j := range left {
+			failed(j, err)
+		}
 	}
 	return read
 }
 
-func (b *browser) openStubPage(ctx context.Context) (*stubPage, error) {
+// replaceStubPage closes old, unless that is nil. With an error it returns nil.
+func (b *browser) replaceStubPage(ctx context.Context, old *stubPage) (*stubPage, error) {
+	if old != nil {
+		_ = b.client.On("").Call(ctx, target.CommandCloseTarget, target.CloseTargetParams{TargetID: old.id}, nil) // or it closes with the connection
+	}
 	id, err := b.newPage(ctx)
 	if err != nil {
 		return nil, err
 	}
 	p, err := b.attach(ctx, id)
-	if err == nil {
-		err = p.Call(ctx, "Network.enable", nil, nil)
-	}
-	if err == nil { // or the site's own would be asked for the stub
-		err = p.Call(ctx, "Network.setBypassServiceWorker", struct {
-			Bypass bool `json:"bypass"`
-		}{true}, nil)
-	}
 	if err != nil {
 		return nil, err
 	}
-	return p.intercept(ctx)
+	stub, err := p.intercept(ctx)
+	err = cmp.Or(err, p.Call(ctx, "Network.enable", nil, nil),
+		p.Call(ctx, "Network.setBypassServiceWorker", jsontext.Value(`{"bypass":true}`), nil),      // or the site's own would be asked for the stub
+		p.Call(ctx, "Emulation.setFocusEmulationEnabled", jsontext.Value(`{"enabled":true}`), nil)) // or it would be run as a tab in the background
+	if err != nil {
+		return nil, err
+	}
+	stub.id = id
+	return stub, nil
 }
