@@ -13,7 +13,8 @@ const context = isPuppeteer ? browser.defaultBrowserContext() : browser.contexts
 for (const url of urls) await (await context.newPage()).goto(url);
 const found = [];
 for (const page of await context.pages()) {
-  if (action === "login" && page.url() !== "about:blank") await page.evaluate("login(location.hash.slice(1))");
+  if (action === "login" && page.url() !== "about:blank")
+    await page.evaluate("login(location.hash.slice(1))");
   found.push(`${page.url()} ${await page.evaluate("window.found")}`);
 }
 console.log(found.join(" | "));

@@ -106,16 +106,18 @@ func (s *redisStore) names(ctx context.Context, tenant string) (names []string, 
 
 func (s *redisStore) labels(ctx context.Context, tenant string) (map[string]string, error) {
 	labels := map[string]string{}
-	scan := s.client.HScan(ctx, s.channel+tenant, 0, "stamp:*", 1000).Iterator()
-	for scan.Next(ctx) {
-		if field := scan.Val(); scan.Next(ctx) {
-			labels[strings.TrimPrefix(field, "stamp:")] = scan.Val()[min(2*sha256.Size, len(scan.Val())):]
+	for cursor := uint64(0); ; {
+		pairs, next, err := s.client.HScan(ctx, s.channel+tenant, cursor, "stamp:*", 1000).Result()
+		if err != nil {
+			return nil, rediserr.ExplainAt(s.channel+tenant, err)
+		}
+		for i := 1; i < len(pairs); i += 2 {
+			labels[strings.TrimPrefix(pairs[i-1], "stamp:")] = pairs[i][min(2*sha256.Size, len(pairs[i])):]
+		}
+		if cursor = next; cursor == 0 {
+			return labels, nil
 		}
 	}
-	if err := scan.Err(); err != nil {
-		return nil, rediserr.ExplainAt(s.channel+tenant, err)
-	}
-	return labels, nil
 }
 
 func (s *redisStore) listen(ctx context.Context, changed func(ID)) {

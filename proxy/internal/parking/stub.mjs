@@ -57,12 +57,15 @@ export default async function carry(jobs) {
       document.documentElement.append(frame);
     });
 
-  if (document.readyState === "loading") await new Promise((parsed) => addEventListener("DOMContentLoaded", parsed));
+  if (document.readyState === "loading")
+    await new Promise((parsed) => addEventListener("DOMContentLoaded", parsed));
   /** @type {Outcome[]} */
   const outcomes = [];
   for (let i = 0; i < jobs.length; i += framesAtOnce) {
     const some = jobs.slice(i, i + framesAtOnce);
-    outcomes.push(...(await Promise.all(some.map((job) => (job.origin === origin ? here(job) : inFrame(job))))));
+    outcomes.push(
+      ...(await Promise.all(some.map((job) => (job.origin === origin ? here(job) : inFrame(job))))),
+    );
   }
   return outcomes;
 }
