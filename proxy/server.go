@@ -43,6 +43,7 @@ import (
 	"github.com/browserpool/browserpool/proxy/internal/localhost"
 	"github.com/browserpool/browserpool/proxy/internal/node"
 	"github.com/browserpool/browserpool/proxy/internal/ops"
+	"github.com/browserpool/browserpool/proxy/internal/parking"
 	"github.com/browserpool/browserpool/proxy/internal/profiles"
 	"github.com/browserpool/browserpool/proxy/internal/record"
 	"github.com/browserpool/browserpool/proxy/internal/record/archive"
@@ -105,6 +106,7 @@ func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger
 	localhost.Add(n, cfg.ClientLocalhost)
 	s.files = files.Add(n, cfg.Files.Quota)
 	cookies.Add(n, cfg.DataDir, cfg.Redis, cfg.RedisPrefix)
+	parking.Add(n, cfg.DataDir, cfg.Redis, cfg.RedisPrefix)
 
 	door := devtools.Add(n, cfg.EarlyAccept, cfg.PingInterval)
 	inspector.Add(n, join.Add(n, door))
