@@ -45,6 +45,9 @@ func (v *visit) open(ctx context.Context) (*Session, error) {
 			if v.terms.RunsAs != before.RunsAs || v.terms.Pages != before.Pages {
 				v.giveBack()
 			}
+		case fault.TooManyPages.Is(err) && v.terms.Pages > max(v.request.Pages, 1):
+			return nil, fault.TooManyPages.Errorf("the saved tabs need %d page tokens, which is more than could ever be granted; "+
+				"raise --max-pages or the tenant's max-pages, or do without what was saved", v.terms.Pages)
 		default:
 			return s, err
 		}
