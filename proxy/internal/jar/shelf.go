@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/redis/go-redis/v9"
 
@@ -31,10 +34,20 @@ func NewShelf(dataDir string, client redis.UniversalClient, prefix string, keys 
 	const kind = "parked session"
 	if client == nil {
 		store := &folderStore{filepath.Join(dataDir, "parked"), maxJars}
-		return &Shelf{sealer{store, keys, kind}, store.labels}
+		return &Shelf{sealer{folderShelf{store}, keys, kind}, store.labels}
 	}
 	store := &redisStore{client, "{" + prefix + "}:parked:", maxJars, maxRedisBytes}
 	return &Shelf{sealer{store, keys, kind}, store.labels}
+}
+
+// A folderShelf is empty if the node has no way to its folder. Each session with a name asks it, and those need no data folder.
+type folderShelf struct{ *folderStore }
+
+func (s folderShelf) load(ctx context.Context, id ID, known string) (record, error) {
+	if _, err := os.Lstat(s.dir); errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) {
+		return record{}, nil
+	}
+	return s.folderStore.load(ctx, id, known)
 }
 
 // Get returns a document's label, and a function that opens the rest. With no such document, the error is [ErrNotFound].

@@ -107,3 +107,14 @@ func TestLargestStorageIsLeftOutAndNamed(t *testing.T) {
 		t.Errorf("it has %d origins and the gaps %q", len(got.Local), got.Gaps)
 	}
 }
+
+// A node whose Chrome is upstream starts without a data folder, and each session with a name asks its store.
+func TestFolderThatCannotBeEnteredIsEmpty(t *testing.T) {
+	s := store{jar.NewShelf("testdata/parked-v1/data", nil, "", nil)}
+	if saved, err := s.load(t.Context(), agent); saved != nil || err != nil {
+		t.Errorf("it has %v (%v), want nothing", saved, err)
+	}
+	if s.save(t.Context(), agent, &state{Version: formatVersion}, false) == nil {
+		t.Error("a save succeeds")
+	}
+}
