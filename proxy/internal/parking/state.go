@@ -118,6 +118,7 @@ type options struct {
 	WindowHeight            int    `json:"windowHeight,omitempty"`
 	IgnoreCertificateErrors bool   `json:"ignoreCertificateErrors,omitempty"`
 	Proxy                   string `json:"proxy,omitempty"`
+	ProxyServer             string `json:"proxyServer,omitempty"`
 
 	Park                 time.Duration `json:"park,omitempty"`
 	KeepAlive            time.Duration `json:"keepAlive,omitempty"`
@@ -134,7 +135,7 @@ type options struct {
 func optionsOf(h *session.Hosted) options {
 	o := options{
 		UserAgent: h.Persona.UserAgent, Timezone: h.Persona.Timezone, Locale: h.Persona.Locale,
-		WindowWidth: h.WindowWidth, WindowHeight: h.WindowHeight, IgnoreCertificateErrors: h.IgnoreCertificateErrors,
+		WindowWidth: h.WindowWidth, WindowHeight: h.WindowHeight, IgnoreCertificateErrors: h.IgnoreCertificateErrors, ProxyServer: h.ProxyServer,
 		Park: h.State().Park, KeepAlive: h.KeepAlive, IdleTimeout: h.IdleTimeout,
 		Mode: h.Mode, ChromeArgs: h.ChromeArgs, Extensions: h.Extensions,
 		Jar: h.Cookies, CookiesInAllContexts: h.CookiesInAllContexts, Labels: h.Labels, Record: h.Record,
@@ -153,8 +154,10 @@ func (o options) forFork(r session.Request, tabs int) session.Request {
 		r.WindowWidth, r.WindowHeight = o.WindowWidth, o.WindowHeight
 	}
 	r.IgnoreCertificateErrors = r.IgnoreCertificateErrors || o.IgnoreCertificateErrors
-	if r.Proxy == nil && r.ProxyServer == "" && o.Proxy != "" {
-		r.Proxy, _ = pool.ParseProxy(o.Proxy) // it has passed before
+	if r.Proxy == nil && r.ProxyServer == "" {
+		if r.ProxyServer = o.ProxyServer; o.Proxy != "" {
+			r.Proxy, _ = pool.ParseProxy(o.Proxy) // it has passed before
+		}
 	}
 	switch {
 	case r.Page != "":
