@@ -1,6 +1,7 @@
 package parking
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"net/http"
@@ -103,17 +104,34 @@ func TestQueuedForksShareOneReading(t *testing.T) {
 func TestParkedSessionsHoldNoTokenAndNoChromeMemory(t *testing.T) {
 	t.Parallel()
 	site := startSite(t)
-	node := harness.StartNode(t, "--max-sessions=2", "--warm-pages=0")
+	node := harness.StartNode(t, "--max-sessions=4", "--warm-pages=0")
 	renderers := func() (count int) {
 		for _, command := range harness.ProcessesUnder(t, node.PID()) {
 			count += strings.Count(command, "--type=renderer")
 		}
 		return count
 	}
+	var logins errgroup.Group
+	logins.SetLimit(4)
 	for i := range *parkedCount {
-		conn, _ := login(t, node.URL(fmt.Sprintf("session=s%d", i), "park=1h"), site, fmt.Sprint("user", i))
-		expect(t, "that a running session has a renderer", i > 0 || renderers() > 0, true)
-		conn.Close()
+		logins.Go(func() error {
+			conn, err := harness.Dial(t, node.URL(fmt.Sprintf("session=s%d", i), "park=24h"))
+			if err != nil {
+				return err
+			}
+			defer conn.Close()
+			page, err := conn.TryNewPage(site.URL + "/app")
+			if err == nil {
+				_, err = page.TryEval(fmt.Sprintf(`login("user%d")`, i))
+			}
+			if err == nil && i == 0 && renderers() == 0 {
+				err = errors.New("a running session has no renderer")
+			}
+			return err
+		})
+	}
+	if err := logins.Wait(); err != nil {
+		t.Fatal(err)
 	}
 	node.WaitCounts(harness.Counts{})
 	harness.Eventually(t, func() error {

@@ -27,9 +27,9 @@ type reading struct {
 	gaps gaps
 }
 
-// capture returns the state of h's browser. It goes to the origins in also as well as those that the browser has visited.
+// capture returns the state of h's browser. It goes to the inherited origins as well as those that the browser has visited.
 // What it has not read when ctx ends is a gap. It fails if the browser has gone, or gives no cookies.
-func capture(ctx context.Context, h *session.Hosted, also []cdp.Visit) (*state, error) {
+func capture(ctx context.Context, h *session.Hosted, inherited []heirloom) (*state, error) {
 	private := h.Lease.Session()
 	s := state{Version: formatVersion, SavedAt: time.Now().UTC(), Options: optionsOf(h)}
 	b, err := connect(ctx, h, private.Porter)
@@ -53,7 +53,12 @@ func capture(ctx context.Context, h *session.Hosted, also []cdp.Visit) (*state, 
 	}
 	var open []area
 	s.Tabs, open = r.readTabs(ctx)
-	s.Local = r.readRest(ctx, open, also)
+	s.Local = r.readRest(ctx, open, inherited)
+	for _, old := range inherited { // or a restore that fell short would cost it for good
+		if old.unplaced && old.Items != nil && !slices.ContainsFunc(s.Local, func(a area) bool { return a.Visit == old.Visit }) {
+			s.Local = append(s.Local, old.area)
+		}
+	}
 	if err := private.Err(); err != nil {
 		return nil, err
 	}
@@ -101,7 +106,7 @@ func (r *reading) readTabs(ctx context.Context) (tabs []tab, local []area) {
 }
 
 // readRest adds the localStorage of origins that no tab has open: those of pages first, in case time runs out.
-func (r *reading) readRest(ctx context.Context, open []area, also []cdp.Visit) (local []area) {
+func (r *reading) readRest(ctx context.Context, open []area, inherited []heirloom) (local []area) {
 	seen := map[cdp.Visit]bool{}
 	for _, a := range open {
 		if !seen[a.Visit] && !isEmpty(string(a.Items)) {
@@ -109,8 +114,14 @@ func (r *reading) readRest(ctx context.Context, open []area, also []cdp.Visit) (
 		}
 		seen[a.Visit] = true
 	}
+	visits, untouched := slices.Clone(r.Visits), map[cdp.Visit]area{}
+	for _, old := range inherited {
+		if !slices.Contains(r.Visits, old.Visit) {
+			visits, untouched[old.Visit] = append(visits, old.Visit), old.area
+		}
+	}
 	var pages, frames []job
-	for _, v := range slices.Concat(r.Visits, also) {
+	for _, v := range visits {
 		switch j := (job{area{Visit: v}, localStorage}); {
 		case seen[v]:
 		case v.Top == "":
@@ -121,9 +132,14 @@ func (r *reading) readRest(ctx context.Context, open []area, also []cdp.Visit) (
 		seen[v] = true
 	}
 	slices.SortStableFunc(frames, func(a, b job) int { return cmp.Compare(a.Top, b.Top) })
-	return append(local, r.carryUnseen(ctx, append(pages, frames...), func(j job, err error) {
-		r.gaps.add("the localStorage of %s was not saved (%s)", describe(j.Visit), cause(err))
-	})...)
+	read := r.carryUnseen(ctx, append(pages, frames...), func(j job, err error) {
+		if old := untouched[j.Visit]; old.Items != nil {
+			local = append(local, old)
+		} else {
+			r.gaps.add("the localStorage of %s was not saved (%s)", describe(j.Visit), cause(err))
+		}
+	})
+	return append(local, read...)
 }
 
 // A tabReading asks Chrome for a tab's storage, and runs no script in it.

@@ -120,7 +120,7 @@ func (f *feature) snapshot(h *session.Hosted, since time.Time) (*state, error) {
 	ctx, cancel := context.WithTimeout(h.Context(), snapshotTimeout)
 	defer cancel()
 	began := time.Now()
-	now, err := capture(ctx, h, s.restored)
+	now, err := capture(ctx, h, s.inherited)
 	if err == nil {
 		err = h.Context().Err() // it was cut short
 	}

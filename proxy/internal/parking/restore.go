@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/chromedp/cdproto/target"
@@ -27,21 +28,24 @@ type restoring struct {
 	*browser
 	hosted *session.Hosted
 	gaps   gaps
+
+	mu       sync.Mutex
+	unplaced []cdp.Visit
 }
 
-// restore returns what it could not put back. It fails if the browser does, or ctx ends.
-func restore(ctx context.Context, h *session.Hosted, s *state) ([]string, error) {
+// restore returns the gaps, and whose localStorage it could not put back. It fails if the browser does, or ctx ends.
+func restore(ctx context.Context, h *session.Hosted, s *state) ([]string, []cdp.Visit, error) {
 	private := h.Lease.Session()
 	ctx, cancel := context.WithTimeout(ctx, session.BrowserTimeout)
 	defer cancel()
 	if h.Cookies == "" { // a jar has later ones
 		if err := private.SetCookies(ctx, s.Cookies); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	b, err := connect(ctx, h, private.Connect)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer b.close()
 	r, tabs := &restoring{browser: b, hosted: h}, s.Tabs
@@ -49,17 +53,20 @@ func restore(ctx context.Context, h *session.Hosted, s *state) ([]string, error)
 		tabs = nil // its client could not see them
 	}
 	if s.Blank {
-		return nil, r.tellOfLoss(ctx)
+		return nil, nil, r.tellOfLoss(ctx)
 	}
 	pages, err := r.openPages(ctx, len(tabs))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if err := r.fill(ctx, pages, tabs, s.Local); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	r.each(len(pages), func(i int) { r.load(ctx, pages[i], tabs[i].URL) })
-	return r.gaps.list, cmp.Or(private.Err(), ctx.Err())
+	if len(pages) > 1 { // or whichever happened to load last would pass for the one that is worked in
+		_ = within(ctx, stuckPatience, func(ctx context.Context) error { return pages[0].Call(ctx, "Page.bringToFront", nil, nil) })
+	}
+	return r.gaps.list, r.unplaced, cmp.Or(private.Err(), ctx.Err())
 }
 
 // openPages begins with the blank page that the browser starts with, if it has one.
@@ -99,6 +106,11 @@ func (r *restoring) fill(ctx context.Context, pages []*stubPage, tabs []tab, loc
 	}
 	failed := func(j job, err error) {
 		r.gaps.add("the %s of %s was not restored (%s)", j.Kind, describe(j.Visit), cause(err))
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if j.Kind == localStorage {
+			r.unplaced = append(r.unplaced, j.Visit)
+		}
 	}
 	r.each(len(tabs)+1, func(i int) {
 		if i == len(tabs) {
@@ -163,6 +175,9 @@ func (p *stubPage) standIn(ctx context.Context, url string, why error) error {
 		return err
 	}
 	if _, err := p.intercept(ctx); err != nil {
+		return err
+	}
+	if err := p.bypassWorkers(ctx); err != nil { // another tab may have started one by now
 		return err
 	}
 	if err := p.navigate(ctx, stubURL(site)); err != nil {

@@ -33,14 +33,20 @@ const lostUnsaved = "the last session of this name ended before it could be save
 // A stay is parking's share in one hosted session.
 type stay struct {
 	// Fixed once the session has started.
-	report   report
-	restored []cdp.Visit // whose localStorage it began with
+	report    report
+	inherited []heirloom
 
 	begin   sync.Once
 	kept    chan struct{} // made by begin
 	tending sync.WaitGroup
 
 	latest latest
+}
+
+// An heirloom is localStorage that a session began with. Only a session that will be parked keeps its items.
+type heirloom struct {
+	area
+	unplaced bool // its browser did not take it
 }
 
 // A report answers Browserpool.getRestored.
@@ -85,6 +91,9 @@ func (f *feature) start(ctx context.Context, h *session.Hosted, saved *state, fr
 	if h.Park == 0 {
 		return nil
 	}
+	if saved != nil && h.From == "" && f.store.lacks(ctx, h.Key()) {
+		return fault.NotNow.Errorf("what was parked as %q was discarded as it was restored", h.Name)
+	}
 	first.Options = optionsOf(h)
 	err := f.store.save(ctx, h.Key(), &first, true)
 	if err != nil && (saved == nil || h.From != "") { // one that has its state can do without
@@ -96,14 +105,17 @@ func (f *feature) start(ctx context.Context, h *session.Hosted, saved *state, fr
 
 func (f *feature) restore(ctx context.Context, h *session.Hosted, saved *state, from string) error {
 	began := time.Now()
-	missing, err := restore(ctx, h, saved)
+	missing, unplaced, err := restore(ctx, h, saved)
 	if err != nil {
 		return session.NoBrowser(err)
 	}
 	s := f.stays.Of(h)
 	s.report = report{!saved.Blank, from, saved.SavedAt, slices.Concat(saved.Gaps, missing)}
 	for _, a := range saved.Local {
-		s.restored = append(s.restored, a.Visit)
+		if h.Park == 0 {
+			a.Items = nil
+		}
+		s.inherited = append(s.inherited, heirloom{a, slices.Contains(unplaced, a.Visit)})
 	}
 	event := eventRestored
 	if h.From != "" {
@@ -197,6 +209,9 @@ func (f *feature) stop(h *session.Hosted) {
 			h.Log.Error("cannot discard what was saved of a session; it stays until it expires", "error", err)
 		}
 	default:
+		if h.State().Holder != nil && fault.Author(why) == fault.ByNode { // its client did not choose to leave
+			h.Lease.Session().LeadWithCurrentPage()
+		}
 		err = f.park(h, s)
 	}
 	if err != nil {
@@ -208,7 +223,7 @@ func (f *feature) stop(h *session.Hosted) {
 func (f *feature) park(h *session.Hosted, s *stay) error {
 	ctx, cancel := context.WithTimeout(context.Background(), captureTimeout)
 	defer cancel()
-	saved, err := capture(ctx, h, s.restored)
+	saved, err := capture(ctx, h, s.inherited)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/browserpool/browserpool/proxy/internal/jar"
@@ -16,6 +17,8 @@ const storeTimeout = 10 * time.Second
 
 // errUnreadable is for a state that is there, and that asking again will not open.
 var errUnreadable = errors.New("it cannot be read")
+
+const outdated = "the session could not be saved at its end, so what it did after savedAt is lost"
 
 // A label is the part of a stored state that is not sealed.
 type label struct {
@@ -63,7 +66,18 @@ func (s store) load(ctx context.Context, key session.Key) (*state, error) {
 	case err != nil || saved.Version < 1: // err may quote a cookie
 		return nil, fmt.Errorf("%w: its stored copy is damaged; discard it with DELETE /sessions/%s", errUnreadable, key.Name)
 	}
+	if readLabel(text).InUse && !saved.Blank && !slices.Contains(saved.Gaps, outdated) {
+		saved.Gaps = append(saved.Gaps, outdated)
+	}
 	return &saved, nil
+}
+
+// lacks reports whether the store says that it has nothing under a name.
+func (s store) lacks(ctx context.Context, key session.Key) bool {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	_, _, err := s.shelf.Get(ctx, jar.ID(key))
+	return errors.Is(err, jar.ErrNotFound)
 }
 
 // save keeps a state for its option Park, from now.

@@ -55,6 +55,11 @@ func (p page) intercept(ctx context.Context) (*stubPage, error) {
 	return &stubPage{page: p}, p.Call(ctx, "Fetch.enable", nil, nil)
 }
 
+// bypassWorkers keeps a site's service worker from being asked for a stub.
+func (p page) bypassWorkers(ctx context.Context) error {
+	return cmp.Or(p.Call(ctx, "Network.enable", nil, nil), p.Call(ctx, "Network.setBypassServiceWorker", jsontext.Value(`{"bypass":true}`), nil))
+}
+
 func (p page) answer(ctx context.Context, request, url string) {
 	type header struct {
 		Name  string `json:"name"`
@@ -153,8 +158,7 @@ func (b *browser) replaceStubPage(ctx context.Context, old *stubPage) (*stubPage
 		return nil, err
 	}
 	stub, err := p.intercept(ctx)
-	err = cmp.Or(err, p.Call(ctx, "Network.enable", nil, nil),
-		p.Call(ctx, "Network.setBypassServiceWorker", jsontext.Value(`{"bypass":true}`), nil),      // or the site's own would be asked for the stub
+	err = cmp.Or(err, p.bypassWorkers(ctx),
 		p.Call(ctx, "Emulation.setFocusEmulationEnabled", jsontext.Value(`{"enabled":true}`), nil)) // or it would be run as a tab in the background
 	if err != nil {
 		return nil, err
