@@ -3,6 +3,7 @@ package jar
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
@@ -83,7 +84,7 @@ func (s *redisStore) swap(ctx context.Context, id ID, old string, document []byt
 	case parts[0] == "many":
 		return record{}, errTooManyJars
 	case parts[0] == "large":
-		return record{}, fmt.Errorf("%w: a tenant's jars may take up %d MiB of Redis; delete some", ErrFull, s.maxBytes>>20)
+		return record{}, errTooLarge
 	case len(parts) != 2:
 		return record{}, rediserr.Explain(errOddReply)
 	}
@@ -101,6 +102,22 @@ func (s *redisStore) names(ctx context.Context, tenant string) (names []string, 
 		}
 	}
 	return names, nil
+}
+
+func (s *redisStore) labels(ctx context.Context, tenant string) (map[string]string, error) {
+	labels := map[string]string{}
+	for cursor := uint64(0); ; {
+		pairs, next, err := s.client.HScan(ctx, s.channel+tenant, cursor, "stamp:*", 1000).Result()
+		if err != nil {
+			return nil, rediserr.ExplainAt(s.channel+tenant, err)
+		}
+		for i := 1; i < len(pairs); i += 2 {
+			labels[strings.TrimPrefix(pairs[i-1], "stamp:")] = pairs[i][min(2*sha256.Size, len(pairs[i])):]
+		}
+		if cursor = next; cursor == 0 {
+			return labels, nil
+		}
+	}
 }
 
 func (s *redisStore) listen(ctx context.Context, changed func(ID)) {
