@@ -116,8 +116,8 @@ func TestMoreTabsThanPageTokens(t *testing.T) {
 	expect(t, "the number of tabs", len(harness.Connect(t, node.URL("session=a")).PageURLs()), 4)
 }
 
+// It runs alone, since a reading has only so long.
 func TestFullStorageIsForkedAcrossNodesAndParked(t *testing.T) {
-	t.Parallel()
 	site := startSite(t)
 	_, a, b := startFleet(t)
 	const big = `("x".repeat(997) + "\0\udc00é").repeat(5000)`

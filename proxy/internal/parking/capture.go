@@ -86,8 +86,6 @@ func (r *reading) readTabs(ctx context.Context) (tabs []tab, local []area) {
 			r.gaps.add("a tab was not saved, since a %.20s: URL cannot be opened again", scheme)
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, tabPatience)
-	defer cancel()
 	readings := make([]tabReading, len(open))
 	r.each(len(open), func(i int) {
 		t := &readings[i]
@@ -95,12 +93,16 @@ func (r *reading) readTabs(ctx context.Context) (tabs []tab, local []area) {
 		if cdp.OriginOf(t.URL) == "" {
 			return
 		}
-		if err := t.readTarget(ctx, open[i].TargetID); err != nil {
+		if err := within(ctx, tabPatience, func(ctx context.Context) error { return t.readTarget(ctx, open[i].TargetID) }); err != nil {
 			r.gaps.add("the sessionStorage of a tab at %s was not saved (%s); it may have crashed, failed to load, been busy or shown a dialog", cdp.OriginOf(t.URL), cause(err))
 		}
+		t.readLocal(ctx)
 	})
 	for _, t := range readings {
 		tabs, local = append(tabs, t.tab), append(local, t.local...)
+		for _, d := range t.documents {
+			r.Visits = append(r.Visits, d.visit) // for readRest, if it has not been read here
+		}
 	}
 	return tabs, local
 }
@@ -146,7 +148,40 @@ func (r *reading) readRest(ctx context.Context, open []area, inherited []heirloo
 type tabReading struct {
 	*reading
 	tab
-	local []area
+	documents []document
+	local     []area
+}
+
+// A document is one of a tab's that has storage.
+type document struct {
+	page  page
+	visit cdp.Visit
+	key   string
+}
+
+func (d document) read(ctx context.Context, local bool) (area, error) {
+	type id struct {
+		Key   string `json:"storageKey"`
+		Local bool   `json:"isLocalStorage"`
+	}
+	var got struct {
+		Entries jsontext.Value `json:"entries"`
+	}
+	err := d.page.Call(ctx, "DOMStorage.getDOMStorageItems", struct {
+		ID id `json:"storageId"`
+	}{id{d.key, local}}, &got)
+	return area{d.visit, json.RawMessage(got.Entries)}, err
+}
+
+// readLocal comes last, so that megabytes of it cost no sessionStorage. What it misses can be read in a stub.
+func (t *tabReading) readLocal(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, tabPatience)
+	defer cancel()
+	for _, d := range t.documents {
+		if a, err := d.read(ctx, true); err == nil {
+			t.local = append(t.local, a)
+		}
+	}
 }
 
 type frameTree struct {
@@ -193,8 +228,7 @@ func (t *tabReading) readChildren(ctx context.Context, p page, tree frameTree) e
 
 func (t *tabReading) readFrame(ctx context.Context, p page, frame string) error {
 	var storage struct {
-		Key   string `json:"storageKey"`
-		Local bool   `json:"isLocalStorage"`
+		Key string `json:"storageKey"`
 	}
 	err := p.Call(ctx, "Storage.getStorageKeyForFrame", struct {
 		Frame string `json:"frameId"`
@@ -208,23 +242,16 @@ func (t *tabReading) readFrame(ctx context.Context, p page, frame string) error 
 	}
 	// A caret begins a partition. The page's own origin has one only inside another site's frame, where no stub goes.
 	if visit.Origin == "" || visit.Top == "" && strings.Contains(storage.Key, "^") ||
-		slices.ContainsFunc(t.local, func(a area) bool { return a.Visit == visit }) {
+		slices.ContainsFunc(t.documents, func(d document) bool { return d.visit == visit }) {
 		return nil
 	}
-	for _, storage.Local = range []bool{false, true} {
-		var got struct {
-			Entries jsontext.Value `json:"entries"`
-		}
-		if err := p.Call(ctx, "DOMStorage.getDOMStorageItems", struct {
-			ID any `json:"storageId"`
-		}{storage}, &got); err != nil {
-			return err
-		}
-		if a := (area{visit, json.RawMessage(got.Entries)}); storage.Local {
-			t.local = append(t.local, a)
-		} else if !isEmpty(string(a.Items)) {
-			t.Session = append(t.Session, a)
-		}
+	d := document{p, visit, storage.Key}
+	a, err := d.read(ctx, false)
+	if err != nil {
+		return err
+	}
+	if t.documents = append(t.documents, d); !isEmpty(string(a.Items)) {
+		t.Session = append(t.Session, a)
 	}
 	return nil
 }
