@@ -21,7 +21,7 @@ func (h *Hosted) Adopt(ctx context.Context, idle time.Duration) (*Session, error
 	}
 	terms := from.Terms
 	terms.WebDriver = false // so that it is adopted only once
-	limit := cmp.Or(h.idleTimeout, idle, abandonedAfter)
+	limit := cmp.Or(terms.holdIdleTimeout, h.idleTimeout, idle, abandonedAfter)
 	terms.holdIdleTimeout = min(limit, cmp.Or(idle, limit))
 	return h.core.start(ctx, terms, func(s *Session) error {
 		h.mu.Lock()

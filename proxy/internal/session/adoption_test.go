@@ -39,3 +39,12 @@ func TestAnAdoptedHoldsIdleTimeoutIsNotTheNextHolders(t *testing.T) {
 		expectEnding(t, s, fault.EndIdle, idleTimeout)
 	})
 }
+
+func TestAResumingClientsIdleTimeoutHoldsOnceItIsAdopted(t *testing.T) {
+	bubble(t, idling, func(t *testing.T, r *rig) {
+		first, _ := r.open(kept)
+		first.Close()
+		s := r.adopt(Options{Name: kept.Name, IdleTimeout: time.Second}, 0)
+		expectEnding(t, s, fault.EndIdle, time.Second)
+	})
+}

@@ -148,9 +148,6 @@ func (h *Hosted) takeOver(s *Session) bool {
 
 // Leave is a [Host]'s.
 func (h *Hosted) Leave(s *Session, why *fault.Ending) {
-	if why.Is(fault.EndIdle) && !s.Join { // its client didn't choose to leave, and will expect to be where it was
-		h.Lease.Session().LeadWithCurrentPage()
-	}
 	if h.letGo(s, why); h.ctx.Err() != nil {
 		<-h.disposed
 	}

@@ -88,6 +88,9 @@ func (s *Session) dispose() {
 		return
 	}
 	why := s.Ending()
+	if h := s.Hosted(); h != nil && why.Is(fault.EndIdle) && !s.Join {
+		h.Lease.Session().LeadWithCurrentPage() // before its client hears of it, who will come back and expect to be where it was
+	}
 	_ = s.Guard().Do(func() { s.stopConns(why) }) // the rest must still be done
 	_ = s.Guard().Do(func() { s.host.Leave(s, why) })
 	if s.Hosted() != nil {
