@@ -18,11 +18,6 @@ import (
 // maxDefinitionBytes bounds a record that each run reads and writes.
 const maxDefinitionBytes = 256 << 10
 
-type watchList struct {
-	Watches []watches.Watch `json:"watches"`
-	Next    string          `json:"next,omitempty"`
-}
-
 type runList struct {
 	Runs []watches.RunSummary `json:"runs"`
 	Next string               `json:"next,omitempty"`
@@ -41,7 +36,7 @@ func (j *Jobs) addWatchRoutes() {
 		Pattern: "POST /watches", Summary: "Put pages on a schedule, and hear when their text changes",
 		Body: watches.Definition{}, Status: http.StatusCreated, Reply: watch,
 	}, j.createWatch)
-	j.route(api.Route{Pattern: "GET /watches", Summary: "Your watches, newest first", Query: listQuery, Reply: watchList{}}, j.listWatches)
+	j.addWatchListRoute()
 	j.route(api.Route{Pattern: "GET /watches/{id}", Summary: "A watch, with its last run and its next", Reply: watch},
 		func(w http.ResponseWriter, r *http.Request, tenant string) error {
 			found, err := j.watches.Get(r.Context(), tenant, r.PathValue("id"))
@@ -144,15 +139,6 @@ func (j *Jobs) pauseWatch(paused bool) proxy.HandlerFunc {
 		watch, err := j.watches.Pause(r.Context(), tenant, r.PathValue("id"), paused)
 		return reply(w, http.StatusOK, watch, err)
 	}
-}
-
-func (j *Jobs) listWatches(w http.ResponseWriter, r *http.Request, tenant string) error {
-	return serveList(w, r,
-		func(after string, limit int) ([]watches.Watch, error) {
-			return j.watches.List(r.Context(), tenant, after, limit)
-		},
-		func(watch watches.Watch) string { return watch.ID },
-		func(found []watches.Watch, next string) any { return watchList{found, next} })
 }
 
 func (j *Jobs) listRuns(w http.ResponseWriter, r *http.Request, tenant string) error {

@@ -194,20 +194,6 @@ func (w *Watches) Get(ctx context.Context, tenant, id string) (Watch, error) {
 	return r.view(), err
 }
 
-// List returns a tenant's watches, newest first, from the one that follows the id after.
-func (w *Watches) List(ctx context.Context, tenant, after string, limit int) ([]Watch, error) {
-	r := store.Range{Prefix: watchKey(tenant, ""), Limit: limit, Reverse: true}
-	if after != "" {
-		r.After = r.Prefix + after
-	}
-	records, err := store.List[record](ctx, w.cfg.Store, r)
-	views := make([]Watch, len(records))
-	for i := range records {
-		views[i] = records[i].view()
-	}
-	return views, err
-}
-
 // change may call edit more than once.
 func (w *Watches) change(ctx context.Context, tenant, id string, edit func(*store.Tx, *record) error) (Watch, error) {
 	var r record
