@@ -22,6 +22,13 @@ func (s *Server) Handle(pattern string, handler HandlerFunc) {
 	s.node.Web.Handle(pattern, web.HandlerFunc(handler))
 }
 
+// AddDashboardPage serves /dashboard/NAME to anybody, as the dashboard's own files are, since a link can carry no access token.
+//
+// Deprecated: only browserpool's own packages have a use for it.
+func (s *Server) AddDashboardPage(name string, handler HandlerFunc) {
+	s.node.Web.HandleOpen("GET /dashboard/"+name, web.HandlerFunc(handler))
+}
+
 // Refuse counts and logs err, and returns what the caller may be told of it. That is done for every
 // error that a [HandlerFunc] returns, so call it only on a route that has its own shape for errors.
 func (s *Server) Refuse(r *http.Request, err error) *Error { return s.node.Web.Refuse(r, err) }

@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	_ "embed"
+	"encoding/json"
 	"fmt"
 	"html/template"
 	"maps"
@@ -18,8 +19,13 @@ import (
 var docsSource string
 
 var docsPage = template.Must(template.New("docs").Funcs(template.FuncMap{
-	"base": path.Base, "limits": limits, "contains": slices.Contains[[]string],
+	"base": path.Base, "limits": limits, "contains": slices.Contains[[]string], "curl": curl,
 }).Parse(docsSource))
+
+type routeGroup struct {
+	Title      string
+	Operations []*huma.Operation
+}
 
 // serveDocs shows the OpenAPI document as one page, which loads nothing and runs no script.
 func (routes *Routes) serveDocs(w http.ResponseWriter, _ *http.Request, _ string) error {
@@ -28,13 +34,18 @@ func (routes *Routes) serveDocs(w http.ResponseWriter, _ *http.Request, _ string
 		item := routes.document.Paths[name]
 		operations = append(operations, item.Get, item.Post, item.Put, item.Patch, item.Delete)
 	}
+	operations = slices.DeleteFunc(operations, func(o *huma.Operation) bool { return o == nil })
+	others := slices.DeleteFunc(slices.Clone(operations), func(o *huma.Operation) bool { return placeOf(o, common) >= 0 })
+	operations = slices.DeleteFunc(operations, func(o *huma.Operation) bool { return placeOf(o, common) < 0 })
+	slices.SortFunc(operations, func(a, b *huma.Operation) int { return placeOf(a, common) - placeOf(b, common) })
+
 	var page bytes.Buffer
 	schemas.RLock()
 	err := docsPage.Execute(&page, struct {
-		Info       *huma.Info
-		Operations []*huma.Operation
-		Schemas    map[string]*huma.Schema
-	}{routes.document.Info, slices.DeleteFunc(operations, func(o *huma.Operation) bool { return o == nil }), schemas.Map()})
+		Info    *huma.Info
+		Groups  []routeGroup
+		Schemas map[string]*huma.Schema
+	}{routes.document.Info, []routeGroup{{"Common routes", operations}, {"Other routes", others}}, schemas.Map()})
 	schemas.RUnlock()
 	if err != nil {
 		return err
@@ -62,7 +73,8 @@ func limits(s *huma.Schema) string {
 		parts = append(parts, fmt.Sprintf("up to %d items", *s.MaxItems))
 	}
 	if s.Default != nil {
-		parts = append(parts, fmt.Sprintf("%v by default", s.Default))
+		value, _ := json.Marshal(s.Default) // as /openapi.json has done
+		parts = append(parts, string(value)+" by default")
 	}
 	return strings.Join(parts, ", ")
 }

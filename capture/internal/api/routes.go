@@ -82,6 +82,7 @@ func New(server *proxy.Server, version string) *Routes {
 	}}
 	server.Handle("GET /openapi.json", routes.serveDocument)
 	server.Handle("GET /docs", routes.serveDocs)
+	server.AddDashboardPage("docs", routes.serveDocs)
 	return routes
 }
 

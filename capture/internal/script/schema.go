@@ -19,7 +19,7 @@ A condition has a "type", and may have a "timeout" of up to 60 for which to wait
 element (selector or ref, state), text (text), url (matches, with * for anything), javascript (expression),
 output (output_id, path as a list, and equals or exists), all and any (conditions), and not (condition).`
 
-// Schema describes a script for OpenAPI, from the table of actions.
+// Schema describes a script for OpenAPI, from the table of actions. A step's x-data is what it returns.
 func (Script) Schema(registry huma.Registry) *huma.Schema {
 	step := &huma.Schema{Type: huma.TypeObject}
 	for _, a := range actions {
@@ -27,11 +27,16 @@ func (Script) Schema(registry huma.Registry) *huma.Schema {
 		schema.Title, schema.Description, schema.Required = a.name, a.summary, append(schema.Required, "action")
 		schema.Properties["action"] = &huma.Schema{Type: huma.TypeString, Enum: []any{a.name}}
 		schema.Properties["output_id"] = &huma.Schema{Type: huma.TypeString}
+		schema.Extensions = map[string]any{"x-data": schemaOf(registry, a.data)}
 		step.OneOf = append(step.OneOf, schema)
 	}
 	for _, name := range []string{controlIf, controlRepeat, controlWhile} {
+		returns := "Returns iterations, each with its iteration and step_results."
+		if name == controlIf {
+			returns = "Returns matched, branch and step_results."
+		}
 		step.OneOf = append(step.OneOf, &huma.Schema{
-			Type: huma.TypeObject, Title: name, Required: []string{name}, Properties: map[string]*huma.Schema{name: {Type: huma.TypeObject}},
+			Type: huma.TypeObject, Title: name, Description: returns, Required: []string{name}, Properties: map[string]*huma.Schema{name: {Type: huma.TypeObject}},
 		})
 	}
 	schema := schemaOf(registry, reflect.TypeFor[settings]())
