@@ -110,7 +110,7 @@ func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger
 	inspector.Add(n, join.Add(n, door))
 	browserless.Add(n, door, s.history)
 	webdriver.Add(n, door, s.files, cfg.Chromedriver, cfg.PingInterval)
-	operators := ops.Add(n, cfg.Admin != nil)
+	operators := ops.Add(n, cfg.Admin != nil, s.handoffs.Until)
 	dashboard.Add(n, operators, s.history)
 	return s
 }

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"encoding/json"
 	"reflect"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -27,7 +28,7 @@ func (Script) Schema(registry huma.Registry) *huma.Schema {
 		schema.Title, schema.Description, schema.Required = a.name, a.summary, append(schema.Required, "action")
 		schema.Properties["action"] = &huma.Schema{Type: huma.TypeString, Enum: []any{a.name}}
 		schema.Properties["output_id"] = &huma.Schema{Type: huma.TypeString}
-		schema.Extensions = map[string]any{"x-data": schemaOf(registry, a.data)}
+		schema.Extensions = map[string]any{"x-data": dataSchema(registry, a.data)}
 		step.OneOf = append(step.OneOf, schema)
 	}
 	for _, name := range []string{controlIf, controlRepeat, controlWhile} {
@@ -74,6 +75,25 @@ func schemaOf(registry huma.Registry, params reflect.Type) *huma.Schema {
 			schema.Required = append(schema.Required, p.name)
 		}
 		schema.Properties[p.name] = property
+	}
+	return schema
+}
+
+// dataSchema keeps structs from huma, which reads the tags of a [param] in its own way.
+func dataSchema(registry huma.Registry, kind reflect.Type) *huma.Schema {
+	switch {
+	case kind.Kind() == reflect.Pointer:
+		return dataSchema(registry, kind.Elem())
+	case kind.Implements(reflect.TypeFor[json.Marshaler]()):
+		return &huma.Schema{}
+	case kind.Kind() == reflect.Slice && kind.Elem().Kind() != reflect.Uint8:
+		return &huma.Schema{Type: huma.TypeArray, Items: dataSchema(registry, kind.Elem())}
+	case kind.Kind() != reflect.Struct:
+		return huma.SchemaFromType(registry, kind)
+	}
+	schema := &huma.Schema{Type: huma.TypeObject, Properties: map[string]*huma.Schema{}}
+	for _, p := range paramsOf(kind) {
+		schema.Properties[p.name] = dataSchema(registry, p.field.Type)
 	}
 	return schema
 }

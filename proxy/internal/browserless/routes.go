@@ -95,7 +95,7 @@ func (d *dialect) servePressure(w http.ResponseWriter, r *http.Request, _ string
 		return err
 	}
 	now := time.Now()
-	p := pressure{Date: now.UnixMilli(), Running: all.Sessions, Queued: all.Waiting, MaxConcurrent: all.MaxSessions, MaxQueued: all.MaxQueue}
+	p := pressure{Date: now.UnixMilli(), Running: all.Sessions, Queued: all.Waiting, MaxConcurrent: fleet.UsableSlots(all), MaxQueued: all.MaxQueue}
 	p.Reason, p.Message = d.unavailable(all)
 	p.IsAvailable = p.Reason == ""
 	for _, step := range d.history.Since("", now.Add(-recently).Unix()) {
@@ -128,7 +128,7 @@ func (d *dialect) unavailable(all limiter.Status) (reason, message string) {
 	if err := cmp.Or(d.Limiter.Ready(), d.Pool.Ready()); err != nil {
 		return "full", err.Error()
 	}
-	if all.Sessions >= all.MaxSessions && all.Waiting >= all.MaxQueue {
+	if all.Sessions >= fleet.UsableSlots(all) && all.Waiting >= all.MaxQueue {
 		return "full", "every session is taken, and the queue is full"
 	}
 	return "", ""

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/browserpool/browserpool/limiter"
+	"github.com/browserpool/browserpool/proxy/internal/fleet"
 	"github.com/browserpool/browserpool/proxy/internal/history"
 	"github.com/browserpool/browserpool/proxy/internal/ops"
 	"github.com/browserpool/browserpool/proxy/internal/web"
@@ -26,6 +27,7 @@ type overview struct {
 	Tenant   string           `json:"tenant"`
 	Admin    bool             `json:"admin"`
 	Slots    ops.Usage        `json:"slots"`
+	Withheld int              `json:"withheld"` // further slots, on nodes that take no sessions
 	Pages    ops.Usage        `json:"pages"`
 	Waiting  ops.Usage        `json:"waiting"`
 	Stale    bool             `json:"stale"` // Redis is away: the totals are the last seen, and the queue is unknown
@@ -38,11 +40,12 @@ type overview struct {
 }
 
 type queuePlace struct {
-	Place       int     `json:"place"`
-	Name        string  `json:"name"`
-	Tenant      string  `json:"tenant"`
-	Mode        string  `json:"mode"`
-	WaitSeconds float64 `json:"waitSeconds"`
+	Place       int       `json:"place"`
+	Name        string    `json:"name"`
+	Tenant      string    `json:"tenant"`
+	Mode        string    `json:"mode"`
+	WaitSeconds float64   `json:"waitSeconds"`
+	SeenAt      time.Time `json:"seenAt"`
 }
 
 // share is one node's share of the state.
@@ -100,7 +103,8 @@ func (d *dashboard) readAdmission(ctx context.Context, state *overview) []limite
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	all, err := d.Limiter.Status(ctx) // with an error, it has the state last seen
-	state.Slots, state.Pages = ops.Usage{Active: all.Sessions, Limit: all.MaxSessions}, ops.Usage{Active: all.Pages, Limit: all.MaxPages}
+	state.Slots, state.Pages = ops.Usage{Active: all.Sessions, Limit: fleet.UsableSlots(all)}, ops.Usage{Active: all.Pages, Limit: all.MaxPages}
+	state.Withheld = all.MaxSessions - state.Slots.Limit
 	state.Waiting = ops.Usage{Active: all.Waiting, Limit: all.MaxQueue}
 	var waiters []limiter.Waiter
 	if err == nil {
@@ -108,7 +112,7 @@ func (d *dashboard) readAdmission(ctx context.Context, state *overview) []limite
 	}
 	for i, waiter := range waiters {
 		if state.Admin || waiter.Tenant == state.Tenant {
-			state.Queue = append(state.Queue, queuePlace{i + 1, waiter.Name, waiter.Tenant, waiter.Kind, web.Seconds(waiter.Wait)})
+			state.Queue = append(state.Queue, queuePlace{i + 1, waiter.Name, waiter.Tenant, waiter.Kind, web.Seconds(waiter.Wait), time.Now().UTC()})
 		}
 	}
 	if state.Admin {

@@ -4,24 +4,27 @@ package ops
 import (
 	"net/http"
 	"net/http/pprof"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/browserpool/browserpool/proxy/internal/fleet"
 	"github.com/browserpool/browserpool/proxy/internal/node"
+	"github.com/browserpool/browserpool/proxy/internal/session"
 )
 
 // Ops is a node's routes for operators.
 type Ops struct {
 	*node.Node
-	sessions fleet.Question[[]Session]
-	report   fleet.Question[Report]
-	drain    operatorDrain
+	sessions     fleet.Question[[]Session]
+	report       fleet.Question[Report]
+	drain        operatorDrain
+	handoffUntil func(*session.Hosted) time.Time
 }
 
-// Add adds the routes, and with withPprof those of Go's profiler.
-func Add(n *node.Node, withPprof bool) *Ops {
-	o := &Ops{Node: n}
+// Add adds the routes, and with withPprof those of Go's profiler. handoffUntil is zero for a session that is in no handoff.
+func Add(n *node.Node, withPprof bool, handoffUntil func(*session.Hosted) time.Time) *Ops {
+	o := &Ops{Node: n, handoffUntil: handoffUntil}
 	o.addSessions()
 	o.addNodes()
 	n.Web.Handle("GET /status", o.serveStatus)

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -38,6 +39,7 @@ type Session struct {
 	Labels           []string  `json:"labels,omitempty"`
 	Record           string    `json:"record,omitempty"` // its id
 	Profile          string    `json:"profile,omitempty"`
+	Cookies          string    `json:"cookies,omitempty"` // its jar
 	Node             string    `json:"node"`
 	Via              string    `json:"via,omitempty"`
 	Client           string    `json:"client,omitempty"`
@@ -50,6 +52,7 @@ type Session struct {
 	KeepAliveSeconds float64   `json:"keepAliveSeconds,omitempty"`
 	ParkSeconds      float64   `json:"parkSeconds,omitempty"`
 	KeptUntil        time.Time `json:"keptUntil,omitzero"`
+	HandoffUntil     time.Time `json:"handoffUntil,omitzero"`
 	MemoryBytes      *int64    `json:"memoryBytes,omitempty"` // these two are nil unless they have been measured
 	CPUSeconds       *float64  `json:"cpuSeconds,omitempty"`
 	URL              string    `json:"url,omitempty"`
@@ -67,7 +70,7 @@ func (o *Ops) addSessions() {
 }
 
 func (o *Ops) statusOf(t *session.Terms, state string, arrived time.Time) Session {
-	return Session{Name: t.Name, Tenant: t.Tenant, State: state, Mode: string(t.RunsAs), Labels: t.Labels, Profile: t.Profile, Node: o.Name, ArrivedAt: arrived.UTC()}
+	return Session{Name: t.Name, Tenant: t.Tenant, State: state, Mode: string(t.RunsAs), Labels: t.Labels, Profile: t.Profile, Cookies: t.Cookies, Node: o.Name, ArrivedAt: arrived.UTC()}
 }
 
 func (o *Ops) statusOfHosted(h *session.Hosted) Session {
@@ -79,7 +82,7 @@ func (o *Ops) statusOfHosted(h *session.Hosted) Session {
 		status.MemoryBytes, status.CPUSeconds = &memory, new(web.Seconds(cpu))
 	}
 	status.Connections, status.KeepAliveSeconds, status.KeptUntil = state.Connections, web.Seconds(state.KeepAlive), state.KeptUntil.UTC()
-	status.ParkSeconds = web.Seconds(state.Park)
+	status.ParkSeconds, status.HandoffUntil = web.Seconds(state.Park), o.handoffUntil(h).UTC()
 	if state.Holder != nil {
 		status.State, status.Client, status.Via = stateRunning, state.Holder.Client, state.Holder.Via
 	}
@@ -153,9 +156,30 @@ func (o *Ops) listSessions(w http.ResponseWriter, r *http.Request, caller string
 }
 
 func (o *Ops) deleteSession(w http.ResponseWriter, r *http.Request, key session.Key) error {
+	if given := r.URL.Query().Get("arrivedBy"); given != "" {
+		if err := o.checkArrival(key, given); err != nil {
+			return err
+		}
+	}
 	if err := o.Sessions.Delete(r.Context(), key, fault.ByTenant(fault.EndDeleted, fleet.Caller(r))); err != nil {
 		return err
 	}
 	w.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+// checkArrival refuses unless the name is still that of a session which had arrived by a given time.
+func (o *Ops) checkArrival(key session.Key, given string) error {
+	by, err := time.Parse(time.RFC3339, given)
+	if err != nil {
+		return session.BadOption("arrivedBy", given, errors.New("a time such as a session's arrivedAt, 2027-01-31T09:00:00.123Z"))
+	}
+	named := slices.DeleteFunc(o.localSessions(key.Tenant), func(s Session) bool { return s.Name != key.Name })
+	switch {
+	case len(named) == 0:
+		return session.NotFound(key)
+	case slices.ContainsFunc(named, func(s Session) bool { return s.ArrivedAt.After(by) }):
+		return fault.NotFound.Errorf("that session has ended; a later one is named %q, and was left alone", key.Name)
+	}
 	return nil
 }

@@ -2,19 +2,52 @@
 import { call, path, reason } from "./api.mjs";
 import { fixture, h } from "./dom.mjs";
 import { sentence } from "./format.mjs";
-import { refresh } from "./store.mjs";
+import { refresh, store } from "./store.mjs";
 
-/** @param {import("./types.mjs").SessionKey} session */
+/** @import { Session, SessionKey, Waiter } from "./types.mjs" */
+
+/**
+ * Ends the session that is shown, and never a later one that takes its name while the question is open.
+ * @param {SessionKey} key
+ */
 export async function endSession({ name, tenant }) {
-  const effect = "Its client is disconnected, and any pages and cookies that it has are discarded.";
-  if (await ask(`End ${name}?`, effect, "End session")) {
-    await perform("DELETE", path`sessions/${name}?tenant=${tenant}`, `Ended ${name}.`);
+  /** @param {SessionKey} one */
+  const named = (one) => one.name === name && one.tenant === tenant;
+  const shown = store.state?.sessions.find(named) ?? store.state?.queue.find(named);
+  const arrivedBy = shown && ("place" in shown ? shown.seenAt : shown.arrivedAt);
+  if (shown && !(await ask(`End ${name}?`, effectOfEnding(shown), "End session"))) return;
+  await refresh(); // a host of the first release does not heed arrivedBy
+  const now = store.state?.sessions.find(named);
+  if (!arrivedBy || (now && Date.parse(now.arrivedAt) > Date.parse(arrivedBy))) {
+    toast(
+      `That session has ended already.${now ? ` A later one is named ${name}, and was left alone.` : ""}`,
+      "bad",
+    );
+    return;
   }
+  await perform("DELETE", path`sessions/${name}?tenant=${tenant}&arrivedBy=${arrivedBy}`, `Ended ${name}.`);
+}
+
+/** @param {Session | Waiter} session */
+function effectOfEnding(session) {
+  const whose = `It belongs to the tenant ${session.tenant}.`;
+  if ("place" in session) return `${whose} Its client is still in the queue, and is turned away.`;
+  const { state, profile, cookies, parkSeconds, handoffUntil } = session;
+  const keepers = [profile && `the profile ${profile}`, cookies && `the jar ${cookies}`].filter(Boolean);
+  return [
+    whose,
+    state === "kept" ? "Its pages are closed." : "Its client is disconnected, and its pages are closed.",
+    keepers.length > 0 ? `Its cookies stay in ${keepers.join(" and ")}.` : "Its cookies are discarded.",
+    parkSeconds && "It is not parked.",
+    handoffUntil && "A person has it in a handoff, and is cut off.",
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 /**
  * Opens DevTools in a tab that has no way back to this one, nor its access token.
- * @param {import("./types.mjs").SessionKey} session
+ * @param {SessionKey} session
  * @param {string} page
  */
 export async function inspectPage({ name, tenant }, page) {
@@ -115,3 +148,20 @@ export function toast(text, tone) {
   fixture("#toast").replaceChildren(note);
   setTimeout(() => note.remove(), tone === "good" ? 4000 : 12_000);
 }
+
+// A click may put another button under the pointer, such as Drain in place of Resume, or a question's answer.
+// The rest of a double click was not meant for that one.
+let firstClicked = "";
+document.addEventListener(
+  "click",
+  (event) => {
+    const button = event.target instanceof Element ? event.target.closest("button") : null;
+    const clicked = button?.ariaLabel ?? button?.textContent ?? "";
+    if (event.detail <= 1) firstClicked = clicked;
+    else if (button && clicked !== firstClicked) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+  },
+  { capture: true },
+);

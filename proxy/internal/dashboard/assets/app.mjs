@@ -105,7 +105,8 @@ function header() {
   const theme = "Switch between light and dark";
   return [
     h("a.brand", { href: "#/" }, logo, "browserpool"),
-    state && h("nav", {}, ...links),
+    state &&
+      h("nav", {}, ...links, h("a", { href: "dashboard/docs", target: "_blank", rel: "noopener" }, "API")),
     h(
       "div.account",
       {},

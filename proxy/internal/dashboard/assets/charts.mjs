@@ -39,7 +39,10 @@ export function spanPicker() {
 
 /** @param {State} state */
 export function charts(state) {
-  const { samples, slots, pages, waiting, admin } = state;
+  const { samples, slots, withheld, pages, waiting, admin } = state;
+  const besides = withheld
+    ? `; ${number(withheld)} more out of service`
+    : `, with ${number(pages.active)}/${number(pages.limit)} pages`;
   const rates = samples.map((_, i) => {
     const recent = samples.slice(Math.max(0, i + 1 - rateSteps), i + 1);
     return (60 * recent.reduce((sum, { arrivals }) => sum + arrivals, 0)) / (recent.length * stepSeconds);
@@ -52,7 +55,7 @@ export function charts(state) {
       values: samples.map((sample) => sample.sessions),
       now: admin ? slots.active : state.sessions.length,
       note: admin
-        ? `of ${number(slots.limit)}, with ${number(pages.active)}/${number(pages.limit)} pages`
+        ? `of ${number(slots.limit)}${besides}`
         : `fleet: ${number(slots.active)} of ${number(slots.limit)}`,
       format: number,
     },

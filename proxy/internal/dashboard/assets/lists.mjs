@@ -16,7 +16,8 @@ const failedEndings = ["browser_gone", "node_lost", "lease_lost", "protocol_erro
 const keyOf = ({ tenant, name }) => `${tenant}/${name}`;
 
 /** @param {Session} session */
-export function statePill({ state }) {
+export function statePill({ state, handoffUntil }) {
+  if (handoffUntil) return pill("in handoff", "warn");
   return pill(state, state === "running" ? "good" : "warn");
 }
 

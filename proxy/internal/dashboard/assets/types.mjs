@@ -3,7 +3,7 @@
 /** @typedef {{active: number, limit: number}} Usage */
 /** @typedef {{at: number, sessions: number, waiting: number, arrivals: number, waitSeconds: number}} Sample */
 /** @typedef {{name: string, tenant: string}} SessionKey */
-/** @typedef {SessionKey & {place: number, mode: string, waitSeconds: number}} Waiter */
+/** @typedef {SessionKey & {place: number, mode: string, waitSeconds: number, seenAt: string}} Waiter */
 /** @typedef {SessionKey & {node: string, reason: string, detail: string, endedAt: string, lastedSeconds: number, record?: string}} Ending */
 
 /**
@@ -17,7 +17,12 @@
  * @property {string} [client]
  * @property {string} browser
  * @property {number} pages
+ * @property {string} arrivedAt
  * @property {string} startedAt
+ * @property {string} [profile]
+ * @property {string} [cookies]
+ * @property {number} [parkSeconds]
+ * @property {string} [handoffUntil]
  * @property {number} idleSeconds
  * @property {string} [keptUntil]
  * @property {number} [memoryBytes]
@@ -47,6 +52,7 @@
  * @property {string} [address]
  * @property {"serving" | "draining" | "stopping" | "unreachable"} state
  * @property {string} [problem]
+ * @property {boolean} paused
  * @property {Usage} sessions
  * @property {number} relayed
  * @property {Browser[]} browsers
@@ -58,6 +64,7 @@
  * @property {string} tenant
  * @property {boolean} admin
  * @property {Usage} slots
+ * @property {number} withheld
  * @property {Usage} pages
  * @property {Usage} waiting
  * @property {boolean} stale

@@ -28,7 +28,7 @@ export function nodesCard({ nodes }) {
       "li",
       { "data-key": node.name },
       h("div", {}, h("span.name", {}, node.name), nodePill(node)),
-      node.sessions.limit > 0 && meter(node.sessions),
+      node.sessions.limit > 0 && !node.paused && meter(node.sessions),
       h("p", {}, h("span", {}, load(node)), node.browsers.length > 0 && h("span", {}, browsers)),
     );
   });
@@ -74,9 +74,12 @@ function browsersTable({ name, browsers }) {
 }
 
 /** @param {FleetNode} node */
-function load({ sessions, relayed }) {
+function load({ sessions, paused, relayed }) {
   if (sessions.limit === 0) return `Gateway, relaying ${plural(relayed, "session")}`;
-  return `${sessions.active} of ${plural(sessions.limit, "session")}${relayed ? `, relaying ${relayed}` : ""}`;
+  const hosted = paused
+    ? `${plural(sessions.active, "session")}, and takes no more`
+    : `${sessions.active} of ${plural(sessions.limit, "session")}`;
+  return `${hosted}${relayed ? `, relaying ${relayed}` : ""}`;
 }
 
 /** @param {FleetNode} node */
