@@ -45,13 +45,14 @@ test-chromedp:
 # Real tools through the stand-in and the tunnel. Their packages are too large for CI.
 test-tools:
 	@deploy/setup.sh test
+	@deploy/setup.sh tools
 	cd e2e/tools && npm ci --ignore-scripts --no-audit --no-fund
 	go test -count=1 -parallel 2 -tags realtools ./e2e/tools $(ARGS)
 
 # The last release, built from git's history, in one fleet with today's code.
 test-release:
 	@deploy/setup.sh test
-	go test -count=1 -p 1 -tags release -run LastRelease ./e2e/compat ./e2e/capacity ./e2e/standin ./e2e/webdriver $(ARGS)
+	go test -count=1 -p 1 -tags release -run LastRelease ./e2e/compat ./e2e/capacity ./e2e/standin ./e2e/webdriver ./e2e/browserbase ./e2e/parking $(ARGS)
 
 # The tests of all that is kept in Redis, with Valkey in its place: as one server, under Sentinel and as a Cluster.
 test-valkey: export TEST_REDIS_SERVER := valkey-server

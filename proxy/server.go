@@ -30,10 +30,12 @@ import (
 	"github.com/browserpool/browserpool/internal/socket"
 	"github.com/browserpool/browserpool/limiter"
 	"github.com/browserpool/browserpool/pool"
+	"github.com/browserpool/browserpool/proxy/internal/browserbase"
 	"github.com/browserpool/browserpool/proxy/internal/browserless"
 	"github.com/browserpool/browserpool/proxy/internal/cookies"
 	"github.com/browserpool/browserpool/proxy/internal/dashboard"
 	"github.com/browserpool/browserpool/proxy/internal/devtools"
+	"github.com/browserpool/browserpool/proxy/internal/extensions"
 	"github.com/browserpool/browserpool/proxy/internal/files"
 	"github.com/browserpool/browserpool/proxy/internal/fleet"
 	"github.com/browserpool/browserpool/proxy/internal/handoff"
@@ -43,6 +45,7 @@ import (
 	"github.com/browserpool/browserpool/proxy/internal/localhost"
 	"github.com/browserpool/browserpool/proxy/internal/node"
 	"github.com/browserpool/browserpool/proxy/internal/ops"
+	"github.com/browserpool/browserpool/proxy/internal/parking"
 	"github.com/browserpool/browserpool/proxy/internal/profiles"
 	"github.com/browserpool/browserpool/proxy/internal/record"
 	"github.com/browserpool/browserpool/proxy/internal/record/archive"
@@ -102,13 +105,16 @@ func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger
 	s.turns = turns.Add(n, cfg.MaxKeepAlive > 0)
 	space.Add(n, cfg.Redis == nil)
 	profiles.Add(n, s.handoffs, cfg.DataDir, cfg.Redis, cfg.RedisPrefix)
+	extensions.Add(n, cfg.PingInterval)
 	localhost.Add(n, cfg.ClientLocalhost)
 	s.files = files.Add(n, cfg.Files.Quota)
-	cookies.Add(n, cfg.DataDir, cfg.Redis, cfg.RedisPrefix)
+	jars := cookies.Add(n, cfg.DataDir, cfg.Redis, cfg.RedisPrefix)
+	parking.Add(n, cfg.DataDir, cfg.Redis, cfg.RedisPrefix)
 
 	door := devtools.Add(n, cfg.EarlyAccept, cfg.PingInterval)
 	inspector.Add(n, join.Add(n, door))
 	browserless.Add(n, door, s.history)
+	browserbase.Add(n, door, jars)
 	webdriver.Add(n, door, s.files, cfg.Chromedriver, cfg.PingInterval)
 	operators := ops.Add(n, cfg.Admin != nil, s.handoffs.Until)
 	dashboard.Add(n, operators, s.history)
