@@ -39,7 +39,7 @@ type SentCommand struct {
 func (a *activity) note(cmd *command) {
 	a.commands[a.sent%len(a.commands)] = sentCommand{SentCommand{Method: cmd.method, At: time.Now()}, cmd}
 	a.sent++
-	if t := cmd.from.target; t.info.Type == typePage && !t.backstage() {
+	if t := cmd.from.target; t.info.Type == typePage && !t.backstage() && cmd.method != methodIsolate { // a live view's probe is no use of a page
 		a.page = t
 	}
 	switch domain, _, _ := strings.Cut(cmd.method, "."); domain {

@@ -126,7 +126,7 @@ func (c *Conn) prepare(ctx context.Context, message []byte) (*command, rule, err
 	if err != nil {
 		return nil, rule{}, err
 	}
-	if s.isOwn(request.method) && c.binding == nil {
+	if s.isOwn(request.method) && c.binding == nil && !c.isViewerCommand(request.method) {
 		return &command{request: request, conn: c, size: len(message)}, c.runOwn(ctx, request), nil
 	}
 	if swap == nil && c.needsRealPage(request, message) {
@@ -135,7 +135,7 @@ func (c *Conn) prepare(ctx context.Context, message []byte) (*command, rule, err
 		}
 		return c.prepare(ctx, message)
 	}
-	cmd, rule := &command{request: request, conn: c, size: len(message)}, ruleFor(request.method, c.mux.mode)
+	cmd, rule := &command{request: request, conn: c, size: len(message)}, c.ruleFor(request.method)
 	if rule.verdict == refused {
 		s.config.Log.Debug("command refused", "method", fmt.Sprintf("%.100s", request.method))
 	}

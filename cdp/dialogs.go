@@ -31,22 +31,28 @@ type dialog struct {
 	frame    proto.ID
 	native   bool // the browser has a window for it, as full Chromium does
 	orphaned bool
+	text     dialogText
 }
+
+var errNoDialog = errorf(codeInvalidParams, "No dialog is showing")
 
 var errOrphan = errorf(codeServer, "a dialog was still open when its frame went away, and Chrome would crash on this; close the page")
 
 func (ts *targetSession) dialogOpened(e envelope) {
 	opened, _ := eventParams[struct { // an older Chrome names no frame, and has no orphans
-		Frame  proto.ID `json:"frameId"`
-		Native bool     `json:"hasBrowserHandler"`
-		Type   string   `json:"type"`
-		URL    string   `json:"url"`
+		Frame   proto.ID `json:"frameId"`
+		Native  bool     `json:"hasBrowserHandler"`
+		Type    string   `json:"type"`
+		URL     string   `json:"url"`
+		Message string   `json:"message"`
+		Default string   `json:"defaultPrompt"`
 	}](e)
 	d := &ts.target.dialog
 	if len(d.holders) == 0 || slices.Contains(d.holders, ts) { // or another attachment has just heard of it
 		ts.target.owner().note(ts.page(), tap.Note{Kind: tap.Dialog, URL: opened.URL, Text: opened.Type})
+		d.text = dialogText{d.text.ID + 1, opened.Type, cutDialogText(opened.Message), cutDialogText(opened.Default)}
 	}
-	*d = dialog{holders: append(remove(d.holders, ts), ts), frame: opened.Frame, native: opened.Native}
+	*d = dialog{holders: append(remove(d.holders, ts), ts), frame: opened.Frame, native: opened.Native, text: d.text}
 }
 
 // frameChanged takes news that a frame has a new document, or has gone.
@@ -156,7 +162,7 @@ func (w *dialogWait) try() {
 
 func (m *Mux) closeOrphansPage(page *target) {
 	if page.doomed() {
-		for _, ts := range slices.Concat(page.dialog.holders, page.clients) {
+		for _, ts := range slices.Concat(page.dialog.holders, page.clients, page.sentries()) {
 			m.call(ts, "Page.disable", nil, nil)
 		}
 	}
@@ -260,7 +266,7 @@ func disablePage(cmd *command) error {
 func answerDialog(cmd *command) error {
 	return cmd.afterDialogs(cmd.from.dialogHolders(), dialogWait{}, func(orphaned bool) error {
 		if orphaned {
-			return errorf(codeInvalidParams, "No dialog is showing")
+			return errNoDialog
 		}
 		return forward(cmd)
 	})

@@ -226,7 +226,7 @@ func dismissAfterHolder(cmd *command, next func(*command) error) error {
 	answered := func() bool { return ts.detached || ts.dialogsClosed != closed }
 	return cmd.afterHolder(func() bool { return answered() || time.Now().After(until) }, func(cmd *command) error {
 		if answered() {
-			return errorf(codeInvalidParams, "No dialog is showing")
+			return errNoDialog
 		}
 		return next(cmd)
 	})

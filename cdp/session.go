@@ -81,6 +81,7 @@ type Session struct {
 	activity        activity
 	recordings      newRecordings
 	filming         filming
+	attendance      attendance
 	numbered        int // pages, for the tap
 	notedDownload   string
 	errands         []*command

@@ -47,7 +47,7 @@ func (f *Handoffs) addLinks() {
 		return nil
 	})
 	f.handleAtLink("GET /handoff/live", func(w http.ResponseWriter, r *http.Request, o *loan) error {
-		return f.views.Serve(o.ctx, w, r, liveview.Viewer{Session: o.hosted.Key(), Log: o.hosted.Log.With("viewer", "handoff"), Guest: true})
+		return f.views.Serve(o.ctx, w, r, liveview.Viewer{Session: o.hosted.Key(), Log: o.hosted.Log.With("viewer", "handoff"), Guest: true, Lent: true})
 	})
 }
 

@@ -72,9 +72,10 @@ func (f *Handoffs) begin(h *session.Hosted, timeout time.Duration, note, site st
 	o.ctx, o.cancel = context.WithCancelCause(context.Background())
 	last.loan = o
 	h.Log.Info("handoff began", "timeout", timeout.Round(time.Millisecond).String())
-	restartClocks := h.Keep()
+	restartClocks, releaseDialogs := h.Keep(), h.Lease.Session().Attend()
 	go h.Guard().Func(func() {
 		defer restartClocks()
+		defer releaseDialogs()
 		select {
 		case <-o.ctx.Done():
 		case <-time.After(timeout):

@@ -7,6 +7,7 @@ type update struct {
 	Pages  *pageList `json:"pages,omitempty"`
 	Frame  *frame    `json:"frame,omitempty"`
 	Dialog *dialog   `json:"dialog,omitempty"`
+	Picker *picker   `json:"picker,omitempty"`
 	Ended  *ended    `json:"ended,omitempty"`
 }
 
@@ -17,6 +18,8 @@ func (u update) size() (bytes int) {
 		bytes = len(u.Frame.JPEG)
 	case u.Dialog != nil:
 		bytes = len(u.Dialog.Message) + len(u.Dialog.Default)
+	case u.Picker != nil:
+		bytes = u.Picker.bytes
 	case u.Pages != nil:
 		for _, p := range u.Pages.Open {
 			bytes += len(p.Title) + len(p.URL)
@@ -25,16 +28,22 @@ func (u update) size() (bytes int) {
 	return bytes
 }
 
+// A pageList is sent at every poll, so that the viewer can tell a still page from a stalled connection.
 type pageList struct {
-	Open    []page    `json:"open"`
-	Current target.ID `json:"current"`
+	Open      []page    `json:"open"`
+	Current   target.ID `json:"current"`
+	Trouble   string    `json:"trouble,omitempty"` // of the current page: "crashed" or "hung"
+	Taken     int64     `json:"taken"`             // the number of the last input that has been dealt with
+	Refused   int64     `json:"refused"`           // how many keys, clicks and answers went nowhere
+	OlderHost bool      `json:"olderHost,omitempty"`
 }
 
 // page is the part of a Target.TargetInfo that a viewer sees.
 type page struct {
-	ID    target.ID `json:"targetId"`
-	Title string    `json:"title"`
-	URL   string    `json:"url"`
+	ID     target.ID `json:"targetId"`
+	Title  string    `json:"title"`
+	URL    string    `json:"url"`
+	Opener target.ID `json:"openerId,omitempty"`
 }
 
 // A frame's width and height are those of the viewport, in the pixels that input is given in.
@@ -47,9 +56,35 @@ type frame struct {
 
 // A dialog is an alert, confirm or prompt. One with no type has closed.
 type dialog struct {
-	Type    string `json:"type"`
-	Message string `json:"message"`
-	Default string `json:"defaultPrompt"`
+	ID      int64     `json:"id"`
+	Page    target.ID `json:"page"`
+	Type    string    `json:"type"`
+	Message string    `json:"message"`
+	Default string    `json:"defaultPrompt"`
+}
+
+// A picker stands in for the list of a select, or for the window in which a date, time or colour is picked.
+type picker struct {
+	ID      int64     `json:"id"`
+	Page    target.ID `json:"page"`
+	Open    bool      `json:"open"` // Chrome's own is
+	Type    string    `json:"type"`
+	Label   string    `json:"label"`
+	Options []option  `json:"options,omitempty"`
+	LeftOut int       `json:"leftOut,omitempty"`
+	Value   string    `json:"value,omitempty"`
+	Min     string    `json:"min,omitempty"`
+	Max     string    `json:"max,omitempty"`
+	Step    string    `json:"step,omitempty"`
+
+	bytes int
+}
+
+type option struct {
+	Label    string `json:"label"`
+	Group    string `json:"group,omitempty"`
+	Disabled bool   `json:"disabled,omitempty"`
+	Selected bool   `json:"selected,omitempty"`
 }
 
 type ended struct {
@@ -61,10 +96,17 @@ type ended struct {
 type request struct {
 	Select  target.ID `json:"select"`
 	Control *bool     `json:"control"`
-	Mouse   *mouse    `json:"mouse"`
-	Key     *key      `json:"key"`
-	Insert  *insert   `json:"insert"`
-	Answer  *answer   `json:"answer"`
+
+	// Page is the one that the rest is meant for. A script of the last release, which another node may have served, names none.
+	Page   target.ID `json:"page"`
+	Number int64     `json:"number"`
+	Touch  bool      `json:"touch"`
+	Reload bool      `json:"reload"`
+	Pick   *pick     `json:"pick"`
+	Mouse  *mouse    `json:"mouse"`
+	Key    *key      `json:"key"`
+	Insert *insert   `json:"insert"`
+	Answer *answer   `json:"answer"`
 }
 
 type mouse struct {
@@ -94,7 +136,14 @@ type insert struct {
 	Text string `json:"text"`
 }
 
+type pick struct {
+	ID      int64  `json:"id"`
+	Options []int  `json:"options"`
+	Value   string `json:"value"`
+}
+
 type answer struct {
+	ID     int64  `json:"id,omitempty"`
 	Accept bool   `json:"accept"`
 	Text   string `json:"promptText"`
 }

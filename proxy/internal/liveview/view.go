@@ -28,6 +28,10 @@ const (
 	maxRequestBytes = 1 << 20
 	writeTimeout    = 30 * time.Second
 	closeGrace      = time.Second
+	pingInterval    = time.Second
+	// stallTimeout is how long a viewer may answer no ping. Its script waits longer before it
+	// connects again, so what was typed into a stalled connection cannot arrive after that.
+	stallTimeout = 8 * time.Second
 	// pollInterval is how often the pages are listed, since Chrome does not announce
 	// every change of title. The list also keeps the socket from being idle.
 	pollInterval = 500 * time.Millisecond
@@ -42,6 +46,8 @@ type Conn = cdpclient.Transport
 type View struct {
 	// FollowPopups turns to a page that the current one opens, as a browser would. Set it before Run.
 	FollowPopups bool
+	// Lent is as in [Viewer].
+	Lent bool
 
 	ws       *websocket.Conn
 	log      *slog.Logger
@@ -50,7 +56,7 @@ type View struct {
 	waiting  *buffered.Account // set by Run
 
 	// Only the newest of each kind waits for the viewer, so a slow one skips pictures and holds nothing up.
-	pages, frames, dialogs chan update
+	pages, frames, dialogs, pickers chan update
 }
 
 // Accept answers a websocket handshake, whatever its Origin. The caller must Close the view.
@@ -63,9 +69,10 @@ func Accept(w http.ResponseWriter, r *http.Request, log *slog.Logger) (*View, er
 	ws.SetReadLimit(maxRequestBytes)
 	v := &View{
 		ws: ws, log: log, requests: make(chan request), closing: make(chan struct{}),
-		pages: make(chan update, 1), frames: make(chan update, 1), dialogs: make(chan update, 1),
+		pages: make(chan update, 1), frames: make(chan update, 1), dialogs: make(chan update, 1), pickers: make(chan update, 1),
 	}
 	go contain.Guard{Log: log}.Func(v.readLoop)()
+	go contain.Guard{Log: log}.Func(v.pingLoop)()
 	return v, nil
 }
 
@@ -104,15 +111,40 @@ func (v *View) Close(reason, detail string) {
 
 func (v *View) readLoop() {
 	defer close(v.requests)
-	for {
+	var deadline time.Time
+	extend := func(to time.Time) error {
+		deadline = to
+		return v.ws.SetReadDeadline(to)
+	}
+	v.ws.SetPongHandler(func(string) error { return extend(time.Now().Add(stallTimeout)) })
+	err := extend(time.Now().Add(stallTimeout))
+	for err == nil {
 		var next request
-		if err := v.ws.ReadJSON(&next); err != nil {
-			v.log.Debug("viewer left", "error", err)
-			return
+		if err = v.ws.ReadJSON(&next); err != nil {
+			break
 		}
+		read := time.Now()
 		select {
 		case v.requests <- next:
 		case <-v.closing:
+		}
+		err = extend(deadline.Add(time.Since(read))) // no pong was read meanwhile
+	}
+	if time.Now().After(deadline) {
+		v.log.Info("viewer stalled")
+		v.ws.Close() // with no farewell, so that it connects again
+		return
+	}
+	v.log.Debug("viewer left", "error", err)
+}
+
+func (v *View) pingLoop() {
+	for {
+		select {
+		case <-v.closing:
+			return
+		case <-time.After(pingInterval):
+			_ = v.ws.WriteControl(websocket.PingMessage, nil, time.Now().Add(writeTimeout)) // the reader notices a failure
 		}
 	}
 }
@@ -132,6 +164,7 @@ func (v *View) writeLoop(ctx context.Context) error {
 			frames, rested = nil, time.After(frameInterval)
 		case next = <-v.pages:
 		case next = <-v.dialogs:
+		case next = <-v.pickers:
 		}
 		if err := v.write(next); err != nil {
 			return err

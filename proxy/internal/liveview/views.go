@@ -32,6 +32,8 @@ type Viewer struct {
 	Log     *slog.Logger
 	// Guest is for one who is not the session's owner. They follow its popups, and are not told the sentence of an ending.
 	Guest bool
+	// Lent is for a session whose dialogs a handoff keeps already, and gives back the moment that it ends.
+	Lent bool
 }
 
 // Serve shows a session until it or ctx ends, or the viewer leaves. ctx's cause may be a refusal or an ending to tell.
@@ -47,7 +49,7 @@ func (v *Views) Serve(ctx context.Context, w http.ResponseWriter, r *http.Reques
 		v.node.Log.Debug("handshake failed", "error", err)
 		return nil
 	}
-	view.FollowPopups = viewer.Guest
+	view.FollowPopups, view.Lent = viewer.Guest, viewer.Lent
 	err = v.show(ctx, view, viewer.Session)
 	why := session.EndingOf(err)
 	if refusal, ok := errors.AsType[*fault.Error](err); ok {

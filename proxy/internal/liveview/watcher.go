@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	cdppage "github.com/chromedp/cdproto/page"
@@ -23,8 +24,8 @@ const (
 	maxFrameLateness = 30
 )
 
-// A Watcher is the CDP side of a view, and serves one at a time. It never waits
-// for a reply: a stuck page is what people come to see.
+// A Watcher is the CDP side of a view, and serves one at a time. Only its hand waits
+// for replies: a stuck page is what people come to see.
 //
 // It never detaches from a page either. When any attachment ends, Chrome resets
 // some of what the others have set, such as offline mode. So a Watcher should
@@ -35,11 +36,15 @@ type Watcher struct {
 	fail   context.CancelCauseFunc
 	heard  chan func() error // what to do about each message, on the goroutine that serves a view
 
-	listing     bool
-	open        []page
-	attachments map[target.ID]target.SessionID // empty until Chrome has answered
+	listing   bool
+	open      []page
+	tabs      map[target.ID]*tab
+	frames    map[target.ID]target.SessionID // lent to each view's hand
+	olderHost bool                           // the session's node runs the last release
 
 	view      *View
+	hand      *hand
+	told      dialog    // the last that the viewer was sent
 	chosen    target.ID // the page that the viewer picked, if any
 	current   target.ID
 	takenAt   float64 // of the newest picture of current, in seconds since 1970
@@ -48,7 +53,7 @@ type Watcher struct {
 
 // NewWatcher returns a Watcher that reads conn until that fails or ctx ends.
 func NewWatcher(ctx context.Context, conn Conn, log *slog.Logger) *Watcher {
-	w := &Watcher{heard: make(chan func() error), attachments: map[target.ID]target.SessionID{}}
+	w := &Watcher{heard: make(chan func() error), tabs: map[target.ID]*tab{}, frames: map[target.ID]target.SessionID{}}
 	w.life, w.fail = context.WithCancelCause(ctx)
 	w.client = cdpclient.New(w.life, conn)
 	go func() {
@@ -72,8 +77,24 @@ func (w *Watcher) inTurn(take func(cdpclient.Message) error, message cdpclient.M
 }
 
 func (w *Watcher) serve(ctx context.Context, view *View) error {
-	w.view, w.chosen, w.inControl = view, "", false
+	w.view, w.chosen, w.told = view, "", dialog{}
+	w.hand = &hand{life: w.life, client: w.client, view: view, inputs: make(chan input, maxWaitingInputs), frames: w.frames}
+	ctx, cancel := context.WithCancel(ctx)
+	var giving sync.WaitGroup
+	defer giving.Wait()
+	defer cancel()
+	giving.Go(func() {
+		if err := contain.Run(view.log, func() error { w.hand.run(ctx); return nil }); err != nil {
+			w.fail(err)
+		}
+	})
 	defer w.show("")
+	defer w.setControl(false)
+	for _, t := range w.tabs {
+		if !t.probedAt.IsZero() {
+			t.probedAt = time.Now() // no reply was read between views
+		}
+	}
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 	w.list()
@@ -84,6 +105,10 @@ func (w *Watcher) serve(ctx context.Context, view *View) error {
 		case <-w.life.Done():
 			return w.Err()
 		case <-poll.C:
+			if w.listing && w.open != nil {
+				w.publish() // Chrome is slow, and not the connection
+			}
+			w.probe()
 			w.list()
 		case next, ok := <-view.requests:
 			if !ok {
@@ -100,31 +125,50 @@ func (w *Watcher) serve(ctx context.Context, view *View) error {
 
 // ask sends a command to the browser, whose reply take gets in its turn. Sending fails only once life has ended.
 func (w *Watcher) ask(method string, params any, take func(reply cdpclient.Message) error) {
-	_ = w.client.On("").Send(w.life, method, params, func(reply cdpclient.Message) { w.inTurn(take, reply) })
+	w.askOn("", method, params, take)
+}
+
+func (w *Watcher) askOn(on target.SessionID, method string, params any, take func(reply cdpclient.Message) error) {
+	_ = w.client.On(on).Send(w.life, method, params, func(reply cdpclient.Message) { w.inTurn(take, reply) })
+}
+
+// shown returns the current page, or else one that takes no input.
+func (w *Watcher) shown() *tab {
+	if t := w.tabs[w.current]; t != nil {
+		return t
+	}
+	return &tab{}
 }
 
 func (w *Watcher) sendToPage(method string, params any) {
-	if attachment := w.attachments[w.current]; attachment != "" {
+	if attachment := w.shown().attachment; attachment != "" {
 		_ = w.client.On(attachment).Send(w.life, method, params, nil) // as in ask
 	}
 }
 
 func (w *Watcher) hear(message cdpclient.Message) error {
-	if message.SessionID != w.attachments[w.current] {
+	t := w.shown()
+	if message.SessionID != t.attachment {
 		return nil
 	}
 	switch message.Method {
 	case "Page.screencastFrame":
 		return w.showFrame(message)
-	case "Page.javascriptDialogOpening":
-		opened := new(dialog)
-		if err := message.ParamsInto(opened); err != nil {
+	case "Inspector.targetCrashed":
+		t.failures = crashedAfter
+	case "Inspector.targetReloadedAfterCrash":
+		t.failures, t.probedAt = 0, time.Time{}
+		w.startPictures()
+	case "Page.javascriptDialogOpening", "Page.javascriptDialogClosed": // on an older host
+		var d dialog
+		if err := message.ParamsInto(&d); err != nil {
 			return err
 		}
-		w.view.replace(w.view.dialogs, update{Dialog: opened})
-	case "Page.javascriptDialogClosed":
-		w.view.replace(w.view.dialogs, update{Dialog: &dialog{}})
+		t.setDialog(d)
+	default:
+		return nil
 	}
+	w.publish()
 	return nil
 }
 
@@ -133,6 +177,7 @@ func (w *Watcher) list() {
 		return
 	}
 	w.listing = true
+	w.listDialogs()
 	w.ask(target.CommandGetTargets, target.GetTargetsParams{Filter: target.Filter{{Type: "page"}}}, func(reply cdpclient.Message) error {
 		w.listing = false
 		if reply.Error != nil {
@@ -148,10 +193,17 @@ func (w *Watcher) list() {
 				w.chosen = p.TargetID
 			}
 			// A data: URL can be megabytes long.
-			open = append(open, page{p.TargetID, fmt.Sprintf("%.300s", p.Title), fmt.Sprintf("%.2000s", p.URL)})
+			open = append(open, page{p.TargetID, fmt.Sprintf("%.300s", p.Title), fmt.Sprintf("%.2000s", p.URL), p.OpenerID})
 		}
+		before := w.open
 		w.open = open
-		maps.DeleteFunc(w.attachments, func(id target.ID, _ target.SessionID) bool { return !w.isOpen(id) })
+		w.returnToOpener(before)
+		maps.DeleteFunc(w.tabs, func(id target.ID, t *tab) bool {
+			if !w.isOpen(id) {
+				t.dropInput()
+			}
+			return !w.isOpen(id)
+		})
 		w.choose()
 		return nil
 	})
@@ -159,6 +211,17 @@ func (w *Watcher) list() {
 
 func (w *Watcher) isOpen(id target.ID) bool {
 	return slices.ContainsFunc(w.open, func(p page) bool { return p.ID == id })
+}
+
+// returnToOpener goes from a chosen page that has closed to the nearest of its openers that hasn't.
+func (w *Watcher) returnToOpener(before []page) {
+	for range before {
+		i := slices.IndexFunc(before, func(p page) bool { return p.ID == w.chosen })
+		if i < 0 || w.isOpen(w.chosen) {
+			return
+		}
+		w.chosen = before[i].Opener
+	}
 }
 
 // choose shows the page that the viewer picked, or else the newest that is not blank.
@@ -178,7 +241,22 @@ func (w *Watcher) choose() {
 	if w.inControl {
 		w.chosen = w.current // a page that opens must not take what is being typed
 	}
-	w.view.replace(w.view.pages, update{Pages: &pageList{w.open, w.current}})
+	w.publish()
+}
+
+// publish tells the viewer how things stand.
+func (w *Watcher) publish() {
+	t := w.shown()
+	t.review()
+	d := t.dialog
+	if d.Type != "" {
+		d.Page = t.id
+	}
+	if d != w.told {
+		w.told = d
+		w.view.replace(w.view.dialogs, update{Dialog: &d})
+	}
+	w.view.replace(w.view.pages, update{Pages: &pageList{w.open, w.current, t.trouble(), w.hand.taken.Load(), w.hand.refused.Load(), w.olderHost}})
 }
 
 // show turns to a page, or to none.
@@ -188,11 +266,12 @@ func (w *Watcher) show(id target.ID) {
 		w.leavePage()
 	}
 	w.current, w.takenAt = id, 0
-	if _, asked := w.attachments[id]; asked || id == "" {
+	if w.tabs[id] != nil || id == "" {
 		w.startPage()
 		return
 	}
-	w.attachments[id] = ""
+	t := &tab{id: id}
+	w.tabs[id] = t
 	w.ask(target.CommandAttachToTarget, target.AttachToTargetParams{TargetID: id, Flatten: new(true)}, func(reply cdpclient.Message) error {
 		if reply.Error != nil {
 			return nil // the page has closed, as the next list will show
@@ -201,7 +280,8 @@ func (w *Watcher) show(id target.ID) {
 		if err := reply.Into(&attached); err != nil {
 			return err
 		}
-		if w.attachments[id] = attached.SessionID; id == w.current {
+		t.attachment = attached.SessionID
+		if t.review(); id == w.current {
 			w.startPage()
 		}
 		return nil
@@ -252,15 +332,15 @@ func (w *Watcher) obey(r request) {
 		w.choose()
 	case r.Control != nil:
 		w.setControl(*r.Control)
-	case !w.inControl:
-	case r.Mouse != nil:
-		w.sendToPage("Input.dispatchMouseEvent", r.Mouse)
-	case r.Key != nil:
-		w.sendToPage("Input.dispatchKeyEvent", r.Key)
-	case r.Insert != nil:
-		w.sendToPage("Input.insertText", r.Insert)
+	case !w.inControl, r.Page != "" && r.Page != w.current:
+		w.hand.give(input{request: r}) // which refuses it in its turn
 	case r.Answer != nil:
-		w.sendToPage("Page.handleJavaScriptDialog", r.Answer)
+		w.answerDialog(w.shown(), *r.Answer)
+	case r.Reload:
+		w.sendToPage("Page.reload", nil)
+	default:
+		t := w.shown()
+		w.hand.give(input{r, t, w.client.On(t.attachment), t.usable})
 	}
 }
 
@@ -268,6 +348,7 @@ func (w *Watcher) setControl(on bool) {
 	if on == w.inControl {
 		return
 	}
+	w.attend(on)
 	if w.inControl = on; on {
 		w.view.log.Info("viewer took control")
 		w.chosen = w.current
@@ -275,18 +356,23 @@ func (w *Watcher) setControl(on bool) {
 		return
 	}
 	w.view.log.Info("viewer gave control back")
-	w.leavePage()
-	w.startPictures()
+	if w.leavePage(); w.olderHost {
+		w.startPictures()
+	}
 }
 
-// takePage makes the page draw even if it was in the background, and reports its dialogs.
+// takePage makes the page draw even if it was in the background.
 func (w *Watcher) takePage() {
 	w.sendToPage("Page.bringToFront", nil)
-	w.sendToPage("Page.enable", nil)
+	if w.olderHost {
+		w.sendToPage("Page.enable", nil)
+	}
 }
 
-// leavePage undoes takePage, and stops the pictures too.
+// leavePage undoes takePage, which may stop the pictures too.
 func (w *Watcher) leavePage() {
-	w.sendToPage("Page.disable", nil)
-	w.view.replace(w.view.dialogs, update{Dialog: &dialog{}})
+	if w.olderHost {
+		w.sendToPage("Page.disable", nil)
+		w.shown().setDialog(dialog{})
+	}
 }

@@ -17,13 +17,7 @@ connect();
 
 function openSocket() {
   const socket = openWithSecret("live/socket", secret);
-  let wanted = options.get("page");
   socket.addEventListener("open", () => patch(fixture("main"), [view?.element]));
-  socket.addEventListener("message", ({ data }) => {
-    if (!wanted || !JSON.parse(data).pages) return; // only a page that has been listed can be chosen
-    view?.select(wanted);
-    wanted = null;
-  });
   return socket;
 }
 
@@ -38,14 +32,17 @@ async function connect() {
     return say("This view has ended", "Its session is over, or its address has expired.");
   }
   if (!answer?.ok) {
-    say("The server cannot be reached", "Trying again…");
+    if (!view?.element.isConnected) say("The server cannot be reached", "Trying again…");
     return retry();
   }
-  say("Waiting for the browser", "It appears here once the session has had its turn in the queue.");
-  view ??= new LiveView(openSocket, {
+  // A view that is shown stays, with the keyboard, and says itself that it is connecting again.
+  if (!view?.element.isConnected)
+    say("Waiting for the browser", "It appears here once the session has had its turn in the queue.");
+  view ??= new LiveView(openSocket, `embedded.${options.get("page")}`, {
     leave: () => fixture("main").focus(),
     closed: retry,
     watchesFirst: true,
+    page: options.get("page"),
   });
   view.retry();
 }

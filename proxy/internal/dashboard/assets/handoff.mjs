@@ -51,7 +51,7 @@ async function connect() {
   complain(state ? "" : "The server cannot be reached. Trying again…");
   if (!state) return closed("");
   deadline = Date.now() + state.secondsLeft * 1000;
-  view ??= new LiveView(openSocket, { leave: () => fixture("header button").focus(), closed });
+  view ??= new LiveView(openSocket, "handoff", { leave: () => fixture("header button").focus(), closed });
   view.retry();
   drawHeader();
   const task = state.note || "Do what the page needs, then press Hand back.";

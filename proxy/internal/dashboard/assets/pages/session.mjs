@@ -15,17 +15,26 @@ import { facts, heading } from "../widgets.mjs";
  * @returns {Page}
  */
 export function sessionPage(tenant, name) {
-  const view = new LiveView(() => openLiveSocket({ tenant, name }));
-  view.inspect = (page) => inspectPage({ tenant, name }, page);
+  /** @type {LiveView | undefined} */
+  let view;
   return {
     title: name,
-    close: () => view.close(),
+    close: () => view?.close(),
     render(state) {
+      // A refused websocket says nothing of why.
+      if (tenant !== state.tenant && !state.admin) {
+        const why = `This is a session of the tenant ${tenant}, and you are signed in as ${state.tenant}. To see it, sign in with that tenant's access token or an admin's.`;
+        view?.close();
+        return [heading(name), h("p.notice", { role: "alert" }, why)];
+      }
+      view ??= new LiveView(() => openLiveSocket({ tenant, name }), `${tenant}/${name}`);
+      view.inspect = (page) => inspectPage({ tenant, name }, page);
       const session = state.sessions.find((one) => one.tenant === tenant && one.name === name);
       if (session) view.retry(); // it may have waited in the queue, or be a new one of the same name
-      const end = h("button", { type: "button", onclick: () => endSession({ tenant, name }) }, "End session");
+      const end =
+        session && h("button", { type: "button", onclick: () => endSession(session) }, "End session");
       return [
-        heading(name, session && statePill(session), session && end),
+        heading(name, session && statePill(session), end),
         session && factsOf(session, state.now),
         view.element,
       ];
