@@ -4,7 +4,6 @@ package live
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
@@ -28,14 +27,11 @@ func play(t *testing.T, host harness.Starter, chrome string, parts ...string) {
 	host(t, append(flags, "--chrome="+chrome, "--chrome-arg=--site-per-process", "--warm-pages=0")...).Token = token
 	gateway.Token = token
 	person := harness.StartBareChrome(t, harness.HeadlessShell(t))
-	for _, part := range parts {
-		t.Run(part, func(t *testing.T) {
-			script := harness.Start(t, harness.Script("live.mjs", append([]string{person, site.URL, gateway.Addr, token}, strings.Fields(part)...)...))
-			for script.ReadLine() != "done" { // it may take longer than one wait, as long as it keeps printing
-			}
-			script.Finish()
-		})
+	script := harness.Start(t, harness.Script("live.mjs", append([]string{person, site.URL, gateway.Addr, token}, parts...)...))
+	for line := ""; line != "done"; { // it may take longer than one wait, as long as it keeps printing
+		line = script.ReadLine()
 	}
+	script.Finish()
 }
 
 func TestInputGoesWhereThePersonSeesItGo(t *testing.T) {

@@ -1,12 +1,13 @@
 // A person with a phone, played in the Chrome at ENDPOINT, and a session that they are shown over a line that can fail.
-// Arguments: NODE TOKEN PART VIEW [MODE], where VIEW is handoff, dashboard or embedded.
+// Arguments: NODE TOKEN "PART VIEW [MODE]"..., where VIEW is handoff, dashboard or embedded.
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { chromium } from "playwright-core";
 import { args, endpoint } from "./support.mjs";
 
-export const [node, token, part, view, mode = "shared"] = args;
+const [node, token] = args;
+export const parts = args.slice(2);
 export const viewport = { width: 400, height: 500 };
 
 export async function api(method, route, body) {
@@ -16,9 +17,8 @@ export async function api(method, route, body) {
   return response.json().catch(() => undefined);
 }
 
-const made = view === "embedded" && (await api("POST", "/v1/sessions", {}));
-const name = `${part}-${view}-${mode}`;
-export const address = made ? made.connectUrl : `ws://${node}/?token=${token}&session=${name}&mode=${mode}`;
+export let view, address, person, keyboard;
+let made, name;
 
 const pairs = new Set();
 const front = createServer((near) => {
@@ -51,14 +51,19 @@ export const line = {
 };
 
 const browser = await chromium.connectOverCDP(endpoint);
-export const person = await browser.newPage({
-  viewport: { width: 390, height: 900 },
-  hasTouch: true,
-  isMobile: true,
-});
-person.setDefaultTimeout(60_000);
-person.on("pageerror", assert.ifError);
-export const keyboard = await person.context().newCDPSession(person);
+
+// Gives a part a session and a phone of its own.
+export async function arrive(part, kind, mode = "shared") {
+  view = kind;
+  made = view === "embedded" && (await api("POST", "/v1/sessions", {}));
+  name = `${part}-${view}-${mode}`;
+  address = made ? made.connectUrl : `ws://${node}/?token=${token}&session=${name}&mode=${mode}`;
+  person = await browser.newPage({ viewport: { width: 390, height: 900 }, hasTouch: true, isMobile: true });
+  person.setDefaultTimeout(60_000);
+  person.on("pageerror", assert.ifError);
+  keyboard = await person.context().newCDPSession(person);
+}
+
 export const button = (name) => person.getByRole("button", { name, exact: true });
 
 export async function sees(text) {

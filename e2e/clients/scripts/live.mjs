@@ -8,13 +8,14 @@ import puppeteer from "puppeteer-core";
 import { eventually } from "./dashboard-viewer.mjs";
 import {
   address,
+  arrive,
   button,
   invite,
   keyboard,
   leave,
   line,
   open,
-  part,
+  parts,
   person,
   sees,
   shows,
@@ -84,6 +85,7 @@ async function tabs() {
   await shows("Login");
   await takeControl();
   await tap(0);
+  await person.keyboard.press("End");
   await type("2");
   await eventually(values(login), ["hunter2"]);
 
@@ -368,8 +370,21 @@ async function stranger() {
   await sees("This is a session of the tenant rival");
 }
 
-await { tabs, composing, dialogs, playwright, unheard, choices, stall, trouble, older, stranger }[part]();
+const plays = { tabs, composing, dialogs, playwright, unheard, choices, stall, trouble, older, stranger };
+for (const part of parts) {
+  const words = part.split(" ");
+  console.log("playing", part);
+  await arrive(...words);
+  try {
+    await plays[words[0]]();
+  } catch (error) {
+    console.error(part, error, "The person sees:", await person.locator("body").innerText());
+    process.exitCode = 1;
+  }
+  await person.close();
+  await client?.close();
+  client = undefined;
+}
 await leave();
-await client?.close();
 server.close().closeAllConnections();
 console.log("done");

@@ -144,9 +144,13 @@ func (v *View) pingLoop() {
 		case <-v.closing:
 			return
 		case <-time.After(pingInterval):
-			_ = v.ws.WriteControl(websocket.PingMessage, nil, time.Now().Add(writeTimeout)) // the reader notices a failure
+			v.ping()
 		}
 	}
+}
+
+func (v *View) ping() {
+	_ = v.ws.WriteControl(websocket.PingMessage, nil, time.Now().Add(writeTimeout)) // the reader notices a failure
 }
 
 func (v *View) writeLoop(ctx context.Context) error {
@@ -170,6 +174,9 @@ func (v *View) writeLoop(ctx context.Context) error {
 			return err
 		}
 		v.waiting.Release(1, next.size())
+		if next.Frame != nil {
+			v.ping() // on a slow link, the pictures between two timed pings can take longer than stallTimeout
+		}
 	}
 }
 
