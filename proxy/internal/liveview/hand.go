@@ -16,7 +16,7 @@ const (
 	maxWaitingInputs = 4096
 	// maxWaitingText does the same for pasted text, in bytes.
 	maxWaitingText = 4 * maxRequestBytes
-	inputTimeout   = 15 * time.Second
+	inputTimeout   = time.Minute
 
 	methodKey   = "Input.dispatchKeyEvent"
 	methodMouse = "Input.dispatchMouseEvent"
@@ -42,9 +42,9 @@ type hand struct {
 // An input is a request for one page.
 type input struct {
 	request
-	tab    *tab
-	on     cdpclient.Session
-	usable context.Context // ends if the page stops taking input; nil if it took none
+	tab             *tab
+	on              cdpclient.Session
+	usable, awaited context.Context // the tab's, when the request came
 }
 
 // give never blocks.
@@ -84,7 +84,7 @@ func (h *hand) deliver(ctx context.Context, in input) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, inputTimeout)
 	defer cancel()
-	defer context.AfterFunc(in.usable, cancel)()
+	defer context.AfterFunc(in.awaited, cancel)()
 	var err error
 	switch {
 	case in.Mouse != nil && (in.Mouse.Type == "mouseMoved" || in.Mouse.Type == "mouseWheel"):
@@ -99,7 +99,7 @@ func (h *hand) deliver(ctx context.Context, in input) {
 		err = h.pick(ctx, in)
 	}
 	// A click or a key that opens a dialog, or leaves or closes the page, has done its work without a good reply.
-	if err != nil && in.usable.Err() == nil && (in.Insert != nil || in.Pick != nil || ctx.Err() != nil) {
+	if err != nil && in.awaited.Err() == nil && (in.Insert != nil || in.Pick != nil || ctx.Err() != nil) {
 		h.refuse(in.request)
 	}
 	if err == nil && in.mayOpenPicker() {

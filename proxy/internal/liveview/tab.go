@@ -24,8 +24,25 @@ type tab struct {
 	probedAt   time.Time // zero unless a probe is unanswered
 	failures   int
 
-	usable context.Context // nil while the page takes no input
-	block  context.CancelFunc
+	// Input waits its turn under the first, and for its reply under the second. A page that is only busy
+	// keeps that one, since it may be Chrome that is busy, with the window of a long list.
+	usable, awaited gate
+}
+
+// A gate's context is nil while it is shut, and ends when it shuts.
+type gate struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+func (g *gate) set(open bool) {
+	switch {
+	case open && g.ctx == nil:
+		g.ctx, g.cancel = context.WithCancel(context.Background())
+	case !open && g.ctx != nil:
+		g.cancel()
+		g.ctx = nil
+	}
 }
 
 // trouble says why a page with no dialog takes no input, or is empty.
@@ -41,19 +58,14 @@ func (t *tab) trouble() string {
 
 // review gives up the input that waits for a page that can't take it. Later, it could land anywhere.
 func (t *tab) review() {
-	switch usable := t.attachment != "" && t.dialog.Type == "" && t.trouble() == ""; {
-	case !usable:
-		t.dropInput()
-	case t.usable == nil:
-		t.usable, t.block = context.WithCancel(context.Background())
-	}
+	free := t.attachment != "" && t.dialog.Type == ""
+	t.usable.set(free && t.trouble() == "")
+	t.awaited.set(free && t.failures < crashedAfter)
 }
 
 func (t *tab) dropInput() {
-	if t.usable != nil {
-		t.block()
-		t.usable = nil
-	}
+	t.usable.set(false)
+	t.awaited.set(false)
 }
 
 func (t *tab) setDialog(d dialog) {

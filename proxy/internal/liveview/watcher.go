@@ -246,6 +246,11 @@ func (w *Watcher) choose() {
 
 // publish tells the viewer how things stand.
 func (w *Watcher) publish() {
+	for id, other := range w.tabs {
+		if id != w.current && other.trouble() != "" {
+			other.dropInput() // or it would hold up the current page's
+		}
+	}
 	t := w.shown()
 	t.review()
 	d := t.dialog
@@ -340,7 +345,7 @@ func (w *Watcher) obey(r request) {
 		w.sendToPage("Page.reload", nil)
 	default:
 		t := w.shown()
-		w.hand.give(input{r, t, w.client.On(t.attachment), t.usable})
+		w.hand.give(input{r, t, w.client.On(t.attachment), t.usable.ctx, t.awaited.ctx})
 	}
 }
 
