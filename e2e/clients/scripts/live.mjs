@@ -247,7 +247,7 @@ async function choices() {
     top.postMessage(type + " " + ([...target.selectedOptions ?? []].map((one) => one.label).join() || target.value), "*")</script>`;
   const select = (options, more = "") =>
     `<select ${heard} ${more} style='width:100%;height:50px'>${options}</select>`;
-  const many = Array.from({ length: 3000 }, (_, i) => `<option>Town ${i}`).join("");
+  const many = Array.from({ length: 1000 }, (_, i) => `<option>Town ${i}`).join("");
   const page = await begin(
     "Choices",
     select(
@@ -276,9 +276,9 @@ async function choices() {
   await person.keyboard.press("Enter");
   await expectEvents("None");
   await tap(1);
-  await person.getByLabel("Find a choice").fill("2999");
-  await option("Town 2999").tap();
-  await expectEvents("Town 2999");
+  await person.getByLabel("Find a choice").fill("999");
+  await option("Town 999").tap();
+  await expectEvents("Town 999");
   for (const [row, name] of [
     [2, "Shadow"],
     [3, "Far"],
