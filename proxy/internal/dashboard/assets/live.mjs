@@ -103,7 +103,9 @@ export class LiveView {
     this.#draw();
   }
 
+  /** Unlike a reload, it forgets the chosen page. */
   close() {
+    stored()?.removeItem(this.#storageKey);
     this.#line?.close();
   }
 
