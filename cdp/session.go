@@ -86,6 +86,7 @@ type Session struct {
 	visits          visits
 	recordings      newRecordings
 	filming         filming
+	attendance      attendance
 	numbered        int // pages, for the tap
 	notedDownload   string
 	errands         []*command
