@@ -12,6 +12,8 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/api"
 	"github.com/browserpool/browserpool/capture/internal/jobs"
 	"github.com/browserpool/browserpool/capture/internal/notify"
+	"github.com/browserpool/browserpool/capture/internal/script"
+	"github.com/browserpool/browserpool/capture/internal/search"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/results"
 	"github.com/browserpool/browserpool/proxy"
@@ -25,11 +27,12 @@ type acceptedJob struct {
 
 type jobList struct {
 	Jobs []jobs.Summary `json:"jobs"`
-	Next string         `json:"next,omitempty"`
+	search.Stretch
 }
 
 type jobDetail struct {
 	jobs.Summary
+	Matching      int               `json:"matching" doc:"How many of its pages match search and state, whatever offset and limit."`
 	Pages         []jobPage         `json:"pages"`
 	Notifications []notify.Delivery `json:"notifications"`
 }
@@ -60,18 +63,28 @@ func (j *Jobs) addJobRoutes() {
 			"A request that is sent again with the same Idempotency-Key header gets the same job.",
 		Options: true, Body: jobFields{}, Status: http.StatusAccepted, Reply: acceptedJob{},
 	}, j.submitJob)
-	j.route(api.Route{Pattern: "GET /jobs", Summary: "Your jobs, newest first", Query: listQuery, Reply: jobList{}}, j.listJobs)
+	j.route(api.Route{
+		Pattern: "GET /jobs", Summary: "Your jobs, newest first", Reply: jobList{},
+		Query: listParameters("its id, its script's name, a label or the address of any of its pages", jobs.Filters,
+			"Those that are done are succeeded or partly_failed, and with_failures are all that have a failed page."),
+	}, j.listJobs)
 	j.route(api.Route{
 		Pattern: "GET /jobs/{id}", Summary: "A job's state, and each page's", Reply: jobDetail{},
-		Query: map[string]string{"offset": "The index of the first page to list.", "limit": "How many pages to list: all by default, and 0 for none."},
+		Query: map[string]string{
+			"search": "Only the pages that have each of these words in their address or error, in any case.",
+			"state":  "Only the pages in this state: " + strings.Join(jobs.States, ", ") + ".",
+			"offset": "How many of the pages to pass over.", "limit": "How many pages to list: all by default, and 0 for none.",
+		},
 	}, j.showJob)
 	j.route(api.Route{Pattern: "GET /jobs/{id}/result", Summary: "The result of a job's first or only page", ReplyTypes: []string{"*/*"}}, j.serveJobResult)
 	j.route(api.Route{Pattern: "GET /jobs/{id}/results/{index}", Summary: "The result of one page, counted from 0", ReplyTypes: []string{"*/*"}}, j.serveJobResult)
-	j.route(api.Route{Pattern: "POST /jobs/{id}/cancel", Summary: "Stop a job, and keep the results that it has", Reply: jobs.Summary{}},
-		func(w http.ResponseWriter, r *http.Request, tenant string) error {
-			job, err := j.jobs.Cancel(r.Context(), jobOf(r, tenant))
-			return reply(w, http.StatusOK, job.Summary, err)
-		})
+	j.route(api.Route{
+		Pattern: "POST /jobs/{id}/cancel", Summary: "Stop a job, and keep the results that it has", Reply: jobs.Summary{},
+		Description: "A job that has ended is left as it is, so read the answer's state.",
+	}, func(w http.ResponseWriter, r *http.Request, tenant string) error {
+		job, err := j.jobs.Cancel(r.Context(), jobOf(r, tenant))
+		return reply(w, http.StatusOK, job.Summary, err)
+	})
 	j.route(api.Route{Pattern: "DELETE /jobs/{id}", Summary: "Stop a job, and delete it with its results", Status: http.StatusNoContent},
 		func(w http.ResponseWriter, r *http.Request, tenant string) error {
 			return reply(w, http.StatusNoContent, nil, j.jobs.Delete(r.Context(), jobOf(r, tenant)))
@@ -111,6 +124,9 @@ func (j *Jobs) submitJob(w http.ResponseWriter, r *http.Request, tenant string) 
 	query := r.URL.Query()
 	query.Del("token")
 	order, err := j.parseJob(body, query, options)
+	if order.Labels = options.Labels; err == nil && order.Format == formatScript {
+		err = nameScript(&order)
+	}
 	if err != nil {
 		return err
 	}
@@ -127,27 +143,38 @@ func (j *Jobs) submitJob(w http.ResponseWriter, r *http.Request, tenant string) 
 	return api.WriteJSON(w, http.StatusAccepted, accepted)
 }
 
+// nameScript has a script's job called by what the script says of itself.
+func nameScript(order *jobs.Order) error {
+	request, _ := order.Request.(*jobRequest)
+	parsed, err := script.Parse(request.Fields.encode())
+	if err == nil {
+		order.Name, order.Address = parsed.Title()
+	}
+	return err
+}
+
 func (j *Jobs) listJobs(w http.ResponseWriter, r *http.Request, tenant string) error {
-	return serveList(w, r,
-		func(after string, limit int) ([]jobs.Summary, error) {
-			return j.jobs.List(r.Context(), tenant, after, limit)
-		},
-		func(job jobs.Summary) string { return job.ID },
-		func(found []jobs.Summary, next string) any { return jobList{found, next} })
+	q, err := readListQuery(r, jobs.Filters)
+	if err != nil {
+		return err
+	}
+	found, stretch, err := j.jobs.List(r.Context(), tenant, q)
+	return reply(w, http.StatusOK, jobList{found, stretch}, err)
 }
 
 func (j *Jobs) showJob(w http.ResponseWriter, r *http.Request, tenant string) error {
+	q, badFilter := readFilter(r, jobs.States)
 	offset, badOffset := number(r, "offset", 0, 0, maxJobURLs)
 	limit, badLimit := number(r, "limit", maxJobURLs, 0, maxJobURLs)
-	if err := cmp.Or(badOffset, badLimit); err != nil {
+	if err := cmp.Or(badFilter, badOffset, badLimit); err != nil {
 		return err
 	}
 	job, err := j.jobs.Get(r.Context(), jobOf(r, tenant))
 	if err != nil {
 		return err
 	}
-	pages, err := j.jobs.Pages(r.Context(), job, offset, limit)
-	detail := jobDetail{Summary: job.Summary}
+	pages, matching, err := j.jobs.FindPages(r.Context(), job, q, offset, limit)
+	detail := jobDetail{Summary: job.Summary, Matching: matching}
 	for _, p := range pages {
 		page := jobPage{Index: p.Index, URL: p.URL, State: p.State, Attempts: p.Attempts, Status: p.Status, Error: p.Error, Gaps: p.Gaps}
 		if p.Result != nil {

@@ -4,23 +4,46 @@ import (
 	"net/http"
 
 	"github.com/browserpool/browserpool/capture/internal/api"
+	"github.com/browserpool/browserpool/capture/internal/search"
 	"github.com/browserpool/browserpool/capture/internal/watches"
 )
 
 type watchList struct {
 	Watches []watches.Watch `json:"watches"`
-	Next    string          `json:"next,omitempty"`
+	search.Stretch
+}
+
+type runList struct {
+	Runs []watches.RunSummary `json:"runs"`
+	search.Stretch
 }
 
 func (j *Jobs) addWatchListRoute() {
-	j.route(api.Route{Pattern: "GET /watches", Summary: "Your watches, newest first", Query: listQuery, Reply: watchList{}}, j.listWatches)
+	j.route(api.Route{
+		Pattern: "GET /watches", Summary: "Your watches, newest first", Reply: watchList{},
+		Query: listParameters("its id, name, label or addresses", watches.Filters,
+			"The last five are about its last run. It is failed if any page failed, or if it could not follow its schedule."),
+	}, j.listWatches)
+	j.route(api.Route{
+		Pattern: "GET /watches/{id}/runs", Summary: "A watch's history, newest first", Reply: runList{},
+		Query: listParameters("its id or addresses", watches.RunFilters, "A run with a changed page and a failed one is both."),
+	}, j.listRuns)
 }
 
 func (j *Jobs) listWatches(w http.ResponseWriter, r *http.Request, tenant string) error {
-	return serveList(w, r,
-		func(after string, limit int) ([]watches.Watch, error) {
-			return j.watches.List(r.Context(), tenant, after, limit)
-		},
-		func(watch watches.Watch) string { return watch.ID },
-		func(found []watches.Watch, next string) any { return watchList{found, next} })
+	q, err := readListQuery(r, watches.Filters)
+	if err != nil {
+		return err
+	}
+	found, stretch, err := j.watches.List(r.Context(), tenant, q)
+	return reply(w, http.StatusOK, watchList{found, stretch}, err)
+}
+
+func (j *Jobs) listRuns(w http.ResponseWriter, r *http.Request, tenant string) error {
+	q, err := readListQuery(r, watches.RunFilters)
+	if err != nil {
+		return err
+	}
+	found, stretch, err := j.watches.Runs(r.Context(), tenant, r.PathValue("id"), q)
+	return reply(w, http.StatusOK, runList{found, stretch}, err)
 }

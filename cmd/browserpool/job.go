@@ -63,17 +63,26 @@ type listFlags struct {
 	JSON  bool `help:"Print them as JSON."`
 }
 
-type jobListCommand struct{ listFlags }
+type jobListCommand struct {
+	listFlags
+	Search string `placeholder:"WORDS" help:"Only those with these words in their id, name, labels or addresses."`
+	State  string `help:"Only those that are queued, running, done, failed, cancelled, succeeded, partly_failed or with_failures."`
+}
 
-func (c *jobListCommand) Run(node collect.Node) error { return node.Jobs(c.Limit, c.JSON) }
+func (c *jobListCommand) Run(node collect.Node) error {
+	return node.Jobs(collect.Filter{Search: c.Search, State: c.State}, c.Limit, c.JSON)
+}
 
 type jobShowCommand struct {
 	ID string `arg:""`
 	nodeFlags
-	JSON bool `help:"Print it as JSON."`
+	State string `help:"Only the pages that are queued, running, done, failed or cancelled."`
+	JSON  bool   `help:"Print it as JSON."`
 }
 
-func (c *jobShowCommand) Run(node collect.Node) error { return node.ShowJob(c.ID, c.JSON) }
+func (c *jobShowCommand) Run(node collect.Node) error {
+	return node.ShowJob(c.ID, collect.Filter{State: c.State}, c.JSON)
+}
 
 // idFlags are for a command that acts on jobs or watches.
 type idFlags struct {
@@ -86,9 +95,8 @@ type (
 	jobDeleteCommand struct{ idFlags }
 )
 
-func (c *jobCancelCommand) Run(node collect.Node) error {
-	return node.Each(c.IDs, http.MethodPost, "jobs", "/cancel", "stopped")
-}
+func (c *jobCancelCommand) Run(node collect.Node) error { return node.CancelJobs(c.IDs) }
+
 func (c *jobDeleteCommand) Run(node collect.Node) error {
 	return node.Each(c.IDs, http.MethodDelete, "jobs", "", "deleted")
 }

@@ -84,17 +84,24 @@ func (c *watchEditCommand) Run(node collect.Node) error {
 	return node.EditWatch(c.ID, definitions[0])
 }
 
-type watchListCommand struct{ listFlags }
+type watchListCommand struct {
+	listFlags
+	Search string `placeholder:"WORDS" help:"Only those with these words in their id, name, label or addresses."`
+	State  string `help:"Only those that are active, paused, pending or new, or whose last run is changed, failed, partial, baseline or unchanged."`
+}
 
-func (c *watchListCommand) Run(node collect.Node) error { return node.Watches(c.Limit, c.JSON) }
+func (c *watchListCommand) Run(node collect.Node) error {
+	return node.Watches(collect.Filter{Search: c.Search, State: c.State}, c.Limit, c.JSON)
+}
 
 type watchHistoryCommand struct {
 	ID string `arg:""`
 	listFlags
+	State string `help:"Only the runs that are changed, failed, partial, baseline or unchanged."`
 }
 
 func (c *watchHistoryCommand) Run(node collect.Node) error {
-	return node.Runs(c.ID, c.Limit, c.JSON)
+	return node.Runs(c.ID, collect.Filter{State: c.State}, c.Limit, c.JSON)
 }
 
 // oneWatchFlags name a watch.

@@ -101,6 +101,9 @@ type Entry struct {
 	Value []byte
 }
 
+// Decode reads the record into value.
+func (e Entry) Decode(value any) error { return decode(e.Key, e.Value, value) }
+
 // Bytes returns a record as it is stored, or nil.
 func (s *Store) Bytes(ctx context.Context, key string) ([]byte, error) {
 	values, err := s.backend.get(ctx, []string{key})
@@ -130,7 +133,7 @@ func List[T any](ctx context.Context, s *Store, r Range) ([]T, error) {
 	entries, err := s.Scan(ctx, r)
 	values := make([]T, len(entries))
 	for i := 0; err == nil && i < len(entries); i++ {
-		err = decode(entries[i].Key, entries[i].Value, &values[i])
+		err = entries[i].Decode(&values[i])
 	}
 	return values, err
 }

@@ -6,6 +6,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -83,6 +84,9 @@ type Order struct {
 	Format string
 	// URLs has one entry for each page, which is empty for a page that has no address.
 	URLs []string
+	// Name and Address are a script's: what it calls itself, and where it first goes.
+	Name, Address string
+	Labels        []string
 	// Request is given to [Work] as JSON, and deleted when the job ends.
 	Request  any
 	Attempts int
@@ -136,7 +140,10 @@ func (j *Jobs) Add(tx *store.Tx, order Order) Job {
 	now := time.Now().UTC()
 	job := Job{
 		Ref: order.Ref, Webhook: order.Webhook, MaxAttempts: order.Attempts, Position: order.Position,
-		Summary: Summary{ID: order.Ref.ID, State: Queued, Format: order.Format, URL: order.URLs[0], Progress: Progress{Total: len(order.URLs)}, CreatedAt: now},
+		Summary: Summary{
+			ID: order.Ref.ID, State: Queued, Format: order.Format, Name: order.Name, URL: cmp.Or(order.URLs[0], order.Address), Labels: order.Labels,
+			Progress: Progress{Total: len(order.URLs)}, CreatedAt: now,
+		},
 	}
 	if job.MaxAttempts == 0 {
 		job.MaxAttempts = j.cfg.Attempts
@@ -164,20 +171,6 @@ func (j *Jobs) Get(ctx context.Context, ref Ref) (job Job, err error) {
 		err = missing(ref)
 	}
 	return job, err
-}
-
-// List returns a tenant's jobs, newest first, from the one that follows the id after.
-func (j *Jobs) List(ctx context.Context, tenant, after string, limit int) ([]Summary, error) {
-	r := store.Range{Prefix: Ref{Tenant: tenant}.key(), Limit: limit, Reverse: true}
-	if after != "" {
-		r.After = r.Prefix + after
-	}
-	found, err := store.List[Job](ctx, j.cfg.Store, r)
-	summaries := make([]Summary, len(found))
-	for i, job := range found {
-		summaries[i] = job.Summary
-	}
-	return summaries, err
 }
 
 // Pages returns some of a job's pages, in order. One whose record is lost has failed. A job that has just been deleted has none.

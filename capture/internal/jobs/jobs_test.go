@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/browserpool/browserpool/capture/internal/search"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/results"
 	"github.com/browserpool/browserpool/internal/store"
@@ -156,7 +157,7 @@ func TestAnIdempotencyKeyMakesOneJobForEachTenant(t *testing.T) {
 		if _, err := n.Submit(t.Context(), order("a/jobs", "1"), "key", "other body"); err != nil {
 			t.Errorf("as another tenant: %v", err)
 		}
-		if listed, err := n.List(t.Context(), "a", "", 10); len(listed) != 1 {
+		if listed, _, err := n.List(t.Context(), "a", search.Query{Limit: 10}); len(listed) != 1 {
 			t.Errorf("the tenant has %d jobs (%v)", len(listed), err)
 		}
 	})

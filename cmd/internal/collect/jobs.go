@@ -54,21 +54,38 @@ func (n Node) FetchJob(id, dir string) error {
 		}
 	}
 	if err == nil && job.Progress.Done < job.Progress.Total {
-		err = fmt.Errorf("the job's state is %s, with these pages done: %s", job.State, job.Progress)
+		err = fmt.Errorf("the job is %s, with these pages done: %s", job.verdict(), job.Progress)
 	}
 	return err
 }
 
+// CancelJobs stops jobs, and says so of each unless it had come to its own end.
+func (n Node) CancelJobs(ids []string) error {
+	var failures []error
+	for _, id := range ids {
+		var job Job
+		switch err := n.ask(http.MethodPost, routeOf("jobs", id, "cancel"), nil, &job); {
+		case err != nil:
+			failures = append(failures, err)
+		case job.State == "cancelled":
+			fmt.Println("stopped", id)
+		default:
+			fmt.Printf("%s had already ended: it is %s, with these pages done: %s\n", id, job.verdict(), job.Progress)
+		}
+	}
+	return errors.Join(failures...)
+}
+
 // Jobs prints the newest jobs.
-func (n Node) Jobs(limit int, asJSON bool) error {
-	return printList(n, "/jobs", "jobs", limit, asJSON, writeJobs)
+func (n Node) Jobs(filter Filter, limit int, asJSON bool) error {
+	return printList(n, filter.on("/jobs"), "jobs", limit, asJSON, writeJobs)
 }
 
 // ShowJob prints a job and its pages.
-func (n Node) ShowJob(id string, asJSON bool) error {
+func (n Node) ShowJob(id string, filter Filter, asJSON bool) error {
 	var job Job
 	var raw json.RawMessage
-	if err := n.ask(http.MethodGet, routeOf("jobs", id), nil, &job, &raw); err != nil {
+	if err := n.ask(http.MethodGet, filter.on(routeOf("jobs", id)), nil, &job, &raw); err != nil {
 		return err
 	}
 	if asJSON {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"net/http"
 	"net/url"
@@ -70,6 +71,16 @@ func routeOf(segments ...string) string {
 		route.WriteString("/" + url.PathEscape(segment))
 	}
 	return route.String()
+}
+
+// Filter narrows a list.
+type Filter struct{ Search, State string }
+
+// on adds the filter to a route. It leaves out what is empty, which a node of an earlier release would refuse.
+func (f Filter) on(route string) string {
+	query := url.Values{"search": {f.Search}, "state": {f.State}}
+	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
+	return strings.TrimSuffix(route+"?"+query.Encode(), "?")
 }
 
 // list returns the newest of the things that a route lists under a name, up to limit. The route may have a query.

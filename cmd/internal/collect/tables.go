@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -14,11 +15,18 @@ import (
 // Job is a job as a node describes it.
 type Job struct {
 	ID, State, Format, URL string
-	WebhookSecret          string
+	Name, WebhookSecret    string
 	Progress               Progress
 	CreatedAt              time.Time
 	Pages                  []Page
 	Notifications          []Delivery
+}
+
+func (j Job) verdict() string {
+	if j.State == "done" && j.Progress.Failed > 0 {
+		return "partly_failed"
+	}
+	return j.State
 }
 
 // Progress counts pages.
@@ -33,6 +41,7 @@ func (p Progress) String() string {
 
 // Page is a page of a job or of a run.
 type Page struct {
+	Index                 int // of a job's page
 	URL, State, Outcome   string
 	Result, Archive, Diff string
 	Error                 struct{ Message string }
@@ -74,6 +83,16 @@ type Watch struct {
 	Paused                       bool
 	NextRunAt, LastChangeAt      time.Time
 	Running, LastRun             Run
+	Error                        struct{ Message string }
+}
+
+// verdict keeps a failure in sight while the next run is pending.
+func (w Watch) verdict() string {
+	words := []string{w.LastRun.verdict(), w.Running.Outcome}
+	if w.Error.Message != "" {
+		words = append(words, "off_schedule")
+	}
+	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), ",")
 }
 
 // Run is one run of a watch.
@@ -87,10 +106,14 @@ type Run struct {
 }
 
 func (r Run) verdict() string {
-	if r.Partial > 0 {
-		return r.Outcome + ",partial"
+	verdict := r.Outcome
+	if r.Failed > 0 && r.Outcome != "failed" {
+		verdict += ",failed"
 	}
-	return r.Outcome
+	if r.Partial > 0 {
+		verdict += ",partial"
+	}
+	return verdict
 }
 
 func writeTable[T any](w io.Writer, head string, items []T, cells func(T) []any) error {
@@ -118,8 +141,8 @@ func moment(t time.Time) string {
 
 // writeJobs prints a line for each job.
 func writeJobs(w io.Writer, jobs ...Job) error {
-	return writeTable(w, "ID\tSTATE\tFORMAT\tPAGES\tCREATED\tURL", jobs, func(j Job) []any {
-		return []any{j.ID, j.State, j.Format, j.Progress, j.CreatedAt, j.URL}
+	return writeTable(w, "ID\tSTATE\tFORMAT\tPAGES\tCREATED\tURL\tNAME", jobs, func(j Job) []any {
+		return []any{j.ID, j.verdict(), j.Format, j.Progress, j.CreatedAt, j.URL, j.Name}
 	})
 }
 
@@ -127,7 +150,7 @@ func writeJobs(w io.Writer, jobs ...Job) error {
 func writePages(w io.Writer, pages []Page, deliveries []Delivery) error {
 	n := 0
 	err := writeTable(w, "PAGE\tSTATE\tURL\tERROR", pages, func(p Page) []any {
-		n++
+		n = max(n, p.Index) + 1
 		return []any{n, cmp.Or(p.State, p.Outcome), p.URL, cmp.Or(p.Error.Message, p.gaps())}
 	})
 	if err != nil || len(deliveries) == 0 {
@@ -139,7 +162,7 @@ func writePages(w io.Writer, pages []Page, deliveries []Delivery) error {
 // writeWatches prints a line for each watch.
 func writeWatches(w io.Writer, watches ...Watch) error {
 	return writeTable(w, "ID\tSCHEDULE\tPAGES\tLAST RUN\tLAST CHANGE\tNEXT RUN\tNAME", watches, func(x Watch) []any {
-		return []any{x.ID, x.Schedule, len(x.URLs), cmp.Or(x.Running.Outcome, x.LastRun.verdict()), x.LastChangeAt, cmp.Or(moment(x.NextRunAt), "paused"), cmp.Or(x.Name, x.URLs[0])}
+		return []any{x.ID, x.Schedule, len(x.URLs), x.verdict(), x.LastChangeAt, cmp.Or(moment(x.NextRunAt), "paused"), cmp.Or(x.Name, x.URLs[0])}
 	})
 }
 

@@ -50,13 +50,13 @@ func (n Node) EditWatch(id string, changes userfile.Object) error {
 }
 
 // Watches prints the newest watches.
-func (n Node) Watches(limit int, asJSON bool) error {
-	return printList(n, "/watches", "watches", limit, asJSON, writeWatches)
+func (n Node) Watches(filter Filter, limit int, asJSON bool) error {
+	return printList(n, filter.on("/watches"), "watches", limit, asJSON, writeWatches)
 }
 
 // Runs prints a watch's newest runs.
-func (n Node) Runs(id string, limit int, asJSON bool) error {
-	return printList(n, routeOf("watches", id, "runs"), "runs", limit, asJSON, writeRuns)
+func (n Node) Runs(id string, filter Filter, limit int, asJSON bool) error {
+	return printList(n, filter.on(routeOf("watches", id, "runs")), "runs", limit, asJSON, writeRuns)
 }
 
 // ShowWatch prints a watch as JSON.
@@ -146,6 +146,9 @@ func (n Node) FetchRun(id, runID, dir string) error {
 	for i, page := range run.Pages {
 		if err == nil && archived(page) {
 			err = n.save(dir, page.Archive, i, len(run.Pages), page.URL)
+		}
+		if page.Outcome == "failed" {
+			fmt.Fprintln(os.Stderr, operator.Plain(page.URL+": "+page.Error.Message))
 		}
 	}
 	return err
