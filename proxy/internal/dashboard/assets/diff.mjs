@@ -1,21 +1,44 @@
 // Shows a unified diff side by side.
-import { h } from "./dom.mjs";
-import { number } from "./format.mjs";
+import { h, patch } from "./dom.mjs";
+import { number, plural } from "./format.mjs";
+import { button } from "./widgets.mjs";
+import { download, getFile } from "./work.mjs";
 
-const maxRows = 1000;
+const firstRows = 1000;
+// More than this at once would freeze the page for seconds.
+const furtherRows = 20_000;
 
 /** @typedef {{before?: string, after?: string, same?: boolean}} Row one with neither side stands for lines left out */
 
-/** @param {string} unified */
-export function sideBySide(unified) {
-  const rows = rowsOf(unified);
+/**
+ * @param {string} address
+ * @returns {import("./previews.mjs").Preview}
+ */
+export function storedDiff(address) {
+  const load = async () => sideBySide(rowsOf(await (await getFile(address)).text()), address);
+  return { what: "diff", key: address, load };
+}
+
+/**
+ * @param {Row[]} rows
+ * @param {string} address of the whole
+ */
+function sideBySide(rows, address) {
   const head = h("tr", {}, h("th", { scope: "col" }, "Before"), h("th", { scope: "col" }, "After"));
-  return h(
-    "div",
-    { "data-key": "diff" },
-    h("table.diff", {}, h("thead", {}, head), h("tbody", {}, ...rows.slice(0, maxRows).map(draw))),
-    rows.length > maxRows && h("p.rest", {}, `${number(rows.length - maxRows)} more lines are not shown.`),
-  );
+  const body = h("tbody");
+  const rest = h("div.rest");
+  /** @param {number} count */
+  const add = (count) => {
+    body.append(...rows.splice(0, count).map(draw));
+    const offer = rows.length > furtherRows ? `Show ${number(furtherRows)} more` : "Show the whole";
+    patch(rest, [
+      rows.length > 0 && `${plural(rows.length, "more line")} to show`,
+      rows.length > 0 && button(offer, () => add(furtherRows)),
+      button("Save diff", () => download(address)),
+    ]);
+  };
+  add(firstRows);
+  return h("div", { "data-key": address }, h("table.diff", {}, h("thead", {}, head), body), rest);
 }
 
 /**

@@ -28,6 +28,20 @@ export function h(selector, attributes = {}, ...children) {
   return element;
 }
 
+/** @type {WeakMap<Node, Element>} what each stand-in is for */
+const originals = new WeakMap();
+
+/**
+ * A stand-in for an element that outlives renders, which `patch` puts in its place.
+ * Giving the element itself to `h` would take it out of the document, and so lose its focus and scrolling.
+ * @param {Element} element with a `data-key`
+ */
+export function kept(element) {
+  const standIn = h("template");
+  originals.set(standIn, element);
+  return standIn;
+}
+
 /** @param {Child[]} children */
 function nodesOf(children) {
   return children
@@ -43,11 +57,16 @@ function nodesOf(children) {
 export function patch(parent, children) {
   const unused = Map.groupBy(parent.childNodes, identity);
   const nodes = nodesOf(children).map((wanted) => {
+    const original = originals.get(wanted);
+    if (original) return original;
     const old = unused.get(identity(wanted))?.shift();
     if (old && old !== wanted) update(old, wanted);
+    if (!old && wanted instanceof Element)
+      for (const standIn of wanted.querySelectorAll("template"))
+        standIn.replaceWith(originals.get(standIn) ?? standIn);
     return old ?? wanted;
   });
-  for (const old of [...unused.values()].flat()) old.remove();
+  for (const old of [...unused.values()].flat()) if (!nodes.includes(old)) old.remove();
   let next = parent.firstChild;
   for (const node of nodes) {
     if (node === next) next = next.nextSibling;

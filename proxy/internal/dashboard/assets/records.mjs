@@ -2,6 +2,7 @@
 import { getJSON, path, Refusal } from "./api.mjs";
 import { h } from "./dom.mjs";
 import { between, duration, plain, sentence } from "./format.mjs";
+import { searchAddress } from "./search.mjs";
 import { empty, pill } from "./widgets.mjs";
 
 /** @import { RecordSummary } from "./types.mjs" */
@@ -18,10 +19,7 @@ export function recordAddress(id) {
  * @param {(query: URLSearchParams) => void} [change] what differs from that search, which then starts at its newest
  */
 export function historyAddress(search, change) {
-  const query = new URLSearchParams(search);
-  query.delete("after");
-  change?.(query);
-  return `#/history${query.size > 0 ? "?" : ""}${query.toString().replaceAll("%3A", ":")}`;
+  return searchAddress("#/history", search, change);
 }
 
 /**

@@ -1,5 +1,5 @@
 // Data that one page needs beside the fleet's state.
-import { getJSON, Refusal, reason } from "./api.mjs";
+import { Refusal, reason } from "./api.mjs";
 import { h } from "./dom.mjs";
 import { sentence } from "./format.mjs";
 import { store } from "./store.mjs";
@@ -49,42 +49,6 @@ export class Remote {
 
   problem() {
     return this.failure !== "" && h("p.notice", { role: "alert" }, sentence(this.failure));
-  }
-}
-
-/**
- * A list that the server gives a stretch at a time, newest first.
- * @template Row
- */
-export class Listing {
-  /** @type {string[]} where each stretch after the first begins, up to the one shown */
-  #trail = [];
-  /** @type {Remote<{rows: Row[], next?: string}>} */
-  remote;
-
-  /**
-   * @param {string} route
-   * @param {string} name of the list in the answer
-   * @param {number} limit
-   */
-  constructor(route, name, limit) {
-    this.remote = new Remote(async () => {
-      const answer = await getJSON(`${route}?limit=${limit}&after=${this.#trail.at(-1) ?? ""}`);
-      return { rows: answer[name], next: answer.next };
-    });
-  }
-
-  /** @param {string} now */
-  read(now) {
-    return this.remote.read(`${now} ${this.#trail}`)?.rows;
-  }
-
-  pager() {
-    const next = this.remote.value?.next;
-    return pager(
-      this.#trail.length > 0 && ["Newer", () => this.#trail.pop()],
-      next !== undefined && ["Older", () => this.#trail.at(-1) === next || this.#trail.push(next)],
-    );
   }
 }
 

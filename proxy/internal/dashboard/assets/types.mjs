@@ -72,6 +72,7 @@
 // Jobs and watches, as /openapi.json describes them.
 
 /** @typedef {{total: number, done: number, failed: number}} Progress */
+/** @typedef {{total: number, searched: number, cutShort?: boolean, matching: number, states: Record<string, number>}} Counts */
 /** @typedef {{code: string, message: string}} Failure */
 /** @typedef {{channel: string, to: string, state: string, attempts: number, error?: string}} Delivery */
 
@@ -80,7 +81,9 @@
  * @property {string} id
  * @property {string} state
  * @property {string} format
+ * @property {string} [name]
  * @property {string} [url]
+ * @property {string[]} [labels]
  * @property {Progress} progress
  * @property {string} createdAt
  * @property {string} [startedAt]
@@ -99,7 +102,11 @@
  * @property {string} [result]
  * @property {string} [contentType]
  * @property {number} [bytes]
+ * @property {boolean} [incomplete]
+ * @property {number} [failedResources]
  */
+
+/** @typedef {Job & {matching?: number, pages: JobPage[], notifications: Delivery[]}} JobDetail */
 
 /** @typedef {{id: string, outcome: string, dueAt: string, endedAt?: string, changed: number, failed: number, partial?: number, error?: Failure}} Run */
 /** @typedef {Run & {progress: Progress, pages: RunPage[], notifications: Delivery[]}} RunDetail */
@@ -113,7 +120,9 @@
  * @property {number} [removed]
  * @property {string} [archive]
  * @property {string} [archiveType]
+ * @property {string} [screenshot]
  * @property {string} [diff]
+ * @property {string} [earlier]
  * @property {string[]} [unmatched]
  * @property {{url: string, reason: string}[]} [missing]
  * @property {boolean} [incomplete]

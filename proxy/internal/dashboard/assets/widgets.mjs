@@ -84,16 +84,19 @@ export function meter({ active, limit }) {
  * @param {(row: Row) => string} key
  * @param {(Column<Row> | false)[]} columns
  * @param {(row: Row) => string | false} [aside] what goes under a row in a card that is too narrow for its "extra" columns
+ * @param {(row: Row) => Child} [under] what goes under a row in any card
  */
-export function table(rows, key, columns, aside) {
+export function table(rows, key, columns, aside, under) {
   const shown = columns.filter((column) => column !== false);
   const head = shown.map(({ title, style = "" }) => h(`th.${style}`, { scope: "col" }, h("span", {}, title)));
   const body = rows.flatMap((row) => {
     const cells = shown.map(({ cell, style = "" }) => h(`td.${style}`, {}, cell(row)));
     const text = aside?.(row);
+    const more = under?.(row);
     return [
       h("tr", { "data-key": key(row) }, ...cells),
       !!text && h("tr.aside", { "data-key": `${key(row)} aside` }, h("td", { colspan: shown.length }, text)),
+      !!more && h("tr.under", { "data-key": `${key(row)} under` }, h("td", { colspan: shown.length }, more)),
     ];
   });
   const element = h("table", {}, h("thead", {}, h("tr", {}, ...head)), h("tbody", {}, ...body));

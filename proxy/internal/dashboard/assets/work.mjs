@@ -1,15 +1,14 @@
 // What the pages of jobs and of watches share.
-import { toast } from "./actions.mjs";
+import { perform, toast } from "./actions.mjs";
 import { call, reason } from "./api.mjs";
 import { h } from "./dom.mjs";
 import { number, sentence } from "./format.mjs";
+import { lastViewOf } from "./listing.mjs";
 import { card, meter, pill, rowButton, table } from "./widgets.mjs";
 
 /** @import { Delivery, Progress } from "./types.mjs" */
 
 const fileSeconds = 600;
-// A canvas much taller than this is blank in some browsers.
-const maxPreviewPixels = 8000;
 
 /** @type {Record<string, import("./widgets.mjs").Tone>} */
 const tones = { done: "good", delivered: "good", running: "warn", changed: "warn", failed: "bad" };
@@ -19,10 +18,25 @@ export function statePill(state) {
   return pill(state, tones[state] ?? "plain");
 }
 
+/** @param {...import("./dom.mjs").Child} pills */
+export function pillGroup(...pills) {
+  return h("span.pills", {}, ...pills);
+}
+
+/** @param {number} pages */
+export function failedPill(pages) {
+  return pages > 0 && pill(`${number(pages)} failed`, "bad");
+}
+
 /** @param {Progress} progress */
 export function progressBar({ total, done, failed }) {
   const words = `${number(done)} of ${number(total)}${failed ? `, ${number(failed)} failed` : ""}`;
-  return h("div.progress", {}, words, meter({ active: done + failed, limit: total }));
+  return h(
+    failed ? "div.progress.bad" : "div.progress",
+    {},
+    words,
+    meter({ active: done + failed, limit: total }),
+  );
 }
 
 /** @param {string} url */
@@ -67,36 +81,37 @@ export function downloadButton(address, subject) {
 }
 
 /**
- * A blob has this page's origin, and none of the answer's headers. So it is given a type that no browser would show or run.
  * @param {string} address
  * @param {string} [ownName] in place of the one that the server gives
  */
 export async function download(address, ownName) {
   try {
     const response = await getFile(address);
-    const name =
-      ownName ?? response.headers.get("Content-Disposition")?.match(/filename="(.+)"/)?.[1] ?? "result";
-    const href = URL.createObjectURL(new Blob([await response.blob()], { type: "application/octet-stream" }));
-    /** @type {HTMLElement} */ (h("a", { href, download: name })).click();
-    setTimeout(() => URL.revokeObjectURL(href), fileSeconds * 1000);
+    const offered = response.headers.get("Content-Disposition")?.match(/filename="(.+)"/)?.[1];
+    save(await response.blob(), ownName ?? offered ?? "result");
   } catch (error) {
     toast(sentence(reason(error)), "bad");
   }
 }
 
 /**
- * Loads a stored image as pixels, which can do nothing.
- * @param {string} address
+ * A blob has this page's origin, and none of an answer's headers. So it is given a type that no browser would show or run.
+ * @param {Blob} content
+ * @param {string} name
  */
-export async function picture(address) {
-  const image = await createImageBitmap(await (await getFile(address)).blob());
-  const canvas = document.createElement("canvas");
-  Object.assign(canvas, { width: image.width, height: Math.min(image.height, maxPreviewPixels) });
-  canvas.getContext("2d")?.drawImage(image, 0, 0);
-  image.close();
-  return h(
-    "div.picture",
-    { "data-key": address, role: "img", "aria-label": "Screenshot", tabindex: 0 },
-    canvas,
-  );
+export function save(content, name) {
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+  /** @type {HTMLElement} */ (h("a", { href, download: name })).click();
+  setTimeout(() => URL.revokeObjectURL(href), fileSeconds * 1000);
+}
+
+/**
+ * Deletes what the page shows, and then leaves for its list as that was last seen.
+ * @param {string} route
+ * @param {string} success
+ * @param {string} list its address
+ */
+export async function deleteShown(route, success, list) {
+  const here = location.hash;
+  if ((await perform("DELETE", route, success)) && location.hash === here) location.replace(lastViewOf(list));
 }

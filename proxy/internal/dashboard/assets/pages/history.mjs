@@ -2,7 +2,6 @@ import { h } from "../dom.mjs";
 import { duration, moment, plain, relative } from "../format.mjs";
 import {
   getRecords,
-  historyAddress,
   labelLinks,
   lasted,
   nameOf,
@@ -12,8 +11,7 @@ import {
   recordAddress,
 } from "../records.mjs";
 import { pager, Remote } from "../remote.mjs";
-import { SearchForm } from "../search.mjs";
-import { store } from "../store.mjs";
+import { Search } from "../search.mjs";
 import { card, empty, heading, table } from "../widgets.mjs";
 
 /** @import { Page, RecordSummary, State } from "../types.mjs" */
@@ -21,41 +19,42 @@ import { card, empty, heading, table } from "../widgets.mjs";
 
 const rows = 50;
 
+/** @type {import("../search.mjs").Field[]} */
+const fields = [
+  { name: "label", title: "Label", example: "build:812" },
+  { name: "url", title: "Text in a URL", example: "/checkout" },
+  { name: "name", title: "Session name" },
+  { name: "tenant", title: "Tenant" },
+  { name: "failed", title: "Outcome", choices: { true: "Failed", false: "Did not fail" } },
+  {
+    name: "state",
+    title: "State",
+    choices: { running: "Running", ended: "Ended", refused: "Refused", gave_up: "Gave up" },
+  },
+  { name: "ending", title: "Ending", example: "idle_timeout" },
+  { name: "since", title: "Since", example: "10m, 2h or 7d" },
+  { name: "until", title: "Until", example: "2026-01-31" },
+];
+
 /** @returns {Page} */
 export function historyPage() {
-  let query = new URLSearchParams();
   /** @type {Remote<Found>} */
   let remote;
-  const form = new SearchForm(go);
-
-  function followQuery() {
-    query = new URLSearchParams(location.hash.match(/\?.*/)?.[0]);
-    query.delete("token");
+  const search = new Search(fields, (query) => {
     const asked = new URLSearchParams(query);
     asked.set("limit", `${rows}`);
     remote = new Remote(() => getRecords(`records?${asked}`));
-    form.fill(query);
-  }
-
-  /** @param {string} address */
-  function go(address) {
-    if (address !== location.hash) {
-      location.hash = address;
-      return;
-    }
-    followQuery();
-    store.redraw();
-  }
+  });
 
   /** @param {string} [after] */
-  const turnTo = (after) => go(historyAddress(query, (next) => after && next.set("after", after)));
+  const turnTo = (after) => search.go(search.address((next) => after && next.set("after", after)));
 
-  followQuery();
+  search.follow();
   return {
     title: "History",
-    followQuery,
+    followQuery: () => search.follow(),
     render(state) {
-      const mistake = remote.refusal?.code === "bad_option" ? remote.failure : "";
+      const { query } = search;
       const found = readRecords(remote, state.now);
       const none = notKept(remote.refusal);
       if (none) return [heading("History"), none];
@@ -65,8 +64,8 @@ export function historyPage() {
       );
       return [
         heading("History"),
-        form.element,
-        !form.show(state.admin, mistake) && remote.problem(),
+        search.element,
+        !search.show(remote.refusal, state.admin) && remote.problem(),
         found && card("Newest first", [], results(found, query, state), moves),
       ];
     },

@@ -1,13 +1,24 @@
 import { ask, perform } from "../actions.mjs";
+import { advice } from "../advice.mjs";
 import { getJSON, path } from "../api.mjs";
-import { sideBySide } from "../diff.mjs";
-import { h } from "../dom.mjs";
-import { moment, plural, relative, sentence } from "../format.mjs";
-import { Listing, Remote } from "../remote.mjs";
-import { store } from "../store.mjs";
+import { storedDiff } from "../diff.mjs";
+import { h, kept } from "../dom.mjs";
+import { moment, number, plural, relative } from "../format.mjs";
+import { Listing } from "../listing.mjs";
+import { Previews, storedScreenshot } from "../previews.mjs";
+import { Remote } from "../remote.mjs";
+import { searchAddress } from "../search.mjs";
 import { button, card, empty, facts, heading, pill, rowButton } from "../widgets.mjs";
-import { deliveriesCard, downloadButton, getFile, picture, progressBar, statePill } from "../work.mjs";
-import { nameOf, outcomePill } from "./watches.mjs";
+import {
+  deleteShown,
+  deliveriesCard,
+  download,
+  downloadButton,
+  pillGroup,
+  progressBar,
+  statePill,
+} from "../work.mjs";
+import { nameOf, outcomePills, runStates } from "./watches.mjs";
 
 /** @import { Page, Run, RunDetail, RunPage, Watch } from "../types.mjs" */
 
@@ -31,39 +42,68 @@ export function runPage(id, chosen) {
   /** @type {Remote<Watch>} */
   const remote = new Remote(() => getJSON(path`watches/${id}`));
   /** @type {Listing<Run>} */
-  const history = new Listing(path`watches/${id}/runs`, "runs", 50);
+  const history = new Listing(path`watches/${id}/runs`, "runs", 50, [
+    { name: "state", title: "Runs", choices: runStates },
+  ]);
+  const { search } = history;
   /** @type {RunView | undefined} */
   let view;
   return {
     title: "Watch",
+    followQuery() {
+      const before = history.view;
+      search.follow();
+      // On a phone the history is below the run, and so not at the top of the page.
+      if (history.view !== before)
+        requestAnimationFrame(() => search.element.closest("section")?.scrollIntoView({ block: "nearest" }));
+    },
     render({ now }) {
       const watch = remote.read(now);
       const ended = history.read(now);
-      if (!watch || !ended) return [heading("Watch"), remote.problem() || history.remote.problem()];
-      const running = ended.some((run) => run.id === watch.running?.id) ? undefined : watch.running;
-      const shown = chosen || (ended.find((run) => run.outcome !== "unchanged") ?? ended[0] ?? running)?.id;
+      if (!watch) return [heading("Watch"), remote.problem()];
+      const running =
+        history.view || ended?.some((run) => run.id === watch.running?.id) ? undefined : watch.running;
+      const shown = chosen || (ended && (worthOpening(ended) ?? running)?.id);
       if (shown && view?.id !== shown) view = new RunView(id, shown);
-      const runs = running ? [running, ...ended] : ended;
-      const entries = runs.map((run) => historyEntry(id, run, run.id === shown));
+      /** @param {Run[]} runs */
+      const draw = (runs) =>
+        h(
+          "ul.history",
+          { "data-key": history.view },
+          ...runs.map((run) => historyEntry(id, run, run.id === view?.id, search.query)),
+        );
+      const none = running
+        ? draw([running])
+        : empty("It has not run yet", "Its first run is the baseline for those that follow.");
+      const past = history.card(
+        "History",
+        (runs) => draw(running ? [running, ...runs] : runs),
+        none,
+        ["failed", "with failures"],
+        kept(search.element),
+      );
       return [
         heading(nameOf(watch), watch.paused === true && pill("paused", "plain"), actions(watch)),
-        remote.problem(),
+        remote.problem() || history.problem(),
         factsOf(watch, now),
         view
-          ? h(
-              "div.watch",
-              {},
-              h("div.run", { "data-key": view.id }, ...view.render(now)),
-              card("History", [], h("ul.history", {}, ...entries), history.pager()),
-            )
-          : card(
-              "History",
-              [],
-              empty("It has not run yet", "Its first run is the baseline for those that follow."),
-            ),
+          ? h("div.watch", {}, h("div.run", { "data-key": view.id }, ...view.render(now, search.query)), past)
+          : past,
       ];
     },
   };
+}
+
+/**
+ * The newest run that has something to show, unless that is trouble which later runs have left behind.
+ * @param {Run[]} runs newest first
+ * @returns {Run | undefined}
+ */
+function worthOpening(runs) {
+  /** @param {Run} run */
+  const troubled = (run) => run.failed > 0 || Boolean(run.partial);
+  const found = runs.find((run) => run.outcome !== "unchanged" || troubled(run));
+  return found && !troubled(found) ? found : runs[0];
 }
 
 /** @param {Watch} watch */
@@ -71,8 +111,7 @@ function actions({ id, paused }) {
   const remove = async () => {
     if (!(await ask("Delete this watch?", "Its history and archives are deleted with it.", "Delete watch")))
       return;
-    location.hash = "#/watches";
-    await perform("DELETE", path`watches/${id}`, "Deleted the watch.");
+    await deleteShown(path`watches/${id}`, "Deleted the watch.", "#/watches");
   };
   return h(
     "div.actions",
@@ -98,7 +137,7 @@ function factsOf(watch, now) {
     Pages: watch.urls.length,
     Schedule: `${watch.schedule} (${watch.timezone})`,
     "Next run": watch.nextRunAt && relative(watch.nextRunAt, now),
-    Problem: watch.error && sentence(watch.error.message),
+    Problem: watch.error && advice(watch.error.code, watch.error.message),
     "Last change": watch.lastChangeAt && relative(watch.lastChangeAt, now),
     Archive: watch.format,
     Device: watch.device,
@@ -111,17 +150,37 @@ function factsOf(watch, now) {
  * @param {string} watch
  * @param {Run} run
  * @param {boolean} current
+ * @param {URLSearchParams} query the history's own place stays as it is
  */
-function historyEntry(watch, run, current) {
-  const link = { href: path`#/watches/${watch}/${run.id}`, "aria-current": current && "true" };
-  return h("li", { "data-key": run.id }, h("a", link, moment(run.endedAt ?? run.dueAt), outcomePill(run)));
+function historyEntry(watch, run, current, query) {
+  const href = withPages(path`#/watches/${watch}/${run.id}`, query, "");
+  const link = h(
+    "a",
+    { href, "aria-current": current && "true" },
+    moment(run.endedAt ?? run.dueAt),
+    pillGroup(...outcomePills(run)),
+  );
+  return h("li", { "data-key": run.id }, link);
+}
+
+/**
+ * @param {string} page a run's address
+ * @param {URLSearchParams} query
+ * @param {string} outcome of the pages to show, or "" for all
+ */
+function withPages(page, query, outcome) {
+  return searchAddress(page, query, (next) => {
+    for (const stop of query.getAll("after")) next.append("after", stop);
+    if (outcome) next.set("pages", outcome);
+    else next.delete("pages");
+  });
 }
 
 class RunView {
   /** @type {Remote<RunDetail>} */
   #remote;
-  /** @type {Map<string, Remote<Element>>} the diffs and screenshots that are open, by address */
-  #open = new Map();
+  #previews = new Previews();
+  #address;
 
   /**
    * @param {string} watch
@@ -129,84 +188,88 @@ class RunView {
    */
   constructor(watch, id) {
     this.id = id;
+    this.#address = path`#/watches/${watch}/${id}`;
     this.#remote = new Remote(async () => {
       /** @type {RunDetail} */
       const run = await getJSON(path`watches/${watch}/runs/${id}`);
       run.pages.sort((a, b) => outcomes.indexOf(a.outcome) - outcomes.indexOf(b.outcome));
-      if (!this.#remote.value?.endedAt) this.#openFirst(run.pages);
       return run;
     });
   }
 
-  /** @param {RunPage[]} pages */
-  #openFirst(pages) {
-    for (const { diff } of pages.slice(0, openDiffs)) if (diff) this.#toggle(diff, loadDiff);
-    const only = pages.length === 1 && screenshotOf(pages[0]);
-    if (only) this.#toggle(only, picture);
-  }
-
   /**
-   * @param {string} address
-   * @param {(address: string) => Promise<Element>} load
+   * @param {string} now
+   * @param {URLSearchParams} query
    */
-  #toggle(address, load) {
-    if (!this.#open.delete(address)) this.#open.set(address, new Remote(() => load(address)));
-  }
-
-  /** @param {string} now */
-  render(now) {
+  render(now, query) {
     const run = this.#remote.read(now);
     if (!run) return [this.#remote.problem()];
     const body = run.endedAt
-      ? run.pages.map((page) => this.#page(page))
+      ? this.#pages(run.pages, query)
       : [h("div.summary", {}, progressBar(run.progress))];
-    const problem = run.error && h("p.problem", {}, sentence(run.error.message));
+    const problem = run.error && h("p.problem", {}, advice(run.error.code, run.error.message));
     return [
-      card(`Run of ${moment(run.endedAt ?? run.dueAt)}`, [outcomePill(run)], problem, ...body),
+      card(`Run of ${moment(run.endedAt ?? run.dueAt)}`, [pillGroup(...outcomePills(run))], problem, ...body),
       deliveriesCard(run.notifications),
     ];
   }
 
-  /** @param {RunPage} page */
-  #page(page) {
-    const screenshot = screenshotOf(page);
-    const counts = `${plural(page.removed ?? 0, "line")} removed, ${page.added ?? 0} added`;
+  /**
+   * @param {RunPage[]} pages
+   * @param {URLSearchParams} query
+   */
+  #pages(pages, query) {
+    const groups = Map.groupBy(pages, (page) => page.outcome);
+    const asked = query.get("pages") ?? "";
+    const chosen = groups.has(asked) ? asked : "";
+    const shown = groups.get(chosen) ?? pages;
+    const choices = [/** @type {const} */ (["", pages]), ...groups].map(([outcome, { length }]) => {
+      const onclick = () => location.assign(withPages(this.#address, query, outcome));
+      return h(
+        "button",
+        { type: "button", "aria-pressed": `${outcome === chosen}`, onclick },
+        `${number(length)} ${outcome || "in all"}`,
+      );
+    });
+    return [
+      groups.size > 1 && h("div.segments.outcomes", { "data-key": "outcomes" }, ...choices),
+      ...shown.map((page, index) => this.#page(page, index < openDiffs, pages.length === 1)),
+    ];
+  }
+
+  /**
+   * @param {RunPage} page
+   * @param {boolean} early its diff is open at first
+   * @param {boolean} alone so is its screenshot
+   */
+  #page(page, early, alone) {
+    const { url, earlier, error } = page;
+    const image = page.screenshot ?? (page.archiveType?.startsWith("image/") ? page.archive : undefined);
+    const screenshot = image ? storedScreenshot(image) : undefined;
+    const diff = page.diff ? storedDiff(page.diff) : undefined;
+    const counts = `${plural(page.removed ?? 0, "line")} removed, ${number(page.added ?? 0)} added`;
     return h(
       "div.page",
-      { "data-key": page.url },
+      { "data-key": url },
       h(
         "div.page-head",
         {},
-        h("strong", {}, page.url),
+        h("strong", {}, url),
         page.outcome === "changed" ? pill(counts, "warn") : statePill(page.outcome),
         h(
           "div.action",
           {},
-          page.diff && this.#switch("diff", page, page.diff, loadDiff),
-          screenshot && this.#switch("screenshot", page, screenshot, picture),
-          page.archive && downloadButton(page.archive, page.url),
+          diff && this.#previews.button(diff, url, early),
+          screenshot && this.#previews.button(screenshot, url, alone),
+          earlier && rowButton("Earlier text", `of ${url}`, () => download(earlier)),
+          page.archive && downloadButton(page.archive, url),
         ),
       ),
       ...notesOf(page).map((note) => h("p.problem", {}, note)),
-      page.error && h("p.problem", {}, sentence(page.error.message)),
-      ...[page.diff, screenshot].map((address) => {
-        const file = this.#open.get(address ?? "");
-        return file?.read("once") ?? file?.problem();
-      }),
+      error && h("p.problem", {}, advice(error.code, error.message)),
+      this.#previews.content(diff),
+      this.#previews.content(screenshot),
     );
-  }
-
-  /**
-   * @param {string} what
-   * @param {RunPage} page
-   * @param {string} address
-   * @param {(address: string) => Promise<Element>} load
-   */
-  #switch(what, page, address, load) {
-    return rowButton(`${this.#open.has(address) ? "Hide" : "Show"} ${what}`, `of ${page.url}`, () => {
-      this.#toggle(address, load);
-      store.redraw();
-    });
   }
 }
 
@@ -218,14 +281,4 @@ function notesOf({ unmatched = [], missing = [], incomplete, noDiff }) {
     ...(incomplete ? ["A wait failed, so the page may be incomplete."] : []),
     ...(noDiff ? [`There is no diff: ${noDiff}`] : []),
   ];
-}
-
-/** @param {RunPage} page */
-function screenshotOf({ archive, archiveType }) {
-  return archiveType?.startsWith("image/") ? archive : undefined;
-}
-
-/** @param {string} address */
-async function loadDiff(address) {
-  return sideBySide(await (await getFile(address)).text());
 }
