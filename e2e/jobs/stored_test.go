@@ -54,6 +54,9 @@ func expectStoredHistory(c client, hook hook) {
 	if jobs := c.get("/jobs").Jobs; len(jobs) != 3 {
 		c.t.Errorf("the jobs are %+v", jobs)
 	}
+	c.finds("/jobs?search=PAGE/2&state=succeeded", storedList)
+	c.finds("/watches?search=kettle", storedWatch)
+	c.finds(storedWatch+"/runs?state=changed", storedChange)
 }
 
 func TestAFolderInFormat1OpensAndItsWorkIsFinished(t *testing.T) {

@@ -6,7 +6,7 @@ import { store } from "./store.mjs";
 /** @typedef {{name: string, title: string, example?: string, choices?: Record<string, string>}} Field */
 
 // These say where in a list the view is, and a new search starts without them.
-const places = ["after", "offset"];
+const places = ["after", "offset", "pages"];
 
 /**
  * @param {string} page its address

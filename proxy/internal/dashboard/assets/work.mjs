@@ -64,7 +64,12 @@ export function deliveriesCard(deliveries) {
  * @param {string | undefined} problem
  */
 export function withProblem(name, problem) {
-  return h("div", {}, h("span.name", { title: name }, name), problem && h("p.why", {}, sentence(problem)));
+  return h(
+    "div",
+    {},
+    h("span.name.long", { title: name }, name),
+    problem && h("p.why", {}, sentence(problem)),
+  );
 }
 
 /** @param {string} address a path as the server gives it */

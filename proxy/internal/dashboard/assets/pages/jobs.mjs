@@ -53,7 +53,8 @@ const pageFields = [
 
 /** @param {Job} job */
 function nameOf({ id, name, url, format, progress }) {
-  const first = plain(name) || (url ? shortURL(url) : format === "script" ? `Script ${id}` : "Inline HTML");
+  const first =
+    plain(name) || (url ? shortURL(url) : format === "script" ? `Script ${id.slice(-6)}` : "Inline HTML");
   return progress.total > 1 ? `${first} and ${number(progress.total - 1)} more` : first;
 }
 
@@ -111,7 +112,7 @@ function jobCell(job) {
   return h(
     "div",
     {},
-    h("a.name", { href: path`#/jobs/${id}`, title: id }, nameOf(job)),
+    h("a.name.long", { href: path`#/jobs/${id}`, title: id }, nameOf(job)),
     about !== "" && h("p.showing", { title: about }, about),
   );
 }
@@ -127,15 +128,16 @@ export function jobPage(id) {
   let job;
   let filter = new URLSearchParams();
   let offset = 0;
+  let previews = new Previews();
   const reload = () => {
     remote = new Remote(() => getJSON(`${path`jobs/${id}?offset=${offset}&limit=${rows}`}&${filter}`));
   };
   const search = new Search(pageFields, (query) => {
     filter = pick(query, "search", "state");
     offset = Math.max(0, Number.parseInt(query.get("offset") ?? "", 10) || 0);
+    previews = new Previews();
     reload();
   });
-  const previews = new Previews();
   const report = new Remote(() => reportedScreenshots(path`/jobs/${id}/result`));
 
   /** @param {JobDetail} found */
@@ -183,7 +185,7 @@ export function jobPage(id) {
         factsOf(job, now),
         (job.progress.total > 1 || filter.size > 0) && search.element,
         found && pagesCard(found),
-        reported && (screenshotsCard(report.read("once"), previews) || report.problem()),
+        reported && (screenshotsCard(report.value ?? report.read(now), previews) || report.problem()),
         deliveriesCard(job.notifications),
       ];
     },

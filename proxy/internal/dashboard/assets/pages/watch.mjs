@@ -172,7 +172,6 @@ function withPages(page, query, outcome) {
   return searchAddress(page, query, (next) => {
     for (const stop of query.getAll("after")) next.append("after", stop);
     if (outcome) next.set("pages", outcome);
-    else next.delete("pages");
   });
 }
 

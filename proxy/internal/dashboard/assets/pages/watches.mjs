@@ -74,7 +74,7 @@ function watchCell(watch) {
   return h(
     "div",
     {},
-    h("a.name", { href: path`#/watches/${id}`, title: nameOf(watch) }, nameOf(watch)),
+    h("a.name.long", { href: path`#/watches/${id}`, title: nameOf(watch) }, nameOf(watch)),
     watch.name !== undefined && h("p.showing", {}, shortURL(watch.urls[0])),
     error && h("p.why", {}, advice(error.code, error.message)),
   );
