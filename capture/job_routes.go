@@ -12,7 +12,6 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/api"
 	"github.com/browserpool/browserpool/capture/internal/jobs"
 	"github.com/browserpool/browserpool/capture/internal/notify"
-	"github.com/browserpool/browserpool/capture/internal/script"
 	"github.com/browserpool/browserpool/capture/internal/search"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/results"
@@ -124,9 +123,6 @@ func (j *Jobs) submitJob(w http.ResponseWriter, r *http.Request, tenant string) 
 	query := r.URL.Query()
 	query.Del("token")
 	order, err := j.parseJob(body, query, options)
-	if order.Labels = options.Labels; err == nil && order.Format == formatScript {
-		err = nameScript(&order)
-	}
 	if err != nil {
 		return err
 	}
@@ -141,16 +137,6 @@ func (j *Jobs) submitJob(w http.ResponseWriter, r *http.Request, tenant string) 
 	}
 	w.Header().Set("Location", "jobs/"+job.ID) // relative, so that it holds behind a prefix
 	return api.WriteJSON(w, http.StatusAccepted, accepted)
-}
-
-// nameScript has a script's job called by what the script says of itself.
-func nameScript(order *jobs.Order) error {
-	request, _ := order.Request.(*jobRequest)
-	parsed, err := script.Parse(request.Fields.encode())
-	if err == nil {
-		order.Name, order.Address = parsed.Title()
-	}
-	return err
 }
 
 func (j *Jobs) listJobs(w http.ResponseWriter, r *http.Request, tenant string) error {

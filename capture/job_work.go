@@ -95,6 +95,7 @@ func (j *Jobs) parseJob(body []byte, query url.Values, options proxy.Options) (o
 	request.Query.Del("label")
 	order = jobs.Order{
 		Ref: jobs.Ref{Tenant: options.Tenant, ID: store.NewID()}, Format: request.Format, URLs: own.URLs, Request: request, Attempts: own.Attempts,
+		Labels: options.Labels,
 	}
 	if own.URLs == nil {
 		order.URLs = []string{own.URL}
@@ -107,7 +108,10 @@ func (j *Jobs) parseJob(body []byte, query url.Values, options proxy.Options) (o
 	case request.Format == formatScript && (own.URL != "" || own.URLs != nil):
 		return order, fault.BadRequest.Errorf(`a script takes no "url" or "urls"; begin it with a step that goes to the page`)
 	case request.Format == formatScript:
-		_, err = script.Parse(rest.encode())
+		var parsed *script.Script
+		if parsed, err = script.Parse(rest.encode()); err == nil {
+			order.Name, order.Address = parsed.Title()
+		}
 	default:
 		err = checkRenders(request.Format, rest, order.URLs)
 		request.fitAnyNode(order.URLs[0] != "")

@@ -53,7 +53,7 @@ type Summary struct {
 	State     string       `json:"state" enum:"queued,running,done,failed,cancelled" doc:"A list is done if any of its pages is."`
 	Format    string       `json:"format"`
 	Name      string       `json:"name,omitempty" doc:"Its script's, if that has one."`
-	URL       string       `json:"url,omitempty" doc:"That of its first page, or the first that its script goes to."`
+	URL       string       `json:"url,omitempty" doc:"That of its first page, or the first that its script goes to, with its secrets masked."`
 	Labels    []string     `json:"labels,omitempty"`
 	Progress  Progress     `json:"progress"`
 	Error     *proxy.Error `json:"error,omitempty" doc:"Why it failed: the error of the page that ended last."`

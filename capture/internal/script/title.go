@@ -3,20 +3,22 @@ package script
 import (
 	"cmp"
 	"fmt"
-	"net/url"
-	"reflect"
+	"strings"
+
+	"github.com/browserpool/browserpool/capture/internal/driver"
+	"github.com/browserpool/browserpool/internal/mask"
 )
 
 // unnamed is the default of [settings.Name].
 const unnamed = "api_script"
 
 // Title returns what a list may call the script by: its name if it was given one, and the first web address
-// that it opens, without any login. Either may be empty, and a long one is cut.
+// that it opens, with its secrets masked. Either may be empty, and a long one is cut.
 func (s *Script) Title() (name, address string) {
 	if s.Name != unnamed {
 		name = s.Name
 	}
-	return fmt.Sprintf("%.200s", name), fmt.Sprintf("%.2000s", firstAddress(s.steps))
+	return fmt.Sprintf("%.200s", name), mask.URL(firstAddress(s.steps))
 }
 
 func firstAddress(steps []step) string {
@@ -28,14 +30,15 @@ func firstAddress(steps []step) string {
 	return ""
 }
 
-func (s step) address() string {
-	if s.name != "goto" && s.name != "new_tab" {
+func (s step) address() (address string) {
+	switch params := s.params.(type) {
+	case *driver.GotoParams:
+		address = params.URL
+	case *driver.NewTabParams:
+		address = params.URL
+	}
+	if address == "about:blank" || strings.HasPrefix(address, "data:") {
 		return ""
 	}
-	address, err := url.Parse(reflect.ValueOf(s.params).Elem().FieldByName("URL").String())
-	if err != nil || address.Opaque != "" { // as data: and about: are
-		return ""
-	}
-	address.User = nil
-	return address.String()
+	return strings.TrimSpace(address)
 }
