@@ -154,8 +154,17 @@ type section struct {
 // diffLine has the sign +, - or a space, or else stands for lines that are left out.
 type diffLine struct{ Sign, Text string }
 
+// subject tells of failed pages unless its headline is true of every page. It cuts the name, so that they stay in sight.
+func (e event) subject() string {
+	headline, name := headlines[e.Run.Outcome], oneLine(e.Watch.Name)
+	if e.Run.Failed == 0 || e.Run.Failed == len(e.Pages) {
+		return headline + ": " + name
+	}
+	return fmt.Sprintf("%s: %.100s (%d of %d pages failed)", headline, name, e.Run.Failed, len(e.Pages))
+}
+
 func (e event) mail() (notify.Mail, error) {
-	l := letter{Subject: headlines[e.Run.Outcome] + ": " + oneLine(e.Watch.Name), Link: e.Link, When: e.Run.EndedAt.Format("2 January 2006 at 15:04 MST")}
+	l := letter{Subject: e.subject(), Link: e.Link, When: e.Run.EndedAt.Format("2 January 2006 at 15:04 MST")}
 	for _, page := range e.Pages {
 		if page.Outcome != outcomeChanged && page.Outcome != outcomeFailed && !page.any() {
 			l.Others++
