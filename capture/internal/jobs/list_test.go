@@ -29,6 +29,9 @@ func TestAFewPagesAreFoundAmongThousands(t *testing.T) {
 				t.Errorf("%+v has %d pages, and from the third %+v (%v)", q, matching, pages, err)
 			}
 		}
+		if _, s, err := n.List(t.Context(), "a", search.Query{Words: search.Split("absent"), Limit: 1, Count: true}); err != nil || s.Counts.Read < len(urls) {
+			t.Errorf("a count through every page is %+v (%v)", s.Counts, err)
+		}
 		for tenant, want := range map[string]int{"a": 1, "b": 0} {
 			if found, _, err := n.List(t.Context(), tenant, search.Query{Words: search.Split("ITEM-2999/"), Limit: 1}); len(found) != want {
 				t.Errorf("tenant %s finds %d jobs by the last page (%v)", tenant, len(found), err)

@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	"iter"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -37,28 +36,6 @@ type Query struct {
 // Filters reports whether the query leaves anything out.
 func (q Query) Filters() bool { return len(q.Words) > 0 || q.State != "" }
 
-// Words must all be found, in any order and any case.
-type Words []string
-
-// Split returns the words of a text.
-func Split(text string) Words { return strings.Fields(fold(text)) }
-
-// fold goes through upper case, since a letter such as sigma has two lower ones.
-func fold(text string) string { return strings.ToLower(strings.ToUpper(text)) }
-
-// Without returns the words that none of the texts has. An address is also read with its escapes undone.
-func (w Words) Without(texts ...string) Words {
-	for i := 0; i < len(texts) && len(w) > 0; i++ {
-		text := texts[i]
-		if plain, err := url.PathUnescape(text); err == nil && plain != text {
-			text += " " + plain
-		}
-		text = fold(text)
-		w = slices.DeleteFunc(slices.Clone(w), func(word string) bool { return strings.Contains(text, word) })
-	}
-	return w
-}
-
 // Stretch says how an answer stands to the rest of its list.
 type Stretch struct {
 	Next     string  `json:"next,omitempty" doc:"Give it as after to go on."`
@@ -70,6 +47,7 @@ type Stretch struct {
 type Counts struct {
 	Total    int            `json:"total" doc:"All that there are, whatever the search."`
 	Searched int            `json:"searched" doc:"How many of the newest the other counts cover."`
+	Read     int            `json:"read" doc:"The records that the count read, with pages. Ask less often if they are many."`
 	CutShort bool           `json:"cutShort,omitzero" doc:"The count stopped at its limit of work, so matching and states are the least that there are."`
 	Matching int            `json:"matching" doc:"Those that match search and state."`
 	States   map[string]int `json:"states" doc:"Those that match search, for each value of state. One may have several."`
@@ -96,7 +74,7 @@ type Entry[V any] struct {
 // Find returns the stretch of the list that q asks for.
 func (l List[R, V]) Find(ctx context.Context, q Query) (found []V, s Stretch, err error) {
 	var last string
-	stoppedAt, err := l.walk(ctx, q, func(id string, e Entry[V], hasWords bool) bool {
+	stoppedAt, err := l.walk(ctx, &reader{store: l.Store}, q, func(id string, e Entry[V], hasWords bool) bool {
 		switch {
 		case !hasWords || !e.is(q.State):
 		case len(found) == q.Limit:
@@ -122,7 +100,8 @@ func (l List[R, V]) count(ctx context.Context, q Query) (*Counts, error) {
 	for _, state := range l.States {
 		c.States[state] = 0
 	}
-	stoppedAt, err := l.walk(ctx, Query{Words: q.Words}, func(_ string, e Entry[V], hasWords bool) bool {
+	rd := &reader{store: l.Store}
+	stoppedAt, err := l.walk(ctx, rd, Query{Words: q.Words}, func(_ string, e Entry[V], hasWords bool) bool {
 		if c.Searched++; !hasWords {
 			return true
 		}
@@ -134,15 +113,14 @@ func (l List[R, V]) count(ctx context.Context, q Query) (*Counts, error) {
 		}
 		return true
 	})
-	if c.Total, c.CutShort = c.Searched, stoppedAt != ""; c.CutShort {
+	if c.Total, c.Read, c.CutShort = c.Searched, rd.records, stoppedAt != ""; c.CutShort {
 		c.Total, err = l.Store.Count(ctx, l.Prefix)
 	}
 	return c, err
 }
 
 // walk visits the records that follow q.After, until visit returns false. If it has to leave some out, it returns the id of the last that it visited.
-func (l List[R, V]) walk(ctx context.Context, q Query, visit func(id string, e Entry[V], hasWords bool) bool) (stoppedAt string, err error) {
-	rd := reader{store: l.Store}
+func (l List[R, V]) walk(ctx context.Context, rd *reader, q Query, visit func(id string, e Entry[V], hasWords bool) bool) (stoppedAt string, err error) {
 	r := store.Range{Prefix: l.Prefix, Limit: batch, Reverse: true}
 	if q.After != "" {
 		r.After = l.Prefix + q.After
@@ -165,7 +143,7 @@ func (l List[R, V]) walk(ctx context.Context, q Query, visit func(id string, e E
 		}
 		e := l.Describe(&record)
 		id = strings.TrimPrefix(stored.Key, l.Prefix)
-		lacking, err := rd.withoutPages(ctx, q.Words.Without(id).Without(e.Texts...), e.Pages)
+		lacking, err := rd.withoutPages(ctx, q.Words.withoutID(id).Without(e.Texts...), e.Pages)
 		if err != nil || !visit(id, e, len(lacking) == 0) {
 			return "", err
 		}

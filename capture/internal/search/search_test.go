@@ -47,13 +47,24 @@ func follow(t *testing.T, l List[thing, int], q Query) (all []int, cuts int) {
 }
 
 func TestWordsAreFoundInAnyOrderCaseAndEscaping(t *testing.T) {
-	texts := []string{"ΟΔΟΣ Straße", "https://example.com/caf%C3%A9?off=50%25", "100% [a.b]"}
+	texts := []string{"ΟΔΟΣ Straße", "https://example.com/caf%C3%A9?off=50%25", "100% [a.b]", "Zu\u0308rich İzmir", "https://example.com/5%/%E6%9D%B1%E4%BA%AC"}
 	for asked, want := range map[string]bool{
 		"οδος": true, "EXAMPLE straße": true, "CAFÉ": true, "caf%c3%a9": true, "100% [A.B]": true, " ": true,
+		"cafe": true, "zürich izmir": true, "STRASSE": true, "οδός": true, "東京": true,
 		"example kettle": false, "a.*": false, "straßehttps": false,
 	} {
 		if lacking := Split(asked).Without(texts...); len(lacking) == 0 != want {
 			t.Errorf("%q lacks %q", asked, lacking)
+		}
+	}
+}
+
+func TestAShortWordIsNotLookedForInIDs(t *testing.T) {
+	t.Parallel()
+	l := fill(t, storetest.Kinds["file"](t)().Store, 50, func(n int) string { return map[int]string{7: "Shop 42"}[n] })
+	for asked, want := range map[string]int{"42": 7, "000042": 42} {
+		if all, _ := follow(t, l, Query{Words: Split(asked), Limit: 10}); !slices.Equal(all, []int{want}) {
+			t.Errorf("%q finds %v, want %d", asked, all, want)
 		}
 	}
 }
