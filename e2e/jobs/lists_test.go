@@ -130,8 +130,23 @@ func TestTheDashboardFindsOneAmongHundredsAndHidesNoFailure(t *testing.T) {
 	c.send(http.StatusOK, http.MethodPost, ids["long"]+"/cancel", nil)
 
 	encoded, _ := json.Marshal(ids)
+	runDashboard(t, "dashboard-lists.mjs", site, c, string(encoded), *screenshots)
+}
+
+func TestTheDashboardSpendsLittleOnLargePicturesAndSearches(t *testing.T) {
+	t.Parallel()
+	site, c := startSite(t), start(t)
+	wide := c.submit(object{"format": "screenshot", "html": `<body style="background:#f00">`, "viewport": object{"width": 4096, "height": 400}})
+	c.ends(wide, "done")
+	c.send(http.StatusOK, http.MethodPost, c.submit(object{"urls": slices.Repeat([]string{site.URL + "/slow"}, 2100)})+"/cancel", nil)
+	runDashboard(t, "dashboard-costs.mjs", site, c, wide)
+}
+
+// runDashboard runs a script in a Chrome of its own, for as long as it prints a line now and then.
+func runDashboard(t *testing.T, name string, site *site, c client, args ...string) {
+	t.Helper()
 	viewer := harness.StartBareChrome(t, harness.HeadlessShell(t))
-	script := harness.Start(t, harness.Script("dashboard-lists.mjs", viewer, site.URL, "http://"+c.node.Addr, string(encoded), *screenshots))
+	script := harness.Start(t, harness.Script(name, append([]string{viewer, site.URL, "http://" + c.node.Addr}, args...)...))
 	for line := ""; line != "done"; {
 		line = script.ReadLine()
 	}

@@ -8,25 +8,12 @@ import { card, empty } from "./widgets.mjs";
 
 /** @import { Counts } from "./types.mjs" */
 
-// A view for which the server reads more records than this is refreshed less often.
-const cheapRecords = 2000;
-const slowSeconds = 20;
-
 /** @type {Map<string, string>} the address at which each list was last seen */
 const lastSeen = new Map();
 
 /** @param {string} page a list's address */
 export function lastViewOf(page) {
   return lastSeen.get(page) ?? page;
-}
-
-/**
- * The version with which to read a Remote, so that a costly one is not loaded with every state.
- * @param {string} now
- * @param {number} records how many the server reads for it
- */
-export function pace(now, records) {
-  return records > cheapRecords ? `${Math.floor(Date.parse(now) / 1000 / slowSeconds)}` : now;
 }
 
 /**
@@ -86,7 +73,7 @@ export class Listing {
     const remote = this.#remote;
     if (this.search.show(remote.refusal)) return undefined;
     const counts = remote.value?.counts;
-    const found = remote.read(pace(now, counts?.cutShort ? Infinity : (counts?.searched ?? 0)));
+    const found = remote.readPaced(now, counts?.cutShort ? Infinity : (counts?.read ?? 0));
     this.search.count(counts);
     return found?.rows;
   }

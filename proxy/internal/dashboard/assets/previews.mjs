@@ -8,9 +8,14 @@ import { getFile, save } from "./work.mjs";
 
 /** @typedef {{what: string, key: string, load: () => Promise<Element>}} Preview */
 
-// A canvas much taller than this is blank in some browsers.
+// A canvas much larger than this is blank in some browsers, and a pixel takes four bytes. A larger picture is drawn smaller.
 const slicePixels = 8000;
+const maxWidth = 2048;
+const maxPixels = 32_000_000;
 const pngAddress = "data:image/png;base64,";
+
+/** @type {Promise<unknown>} Pictures are decoded one at a time, since one may take 400 MB until it is drawn. */
+let drawing = Promise.resolve();
 
 /** The previews of a page: each is open or not as it was first told, until someone changes that. */
 export class Previews {
@@ -107,25 +112,33 @@ async function picture(file, key) {
         "div.rest",
         {},
         `${number(width)} × ${number(height)} pixels${shown < height ? `, cut after ${number(shown)}` : ""}`,
-        cut && button("Show the whole", () => draw(true)),
+        cut && button("Show the whole", () => drawInTurn(true)),
         saveButton(),
       ),
     );
   };
-  await draw(false);
+  /** @param {boolean} whole */
+  const drawInTurn = (whole) => {
+    const drawn = drawing.then(() => draw(whole));
+    drawing = Promise.allSettled([drawn]);
+    return drawn;
+  };
+  await drawInTurn(false);
   return element;
 }
 
 /**
  * @param {ImageBitmap} image
- * @param {number} height how much of it
+ * @param {number} shown how much of its height
  */
-function slices(image, height) {
+function slices(image, shown) {
+  const scale = Math.min(1, maxWidth / image.width, Math.sqrt(maxPixels / (image.width * shown)));
+  const [width, height, full] = [image.width, shown, image.height].map((side) => Math.ceil(side * scale));
   return Array.from({ length: Math.ceil(height / slicePixels) }, (_, index) => {
     const top = index * slicePixels;
     const canvas = document.createElement("canvas");
-    Object.assign(canvas, { width: image.width, height: Math.min(height - top, slicePixels) });
-    canvas.getContext("2d")?.drawImage(image, 0, -top);
+    Object.assign(canvas, { width, height: Math.min(height - top, slicePixels) });
+    canvas.getContext("2d")?.drawImage(image, 0, -top, width, full);
     return canvas;
   });
 }

@@ -5,6 +5,10 @@ import { sentence } from "./format.mjs";
 import { store } from "./store.mjs";
 import { button } from "./widgets.mjs";
 
+// What the server reads more records than this for is refreshed less often.
+const cheapRecords = 2000;
+const slowMilliseconds = 20_000;
+
 /** @template T */
 export class Remote {
   /** @type {T | undefined} */
@@ -28,6 +32,16 @@ export class Remote {
   read(version) {
     if (version !== this.#version && !this.#busy) this.#refresh(version);
     return this.value;
+  }
+
+  /**
+   * Like `read`, but what is costly is not loaded with every state.
+   * @param {string} now
+   * @param {number} records how many the server reads for it
+   */
+  readPaced(now, records) {
+    const fresh = Math.abs(Date.parse(now) - Date.parse(this.#version)) < slowMilliseconds;
+    return records > cheapRecords && fresh ? this.value : this.read(now);
   }
 
   /** @param {string} version */

@@ -72,7 +72,7 @@
 // Jobs and watches, as /openapi.json describes them.
 
 /** @typedef {{total: number, done: number, failed: number}} Progress */
-/** @typedef {{total: number, searched: number, cutShort?: boolean, matching: number, states: Record<string, number>}} Counts */
+/** @typedef {{total: number, searched: number, read: number, cutShort?: boolean, matching: number, states: Record<string, number>}} Counts */
 /** @typedef {{code: string, message: string}} Failure */
 /** @typedef {{channel: string, to: string, state: string, attempts: number, error?: string}} Delivery */
 

@@ -2,7 +2,7 @@ import { ask, toast } from "../actions.mjs";
 import { call, getJSON, path, reason } from "../api.mjs";
 import { h } from "../dom.mjs";
 import { between, bytes, moment, number, plain, plural, relative, sentence } from "../format.mjs";
-import { Listing, pace, pick } from "../listing.mjs";
+import { Listing, pick } from "../listing.mjs";
 import { Previews, reportedScreenshots, storedScreenshot } from "../previews.mjs";
 import { pager, Remote } from "../remote.mjs";
 import { Search } from "../search.mjs";
@@ -171,7 +171,7 @@ export function jobPage(id) {
       const mistaken = search.show(remote.refusal);
       const found = mistaken
         ? undefined
-        : remote.read(pace(now, filter.size > 0 ? (job?.progress.total ?? 0) : 0));
+        : remote.readPaced(now, filter.size > 0 ? (job?.progress.total ?? 0) : 0);
       job = remote.refusal?.status === 404 ? undefined : (found ?? job);
       const problem = !mistaken && remote.problem();
       if (!job) return [heading("Job"), mistaken && search.element, problem];
