@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"strings"
 
 	"github.com/browserpool/browserpool/capture/internal/api"
 	"github.com/browserpool/browserpool/capture/internal/jobs"
@@ -31,20 +32,27 @@ type runDetail struct {
 }
 
 func (j *Jobs) addWatchRoutes() {
-	watch := watches.Watch{}
+	watch, revision := watches.Watch{}, map[string]string{"ETag": "For If-Match. It changes with the watch's fields, and not with its runs or a pause."}
 	j.route(api.Route{
 		Pattern: "POST /watches", Summary: "Put pages on a schedule, and hear when their text changes",
-		Body: watches.Definition{}, Status: http.StatusCreated, Reply: watch,
+		Description: "A request that is sent again with the same Idempotency-Key header gets the same watch.",
+		Body:        watches.Definition{}, Status: http.StatusCreated, Reply: watch, Headers: revision,
 	}, j.createWatch)
+	j.route(api.Route{
+		Pattern: "POST /watches/preview", Summary: "Load a watch's first page now, and see the text that it would compare",
+		Description: "Nothing is stored. The fields about the schedule, notifications and history are ignored.", Body: watches.Definition{}, Reply: watchPreview{},
+	}, j.previewWatch)
 	j.addWatchListRoute()
-	j.route(api.Route{Pattern: "GET /watches/{id}", Summary: "A watch, with its last run and its next", Reply: watch},
+	j.route(api.Route{Pattern: "GET /watches/{id}", Summary: "A watch, with its last run and its next", Reply: watch, Headers: revision},
 		func(w http.ResponseWriter, r *http.Request, tenant string) error {
 			found, err := j.watches.Get(r.Context(), tenant, r.PathValue("id"))
-			return reply(w, http.StatusOK, found, err)
+			return replyWatch(w, http.StatusOK, found, err)
 		})
 	j.route(api.Route{
 		Pattern: "PATCH /watches/{id}", Summary: "Change some of a watch's fields",
-		Description: "Each field that is given is replaced whole. null puts one back to its default.", Body: watches.Definition{}, Reply: watch,
+		Description: "Each field that is given is replaced whole. null puts one back to its default. " +
+			"With an ETag in the If-Match header, it is refused if the watch has been edited since.",
+		Body: watches.Definition{}, Reply: watch, Headers: revision,
 	}, j.editWatch)
 	j.route(api.Route{Pattern: "DELETE /watches/{id}", Summary: "Delete a watch and its history", Status: http.StatusNoContent},
 		func(w http.ResponseWriter, r *http.Request, tenant string) error {
@@ -63,6 +71,8 @@ func (j *Jobs) addWatchRoutes() {
 	j.route(api.Route{Pattern: "GET /watches/{id}/runs/{run}", Summary: "One run, with each page's outcome", Reply: runDetail{}}, j.showRun)
 	j.route(api.Route{Pattern: "GET /watches/{id}/runs/{run}/pages/{index}/archive", Summary: "A page as that run saw it", ReplyTypes: []string{"*/*"}},
 		j.serveRunFile("archive", func(page watches.Page) *results.Ref { return page.Archive }))
+	j.route(api.Route{Pattern: "GET /watches/{id}/runs/{run}/pages/{index}/screenshot", Summary: "What a page showed when it failed", ReplyTypes: []string{"image/*"}},
+		j.serveRunFile("screenshot", watches.Page.Screenshot))
 	j.route(api.Route{Pattern: "GET /watches/{id}/runs/{run}/pages/{index}/diff", Summary: "How its text changed, as a unified diff", ReplyTypes: []string{"text/plain"}},
 		j.serveRunFile("diff", func(page watches.Page) *results.Ref { return page.Diff }))
 	j.route(api.Route{Pattern: "GET /watches/{id}/runs/{run}/pages/{index}/earlier", Summary: "Its text before a change that has no diff", ReplyTypes: []string{"text/plain"}},
@@ -95,20 +105,40 @@ func parseDefinition(f fields) (d watches.Definition, err error) {
 	return d, err
 }
 
-func (j *Jobs) createWatch(w http.ResponseWriter, r *http.Request, tenant string) error {
+func readDefinition(w http.ResponseWriter, r *http.Request) (watches.Definition, error) {
 	given, err := readWatchFields(w, r)
 	if err != nil {
-		return err
+		return watches.Definition{}, err
 	}
-	d, err := parseDefinition(given)
+	return parseDefinition(given)
+}
+
+func replyWatch(w http.ResponseWriter, status int, watch watches.Watch, err error) error {
+	if err == nil {
+		w.Header().Set("ETag", `"`+watch.Revision()+`"`)
+	}
+	return reply(w, status, watch, err)
+}
+
+// checkRevision looks for the revision anywhere in If-Match, since a proxy that compresses adds to an ETag.
+func checkRevision(r *http.Request, d watches.Definition) error {
+	wanted := strings.Join(r.Header.Values("If-Match"), ",")
+	if wanted == "" || wanted == "*" || strings.Contains(wanted, d.Revision()) {
+		return nil
+	}
+	return fault.WatchChanged.Errorf("the watch has been edited since the ETag in If-Match was given; get it again, and make your change to that")
+}
+
+func (j *Jobs) createWatch(w http.ResponseWriter, r *http.Request, tenant string) error {
+	d, err := readDefinition(w, r)
 	if err != nil {
 		return err
 	}
-	watch, err := j.watches.Create(r.Context(), tenant, j.service.egress(r, tenant), d)
-	if err == nil {
+	watch, err := j.watches.Create(r.Context(), tenant, j.service.egress(r, tenant), d, r.Header.Get("Idempotency-Key"))
+	if err == nil || fault.KeyReused.Is(err) {
 		w.Header().Set("Location", "watches/"+watch.ID)
 	}
-	return reply(w, http.StatusCreated, watch, err)
+	return replyWatch(w, http.StatusCreated, watch, err)
 }
 
 func (j *Jobs) editWatch(w http.ResponseWriter, r *http.Request, tenant string) error {
@@ -117,6 +147,9 @@ func (j *Jobs) editWatch(w http.ResponseWriter, r *http.Request, tenant string) 
 		return err
 	}
 	watch, err := j.watches.Edit(r.Context(), tenant, r.PathValue("id"), j.service.egress(r, tenant), func(d watches.Definition) (watches.Definition, error) {
+		if err := checkRevision(r, d); err != nil {
+			return d, err
+		}
 		if changes["url"] != nil {
 			d.URLs = nil
 		}
@@ -131,7 +164,7 @@ func (j *Jobs) editWatch(w http.ResponseWriter, r *http.Request, tenant string) 
 		maps.Copy(merged, changes)
 		return parseDefinition(merged)
 	})
-	return reply(w, http.StatusOK, watch, err)
+	return replyWatch(w, http.StatusOK, watch, err)
 }
 
 func (j *Jobs) pauseWatch(paused bool) proxy.HandlerFunc {

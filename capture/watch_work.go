@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/browserpool/browserpool/capture/internal/api"
 	"github.com/browserpool/browserpool/capture/internal/jobs"
@@ -15,10 +16,10 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/watches"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/pool"
+	"github.com/browserpool/browserpool/proxy"
 )
 
 const (
-	formatNone = "none"
 	// vacant stands in an empty cell, or a value that moves to the next column would be no change.
 	vacant = "–"
 	// maxWatchedText bounds the work of a diff.
@@ -32,7 +33,7 @@ func archiveRequest(d watches.Definition) (string, fields) {
 	if d.Format == "screenshot" && f["options"] == nil && f["selector"] == nil {
 		f["options"] = json.RawMessage(`{"fullPage":true}`)
 	}
-	if d.Format == formatNone {
+	if d.Format == watches.FormatNone {
 		return "html", f
 	}
 	return d.Format, f
@@ -55,26 +56,53 @@ func (j *Jobs) checkWatch(tenant string, egress pool.Egress, d watches.Definitio
 	}
 	for _, name := range []string{"url", "html", "format"} {
 		if d.Request[name] != nil {
-			return fault.BadRequest.Errorf(`field "request.%s" is not supported; a watch has its own "urls" and "format"`, name)
+			return fault.In("request."+name, fault.BadRequest.Errorf(`field "request.%s" is not supported; a watch has its own "urls" and "format"`, name))
 		}
 	}
 	for _, name := range []string{"token", "session", "keepAlive", "localhost"} {
 		if _, given := d.Connection[name]; given {
-			return fault.BadRequest.Errorf(`field "connection.%s" does not apply to a watch; leave it out`, name)
+			return fault.In("connection."+name, fault.BadRequest.Errorf(`field "connection.%s" does not apply to a watch; leave it out`, name))
 		}
 	}
 	if _, err := readingOf(d); err != nil {
+		return fault.In("request.frames", err)
+	}
+	if err := checkWatchedPages(d); err != nil {
 		return err
+	}
+	check := func(query url.Values) error {
+		options, err := j.options(tenant, query, egress)
+		if err != nil {
+			return err
+		}
+		return j.service.server.CheckStored(options)
+	}
+	err := check(watchQuery(d))
+	if err == nil {
+		return nil
+	}
+	// The field at fault is the first with which the options fail in this way.
+	query := url.Values{}
+	for _, part := range [][2]string{{"profile", d.Profile}, {"cookies", d.Cookies}} {
+		query.Set(part[0], part[1])
+		if sofar := check(query); sofar != nil && sofar.Error() == err.Error() {
+			return fault.In(part[0], err)
+		}
+	}
+	return fault.In("connection", err)
+}
+
+// checkWatchedPages tries one field after another, to name the one at fault.
+func checkWatchedPages(d watches.Definition) error {
+	if err := checkRenders("html", nil, d.URLs); err != nil {
+		return fault.In("urls", err)
+	}
+	if _, err := parseRender("html", fields{}.with("device", d.Device), d.URLs[0]); err != nil {
+		return fault.In("device", err)
 	}
 	format, f := archiveRequest(d)
-	if err := checkRenders(format, f, d.URLs); err != nil {
-		return err
-	}
-	options, err := j.options(tenant, watchQuery(d), egress)
-	if err != nil {
-		return err
-	}
-	return j.service.server.CheckStored(options)
+	_, err := parseRender(format, f, d.URLs[0])
+	return fault.In(strings.TrimSuffix("request."+fault.FieldOf(err), "."), err)
 }
 
 // look takes a page's text and its archive from one load.
@@ -89,37 +117,63 @@ func (j *Jobs) look(ctx context.Context, input jobs.Input) (output jobs.Output, 
 		return output, err
 	}
 	options.Alone, options.Labels = input.Alone, append(options.Labels, watchLabel+input.Ref.Watch)
-	format, f := archiveRequest(d)
-	archive, err := parseRender(format, f, input.URL)
+	var wreck *render.Picture
+	status, err := j.visitWatched(ctx, options, d, input.URL,
+		func(ctx context.Context, tab *render.Tab, look watches.Look, archive render.Request) (err error) {
+			if d.Format != watches.FormatNone {
+				output, err = collect(func(begin func(*render.Result) io.Writer) error { return tab.Capture(ctx, archive, begin) })
+			} else if look.Doubtful() {
+				picture, _ := tab.Picture(ctx, false) // the page has not failed for want of one
+				output = outputOf(picture)
+			}
+			if err != nil {
+				return err
+			}
+			return d.Output(look, &output)
+		},
+		func(ctx context.Context, tab *render.Tab) { wreck = tab.Wreck(ctx, false) })
 	if err != nil {
-		return output, err
+		output = outputOf(wreck)
+	}
+	output.Status = status
+	return output, err
+}
+
+func outputOf(picture *render.Picture) jobs.Output {
+	if picture == nil {
+		return jobs.Output{}
+	}
+	return jobs.Output{Type: render.PictureType, Content: picture.Image}
+}
+
+// visitWatched loads and reads one of a watch's pages, for a run or a preview, and returns the site's status.
+// It passes seen what the page says and what would archive it. failed is as for [render.Visit].
+func (j *Jobs) visitWatched(ctx context.Context, options proxy.Options, d watches.Definition, address string,
+	seen func(context.Context, *render.Tab, watches.Look, render.Request) error, failed func(context.Context, *render.Tab),
+) (status int, err error) {
+	format, f := archiveRequest(d)
+	archive, err := parseRender(format, f, address)
+	if err != nil {
+		return 0, err
 	}
 	reading, err := readingOf(d)
 	if err != nil {
-		return output, err
+		return 0, err
 	}
-	var status int
 	err = render.Visit(ctx, j.service.engine, options, archive, func(ctx context.Context, tab *render.Tab) error {
 		look, err := lookAt(ctx, tab, reading.Frames, reader.Wish{Include: d.Include, Ignore: d.Ignore, Vacant: vacant})
 		if status = tab.Response().Status; status >= http.StatusBadRequest {
 			return fault.ErrorStatus.Errorf("the site answered %d %s", status, http.StatusText(status))
 		}
-		if tab.ShowsPDF() {
-			archive = new(render.PDF) // which is the PDF itself
-		}
-		if err == nil && d.Format != formatNone {
-			output, err = collect(func(begin func(*render.Result) io.Writer) error { return tab.Capture(ctx, archive, begin) })
-		}
 		if err != nil {
 			return err
 		}
-		return d.Output(look, &output)
-	})
-	if err != nil {
-		output = jobs.Output{}
-	}
-	output.Status = status
-	return output, err
+		if tab.ShowsPDF() {
+			archive = new(render.PDF) // which is the PDF itself
+		}
+		return seen(ctx, tab, look, archive)
+	}, failed)
+	return status, err
 }
 
 func lookAt(ctx context.Context, tab *render.Tab, frames reader.Frames, wish reader.Wish) (look watches.Look, err error) {

@@ -87,6 +87,7 @@ var (
 var (
 	TooManyWatches  = code("too_many_watches", http.StatusForbidden)
 	NoResult        = code("no_result", http.StatusConflict)
+	WatchChanged    = code("watch_changed", http.StatusPreconditionFailed)
 	KeyReused       = code("idempotency_key_reused", http.StatusUnprocessableEntity)
 	ScriptFailed    = pageCode("script_failed", http.StatusUnprocessableEntity)
 	TooManyJobs     = code("too_many_jobs", http.StatusTooManyRequests)

@@ -17,10 +17,31 @@ type Error struct {
 	Code string `json:"code"`
 	// Message is a sentence that names the cause and the cure. It holds no secret.
 	Message string `json:"message"`
+	// Field, if set, is the field of the request's body that is at fault, such as request.gotoOptions.timeout.
+	Field string `json:"field,omitempty"`
 }
 
 // Error returns the message.
 func (e *Error) Error() string { return e.Message }
+
+// In returns a refusal that names the field at fault. Any other error, or nil, is returned as it is.
+func In(field string, err error) error {
+	refusal, ok := errors.AsType[*Error](err)
+	if !ok {
+		return err
+	}
+	named := *refusal
+	named.Field = field
+	return &named
+}
+
+// FieldOf returns the field that a refusal names, if it names one.
+func FieldOf(err error) string {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return refusal.Field
+	}
+	return ""
+}
 
 // A Code is one kind of refusal, with its HTTP status.
 type Code struct {

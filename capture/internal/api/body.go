@@ -70,15 +70,15 @@ func Decode(data []byte, v any) error {
 		}
 		return fault.BadRequest.Errorf("the body is not valid JSON: %.200v", err)
 	}
-	problems := check(reflect.TypeOf(v), tree)
+	problems, field := check(reflect.TypeOf(v), tree)
 	if len(problems) > 0 {
 		var plain any
 		if data = Unquote(data, v); json.Unmarshal(data, &plain) == nil {
-			problems = check(reflect.TypeOf(v), plain)
+			problems, field = check(reflect.TypeOf(v), plain)
 		}
 	}
 	if len(problems) > 0 {
-		return fault.BadRequest.Errorf("%s; /docs describes the fields", strings.Join(problems, "; "))
+		return fault.In(field, fault.BadRequest.Errorf("%s; /docs describes the fields", strings.Join(problems, "; ")))
 	}
 	err := json.Unmarshal(data, v, json.RejectUnknownMembers(true), wholeNumbers)
 	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
@@ -98,27 +98,30 @@ func Decode(data []byte, v any) error {
 	return nil
 }
 
-// check returns the first few ways in which a decoded body departs from its type's schema. It quotes no value.
-func check(t reflect.Type, tree any) []string {
+// check returns the first few ways in which a decoded body departs from its type's schema, and the first one's field. It quotes no value.
+func check(t reflect.Type, tree any) (first []string, field string) {
 	var result huma.ValidateResult
 	schema := schemaOf(t)
 	schemas.RLock()
 	defer schemas.RUnlock()
 	huma.Validate(schemas.Registry, schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, tree, &result)
-	problems := map[string]bool{}
+	problems := map[string]string{} // with their fields
 	for _, err := range result.Errors {
 		switch detail, _ := errors.AsType[*huma.ErrorDetail](err); {
 		case detail.Message == "unexpected property":
-			problems[unsupported(detail.Location)] = true
+			problems[unsupported(detail.Location)] = detail.Location
 		case detail.Location == "":
-			problems["the body: "+detail.Message] = true
+			problems["the body: "+detail.Message] = detail.Location
 		case strings.HasSuffix(detail.Message, "but matched none"):
-			problems[fmt.Sprintf("field %.100q: expected %s", detail.Location, forms(schema, detail.Location))] = true
+			problems[fmt.Sprintf("field %.100q: expected %s", detail.Location, forms(schema, detail.Location))] = detail.Location
 		default:
-			problems[fmt.Sprintf("field %.100q: %s", detail.Location, detail.Message)] = true
+			problems[fmt.Sprintf("field %.100q: %s", detail.Location, detail.Message)] = detail.Location
 		}
 	}
-	return slices.Sorted(maps.Keys(problems))[:min(len(problems), maxProblems)]
+	if first = slices.Sorted(maps.Keys(problems))[:min(len(problems), maxProblems)]; len(first) > 0 {
+		field = fmt.Sprintf("%.100s", problems[first[0]])
+	}
+	return first, field
 }
 
 // forms words the choices of the field at a location such as a.b[2].c. The caller has locked schemas.

@@ -54,13 +54,13 @@ func NewSecret() string {
 func (w Webhook) Check(tenants pool.Egress) error {
 	u, err := url.Parse(w.URL)
 	if err != nil || standardPorts[u.Scheme] == "" || u.Hostname() == "" {
-		return fault.BadRequest.Errorf(`field "webhook" must be an address that begins with https:// or http://`)
+		return fault.In("webhook", fault.BadRequest.Errorf(`field "webhook" must be an address that begins with https:// or http://`))
 	}
 	if err := tenants.And(w.Egress).Refuses(net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), standardPorts[u.Scheme]))); err != nil {
-		return fault.Refused.Errorf(`field "webhook": %v; %s`, err, egressCure)
+		return fault.In("webhook", fault.Refused.Errorf(`field "webhook": %v; %s`, err, egressCure))
 	}
 	if key, err := w.key(); err != nil || len(key) == 0 {
-		return fault.BadRequest.Errorf(`field "webhookSecret" begins with %s, so the rest of it must be base64`, secretPrefix)
+		return fault.In("webhookSecret", fault.BadRequest.Errorf(`field "webhookSecret" begins with %s, so the rest of it must be base64`, secretPrefix))
 	}
 	return nil
 }

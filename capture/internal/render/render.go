@@ -54,21 +54,22 @@ type Result struct {
 // Once does a valid request, for a caller who sees to further tries. It calls begin once,
 // unless it fails first, and writes to what that returns. Only a PDF can fail after that.
 func Once(ctx context.Context, e *engine.Engine, options proxy.Options, request Request, begin func(*Result) io.Writer) error {
-	return visit(ctx, e, options, request, func(ctx context.Context, tab *Tab) error { return tab.Capture(ctx, request, begin) })
+	return visit(ctx, e, options, request, func(ctx context.Context, tab *Tab) error { return tab.Capture(ctx, request, begin) }, func(context.Context, *Tab) {})
 }
 
 // Visit loads a request's page in a session of its own, once, and passes it to read.
-func Visit(ctx context.Context, e *engine.Engine, options proxy.Options, request Request, read func(context.Context, *Tab) error) error {
+// If the load or read fails, failed gets the page as it was left, with a context that may have ended.
+func Visit(ctx context.Context, e *engine.Engine, options proxy.Options, request Request, read func(context.Context, *Tab) error, failed func(context.Context, *Tab)) error {
 	return visit(ctx, e, options, request, func(ctx context.Context, tab *Tab) error {
 		err := read(ctx, tab)
 		if err == nil && request.load().FailedResources == FailIfFailed {
 			_, err = tab.failed(ctx)
 		}
 		return err
-	})
+	}, failed)
 }
 
-func visit(ctx context.Context, e *engine.Engine, options proxy.Options, request Request, read func(context.Context, *Tab) error) error {
+func visit(ctx context.Context, e *engine.Engine, options proxy.Options, request Request, read func(context.Context, *Tab) error, failed func(context.Context, *Tab)) error {
 	options, err := request.load().over(options)
 	if err != nil {
 		return err
@@ -90,10 +91,13 @@ func visit(ctx context.Context, e *engine.Engine, options proxy.Options, request
 		if pdf, ok := request.(*PDF); ok && pdf.Options.fetches() {
 			tab.mark = newMark()
 		}
-		if err := tab.open(ctx); err != nil {
-			return err
+		if err = tab.open(ctx); err == nil {
+			err = read(ctx, tab)
 		}
-		return read(ctx, tab)
+		if err != nil {
+			failed(ctx, tab)
+		}
+		return err
 	})
 }
 

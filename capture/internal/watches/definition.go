@@ -17,7 +17,6 @@ import (
 	"github.com/browserpool/browserpool/capture/internal/notify"
 	"github.com/browserpool/browserpool/capture/internal/reader"
 	"github.com/browserpool/browserpool/capture/internal/schedule"
-	"github.com/browserpool/browserpool/internal/fault"
 )
 
 // When a watch notifies.
@@ -26,6 +25,9 @@ const (
 	notifyChange = "change"
 	notifyNever  = "never"
 )
+
+// FormatNone is that of a watch which archives nothing.
+const FormatNone = "none"
 
 const (
 	maxURLs       = 500
@@ -92,35 +94,45 @@ func (l List) distinct() (kept List) {
 
 // complete fills in the defaults, and refuses what could not be scheduled, compared or sent.
 func (w *Watches) complete(d Definition) (Definition, error) {
-	d.URL, d.URLs = "", append(List{d.URL}, d.URLs...).distinct()
-	d.Include, d.Ignore, d.Email = d.Include.distinct(), d.Ignore.distinct(), d.Email.distinct()
+	d, err := d.completeReading()
+	if err != nil {
+		return d, err
+	}
 	d.Name, d.Timezone, d.StartAt, d.Webhook = strings.TrimSpace(d.Name), strings.TrimSpace(d.Timezone), strings.TrimSpace(d.StartAt), strings.TrimSpace(d.Webhook)
 	d.Schedule, d.Timezone = cmp.Or(strings.TrimSpace(d.Schedule), "daily"), cmp.Or(d.Timezone, "UTC")
-	d.Format, d.Notify = cmp.Or(d.Format, "screenshot"), cmp.Or(d.Notify, notifyChange)
-	d.keepFrames()
+	d.Notify, d.Email = cmp.Or(d.Notify, notifyChange), d.Email.distinct()
 	d.FailureThreshold, d.History = cmp.Or(d.FailureThreshold, 2), cmp.Or(d.History, 50)
-	switch {
-	case len(d.URLs) == 0:
-		return d, fault.BadRequest.Errorf(`a watch needs a page; give "urls"`)
-	case len(d.URLs) > maxURLs:
-		return d, fault.BadRequest.Errorf("a watch takes up to %d URLs, and this has %d; split it", maxURLs, len(d.URLs))
-	case max(len(d.Include), len(d.Ignore), len(d.IgnoreText)) > maxRules:
-		return d, fault.BadRequest.Errorf(`"include", "ignore" and "ignoreText" each take up to %d entries; join some`, maxRules)
-	}
 	plan, err := d.plan(time.Now())
 	if err != nil {
 		return d, err
 	}
 	if plan.Shortest() < w.cfg.MinInterval {
-		return d, fault.BadRequest.Errorf("that schedule has runs %s apart; choose %s or more, or lower --min-watch-interval", plan.Shortest(), w.cfg.MinInterval)
-	}
-	if _, err := d.patterns(); err != nil {
-		return d, err
+		return d, refuse("schedule", "its runs are %s apart; choose %s or more, or lower --min-watch-interval", plan.Shortest(), w.cfg.MinInterval)
 	}
 	if d.Webhook != "" {
 		d.WebhookSecret = cmp.Or(d.WebhookSecret, notify.NewSecret())
 	}
 	d.Email, err = w.recipients(d.Email)
+	return d, err
+}
+
+// completeReading is the part of complete that is about the pages, and how they are read.
+func (d Definition) completeReading() (Definition, error) {
+	d.URL, d.URLs = "", append(List{d.URL}, d.URLs...).distinct()
+	d.Include, d.Ignore, d.Format = d.Include.distinct(), d.Ignore.distinct(), cmp.Or(d.Format, "screenshot")
+	d.keepFrames()
+	switch {
+	case len(d.URLs) == 0:
+		return d, refuse("urls", "a watch needs a page; give its address")
+	case len(d.URLs) > maxURLs:
+		return d, refuse("urls", "a watch takes up to %d URLs, and this has %d; split it", maxURLs, len(d.URLs))
+	}
+	for field, rules := range map[string]List{"include": d.Include, "ignore": d.Ignore, "ignoreText": d.IgnoreText} {
+		if len(rules) > maxRules {
+			return d, refuse(field, "it takes up to %d entries; join some", maxRules)
+		}
+	}
+	_, err := d.patterns()
 	return d, err
 }
 
@@ -141,18 +153,18 @@ func (w *Watches) recipients(written List) (addresses List, err error) {
 	for _, entry := range written {
 		parsed, err := mail.ParseAddressList(strings.Trim(strings.ReplaceAll(entry, ";", ","), ", "))
 		if err != nil {
-			return nil, fault.BadRequest.Errorf(`field "email": %.100q is not a mail address; write it like name@example.com`, entry)
+			return nil, refuse("email", `%.100q is not a mail address; write it like name@example.com`, entry)
 		}
 		for _, one := range parsed {
 			addresses = append(addresses, strings.Trim((&mail.Address{Address: one.Address}).String(), "<>"))
 		}
 	}
 	if addresses = addresses.distinct(); len(addresses) > maxRecipients {
-		return nil, fault.BadRequest.Errorf(`field "email" takes up to %d addresses; use a mailing list`, maxRecipients)
+		return nil, refuse("email", `it takes up to %d addresses; use a mailing list`, maxRecipients)
 	}
 	for _, address := range addresses {
 		if err := w.cfg.CheckRecipient(address); err != nil {
-			return nil, fault.BadRequest.Errorf(`field "email": %v`, err)
+			return nil, refuse("email", "%v", err)
 		}
 	}
 	return addresses, nil
@@ -177,13 +189,13 @@ func (d Definition) start() (start time.Time, onClock bool, err error) {
 			return start, !strings.HasSuffix(layout, offsetLayout), nil
 		}
 	}
-	return start, false, fault.BadRequest.Errorf(`field "startAt" is %.64q; write it like 2027-01-31T09:00, with a year from 2000 to 2199`, d.StartAt)
+	return start, false, refuse("startAt", `%.64q cannot be read as a date; write it like 2027-01-31T09:00, with a year from 2000 to 2199`, d.StartAt)
 }
 
 func (d Definition) plan(created time.Time) (plan schedule.Schedule, err error) {
 	zone, err := time.LoadLocation(d.Timezone)
 	if err != nil || zone == time.Local {
-		return plan, fault.BadRequest.Errorf(`field "timezone": there is no zone %.64q; write it like Europe/Berlin or America/New_York`, d.Timezone)
+		return plan, refuse("timezone", `there is no zone %.64q; write it like Europe/Berlin or America/New_York`, d.Timezone)
 	}
 	start, onClock := created.Truncate(time.Second), false
 	if d.StartAt != "" {
@@ -197,7 +209,7 @@ func (d Definition) plan(created time.Time) (plan schedule.Schedule, err error) 
 		plan, err = schedule.Parse(d.Schedule, start.In(zone))
 	}
 	if err != nil {
-		return plan, fault.BadRequest.Errorf(`field "schedule" is %.64q: %v`, d.Schedule, err)
+		return plan, refuse("schedule", "%.64q will not do: %v", d.Schedule, err)
 	}
 	return plan, nil
 }
@@ -206,7 +218,7 @@ func (d Definition) patterns() (patterns []*regexp.Regexp, err error) {
 	for _, text := range d.IgnoreText {
 		pattern, err := regexp.Compile(text)
 		if err != nil {
-			return nil, fault.BadRequest.Errorf(`field "ignoreText": %.200v; put a \ before punctuation that stands for itself`, err)
+			return nil, refuse("ignoreText", `%.200v; put a \ before punctuation that stands for itself`, err)
 		}
 		patterns = append(patterns, pattern)
 	}
@@ -239,6 +251,25 @@ func (d Definition) terms() string {
 		Include: d.Include, Ignore: d.Ignore, IgnoreText: d.IgnoreText,
 	})
 	return fmt.Sprintf("%.8x", sha256.Sum256(encoded))
+}
+
+// Revision differs between two definitions, unless only by a pause. It is not stored, so a node of any release may rewrite the watch.
+func (d Definition) Revision() string {
+	d.Paused = false
+	// The second encoding is the same however Request's values were spaced, ordered and escaped.
+	var plain any
+	encoded, _ := json.Marshal(d) // all of it was decoded from JSON
+	_ = json.Unmarshal(encoded, &plain)
+	encoded, _ = json.Marshal(plain)
+	return fmt.Sprintf("%.12x", sha256.Sum256(encoded))
+}
+
+// reading returns what it takes to load and read a page.
+func (d Definition) reading() Definition {
+	return Definition{
+		Format: d.Format, Device: d.Device, Profile: d.Profile, Cookies: d.Cookies, Request: d.Request, Connection: d.Connection,
+		Include: d.Include, Ignore: d.Ignore, IgnoreText: d.IgnoreText,
+	}
 }
 
 func (d Definition) title() string { return cmp.Or(d.Name, d.URLs[0]) }

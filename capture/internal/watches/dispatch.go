@@ -107,11 +107,7 @@ func due(tx *store.Tx, now time.Time) (keys []string, next time.Time) {
 // launch stores a run's job. It takes its place in the lane by when it was due.
 func (w *Watches) launch(tx *store.Tx, r *record, due time.Time) {
 	run := &RunSummary{ID: store.NewID(), Outcome: outcomePending, DueAt: due}
-	reading := Definition{
-		Format: r.Format, Device: r.Device, Profile: r.Profile, Cookies: r.Cookies, Request: r.Request, Connection: r.Connection,
-		Include: r.Include, Ignore: r.Ignore, IgnoreText: r.IgnoreText,
-	}
-	w.cfg.Jobs.Add(tx, jobs.Order{Ref: r.jobOf(run), Format: r.Format, URLs: r.URLs, Request: Request{reading, r.Egress}, Position: due})
+	w.cfg.Jobs.Add(tx, jobs.Order{Ref: r.jobOf(run), Format: r.Format, URLs: r.URLs, Request: Request{r.reading(), r.Egress}, Position: due})
 	r.Running, r.Terms, r.Tries = run, r.terms(), 0
 }
 

@@ -72,7 +72,7 @@ func (n *node) must(err error) {
 
 func (n *node) create(d Definition) Watch {
 	n.t.Helper()
-	watch, err := n.Create(n.t.Context(), tenant, pool.Egress{}, d)
+	watch, err := n.Create(n.t.Context(), tenant, pool.Egress{}, d, "")
 	n.must(err)
 	return watch
 }

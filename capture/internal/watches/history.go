@@ -3,6 +3,7 @@ package watches
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/browserpool/browserpool/capture/internal/jobs"
@@ -60,7 +61,17 @@ type Page struct {
 	Diff    *results.Ref `json:"diff,omitempty"`
 	// Earlier is the baseline's text, if no diff came of it and it may still be there.
 	Earlier *results.Ref `json:"earlier,omitempty"`
+	// Wreck says that Archive is only a screenshot of the failure. It is kept there so that a node of any release deletes it.
+	Wreck bool `json:"wreck,omitzero"`
 	Notes
+}
+
+// Screenshot returns the picture of a page that failed, or nil.
+func (p Page) Screenshot() *results.Ref {
+	if p.Outcome != outcomeFailed || p.Archive == nil || !strings.HasPrefix(p.Archive.Type, "image/") {
+		return nil
+	}
+	return p.Archive
 }
 
 // memory is what a watch carries from one run to the next.
@@ -101,7 +112,7 @@ func (m *memory) remember(tx *store.Tx, watch string, run Run, limit int) {
 		forget(tx, runKey(watch, m.Runs[oldest].ID))
 		m.Runs = slices.Delete(m.Runs, oldest, oldest+1)
 	}
-	m.Runs = append(m.Runs, kept{run.ID, !slices.ContainsFunc(run.Pages, func(p Page) bool { return p.Archive != nil || p.Diff != nil || p.NoDiff != "" })})
+	m.Runs = append(m.Runs, kept{run.ID, !slices.ContainsFunc(run.Pages, func(p Page) bool { return p.Archive != nil && !p.Wreck || p.Diff != nil || p.NoDiff != "" })})
 	tx.Put(runKey(watch, run.ID), run)
 }
 

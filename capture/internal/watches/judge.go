@@ -131,6 +131,11 @@ func (w *Watches) conclude(tx *store.Tx, ref jobs.Ref, differences map[int]diffe
 		read := readingOf(loaded)
 		page := Page{URL: loaded.URL, Status: loaded.Status, Added: d.added, Removed: d.removed, Archive: loaded.Result, Diff: d.stored, Notes: read.Notes}
 		page.Outcome, page.Error = b.compare(loaded, r.Terms)
+		if page.Archive != nil && (loaded.State != jobs.Done || read.Unarchived) {
+			if page.Wreck = page.Outcome == outcomeFailed; !page.Wreck {
+				unwanted, page.Archive = append(unwanted, page.Archive), nil
+			}
+		}
 		if page.NoDiff = d.failure; d.keepEarlier {
 			page.Earlier, b.Text = b.Text, nil
 		}

@@ -117,7 +117,7 @@ func TestWhatCouldNotWorkIsRefusedByName(t *testing.T) {
 		`"ignoreText"`:         {URL: "page", IgnoreText: List{"(unclosed"}},
 		`"email"`:              {URL: "page", Email: List{"a@example.com\r\nBcc: b@example.com"}},
 	} {
-		if _, err := n.Create(t.Context(), tenant, pool.Egress{}, d); !fault.BadRequest.Is(err) || !strings.Contains(err.Error(), words) {
+		if _, err := n.Create(t.Context(), tenant, pool.Egress{}, d, ""); !fault.BadRequest.Is(err) || !strings.Contains(err.Error(), words) {
 			t.Errorf("got %v, want a refusal that names %s", err, words)
 		}
 	}

@@ -61,6 +61,7 @@ type Report struct {
 	Removed    int          `json:"removed,omitzero" doc:"Lines."`
 	Archive    string       `json:"archive,omitempty" doc:"The path from which it is fetched."`
 	Type       string       `json:"archiveType,omitempty" doc:"The archive's media type."`
+	Screenshot string       `json:"screenshot,omitempty" doc:"If it failed, the path from which a picture of what it showed is fetched."`
 	Diff       string       `json:"diff,omitempty" doc:"The path from which a unified diff is fetched."`
 	Earlier    string       `json:"earlier,omitempty" doc:"If the bucket kept it from having a diff, the path from which its text before the change is fetched."`
 	Excerpt    string       `json:"excerpt,omitempty" doc:"In a webhook, the first lines of that diff."`
@@ -74,7 +75,10 @@ func (r Run) Reports(watch string) []Report {
 	for i, p := range r.Pages {
 		reports[i] = Report{URL: p.URL, Outcome: p.Outcome, Status: p.Status, Error: p.Error, Added: p.Added, Removed: p.Removed, Notes: p.Notes}
 		path := fmt.Sprintf("/watches/%s/runs/%s/pages/%d/", watch, r.ID, i)
-		if p.Archive != nil {
+		if p.Screenshot() != nil {
+			reports[i].Screenshot = path + "screenshot"
+		}
+		if p.Archive != nil && !p.Wreck {
 			reports[i].Archive, reports[i].Type = path+"archive", p.Archive.Type
 		}
 		if p.Diff != nil {

@@ -32,6 +32,8 @@ type reading struct {
 	fingerprint
 	Wordless bool         `json:"wordless,omitzero"` // the page has no text at all, watched or not
 	Empty    *reader.Part `json:"empty,omitempty"`   // the first frame that is
+	// Unarchived says that the page's result, if it has one, is a screenshot that is wanted only of a failure.
+	Unarchived bool `json:"unarchived,omitzero"`
 	Notes
 }
 
@@ -54,25 +56,35 @@ func (n Notes) any() bool {
 	return len(n.Unmatched)+len(n.Missing) > 0 || n.Incomplete || n.NoDiff != ""
 }
 
-// Output puts a look into the form in which it is stored and judged.
-func (d Definition) Output(look Look, into *jobs.Output) error {
+// Doubtful reports whether the page may yet be judged to have failed, by what its baseline had.
+func (l Look) Doubtful() bool { return !l.Worded || len(l.Missing)+len(l.Empty) > 0 }
+
+// Read returns the text of a look that is compared, and where it is blind.
+func (d Definition) Read(look Look) (string, Notes, error) {
 	if !look.Worded && !look.Pictured {
-		return errEmpty
+		return "", Notes{}, errEmpty
+	}
+	notes := Notes{Unmatched: look.Unmatched, Missing: look.Missing[:min(len(look.Missing), maxMissing)], Incomplete: look.Incomplete}
+	if len(d.Include) == 0 && strings.TrimSpace(look.Text.Text) == "" {
+		notes.Unmatched = append(notes.Unmatched, "body")
 	}
 	text, err := d.Comparable(look.Text.Text)
+	return text, notes, err
+}
+
+// Output puts a look into the form in which it is stored and judged.
+func (d Definition) Output(look Look, into *jobs.Output) error {
+	text, notes, err := d.Read(look)
 	if err != nil {
 		return err
 	}
 	first, _ := d.Comparable(look.FirstWay)
 	r := reading{
-		fingerprint: fingerprint{jobs.Hash(text), look.Frames, look.Recoded}, Wordless: !look.Worded,
-		Notes: Notes{Unmatched: look.Unmatched, Missing: look.Missing[:min(len(look.Missing), maxMissing)], Incomplete: look.Incomplete},
+		fingerprint: fingerprint{jobs.Hash(text), look.Frames, look.Recoded}, Wordless: !look.Worded, Notes: notes,
+		Unarchived: d.Format == FormatNone,
 	}
 	if len(look.Empty) > 0 {
 		r.Empty = &look.Empty[0]
-	}
-	if len(d.Include) == 0 && strings.TrimSpace(look.Text.Text) == "" {
-		r.Unmatched = append(r.Unmatched, "body")
 	}
 	into.Text, into.Hash = &text, jobs.Hash(first)
 	into.Reading, err = json.Marshal(r)

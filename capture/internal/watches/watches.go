@@ -5,7 +5,10 @@
 package watches
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"net/url"
 	"sync"
 	"time"
@@ -22,9 +25,10 @@ import (
 )
 
 const (
-	watchPrefix  = "watch/"
-	duePrefix    = "due/"
-	judgesAtOnce = 4
+	watchPrefix   = "watch/"
+	duePrefix     = "due/"
+	receiptPrefix = "added/"
+	judgesAtOnce  = 4
 )
 
 // Config holds the settings of a node's watches.
@@ -91,11 +95,12 @@ type Watch struct {
 
 // record is a watch as it is stored. It keeps NextRunAt through a pause.
 type record struct {
-	Watch  `json:"watch"`
-	Tenant string      `json:"tenant"`
-	Egress pool.Egress `json:"egress"`          // that of the request which last defined it
-	Terms  string      `json:"terms,omitempty"` // those on which the run in flight reads its pages
-	Tries  int         `json:"tries,omitzero"`  // at judging that run, which have failed
+	Watch   `json:"watch"`
+	Tenant  string      `json:"tenant"`
+	Egress  pool.Egress `json:"egress"`            // that of the request which last defined it
+	Terms   string      `json:"terms,omitempty"`   // those on which the run in flight reads its pages
+	Tries   int         `json:"tries,omitzero"`    // at judging that run, which have failed
+	Receipt string      `json:"receipt,omitempty"` // the key of that record, if it has one
 }
 
 func watchKey(tenant, id string) string { return watchPrefix + store.Part(tenant) + "/" + id }
@@ -145,17 +150,37 @@ func (r *record) begin(tx *store.Tx, now time.Time) error {
 	return nil
 }
 
-func (w *Watches) define(tenant string, egress pool.Egress, d Definition) (Definition, error) {
+// define completes and checks a definition that is to take the place of old.
+func (w *Watches) define(tenant string, egress pool.Egress, d, old Definition) (Definition, error) {
 	d, err := w.complete(d)
 	if err == nil {
-		err = w.cfg.Check(tenant, egress, d)
+		err = cmp.Or(d.checkAdded(old), w.cfg.Check(tenant, egress, d))
 	}
 	return d, err
 }
 
-// Create stores a watch, whose pages and webhook are held to egress.
-func (w *Watches) Create(ctx context.Context, tenant string, egress pool.Egress, d Definition) (Watch, error) {
-	d, err := w.define(tenant, egress, d)
+// Draft returns the pages of a definition and the way that they are read, as Create would check and store them.
+func (w *Watches) Draft(tenant string, egress pool.Egress, d Definition) (Definition, error) {
+	d, err := d.completeReading()
+	if err != nil {
+		return d, err
+	}
+	draft := d.reading()
+	draft.URLs = d.URLs
+	return draft, cmp.Or(draft.checkAdded(Definition{}), w.cfg.Check(tenant, egress, draft))
+}
+
+// receipt is what an idempotency key stands for, while its watch is there.
+type receipt struct {
+	ID       string `json:"id"`
+	Revision string `json:"revision"` // of the definition as it was given
+	Paused   bool   `json:"paused,omitzero"`
+}
+
+// Create stores a watch, whose pages and webhook are held to egress. Given a key that the tenant has used
+// before, it returns that watch instead, along with an error if the definition was another.
+func (w *Watches) Create(ctx context.Context, tenant string, egress pool.Egress, given Definition, key string) (Watch, error) {
+	d, err := w.define(tenant, egress, given, Definition{})
 	if err != nil {
 		return Watch{}, err
 	}
@@ -163,12 +188,26 @@ func (w *Watches) Create(ctx context.Context, tenant string, egress pool.Egress,
 	if err != nil {
 		return Watch{}, err
 	}
-	if count >= w.cfg.MaxWatches {
-		return Watch{}, fault.TooManyWatches.Errorf("you have %d watches; delete some, or raise --max-watches", count)
+	fresh := record{Watch: Watch{ID: store.NewID(), Definition: d, CreatedAt: time.Now().UTC()}, Tenant: tenant, Egress: egress}
+	if key != "" {
+		fresh.Receipt = fmt.Sprintf("%s%s/%x", receiptPrefix, store.Part(tenant), sha256.Sum256([]byte(key)))
 	}
-	r := record{Watch: Watch{ID: store.NewID(), Definition: d, CreatedAt: time.Now().UTC()}, Tenant: tenant, Egress: egress}
+	var r record
 	err = w.cfg.Store.Update(ctx, func(tx *store.Tx) error {
+		var earlier receipt
+		if r = (record{}); key != "" && tx.Get(fresh.Receipt, &earlier) && tx.Get(watchKey(tenant, earlier.ID), &r) {
+			if earlier != (receipt{r.ID, given.Revision(), given.Paused}) {
+				return fault.KeyReused.Errorf("that Idempotency-Key belongs to watch %s, whose request was different; edit that, or use a new key for a new watch", r.ID)
+			}
+			return nil
+		}
+		if count >= w.cfg.MaxWatches {
+			return fault.TooManyWatches.Errorf("you have %d watches; delete some, or raise --max-watches", count)
+		}
 		tx.NeedRoom()
+		if r = fresh; key != "" {
+			tx.Put(r.Receipt, receipt{r.ID, given.Revision(), given.Paused})
+		}
 		err := r.begin(tx, r.CreatedAt)
 		r.save(tx)
 		return err
@@ -215,7 +254,7 @@ func (w *Watches) Edit(ctx context.Context, tenant, id string, egress pool.Egres
 		old := r.Definition
 		d, err := edit(old)
 		if err == nil {
-			d, err = w.define(tenant, egress, d)
+			d, err = w.define(tenant, egress, d, old)
 		}
 		r.Definition, r.Egress, r.Error = d, egress, nil
 		switch {
@@ -246,6 +285,9 @@ func (w *Watches) Delete(ctx context.Context, tenant, id string) error {
 		}
 		if r.Running != nil {
 			w.cfg.Jobs.Remove(tx, r.jobOf(r.Running))
+		}
+		if r.Receipt != "" {
+			tx.Delete(r.Receipt)
 		}
 		tx.Delete(r.key())
 		tx.Delete(r.dueKey())

@@ -48,7 +48,7 @@ await field("Ignore these elements").fill("aside");
 await field("Ignore this text").fill("Seen by \\d+ people");
 await page.waitForResponse(/dashboard\/state/);
 await button("Add watch").click();
-await page.getByText(/Field "schedule" is "often"/).waitFor();
+await page.getByText(/"often" will not do/).waitFor();
 await look("form");
 await field("Schedule").fill("weekly");
 await button("Add watch").click();

@@ -97,10 +97,36 @@ export function advice(code, message) {
 }
 
 /**
+ * What the server's refusals say to callers of the API, and what to say instead.
+ * @type {[RegExp, string][]}
+ */
+const rewordings = [
+  [/^URL \d+ of \d+, (".*"): field "url"/s, "$1"],
+  [/^field "[^"]*": expected length <= (\d+);.*/s, "this is too long; use up to $1 characters"],
+  [/^(field|option) "[^"]*": /, ""],
+  [/^(field|option) "[^"]*"/, "this"],
+  [/; \/docs describes the fields$/, "; correct it"],
+  [/, or (send a [^;]* as "html"|give a viewport)$/, ""],
+  [/, or [^;"]*( --[a-z]|its tenant's modes)[^;"]*$/, `, or ${askOperator}`],
+  [/; use "webhook"/, "; use “Webhook”"],
+  [/; use one of Puppeteer's names/, "; use a name"],
+  [/; add profile=NAME/, "; name one here"],
+  [/give the zone as timezone/, "put the zone in “Time zone”"],
+];
+
+/**
+ * Words a refusal of what the form has sent, to stand beside its field.
+ * @param {string} message
+ */
+export function correction(message) {
+  return sentence(rewordings.reduce((text, [api, own]) => text.replace(api, own), plainDurations(message)));
+}
+
+/**
  * Rewrites Go's durations, such as 1m0s, apart from any in quotes.
  * @param {string} text
  */
-export function plainDurations(text) {
+function plainDurations(text) {
   return text.replace(
     /"(?:\\.|[^\\"])*"|(?<=^| )((?:\d+h)?(?:\d+m)?[\d.]+m?s)(?=$|[ ;,)])/g,
     (whole, /** @type {string | undefined} */ span) => {

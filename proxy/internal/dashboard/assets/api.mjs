@@ -10,11 +10,14 @@ export class Refusal extends Error {
    * @param {number} status
    * @param {string} message
    * @param {string} [code]
+   * @param {{field?: string, headers?: Headers}} [details] the field of the body that is at fault, and the answer's headers
    */
-  constructor(status, message, code) {
+  constructor(status, message, code, { field, headers } = {}) {
     super(message);
     this.status = status;
     this.code = code;
+    this.field = field;
+    this.headers = headers;
   }
 }
 
@@ -40,19 +43,21 @@ export function path(parts, ...values) {
 /**
  * @param {string} method
  * @param {string} route with no leading slash
- * @param {{json?: object, seconds?: number}} [options] a body, and the time allowed
+ * @param {{json?: object, seconds?: number, headers?: Record<string, string>, signal?: AbortSignal}} [options]
+ *   a body, and the time allowed or else a signal that ends the call
  */
-export async function call(method, route, { json, seconds = method === "GET" ? 10 : 60 } = {}) {
+export async function call(method, route, options = {}) {
+  const { json, seconds = method === "GET" ? 10 : 60, headers, signal } = options;
   const response = await fetch(new URL(route, root), {
     method,
-    headers: token() ? { Authorization: `Bearer ${token()}` } : {},
+    headers: { ...headers, ...(token() && { Authorization: `Bearer ${token()}` }) },
     body: JSON.stringify(json),
-    signal: AbortSignal.timeout(seconds * 1000),
+    signal: signal ?? AbortSignal.timeout(seconds * 1000),
   });
   if (response.ok) return response;
   const body = await response.json().catch(() => undefined); // a proxy in front may answer in HTML
-  const { message = `the server answered ${response.status}`, code } = body?.error ?? {};
-  throw new Refusal(response.status, message, code);
+  const { message = `the server answered ${response.status}`, code, field } = body?.error ?? {};
+  throw new Refusal(response.status, message, code, { field, headers: response.headers });
 }
 
 /** @param {string} route */

@@ -1,108 +1,27 @@
 import { toast } from "../actions.mjs";
-import { call, getJSON, path, reason } from "../api.mjs";
-import { h } from "../dom.mjs";
-import { sentence } from "../format.mjs";
+import { correction } from "../advice.mjs";
+import { call, path, Refusal, reason } from "../api.mjs";
+import { h, patch } from "../dom.mjs";
+import { plain, sentence } from "../format.mjs";
 import { Remote } from "../remote.mjs";
+import { Controls } from "../watchcontrols.mjs";
+import { changesOf, fields, groups, textsOf } from "../watchfields.mjs";
+import { Preview } from "../watchpreview.mjs";
 import { button, heading } from "../widgets.mjs";
 
+/** @import { Child } from "../dom.mjs" */
 /** @import { Page } from "../types.mjs" */
-/** @typedef {Record<string, string | number | string[] | undefined>} Values a watch's fields */
-
-/**
- * @typedef {object} Field
- * @property {string} name in the watch's JSON
- * @property {string} label
- * @property {string} [hint]
- * @property {string} [example]
- * @property {"lines" | "number"} [kind]
- * @property {Record<string, string>} [choices] the only values, with their labels
- * @property {string[]} [suggestions]
- */
-
-/** @type {Record<string, Field[]>} */
-const groups = {
-  "What to watch": [
-    {
-      name: "urls",
-      label: "Pages",
-      kind: "lines",
-      hint: "One address on each line.",
-      example: "https://example.com/pricing",
-    },
-    { name: "name", label: "Name", hint: "For mail and lists. By default, the first address." },
-  ],
-  When: [
-    {
-      name: "schedule",
-      label: "Schedule",
-      hint: "hourly, daily, weekly, monthly, an interval such as 15m, or a cron line.",
-      suggestions: ["hourly", "daily", "weekly", "monthly", "15m", "0 9 * * mon-fri"],
-    },
-    { name: "timezone", label: "Time zone", suggestions: Intl.supportedValuesOf("timeZone") },
-    { name: "startAt", label: "Counted from", hint: "By default, now.", example: "2027-01-31T09:00" },
-  ],
-  "Whom to tell": [
-    {
-      name: "notify",
-      label: "Notify",
-      choices: { change: "On a change", always: "On every run", never: "Never" },
-    },
-    { name: "email", label: "Email", hint: "Addresses, with commas between.", example: "name@example.com" },
-    { name: "webhook", label: "Webhook", example: "https://example.com/hook" },
-    {
-      name: "webhookSecret",
-      label: "Webhook secret",
-      hint: "What calls are signed with. By default, one is made.",
-    },
-  ],
-  "What counts as a change": [
-    {
-      name: "include",
-      label: "Only these elements",
-      kind: "lines",
-      hint: "One CSS selector on each line.",
-      example: "main",
-    },
-    {
-      name: "ignore",
-      label: "Ignore these elements",
-      kind: "lines",
-      hint: "One CSS selector on each line.",
-      example: ".advert",
-    },
-    {
-      name: "ignoreText",
-      label: "Ignore this text",
-      kind: "lines",
-      hint: "One regular expression on each line.",
-      example: "\\d+ minutes ago",
-    },
-  ],
-  "What to keep": [
-    {
-      name: "format",
-      label: "Archive",
-      choices: { screenshot: "Screenshot", pdf: "PDF", html: "HTML", none: "Nothing" },
-    },
-    { name: "history", label: "Runs to keep", kind: "number", example: "50" },
-  ],
-  "As whom": [
-    {
-      name: "device",
-      label: "Device",
-      hint: "By default, a desktop.",
-      suggestions: ["iPhone 15", "Pixel 5", "iPad Pro"],
-    },
-    { name: "profile", label: "Profile" },
-    { name: "cookies", label: "Cookie jar" },
-  ],
-};
+/** @import { Definition, Texts } from "../watchfields.mjs" */
+/** @typedef {{route: string, watch: Definition, etag: string}} Stored a watch as the server last gave it */
 
 /** @returns {Page} */
 export function addWatchPage() {
-  const values = { schedule: "daily", timezone: Intl.DateTimeFormat().resolvedOptions().timeZone };
-  const element = form(values, "POST", "watches", "Add watch");
-  return { title: "Add a watch", render: () => [heading("Add a watch"), element] };
+  const form = new Form();
+  return {
+    title: "Add a watch",
+    render: () => [heading("Add a watch"), form.element],
+    close: () => form.preview.close(),
+  };
 }
 
 /**
@@ -110,109 +29,193 @@ export function addWatchPage() {
  * @returns {Page}
  */
 export function editWatchPage(id) {
-  const route = path`watches/${id}`;
-  const remote = new Remote(async () => form(await getJSON(route), "PATCH", route, "Save"));
+  const remote = new Remote(async () => new Form(await load(path`watches/${id}`)));
   return {
     title: "Edit a watch",
-    render: () => [heading("Edit a watch"), remote.problem(), remote.read("once")],
+    render: ({ now }) => [
+      heading("Edit a watch"),
+      remote.problem(),
+      (remote.value ?? remote.read(now))?.element,
+    ],
+    close: () => remote.value?.preview.close(),
   };
 }
 
 /**
- * The form is made once, so a refresh leaves what is typed alone.
- * @param {Values} values
- * @param {string} method
  * @param {string} route
- * @param {string} verb
+ * @returns {Promise<Stored>}
  */
-function form(values, method, route, verb) {
-  const problem = h("p.why", { role: "alert" });
-  const submit = h("button.primary", { type: "submit" }, verb);
-  /** @param {SubmitEvent} event */
-  const onsubmit = async (event) => {
-    event.preventDefault();
-    submit.toggleAttribute("disabled", true);
-    try {
-      const json = read(new FormData(/** @type {HTMLFormElement} */ (event.target)));
-      const { id } = await (await call(method, route, { json })).json();
-      toast("Saved the watch.", "good");
-      location.hash = path`#/watches/${id}`;
-    } catch (error) {
-      problem.textContent = sentence(reason(error));
-      problem.scrollIntoView({ block: "nearest" });
-      submit.toggleAttribute("disabled", false);
-    }
-  };
-  const sets = Object.entries(groups).map(([title, fields]) =>
-    h(
-      "div.fields",
-      { role: "group", "aria-label": title },
-      h("h2", {}, title),
-      h("div", {}, ...fields.map((field) => labelled(field, values[field.name]))),
-    ),
-  );
-  const cancel = button("Cancel", () => location.assign(`#/${route}`));
-  return h("form.card.watch-form", { onsubmit }, ...sets, h("div.buttons", {}, problem, cancel, submit));
+async function load(route) {
+  const response = await call("GET", route);
+  return { route, watch: await response.json(), etag: response.headers.get("ETag") ?? "" };
 }
 
-/**
- * @param {Field} field
- * @param {Values[string]} value
- */
-function labelled(field, value = "") {
-  const { name, label, hint, suggestions } = field;
-  return h(
-    "div.field",
-    {},
-    h("label", { for: name }, label),
-    control(field, [value].flat().join(field.kind === "lines" ? "\n" : ", ")),
-    suggestions &&
-      h("datalist", { id: `${name}-list` }, ...suggestions.map((one) => h("option", { value: one }))),
-    hint && h("small", { id: `${name}-hint` }, hint),
-  );
+// Unlike randomUUID, this works on a page that is served without TLS.
+function newKey() {
+  return crypto.getRandomValues(new Uint32Array(4)).join("-");
 }
 
-/**
- * @param {Field} field
- * @param {string} value
- */
-function control({ name, hint, example, kind, choices, suggestions }, value) {
-  const common = { id: name, name, "aria-describedby": hint && `${name}-hint` };
-  if (choices) {
-    const options = Object.entries(choices).map(([one, text]) =>
-      h("option", { value: one, selected: one === value }, text),
+class Form {
+  #stored;
+  /** @type {Texts} what the fields would hold if nothing had been typed. Only those that differ are sent. */
+  #untouched;
+  #controls;
+  #key = newKey();
+  #problem = h("div.problem", { role: "alert" });
+  #submit;
+
+  /** @param {Stored} [stored] the watch to edit */
+  constructor(stored) {
+    const fresh = { schedule: "daily", timezone: Intl.DateTimeFormat().resolvedOptions().timeZone };
+    this.#stored = stored;
+    this.#controls = new Controls(textsOf(stored?.watch ?? fresh));
+    this.#untouched = stored ? this.#controls.texts() : textsOf({});
+    this.#submit = h("button.primary", { type: "submit" }, stored ? "Save" : "Add watch");
+    this.preview = new Preview(this.#controls, () => this.#definition());
+    const sets = Object.entries(groups).map(([title, some]) =>
+      group(title, h("div", {}, ...some.map(({ name }) => this.#controls.element(name)))),
     );
-    return h("select", common, ...options);
+    const cancel = button("Cancel", () => location.assign(`#/${stored?.route ?? "watches"}`));
+    /** @param {SubmitEvent} event */
+    const onsubmit = (event) => {
+      event.preventDefault();
+      this.#attempt(() => this.#save());
+    };
+    this.element = h(
+      "form.card.watch-form",
+      { novalidate: true, onsubmit, oninput: () => this.preview.refresh() },
+      ...sets.toSpliced(2, 0, group("Preview", this.preview.element)),
+      h("div.buttons", {}, this.#problem, cancel, this.#submit),
+    );
   }
-  const typed = {
-    ...common,
-    placeholder: example,
-    spellcheck: "false",
-    autocapitalize: "none",
-    autocomplete: "off",
-  };
-  if (kind === "lines") return h("textarea", { ...typed, rows: 3, required: name === "urls" }, value);
-  return h("input", { ...typed, type: kind ?? "text", value, list: suggestions && `${name}-list` });
+
+  #changes() {
+    const typed = Object.entries(this.#controls.texts()).filter(
+      ([name, text]) => text !== this.#untouched[name],
+    );
+    return changesOf(this.#stored?.watch ?? {}, Object.fromEntries(typed));
+  }
+
+  #definition() {
+    return { ...this.#stored?.watch, ...this.#changes() };
+  }
+
+  /**
+   * The button is not disabled meanwhile, which would take the keyboard from it.
+   * @param {() => Promise<void>} save
+   */
+  async #attempt(save) {
+    if (this.#submit.ariaDisabled) return;
+    patch(this.#problem, []);
+    if (!this.#controls.check()) return;
+    this.#submit.ariaDisabled = "true";
+    try {
+      await save();
+    } catch (error) {
+      this.#explain(error);
+    }
+    this.#submit.ariaDisabled = null;
+  }
+
+  /** @returns {Promise<void>} */
+  async #save(again = false) {
+    const stored = this.#stored;
+    const json = this.#changes();
+    try {
+      const response = await (stored
+        ? call("PATCH", stored.route, { json, headers: { "If-Match": stored.etag } })
+        : call("POST", "watches", { json, headers: { "Idempotency-Key": this.#key } }));
+      const { id } = await response.json();
+      toast("Saved the watch.", "good");
+      if (this.element.isConnected) location.hash = path`#/watches/${id}`;
+    } catch (error) {
+      if (!stored || again || !(error instanceof Refusal && error.code === "watch_changed")) throw error;
+      // The edit in between may be this form's own, whose answer was lost.
+      if (!this.#catchUp(stored, await load(stored.route))) await this.#save(true);
+    }
+  }
+
+  /**
+   * Takes in what someone else has saved, apart from the fields that were changed here too, and reports whether it had any to show.
+   * @param {Stored} old
+   * @param {Stored} latest
+   */
+  #catchUp(old, latest) {
+    const [before, theirs, mine] = [old.watch, latest.watch, this.#definition()].map(textsOf);
+    const changed = fields.filter(({ name }) => theirs[name] !== before[name]);
+    const news = changed.filter(({ name }) => theirs[name] !== mine[name]);
+    for (const { name, choices } of news) {
+      const saved = theirs[name] ? `to “${plain(choices?.[theirs[name]] ?? theirs[name])}”` : "to be empty";
+      if (mine[name] === before[name]) this.#controls.set(name, theirs[name]);
+      else
+        this.#controls.mark(
+          name,
+          `Someone else has changed this ${saved}. Save again to put yours in its place.`,
+        );
+    }
+    for (const { name } of changed) this.#untouched[name] = theirs[name];
+    this.#stored = latest;
+    this.preview.refresh();
+    if (news.length === 0) return false;
+    const labels = new Intl.ListFormat("en-GB").format(news.map(({ label }) => `“${label}”`));
+    this.#say(
+      `Not saved: someone else has changed ${labels} since you opened this form. `,
+      "It now has their changes, and all that you typed. Check it, and save again.",
+    );
+    this.#controls.showMark();
+    return true;
+  }
+
+  /** @param {unknown} error */
+  #explain(error) {
+    if (this.#controls.refuse(error)) return;
+    if (!(error instanceof Refusal)) {
+      this.#say(sentence(reason(error)), ` It is safe to press “${this.#submit.textContent}” again.`);
+    } else if (error.code === "idempotency_key_reused") {
+      this.#offerEarlier(error.headers?.get("Location") ?? "");
+    } else if (error.code === "watch_changed") {
+      this.#say("Not saved: someone else is editing this watch just now. Save again to see their changes.");
+    } else if (error.code === "not_found" && this.#stored) {
+      this.#say("Not saved: someone has deleted this watch. To have it back, add it anew.");
+    } else {
+      this.#say(correction(error.message));
+    }
+  }
+
+  /** @param {string} route of the watch that an earlier press made, though its answer was lost */
+  #offerEarlier(route) {
+    const update = async () => {
+      this.#stored = await load(route);
+      this.#untouched = textsOf(this.#stored.watch);
+      this.#submit.textContent = "Save";
+      await this.#save();
+    };
+    const add = () => {
+      this.#key = newKey();
+      return this.#save();
+    };
+    this.#say(
+      "Your earlier try did add the watch, without what you have changed since.",
+      h(
+        "div.actions",
+        {},
+        button("Save the changes to it", () => this.#attempt(update)),
+        button("Add a second watch", () => this.#attempt(add)),
+      ),
+    );
+  }
+
+  /** @param {...Child} words */
+  #say(...words) {
+    patch(this.#problem, words);
+    this.#problem.scrollIntoView({ block: "nearest" });
+  }
 }
 
 /**
- * An empty field is sent as null, which means its default.
- * @param {FormData} data
+ * @param {string} title
+ * @param {Element} body
  */
-function read(data) {
-  const entries = Object.values(groups)
-    .flat()
-    .map(({ name, kind }) => {
-      const text = `${data.get(name)}`.trim();
-      if (text === "") return [name, null];
-      if (kind === "lines")
-        return [name, text.split(/\s*\n\s*/).map((line) => (name === "urls" ? withScheme(line) : line))];
-      return [name, kind === "number" ? Number(text) : text];
-    });
-  return Object.fromEntries(entries);
-}
-
-/** @param {string} address */
-function withScheme(address) {
-  return /^[\w-]+(\.[\w-]+)+(:\d+)?(\/|$)/.test(address) ? `https://${address}` : address;
+function group(title, body) {
+  return h("div.fields", { role: "group", "aria-label": title }, h("h2", {}, title), body);
 }

@@ -1,0 +1,189 @@
+package selector
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	cssEscape = `\\(?:[[:xdigit:]]{1,6}\s?|[^\n]|$)`
+	cssLetter = `(?:[\w-]|[^\x01-\x7f]|` + cssEscape + `)`
+	cssName   = `(?:--|-?(?:[a-zA-Z_]|[^\x01-\x7f]|` + cssEscape + `))` + cssLetter + `*`
+	cssString = `"(?:\\(?s:.)|[^\\"\n])*(?:"|$)|'(?:\\(?s:.)|[^\\'\n])*(?:'|$)`
+)
+
+var (
+	cssToken = regexp.MustCompile(`/\*(?s:.*?)(?:\*/|$)|\s+|` + cssString + `|` + cssName + `\(?|[#\d]` + cssLetter + `*|[~|^$*]=|(?s:.)`)
+	isName   = regexp.MustCompile(`^` + cssName + `$`).MatchString
+	isValue  = regexp.MustCompile(`^(?:` + cssName + `|` + cssString + `)$`).MatchString
+	isNth    = regexp.MustCompile(`(?i)^\s*(?:odd|even|[+-]?\d+|[+-]?\d*n(?:\s*[+-]\s*\d+)?)\s*$`).MatchString
+)
+
+// pseudos are the pseudo-classes of Chrome and of the CSS drafts. Those that take an argument end in a bracket.
+var pseudos = strings.Fields(`
+	active active-view-transition active-view-transition-type( after any-link autofill before blank buffering checked corner-present
+	current decrement default defined dir( disabled double-button empty enabled end first-child first-letter first-line first-of-type
+	focus focus-visible focus-within fullscreen future has( has-slotted heading heading( horizontal host host( host-context( hover
+	in-range increment indeterminate interest-source interest-target invalid is( lang( last-child last-of-type link local-link modal
+	muted no-button not( nth-child( nth-last-child( nth-last-of-type( nth-of-type( only-child only-of-type open optional out-of-range
+	past paused picture-in-picture placeholder-shown playing popover-open read-only read-write required root scope seeking
+	single-button stalled start state( target target-after target-before target-current target-within user-invalid user-valid valid
+	vertical visited volume-locked where( window-inactive xr-overlay`)
+
+// pseudoElements match nothing, but are no error.
+var pseudoElements = strings.Fields(`
+	after backdrop before checkmark column cue cue( details-content file-selector-button first-letter first-line grammar-error
+	highlight( marker part( picker( picker-icon placeholder scroll-button( scroll-marker scroll-marker-group search-text selection
+	slotted( spelling-error target-text view-transition view-transition-group( view-transition-image-pair( view-transition-new(
+	view-transition-old(`)
+
+// css reads a list of selectors. As in Chrome, the end of the text closes what is open.
+type css struct{ tokens }
+
+func checkCSS(selector string) error {
+	var c css
+	for _, token := range cssToken.FindAllString(selector, -1) {
+		switch {
+		case strings.HasPrefix(token, "/*"):
+		case strings.Trim(token, " \t\r\n\f") == "":
+			c.tokens = append(c.tokens, " ")
+		default:
+			c.tokens = append(c.tokens, token)
+		}
+	}
+	return c.list("", false)
+}
+
+func (c *css) skipSpace() (skipped bool) {
+	for c.take(" ") {
+		skipped = true
+	}
+	return skipped
+}
+
+func (c *css) close(bracket string) error {
+	if c.skipSpace(); !c.take(bracket, "") {
+		return unexpected(c.peek())
+	}
+	return nil
+}
+
+// list reads up to a closing bracket. A relative selector may begin with a combinator.
+func (c *css) list(bracket string, relative bool) error {
+	for first := true; ; {
+		if c.skipSpace(); first && relative && c.take(">", "+", "~") {
+			c.skipSpace()
+		}
+		if err := c.compound(); err != nil {
+			return err
+		}
+		spaced := c.skipSpace()
+		if first = c.take(","); !first && !c.take(">", "+", "~") && (!spaced || c.peek() == "" || c.peek() == bracket) {
+			return c.close(bracket)
+		}
+	}
+}
+
+// name reads an element's or an attribute's. No namespace is declared, so only "any" and "none" can be written.
+func (c *css) name() (found bool, err error) {
+	star := c.take("*")
+	switch spaced := c.take("|"); {
+	case star && !spaced:
+		return true, nil
+	case isName(c.peek()), spaced && c.peek() == "*":
+		c.next()
+		return true, nil
+	case spaced:
+		return false, unexpected(c.peek())
+	}
+	return false, nil
+}
+
+func (c *css) compound() error {
+	found, err := c.name()
+	for ; err == nil; found = true {
+		switch token := c.peek(); {
+		case c.take("&"):
+		case strings.HasPrefix(token, "#"):
+			if !isName(c.next()[1:]) {
+				err = fmt.Errorf(`%.40q is no id in CSS, which has [id="..."] for one that begins with a digit`, token)
+			}
+		case c.take("."):
+			if class := c.next(); !isName(class) {
+				err = unexpected(class)
+			}
+		case c.take("["):
+			err = c.attribute()
+		case c.take(":"):
+			err = c.pseudo()
+		case found:
+			return nil
+		default:
+			return unexpected(token)
+		}
+	}
+	return err
+}
+
+func (c *css) attribute() error {
+	c.skipSpace()
+	if found, _ := c.name(); !found {
+		return unexpected(c.peek())
+	}
+	if c.skipSpace(); c.take("=", "~=", "|=", "^=", "$=", "*=") {
+		c.skipSpace()
+		if value := c.next(); !isValue(value) {
+			return errors.New("an attribute's value must be one word that begins with a letter, or be in quotes")
+		}
+		c.skipSpace()
+		c.take("i", "I", "s", "S")
+	}
+	return c.close("]")
+}
+
+func (c *css) pseudo() error {
+	known, colons := pseudos, ":"
+	if c.take(":") {
+		known, colons = pseudoElements, "::"
+	}
+	name := strings.ToLower(c.next())
+	bare, called := strings.CutSuffix(name, "(")
+	switch {
+	case !isName(bare):
+		return unexpected(name)
+	case !slices.Contains(known, name) && !strings.HasPrefix(name, "-webkit-") && !strings.Contains(name, `\`):
+		return fmt.Errorf("CSS has no %s%.40s", colons, strings.Replace(name, "(", "()", 1))
+	case !called:
+		return nil
+	case bare == "not", bare == "has":
+		return c.list(")", bare == "has")
+	case strings.HasPrefix(bare, "nth-"):
+		return c.nth(strings.HasSuffix(bare, "child"))
+	}
+	// :is and :where forgive whatever is in them.
+	for depth := 1; depth > 0 && c.peek() != ""; {
+		if token := c.next(); token == ")" {
+			depth--
+		} else if strings.HasSuffix(token, "(") {
+			depth++
+		}
+	}
+	return nil
+}
+
+func (c *css) nth(filtered bool) error {
+	var formula strings.Builder
+	for !slices.Contains([]string{"", ")", "of"}, c.peek()) {
+		formula.WriteString(c.next())
+	}
+	if !isNth(formula.String()) {
+		return fmt.Errorf("%.40q is no position such as 3, odd or 2n+1", formula.String())
+	}
+	if filtered && c.take("of") {
+		return c.list(")", false)
+	}
+	return c.close(")")
+}
