@@ -55,7 +55,8 @@ func TestAPreviewHasARunsTextAndASelectorForEachElement(t *testing.T) {
 	site, c := startSite(t), start(t)
 	site.sell(`<ul class="list mt-4"><li>one</li><li class="active">two</li><li><b>three</b></li></ul>
 		<div id="ember1234"><p class="w-1/2">four</p></div><p id="1st">five</p><p id="twin">six</p><p id="twin">seven</p>
-		<p data-testid="stock">eight</p><div><template shadowrootmode="open"><p>nine</p><div><p>ten</p></div></template></div>`)
+		<form><p data-testid="stock">eight</p><input type="hidden" name="children"></form>
+		<div><template shadowrootmode="open"><p>nine</p><div><p>ten</p></div></template></div>`)
 	watch := site.shopWatch(object{"format": "none", "device": "iPhone 15", "schedule": "unfinished"})
 	p := c.preview(watch)
 	if want := "Kettle\none\ntwo\nthree\nfour\nfive\nsix\nseven\neight\nnine\nten\npeople\n"; strings.ReplaceAll(p.Text, "- ", "") != want {

@@ -151,11 +151,14 @@ async function saving() {
   await page.unroute(`**/${route}`);
   await field("Name").fill("Mine");
   await field("Extra wait").fill("2");
+  await field("Ignore these elements").fill("nav");
 
-  await api("PATCH", route, { name: "Theirs", schedule: "weekly" });
+  await api("PATCH", route, { name: "Theirs", schedule: "weekly", ignore: "aside" });
   await button("Save").click();
   await expectMark("Name", /Someone else has changed this to “Theirs”/);
-  await page.getByText("Not saved: someone else has changed “Name” and “Schedule”").waitFor();
+  await page
+    .getByText("Not saved: someone else has changed “Name”, “Ignore these elements” and “Schedule”")
+    .waitFor();
   assert.equal((await api("GET", route)).name, "Theirs");
   await look("form-conflict");
 
@@ -165,7 +168,8 @@ async function saving() {
   await page.getByText("It is safe to press “Save” again").waitFor();
   await button("Save").click();
   await saved();
-  const { name, schedule, request } = await api("GET", route);
+  const { name, schedule, request, ignore } = await api("GET", route);
+  assert.deepEqual(ignore, ["nav", "aside"]);
   assert.deepEqual(
     [name, schedule, request],
     ["Mine", "weekly", { bestAttempt: true, waitForTimeout: 2000 }],

@@ -21,10 +21,17 @@ export default function (width, height, most) {
   const known = new Map();
   /** @type {Map<string, Element[]>} */
   const bearers = new Map();
+  /** @type {Map<Node | null, Element[]>} */
+  const broods = new Map();
   /** @param {Element} element */
   const tagOf = (element) => CSS.escape(element.localName);
+  /**
+   * A form's field that is named "children" takes the place of that property.
+   * @param {Node | null} node
+   */
+  const inside = (node) => [...(node?.childNodes ?? [])].filter((child) => child instanceof Element);
   /** @param {Element} element */
-  const childrenOf = (element) => [...(element.shadowRoot?.children ?? []), ...element.children];
+  const childrenOf = (element) => [...inside(element.shadowRoot), ...inside(element)];
 
   /** @param {Element} element */
   function learn(element) {
@@ -67,7 +74,8 @@ export default function (width, height, most) {
       anchor?.querySelector(name) === element && anchor.querySelectorAll(name).length === 1;
     const within = names.find(onlyInAnchor);
     if (anchor && within) return `${ownName(anchor)} ${within}`;
-    const siblings = [...(element.parentNode?.children ?? [])];
+    const siblings = broods.get(element.parentNode) ?? inside(element.parentNode);
+    broods.set(element.parentNode, siblings);
     const place = siblings.filter((one) => one.localName === element.localName).indexOf(element) + 1;
     const step =
       names.find((name) => !siblings.some((one) => one !== element && one.matches(name))) ??

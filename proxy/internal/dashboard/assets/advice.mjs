@@ -133,7 +133,7 @@ function plainDurations(text) {
       if (!span) return whole;
       const parts = [...span.matchAll(/([\d.]+)(ms|[hms])/g)];
       const seconds = parts.reduce((sum, [, count, unit]) => sum + Number(count) * unitSeconds[unit], 0);
-      return duration(seconds).replace(/ 0 \w+$/, "");
+      return seconds >= 1 && seconds < 60 ? `${seconds} s` : duration(seconds).replace(/ 0 \w+$/, "");
     },
   );
 }

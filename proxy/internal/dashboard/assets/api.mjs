@@ -44,7 +44,7 @@ export function path(parts, ...values) {
  * @param {string} method
  * @param {string} route with no leading slash
  * @param {{json?: object, seconds?: number, headers?: Record<string, string>, signal?: AbortSignal}} [options]
- *   a body, and the time allowed or else a signal that ends the call
+ *   a body, the time allowed, and a signal that ends the call sooner
  */
 export async function call(method, route, options = {}) {
   const { json, seconds = method === "GET" ? 10 : 60, headers, signal } = options;
@@ -52,7 +52,7 @@ export async function call(method, route, options = {}) {
     method,
     headers: { ...headers, ...(token() && { Authorization: `Bearer ${token()}` }) },
     body: JSON.stringify(json),
-    signal: signal ?? AbortSignal.timeout(seconds * 1000),
+    signal: AbortSignal.any([AbortSignal.timeout(seconds * 1000), ...(signal ? [signal] : [])]),
   });
   if (response.ok) return response;
   const body = await response.json().catch(() => undefined); // a proxy in front may answer in HTML

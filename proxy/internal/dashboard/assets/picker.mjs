@@ -93,7 +93,7 @@ export async function picker({ image, width, height, elements }, uses) {
     if (!moves[event.key] || event.altKey || event.metaKey) return;
     event.preventDefault();
     moves[event.key]();
-    outlined.scrollIntoView({ block: "nearest" });
+    outlined.scrollIntoView({ block: "nearest", inline: "nearest" });
   };
   if (elements.length === 0) {
     return h(

@@ -20,6 +20,9 @@ import { button } from "./widgets.mjs";
  * @property {import("./picker.mjs").Picture} [picture]
  */
 
+// A page may wait for a browser, and then for itself.
+const loadSeconds = 600;
+
 // The fields that have a part in what is read.
 const reading = [
   "include",
@@ -69,8 +72,7 @@ export class Preview {
     this.#pages.hidden = urls.length < 2;
     let status = "Loads the page as a run would, and shows the text that is compared.";
     if (this.#loading) status = "Loading the page…";
-    else if (this.#shown === JSON.stringify(this.#request()))
-      status = "This is the page as a run would read it now.";
+    else if (this.#shown === JSON.stringify(this.#request())) status = "This is what a run would find.";
     else if (this.#shown) status = "The form has changed since this preview. Press Preview again.";
     patch(this.#status, [status]);
   }
@@ -96,8 +98,10 @@ export class Preview {
     let result = [];
     let shown = "";
     try {
-      const answer = await (await call("POST", "watches/preview", { json, signal })).json();
-      const kept = picked && JSON.parse(this.#shown).url === json.url;
+      const answer = await (
+        await call("POST", "watches/preview", { json, signal, seconds: loadSeconds })
+      ).json();
+      const kept = picked && pageOf(JSON.parse(this.#shown)) === pageOf(json);
       result = [kept ? this.#result[0] : await this.#picture(answer), ...findings(answer)];
       shown = JSON.stringify(json);
     } catch (error) {
@@ -126,6 +130,14 @@ export class Preview {
   }
 }
 
+/**
+ * Is the same for two requests that differ only in what they take from the page.
+ * @param {Definition} request
+ */
+function pageOf(request) {
+  return JSON.stringify({ ...request, include: undefined, ignore: undefined, ignoreText: undefined });
+}
+
 /** @param {{code?: string, message: string}} error */
 function failure({ code, message }) {
   return h("p.notice", { role: "alert" }, advice(code, message));
@@ -136,6 +148,7 @@ function findings({ text, error, unmatched = [], missing = [], incomplete, pictu
   const notes = [
     ...unmatched.map((selector) => `No text was found for “${plain(selector)}”.`),
     ...missing.map((part) => `${plain(part.url)} is missing, since ${plain(part.reason)}.`),
+    !picture && "The page could not be drawn, so nothing can be picked from it.",
     incomplete && "The page had not finished loading.",
   ];
   const cut = picture?.cut && h("p", {}, "The page is large, so only its first part can be picked from.");

@@ -61,7 +61,7 @@ class Form {
   #untouched;
   #controls;
   #key = newKey();
-  #problem = h("div.problem", { role: "alert" });
+  #problem = h("div.unsaved", { role: "alert" });
   #submit;
 
   /** @param {Stored} [stored] the watch to edit */
@@ -136,7 +136,7 @@ class Form {
   }
 
   /**
-   * Takes in what someone else has saved, apart from the fields that were changed here too, and reports whether it had any to show.
+   * Takes in what someone else has saved, and reports whether it had any to show. A single value that was changed here too is marked.
    * @param {Stored} old
    * @param {Stored} latest
    */
@@ -144,9 +144,10 @@ class Form {
     const [before, theirs, mine] = [old.watch, latest.watch, this.#definition()].map(textsOf);
     const changed = fields.filter(({ name }) => theirs[name] !== before[name]);
     const news = changed.filter(({ name }) => theirs[name] !== mine[name]);
-    for (const { name, choices } of news) {
+    for (const { name, kind, choices } of news) {
       const saved = theirs[name] ? `to “${plain(choices?.[theirs[name]] ?? theirs[name])}”` : "to be empty";
       if (mine[name] === before[name]) this.#controls.set(name, theirs[name]);
+      else if (kind === "lines") this.#controls.set(name, mergeLines(before[name], mine[name], theirs[name]));
       else
         this.#controls.mark(
           name,
@@ -210,6 +211,17 @@ class Form {
     patch(this.#problem, words);
     this.#problem.scrollIntoView({ block: "nearest" });
   }
+}
+
+/**
+ * Returns the lines that either has added, and those that both have kept.
+ * @param {...string} texts the earlier one, and the two that were made of it
+ */
+function mergeLines(...texts) {
+  const [before, mine, theirs] = texts.map((text) => text.split("\n").filter(Boolean));
+  /** @param {string} line */
+  const wanted = (line) => !before.includes(line) || (mine.includes(line) && theirs.includes(line));
+  return [...new Set([...mine, ...theirs])].filter(wanted).join("\n");
 }
 
 /**
