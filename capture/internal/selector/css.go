@@ -19,26 +19,13 @@ var (
 	cssToken = regexp.MustCompile(`/\*(?s:.*?)(?:\*/|$)|\s+|` + cssString + `|` + cssName + `\(?|[#\d]` + cssLetter + `*|[~|^$*]=|(?s:.)`)
 	isName   = regexp.MustCompile(`^` + cssName + `$`).MatchString
 	isValue  = regexp.MustCompile(`^(?:` + cssName + `|` + cssString + `)$`).MatchString
-	isNth    = regexp.MustCompile(`(?i)^\s*(?:odd|even|[+-]?\d+|[+-]?\d*n(?:\s*[+-]\s*\d+)?)\s*$`).MatchString
+	isNth    = regexp.MustCompile(`(?i)^\s*(?:odd|even|[+-]?\d+|[+-]?\d*n(?:\s*[+-]\s*\d+)?)\s*$|\\`).MatchString
 )
 
-// pseudos are the pseudo-classes of Chrome and of the CSS drafts. Those that take an argument end in a bracket.
-var pseudos = strings.Fields(`
-	active active-view-transition active-view-transition-type( after any-link autofill before blank buffering checked corner-present
-	current decrement default defined dir( disabled double-button empty enabled end first-child first-letter first-line first-of-type
-	focus focus-visible focus-within fullscreen future has( has-slotted heading heading( horizontal host host( host-context( hover
-	in-range increment indeterminate interest-source interest-target invalid is( lang( last-child last-of-type link local-link modal
-	muted no-button not( nth-child( nth-last-child( nth-last-of-type( nth-of-type( only-child only-of-type open optional out-of-range
-	past paused picture-in-picture placeholder-shown playing popover-open read-only read-write required root scope seeking
-	single-button stalled start state( target target-after target-before target-current target-within user-invalid user-valid valid
-	vertical visited volume-locked where( window-inactive xr-overlay`)
-
-// pseudoElements match nothing, but are no error.
-var pseudoElements = strings.Fields(`
-	after backdrop before checkmark column cue cue( details-content file-selector-button first-letter first-line grammar-error
-	highlight( marker part( picker( picker-icon placeholder scroll-button( scroll-marker scroll-marker-group search-text selection
-	slotted( spelling-error target-text view-transition view-transition-group( view-transition-image-pair( view-transition-new(
-	view-transition-old(`)
+// foreign are the pseudo-classes of jQuery, Playwright and Scrapy, which people paste. Any other name passes, since each Chrome adds some.
+var foreign = strings.Fields(`
+	:button :checkbox :contains( :eq( :even :first :gt( :has-text( :header :hidden :input :last :lt( :nth-match( :odd :parent :radio
+	:selected :submit :text :text( :text-is( :text-matches( :visible ::attr( ::text`)
 
 // css reads a list of selectors. As in Chrome, the end of the text closes what is open.
 type css struct{ tokens }
@@ -145,25 +132,25 @@ func (c *css) attribute() error {
 }
 
 func (c *css) pseudo() error {
-	known, colons := pseudos, ":"
+	colons := ":"
 	if c.take(":") {
-		known, colons = pseudoElements, "::"
+		colons = "::"
 	}
 	name := strings.ToLower(c.next())
 	bare, called := strings.CutSuffix(name, "(")
 	switch {
 	case !isName(bare):
 		return unexpected(name)
-	case !slices.Contains(known, name) && !strings.HasPrefix(name, "-webkit-") && !strings.Contains(name, `\`):
+	case slices.Contains(foreign, colons+name):
 		return fmt.Errorf("CSS has no %s%.40s", colons, strings.Replace(name, "(", "()", 1))
 	case !called:
 		return nil
 	case bare == "not", bare == "has":
 		return c.list(")", bare == "has")
-	case strings.HasPrefix(bare, "nth-"):
+	case slices.Contains([]string{"nth-child", "nth-last-child", "nth-of-type", "nth-last-of-type"}, bare):
 		return c.nth(strings.HasSuffix(bare, "child"))
 	}
-	// :is and :where forgive whatever is in them.
+	// :is and :where forgive whatever is in them, and the others' arguments are left to Chrome.
 	for depth := 1; depth > 0 && c.peek() != ""; {
 		if token := c.next(); token == ")" {
 			depth--

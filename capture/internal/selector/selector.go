@@ -12,8 +12,8 @@ import (
 	"strings"
 )
 
-// MaxBytes bounds a selector, and so the depth of its brackets.
-const MaxBytes = 10_000
+// maxBytes bounds what is checked, and so the depth of its brackets. A longer selector passes.
+const maxBytes = 10_000
 
 var (
 	prefixed = regexp.MustCompile(`(?s)^(css=|(?:xpath|text|pierce|aria)[=/])(.*)$`)
@@ -29,8 +29,8 @@ var (
 // Check says what is wrong with a selector, if anything is.
 func Check(selector string) error {
 	switch parts := prefixed.FindStringSubmatch(selector); {
-	case len(selector) > MaxBytes:
-		return fmt.Errorf("it is over %d bytes long", MaxBytes)
+	case len(selector) > maxBytes:
+		return nil
 	case parts != nil:
 		return checkKind(parts[1][:len(parts[1])-1], parts[2])
 	case barePath.MatchString(selector) && !comment.MatchString(selector):

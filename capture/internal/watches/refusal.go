@@ -16,13 +16,12 @@ func refuse(field, problem string, args ...any) error {
 	return fault.In(field, fault.BadRequest.Errorf("field %q: %s", field, fmt.Sprintf(problem, args...)))
 }
 
-// secondAddress matches where another address begins. One that is a part of a path or a query is the first's own,
-// and so is a file's name with a space in it.
-var secondAddress = regexp.MustCompile(`(?i)` + strings.Join([]string{
-	`\s[,;|]?(https?://|www\.|[\w-]+(\.[\w-]+)*(\.[a-z]{2,}|:\d+)/|[\w.-]+\.(com|org|net|edu|gov|io|co|uk|de)\b)`,
-	`[,;|/]\s+([\w-]+\.)+[a-z]{2,}`,
-	`^[^?#]*([,;|](https?://|www\.)|[a-z\d]https?://)`,
-	`^(https?://)?[^/?#@]*\.[^/?#@]*[,;|\s][^/?#@]*\.[^/?#@]*([/?#]|$)`,
+// secondAddress matches where another address plainly begins. Words of a search, and a file's name with a space in it, are the first's own.
+var secondAddress = regexp.MustCompile(strings.Join([]string{
+	`(?i:\s[,;|]?https?://)`,
+	`(?i:^[^?#]*[,;|a-z\d]https?://)`,
+	`^[^?#]*\s[,;|]?(www\.|[\w.-]+\.(com|org|net|edu|gov|io|co|uk|de|fr|example)([\s/?#:,;]|$))`,
+	`(?i:^(https?://)?[^/?#@]*\.[^/?#@]*[,;|\s][^/?#@]*\.[^/?#@]*([/?#]|$))`, // in the host
 }, "|"))
 
 // checkAdded refuses the pages and selectors that could never work, apart from those that old has.

@@ -2,6 +2,7 @@ package watches
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/browserpool/browserpool/internal/fault"
@@ -29,11 +30,29 @@ func TestTwoAddressesAreNotTakenForOne(t *testing.T) {
 		"https://a.example/price list.pdf":          false,
 		"https://a.example/?at=52.5, 13.4":          false,
 		"https://a.example/?q=red kettle, large":    false,
+		"https://a.example/?q=is example.com down":  false,
+		"https://a.example/#q=see www.b.example":    false,
+		"https://a.example/Smith, John.pdf":         false,
+		"https://a.example/Learn Node.js/intro":     false,
+		"https://a.example/terms v2.de.pdf":         false,
+		"https://a.example/vs/b.com,www.c.com":      false,
 		"https://ann:a,b@a.example/":                false,
 		"data:text/html,see https://b.example":      false,
 	} {
 		if err := (Definition{URLs: List{address}}).checkAdded(Definition{}); (fault.FieldOf(err) == "urls") != two {
 			t.Errorf("%q gave %v", address, err)
+		}
+	}
+}
+
+// Whether these are valid depends on the Chrome, so they are not among those that are judged beside one.
+func TestASelectorThatSomeChromeTakesIsNotRefused(t *testing.T) {
+	for _, selector := range []string{
+		":granted", "dialog:unbounded", "input:-internal-autofill-selected", "a::interest-button", "::view-transition-group-children(a)",
+		"p:not(:yet-to-come(1, [2]))", `li:nth-child(2\6e)`, strings.Repeat(".advert, ", 2000) + "aside",
+	} {
+		if err := (Definition{Include: List{selector}}).checkAdded(Definition{}); err != nil {
+			t.Error(err)
 		}
 	}
 }
