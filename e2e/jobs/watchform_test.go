@@ -1,14 +1,17 @@
 package jobs
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"image/jpeg"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 	"github.com/browserpool/browserpool/internal/testenv"
@@ -18,7 +21,9 @@ func TestTheWatchFormInABrowser(t *testing.T) {
 	t.Parallel()
 	site := startSite(t)
 	site.sell(`<div id="offer" style="position: absolute; top: 0; right: 0; width: 200px">
-		<div class="css-1x2y3z price" style="height: 40px">24.99</div><p>&lt;b>Three left&lt;/b></p></div><script>top.ran = true</script>`)
+		<div class="css-1x2y3z price" style="height: 40px">24.99</div><p>&lt;b>Three left&lt;/b></p></div>
+		<div style="position: absolute; top: 0; right: 200px; width: 100px; height: 40px">Behind</div>
+		<div id="consent" style="position: fixed; top: 0; right: 200px; width: 200px; height: 90px; background: white"></div><script>top.ran = true</script>`)
 	viewer := harness.StartBareChrome(t, harness.HeadlessShell(t))
 	for _, part := range []string{"refusals", "preview", "saving"} {
 		t.Run(part, func(t *testing.T) {
@@ -103,6 +108,48 @@ func TestAPreviewHasARunsTextAndASelectorForEachElement(t *testing.T) {
 	visits := site.visits.Load()
 	if p = c.with("X-Forwarded-For", "192.0.2.1").preview(watch); p.Error.Code != "address_refused" || p.Picture.Image != nil || site.visits.Load() != visits {
 		t.Errorf("a stranger's preview of a private address gave %+v", p.Error)
+	}
+}
+
+func TestAPickedSelectorMatchesNothingInAFrame(t *testing.T) {
+	t.Parallel()
+	site, c := startSite(t), start(t)
+	site.sell(`<p class="price">24.99</p><address>Here</address><pre>Ours</pre>
+		<iframe srcdoc="<p class=price>9.99</p><address>There</address><pre>Theirs</pre>"></iframe>`)
+	watch := site.shopWatch(object{"format": "none"})
+	var picked []string
+	for _, e := range c.preview(watch).Picture.Elements {
+		if slices.Contains([]string{"24.99", "Here", "Ours"}, e.Text) {
+			picked = append(picked, e.Selector)
+		}
+	}
+	watch["include"] = picked
+	if text := c.preview(watch).Text; text != "24.99\nHere\nOurs\n" {
+		t.Errorf("%q gave %q", picked, text)
+	}
+}
+
+func TestAPreviewStopsWhenItsCallerLeaves(t *testing.T) {
+	t.Parallel()
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	dropped, drop := context.WithCancel(t.Context())
+	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		leave()
+		<-r.Context().Done()
+		drop()
+	}))
+	t.Cleanup(silent.Close)
+	body := fmt.Sprintf(`{"url": %q, "request": {"gotoOptions": {"timeout": 0}}}`, silent.URL)
+	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+start(t, "--capture-timeout=1h").node.Addr+"/watches/preview", strings.NewReader(body))
+	if answer, err := http.DefaultClient.Do(request); err == nil {
+		answer.Body.Close()
+		t.Fatalf("it was answered with %s", answer.Status)
+	}
+	select {
+	case <-dropped.Done():
+	case <-time.After(time.Minute):
+		t.Error("the page is still loading")
 	}
 }
 

@@ -48,6 +48,7 @@ type Outline struct {
 	Width    float64 `json:"width"`
 	Height   float64 `json:"height"`
 	Text     string  `json:"text" doc:"Its first words."`
+	Floats   bool    `json:"floats,omitzero" doc:"It is, or is in, a banner or a dialog that hides what is behind it."`
 }
 
 // Picture draws the page as it stands, with its Elements if outlined is set.

@@ -102,7 +102,11 @@ async function preview() {
 
   // The price is in the page's top right corner.
   const canvas = page.locator(".picker canvas");
-  const corner = { position: { x: (await canvas.boundingBox()).width - 20, y: 10 }, force: true };
+  const { width } = await canvas.boundingBox();
+  const scale = width / (await canvas.evaluate((one) => one.width));
+  await canvas.click({ position: { x: width - 250 * scale, y: 10 }, force: true });
+  assert.equal(await picked(), "#consent"); // and not the smaller element behind it
+  const corner = { position: { x: width - 20, y: 10 }, force: true };
   await canvas.hover(corner);
   await eventually(() => page.locator("rect.hovered").getAttribute("height"), "40");
   await canvas.click(corner);

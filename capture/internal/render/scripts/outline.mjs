@@ -23,13 +23,21 @@ export default function (width, height, most) {
   const bearers = new Map();
   /** @type {Map<Node | null, Element[]>} */
   const broods = new Map();
+  /** @type {Document[]} those of this origin, which a watch's selectors reach into */
+  const framed = [];
+  /**
+   * A frame's elements are no instances of this window's Element.
+   * @param {Node} node
+   * @returns {node is Element}
+   */
+  const isElement = (node) => node instanceof Element || node.nodeType === Node.ELEMENT_NODE;
   /** @param {Element} element */
   const tagOf = (element) => CSS.escape(element.localName);
   /**
    * A form's field that is named "children" takes the place of that property.
    * @param {Node | null} node
    */
-  const inside = (node) => [...(node?.childNodes ?? [])].filter((child) => child instanceof Element);
+  const inside = (node) => [...(node?.childNodes ?? [])].filter(isElement);
   /** @param {Element} element */
   const childrenOf = (element) => [...inside(element.shadowRoot), ...inside(element)];
 
@@ -49,9 +57,15 @@ export default function (width, height, most) {
     known.set(element, names);
     // In quirks mode, ids and classes match in any case.
     for (const name of new Set(names.map((one) => one.toLowerCase()))) {
+      if (name === "body" && element.ownerDocument !== document) continue;
       if (!bearers.get(name)?.push(element)) bearers.set(name, [element]);
     }
     childrenOf(element).forEach(learn);
+    const body = /** @type {HTMLIFrameElement} */ (element).contentDocument?.body;
+    if (body) {
+      framed.push(body.ownerDocument);
+      learn(body);
+    }
   }
 
   /** @param {Element} element */
@@ -85,7 +99,33 @@ export default function (width, height, most) {
     return `${above} >>>> ${step}${root.querySelectorAll(step).length > 1 ? ":not(* > *)" : ""}`;
   }
 
-  /** @type {{selector: string, parent: number, x: number, y: number, width: number, height: number, text: string}[]} */
+  /**
+   * Every frame has a body too, so a selector that begins there may need to say which.
+   * @param {string} selector
+   */
+  function outsideFrames(selector) {
+    const [path] = selector.split(" >>>> ");
+    const shared = path.startsWith("body ") && framed.some((frame) => frame.querySelector(path));
+    return shared && document.querySelector("body iframe")
+      ? selector.replace("body", "body:has(iframe)")
+      : selector;
+  }
+
+  /**
+   * Reports whether an element is opaque, and on top at its middle. One that fills the window may be a backdrop.
+   * @param {Element} element
+   * @param {Edges} edges
+   */
+  function covers(element, { left, top, right, bottom }) {
+    const sheer = /(^rgba.*,|\/) 0(\.[0-8]\d*)?\)$/.test(getComputedStyle(element).backgroundColor);
+    if (sheer || (right - left) * (bottom - top) > 0.9 * innerWidth * innerHeight) return false;
+    const root = /** @type {Document | ShadowRoot} */ (element.getRootNode());
+    return element.contains(root.elementFromPoint((left + right) / 2, (top + bottom) / 2));
+  }
+
+  /** @type {Set<Element>} those that stay in the window as it scrolls */
+  const pinned = new Set();
+  /** @type {{selector: string, parent: number, x: number, y: number, width: number, height: number, text: string, floats: boolean}[]} */
   const found = [];
   /** @type {Edges} */
   const picture = { left: -scrollX, top: -scrollY, right: width - scrollX, bottom: height - scrollY };
@@ -101,6 +141,7 @@ export default function (width, height, most) {
     const style = getComputedStyle(element);
     if (found.length === most || style.display === "none") return;
     const outer = style.position === "fixed" ? picture : clip;
+    if (style.position === "fixed") pinned.add(element);
     const box = element.getBoundingClientRect();
     const [left, top] = [Math.max(box.left, outer.left), Math.max(box.top, outer.top)];
     const [right, bottom] = [Math.min(box.right, outer.right), Math.min(box.bottom, outer.bottom)];
@@ -112,13 +153,15 @@ export default function (width, height, most) {
       // biome-ignore lint/performance/useDomNodeTextContent: only what shows is wanted
       const words = element instanceof HTMLElement ? element.innerText.trimStart().slice(0, 200) : "";
       found.push({
-        selector,
+        selector: outsideFrames(selector),
         parent,
         x: Math.round(left + scrollX),
         y: Math.round(top + scrollY),
         width: Math.round(right - left),
         height: Math.round(bottom - top),
         text: words.replace(/\s+/g, " ").slice(0, 80).toWellFormed(),
+        floats:
+          found[parent]?.floats || (pinned.has(element) && covers(element, { left, top, right, bottom })),
       });
     }
     if (element instanceof SVGElement) return;
@@ -128,6 +171,7 @@ export default function (width, height, most) {
       !/^(contents|inline)$/.test(style.display) &&
       !element.matches("html, body");
     for (const child of childrenOf(element)) {
+      if (pinned.has(element)) pinned.add(child);
       const near = ownName(element) ? element : anchor;
       visit(
         child,

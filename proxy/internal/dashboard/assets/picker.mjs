@@ -2,7 +2,7 @@
 import { h, patch } from "./dom.mjs";
 import { plain } from "./format.mjs";
 
-/** @typedef {{selector: string, parent: number, x: number, y: number, width: number, height: number, text: string}} Outline */
+/** @typedef {{selector: string, parent: number, x: number, y: number, width: number, height: number, text: string, floats?: boolean}} Outline */
 /** @typedef {{image: string, width: number, height: number, cut?: boolean, elements: Outline[]}} Picture */
 
 /**
@@ -19,18 +19,20 @@ export async function picker({ image, width, height, elements }, uses) {
   let trail = [];
 
   /**
-   * Finds the smallest element under the pointer, and of equals the innermost.
+   * Finds the smallest element under the pointer, and of equals the innermost. None behind a banner counts.
    * @param {MouseEvent} event
    */
   function under({ clientX, clientY }) {
     const box = canvas.getBoundingClientRect();
     const [x, y] = [((clientX - box.left) * width) / box.width, ((clientY - box.top) * height) / box.height];
-    let [best, least] = [-1, Infinity];
-    elements.forEach((one, index) => {
-      const holds = x >= one.x && x < one.x + one.width && y >= one.y && y < one.y + one.height;
-      if (holds && one.width * one.height <= least) [best, least] = [index, one.width * one.height];
-    });
-    return best;
+    const hits = elements.filter(
+      (one) => x >= one.x && x < one.x + one.width && y >= one.y && y < one.y + one.height,
+    );
+    const floating = hits.filter((one) => one.floats);
+    const [best] = (floating.length > 0 ? floating : hits)
+      .reverse()
+      .sort((a, b) => a.width * a.height - b.width * b.height);
+    return elements.indexOf(best);
   }
 
   const wider = () => elements[picked]?.parent ?? -1;
