@@ -173,29 +173,6 @@ func (j *Jobs) route(route api.Route, handler proxy.HandlerFunc) {
 	})
 }
 
-// listQuery describes the parameters of a route that lists things, newest first.
-var listQuery = map[string]string{
-	"limit": "How many to list: 100 by default, 1000 at most.",
-	"after": "The value of next in the last answer, to go on from there.",
-}
-
-// serveList answers with what wrap makes of one stretch of a list, and the id to go on from if there is more.
-func serveList[T any](w http.ResponseWriter, r *http.Request, list func(after string, limit int) ([]T, error), id func(T) string, wrap func([]T, string) any) error {
-	limit, err := number(r, "limit", defaultListed, 1, maxListed)
-	if err != nil {
-		return err
-	}
-	items, err := list(r.URL.Query().Get("after"), limit+1)
-	if err != nil {
-		return err
-	}
-	next := ""
-	if len(items) > limit {
-		items, next = items[:limit], id(items[limit-1])
-	}
-	return api.WriteJSON(w, http.StatusOK, wrap(items, next))
-}
-
 func number(r *http.Request, name string, standard, least, most int) (int, error) {
 	text := r.URL.Query().Get(name)
 	if text == "" {

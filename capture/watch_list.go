@@ -18,7 +18,7 @@ type runList struct {
 	search.Stretch
 }
 
-func (j *Jobs) addWatchListRoute() {
+func (j *Jobs) addWatchListRoutes() {
 	j.route(api.Route{
 		Pattern: "GET /watches", Summary: "Your watches, newest first", Reply: watchList{},
 		Query: listParameters("its id, name, label or addresses", watches.Filters,

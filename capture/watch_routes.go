@@ -19,11 +19,6 @@ import (
 // maxDefinitionBytes bounds a record that each run reads and writes.
 const maxDefinitionBytes = 256 << 10
 
-type runList struct {
-	Runs []watches.RunSummary `json:"runs"`
-	Next string               `json:"next,omitempty"`
-}
-
 type runDetail struct {
 	watches.RunSummary
 	Progress      jobs.Progress     `json:"progress"`
@@ -42,7 +37,7 @@ func (j *Jobs) addWatchRoutes() {
 		Pattern: "POST /watches/preview", Summary: "Load a watch's first page now, and see the text that it would compare",
 		Description: "Nothing is stored. The fields about the schedule, notifications and history are ignored.", Body: watches.Definition{}, Reply: watchPreview{},
 	}, j.previewWatch)
-	j.addWatchListRoute()
+	j.addWatchListRoutes()
 	j.route(api.Route{Pattern: "GET /watches/{id}", Summary: "A watch, with its last run and its next", Reply: watch, Headers: revision},
 		func(w http.ResponseWriter, r *http.Request, tenant string) error {
 			found, err := j.watches.Get(r.Context(), tenant, r.PathValue("id"))
@@ -67,7 +62,6 @@ func (j *Jobs) addWatchRoutes() {
 		run, err := j.watches.RunNow(r.Context(), tenant, r.PathValue("id"))
 		return reply(w, http.StatusAccepted, run, err)
 	})
-	j.route(api.Route{Pattern: "GET /watches/{id}/runs", Summary: "A watch's history, newest first", Query: listQuery, Reply: runList{}}, j.listRuns)
 	j.route(api.Route{Pattern: "GET /watches/{id}/runs/{run}", Summary: "One run, with each page's outcome", Reply: runDetail{}}, j.showRun)
 	j.route(api.Route{Pattern: "GET /watches/{id}/runs/{run}/pages/{index}/archive", Summary: "A page as that run saw it", ReplyTypes: []string{"*/*"}},
 		j.serveRunFile("archive", func(page watches.Page) *results.Ref { return page.Archive }))
@@ -172,15 +166,6 @@ func (j *Jobs) pauseWatch(paused bool) proxy.HandlerFunc {
 		watch, err := j.watches.Pause(r.Context(), tenant, r.PathValue("id"), paused)
 		return reply(w, http.StatusOK, watch, err)
 	}
-}
-
-func (j *Jobs) listRuns(w http.ResponseWriter, r *http.Request, tenant string) error {
-	return serveList(w, r,
-		func(after string, limit int) ([]watches.RunSummary, error) {
-			return j.watches.Runs(r.Context(), tenant, r.PathValue("id"), after, limit)
-		},
-		func(run watches.RunSummary) string { return run.ID },
-		func(found []watches.RunSummary, next string) any { return runList{found, next} })
 }
 
 func (j *Jobs) showRun(w http.ResponseWriter, r *http.Request, tenant string) error {

@@ -156,23 +156,6 @@ func (m *memory) dropBaselines(tx *store.Tx) {
 	results.Drop(tx, texts...)
 }
 
-// Runs returns a watch's runs that have ended, newest first, from the one that follows the id after.
-func (w *Watches) Runs(ctx context.Context, tenant, id, after string, limit int) ([]RunSummary, error) {
-	if _, err := w.Get(ctx, tenant, id); err != nil {
-		return nil, err
-	}
-	r := store.Range{Prefix: runKey(id, ""), Limit: limit, Reverse: true}
-	if after != "" {
-		r.After = runKey(id, after)
-	}
-	runs, err := store.List[Run](ctx, w.cfg.Store, r)
-	summaries := make([]RunSummary, len(runs))
-	for i, run := range runs {
-		summaries[i] = run.RunSummary
-	}
-	return summaries, err
-}
-
 // GetRun returns a run. One that is pending has its progress instead of its pages.
 func (w *Watches) GetRun(ctx context.Context, tenant, id, runID string) (run Run, progress jobs.Progress, err error) {
 	watch, err := w.Get(ctx, tenant, id)

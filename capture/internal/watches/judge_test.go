@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/browserpool/browserpool/capture/internal/search"
 	"github.com/browserpool/browserpool/internal/fault"
 	"github.com/browserpool/browserpool/internal/store/storetest"
 	"github.com/browserpool/browserpool/pool"
@@ -90,7 +91,7 @@ func TestHistoryKeepsChangesLongestAndGoesWithItsWatch(t *testing.T) {
 			n.pages.Store("page", fmt.Sprint(min(i, 2)))
 			n.run(id, outcome, 0)
 		}
-		runs, err := n.Runs(t.Context(), tenant, id, "", 10)
+		runs, _, err := n.Runs(t.Context(), tenant, id, search.Query{Limit: 10})
 		if len(runs) != 3 || runs[0].Outcome != outcomeUnchanged || runs[1].Outcome != outcomeChanged || runs[2].Outcome != outcomeChanged {
 			t.Errorf("the history is %+v (%v)", runs, err)
 		}

@@ -77,6 +77,8 @@ await eventually(texts(".history .pill"), ["changed", "1 failed"]);
 await open(paths.recovered);
 await eventually(texts(".history .pill"), ["unchanged", "failed", "baseline"]);
 await eventually(texts(".run .card-head .pill"), ["unchanged"]);
+await page.getByRole("link", { name: /\d failed$/ }).click();
+await pictures.waitFor();
 
 await open("/jobs?state=sideways");
 await page.getByText(/This must be one of queued/).waitFor();

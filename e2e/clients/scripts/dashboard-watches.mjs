@@ -83,7 +83,7 @@ await button("Save").click();
 await button("Pause").click();
 await button("Resume").waitFor();
 await link("Watches").click();
-await page.getByRole("row", { name: /Kettle 1 weekly changed .* paused/ }).waitFor();
+await page.getByRole("row", { name: /Kettle \S+shop 1 weekly changed .* paused/ }).waitFor();
 await look("watches");
 await link("Kettle").click();
 await button("Delete").click();
