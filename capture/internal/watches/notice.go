@@ -61,6 +61,7 @@ type Report struct {
 	Removed    int          `json:"removed,omitzero" doc:"Lines."`
 	Archive    string       `json:"archive,omitempty" doc:"The path from which it is fetched."`
 	Type       string       `json:"archiveType,omitempty" doc:"The archive's media type."`
+	Screenshot string       `json:"screenshot,omitempty" doc:"If it failed, the path from which a picture of what it showed is fetched."`
 	Diff       string       `json:"diff,omitempty" doc:"The path from which a unified diff is fetched."`
 	Earlier    string       `json:"earlier,omitempty" doc:"If the bucket kept it from having a diff, the path from which its text before the change is fetched."`
 	Excerpt    string       `json:"excerpt,omitempty" doc:"In a webhook, the first lines of that diff."`
@@ -74,7 +75,10 @@ func (r Run) Reports(watch string) []Report {
 	for i, p := range r.Pages {
 		reports[i] = Report{URL: p.URL, Outcome: p.Outcome, Status: p.Status, Error: p.Error, Added: p.Added, Removed: p.Removed, Notes: p.Notes}
 		path := fmt.Sprintf("/watches/%s/runs/%s/pages/%d/", watch, r.ID, i)
-		if p.Archive != nil {
+		if p.Screenshot() != nil {
+			reports[i].Screenshot = path + "screenshot"
+		}
+		if p.Archive != nil && !p.Wreck {
 			reports[i].Archive, reports[i].Type = path+"archive", p.Archive.Type
 		}
 		if p.Diff != nil {
@@ -154,8 +158,17 @@ type section struct {
 // diffLine has the sign +, - or a space, or else stands for lines that are left out.
 type diffLine struct{ Sign, Text string }
 
+// subject tells of failed pages unless its headline is true of every page. It cuts the name, so that they stay in sight.
+func (e event) subject() string {
+	headline, name := headlines[e.Run.Outcome], oneLine(e.Watch.Name)
+	if e.Run.Failed == 0 || e.Run.Failed == len(e.Pages) {
+		return headline + ": " + name
+	}
+	return fmt.Sprintf("%s: %.100s (%d of %d pages failed)", headline, name, e.Run.Failed, len(e.Pages))
+}
+
 func (e event) mail() (notify.Mail, error) {
-	l := letter{Subject: headlines[e.Run.Outcome] + ": " + oneLine(e.Watch.Name), Link: e.Link, When: e.Run.EndedAt.Format("2 January 2006 at 15:04 MST")}
+	l := letter{Subject: e.subject(), Link: e.Link, When: e.Run.EndedAt.Format("2 January 2006 at 15:04 MST")}
 	for _, page := range e.Pages {
 		if page.Outcome != outcomeChanged && page.Outcome != outcomeFailed && !page.any() {
 			l.Others++
