@@ -33,6 +33,7 @@ var common = []example{
 var examples = slices.Concat(common, []example{
 	{"POST /", `{"action": "ping"}`, ""},
 	{"POST /mcp", `{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}`, "-H 'Accept: application/json, text/event-stream'"},
+	{"POST /watches/preview", pageBody, ""},
 	{"PATCH /watches/{id}", `{"schedule": "hourly"}`, ""},
 })
 
