@@ -13,7 +13,7 @@ func TestPlaywrightKeepsItsLoginAndItsTabWhileParked(t *testing.T) {
 		t.Run(options, func(t *testing.T) {
 			t.Parallel()
 			node, shop := mcpclient.StartNode(t), mcpclient.StartShop(t)
-			agent := startPlaywright(t, node, "keepAlive=10m", options)
+			agent := startPlaywright(t, node, "keepAlive=10m&park=24h", options)
 			agent.Must("browser_navigate", `{"url":"`+shop.URL+`/login"}`)
 			agent.Must("browser_tabs", `{"action":"new","url":"`+shop.URL+`/shop/basket"}`)
 			for range 2 { // The second time, it has only looked since it came back.
