@@ -2,6 +2,7 @@ package script_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"image/png"
 	"net/http"
@@ -156,7 +157,7 @@ func testTree(c caller) {
 
 // testAgent knows nothing of the pages but what snapshots say, and reaches the session through each node in turn.
 func testAgent(f fleet, c caller) {
-	c = c.inSession("agent")
+	c = c.inSession("sighted")
 	other := c.via(f.host)
 	c.must(`{action: goto, url: SITE/s/shop.html}`)
 	other.must(c.snapshot().fill(`
@@ -307,8 +308,11 @@ func testFlawedFrames(c caller) {
 }
 
 func (c caller) openBusyFrame() {
-	c.servePage("/busy", `<script>onload = () => setTimeout(() => { navigator.sendBeacon("/spinning"); for (const end = Date.now() + 60000; Date.now() < end;); })</script>`)
+	loaded, begin := context.WithCancel(c.t.Context())
+	c.site.HandleFunc("GET /begin", func(http.ResponseWriter, *http.Request) { <-loaded.Done() })
+	c.servePage("/busy", `<script>fetch("/begin").then(() => { navigator.sendBeacon("/spinning"); for (const end = Date.now() + 60000; Date.now() < end;); })</script>`)
 	c.must(`{action: goto, url: "SITE/s/checkout.html?frame=../busy"}`)
+	begin() // no sooner, or it would hold up that step too
 	awaitHit(c.t, c.site, "/spinning")
 }
 

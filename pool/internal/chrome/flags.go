@@ -25,6 +25,7 @@ var baseFlags = []string{
 	"--disable-domain-reliability",
 	"--disable-field-trial-config",
 	"--disable-sync",
+	`--gaia-config-contents={"urls":{"list_accounts_url":{"url":"http://localhost:1/"}}}`, // or it asks Google who is signed in; Chrome never dials that port
 	"--metrics-recording-only",
 
 	// Every page is somebody's foreground, and nobody is there to answer a prompt.
