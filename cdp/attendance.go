@@ -18,6 +18,7 @@ const (
 	// attendanceGrace is how long an open dialog waits for a viewer who has lost control, or given it back.
 	attendanceGrace = 15 * time.Second
 	maxDialogText   = 10_000 // characters
+	maxHeldAnswers  = 1024
 )
 
 // attendance keeps a session's dialogs for the people who are using it. The clients' answers wait meanwhile.
@@ -75,7 +76,7 @@ func (c *Conn) ruleFor(method string) rule {
 		return answer(everywhere, viewerCommands[method])
 	}
 	r := ruleFor(method, c.mux.mode)
-	if method == methodAnswerDialog && !c.isViewer() {
+	if method == methodAnswerDialog {
 		next := r.handler
 		if next == nil {
 			next = forward
@@ -90,6 +91,9 @@ func answerAfterPerson(cmd *command, next func(*command) error) error {
 	ts, a := cmd.from, &cmd.conn.session.attendance
 	if d := &ts.target.dialog; !a.present() || d.orphaned || !slices.Contains(d.holders, ts) {
 		return next(cmd)
+	}
+	if len(a.answers) == maxHeldAnswers {
+		return errorf(codeServer, "%d answers to dialogs wait for the person who is using the session; wait for some", maxHeldAnswers)
 	}
 	a.answers = append(a.answers, heldAnswer{cmd, next, ts.dialogsClosed})
 	return nil
@@ -192,7 +196,9 @@ func (s *Session) reconcileAttendance() (finished bool) {
 		switch ts := h.cmd.from; {
 		case ts.dialogsClosed != h.closed:
 			h.cmd.done() // an error would end many a script, and the dialog has gone as its client wanted
-		case waits && !ts.detached && ts.target.showsDialog():
+		case ts.detached:
+			h.cmd.fail(errNoSession) // Chrome may still have the attachment, and an orphan on it
+		case waits && ts.target.showsDialog():
 			a.answers = append(a.answers, h)
 		default:
 			if err := h.next(h.cmd); err != nil {
