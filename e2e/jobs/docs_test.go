@@ -24,6 +24,11 @@ func TestDocsOpenOnTheCommonRoutesAndEachExampleWorks(t *testing.T) {
 	if address := regexp.MustCompile(`0x[0-9a-f]{6,}`).FindString(page); address != "" {
 		t.Errorf("/docs has the memory address %s", address)
 	}
+	for _, link := range regexp.MustCompile(`href="#([^"]*)"`).FindAllStringSubmatch(page, -1) {
+		if !strings.Contains(page, `id="`+link[1]+`"`) {
+			t.Errorf("/docs links to #%s, which it lacks", link[1])
+		}
+	}
 	_, step, _ := strings.Cut(page, "<summary><code>goto</code>")
 	step, _, _ = strings.Cut(step, "</details>")
 	_, returns, _ := strings.Cut(step, "Returns")
