@@ -82,6 +82,7 @@ await page.getByRole("img", { name: "Queue depth over 5 min, with a peak of 2" }
 await page.getByRole("img", { name: "Sessions over 5 min, with a peak of 2" }).waitFor();
 await page.getByRole("img", { name: /^Wait time .* peak of [1-9]/ }).waitFor();
 await page.getByRole("img", { name: /^Request rate .* peak of [1-9]/ }).waitFor();
+console.log("saw the queue");
 
 // A waiter is ended by keyboard alone. The focus outlasts a refresh.
 await button("End aardvark").focus();
@@ -104,6 +105,7 @@ await region("Running")
   .getByText(/\?a+…$/)
   .waitFor();
 assert.equal(await page.locator("main :is(img, b)").count(), 0);
+console.log("saw the sessions");
 
 // The live view shows the page, and its title and address as text.
 await link("login").click();
