@@ -18,7 +18,6 @@ const (
 	// attendanceGrace is how long an open dialog waits for a viewer who has lost control, or given it back.
 	attendanceGrace = 15 * time.Second
 	maxDialogText   = 10_000 // characters
-	maxHeldAnswers  = 1024
 )
 
 // attendance keeps a session's dialogs for the people who are using it. The clients' answers wait meanwhile.
@@ -31,7 +30,8 @@ type attendance struct {
 	polling  bool
 }
 
-// A sentry is an attachment of ours that hears of a page's dialogs even if no client does. Like a gauge's, it stays.
+// A sentry is an attachment of ours that hears of a page's dialogs while no client does. Like a gauge's, it stays.
+// It must not listen beside a client: the headless shell has no safe end for an orphan that two were told of.
 type sentry struct {
 	session *targetSession // nil until Chrome has answered
 	enabled bool
@@ -91,9 +91,6 @@ func answerAfterPerson(cmd *command, next func(*command) error) error {
 	ts, a := cmd.from, &cmd.conn.session.attendance
 	if d := &ts.target.dialog; !a.present() || d.orphaned || !slices.Contains(d.holders, ts) {
 		return next(cmd)
-	}
-	if len(a.answers) == maxHeldAnswers {
-		return errorf(codeServer, "%d answers to dialogs wait for the person who is using the session; wait for some", maxHeldAnswers)
 	}
 	a.answers = append(a.answers, heldAnswer{cmd, next, ts.dialogsClosed})
 	return nil
@@ -233,10 +230,33 @@ func (s *Session) postSentry(t *target) {
 				s.postSentry(t)
 			}
 		})
+	case t.clientHearsDialogs():
+		s.mux.relieve(guard, true)
 	case guard.session != nil && !guard.enabled && len(t.dialog.holders) == 0:
 		guard.enabled = true
 		s.mux.call(guard.session, "Page.enable", nil, nil)
 	}
+}
+
+// notePageDomain has a sentry make way before a client's Page.enable reaches Chrome.
+func (c *command) notePageDomain() {
+	if c.method != "Page.enable" && c.method != "Page.disable" {
+		return
+	}
+	c.from.hearsDialogs = c.method == "Page.enable"
+	if guard := c.conn.session.attendance.sentries[c.from.target]; guard != nil && c.from.hearsDialogs {
+		c.conn.mux.relieve(guard, true)
+	}
+}
+
+func (t *target) clientHearsDialogs() bool {
+	return slices.ContainsFunc(t.clients, func(ts *targetSession) bool { return ts.hearsDialogs })
+}
+
+// sentryOvertaken reports whether a client has enabled Page since the page's sentry was told of its dialog.
+func (t *target) sentryOvertaken() bool {
+	own := t.sentries()
+	return len(own) > 0 && slices.Contains(t.dialog.holders, own[0]) && t.clientHearsDialogs()
 }
 
 // relieve disables a sentry once that would take no dialog from a person or a client. One that

@@ -206,6 +206,7 @@ func (c *Conn) dispatch(cmd *command, rule rule) {
 	default:
 		c.session.activity.note(cmd)
 		cmd.noteErrand()
+		cmd.notePageDomain()
 		watchCookies(cmd)
 		if c.mux.commons != nil {
 			c.mux.commons.see(cmd)

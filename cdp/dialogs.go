@@ -86,7 +86,7 @@ func (m *Mux) orphanDialog(page *target) {
 // Full Chromium ends a main frame's dialog in time, but not an iframe's.
 func (t *target) doomed() bool {
 	d := &t.dialog
-	return d.orphaned && d.native && len(d.holders) > 0 && d.frame != t.info.TargetID
+	return d.orphaned && len(d.holders) > 0 && (d.native && d.frame != t.info.TargetID || !d.native && t.sentryOvertaken())
 }
 
 // dialogPage returns the page that holds an iframe's dialog, or else t.
@@ -162,7 +162,9 @@ func (w *dialogWait) try() {
 
 func (m *Mux) closeOrphansPage(page *target) {
 	if page.doomed() {
-		for _, ts := range slices.Concat(page.dialog.holders, page.clients, page.sentries()) {
+		holders := page.dialog.holders // go last, since in the headless shell that ends the dialog
+		others := slices.DeleteFunc(slices.Concat(page.clients, page.sentries()), func(ts *targetSession) bool { return slices.Contains(holders, ts) })
+		for _, ts := range append(others, holders...) {
 			m.call(ts, "Page.disable", nil, nil)
 		}
 	}

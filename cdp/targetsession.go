@@ -23,6 +23,7 @@ type targetSession struct {
 	carries  *binding
 
 	settings      map[topic]setting
+	hearsDialogs  bool // its client has enabled Page
 	dialogsClosed int
 
 	// Set once it is a client's.

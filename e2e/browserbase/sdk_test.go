@@ -46,6 +46,12 @@ func TestSDKShowsEachRefusalByNameAndDoesNotRetry(t *testing.T) {
 	runSDK(t, node, node, "refusals")
 }
 
+func TestLiveViewKeepsItsPlaceInTheQueueOrSaysWhyItHasNone(t *testing.T) {
+	t.Parallel()
+	gateway, host := startFleet(t, "--max-queue=1", "--queue-timeout=10m")
+	runSDK(t, host, gateway, "crowd", harness.StartBareChrome(t, harness.HeadlessShell(t)))
+}
+
 func TestLiveViewWorksInAFrameWithNoAccessToken(t *testing.T) {
 	t.Parallel()
 	gateway, host := startFleet(t)

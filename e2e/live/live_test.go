@@ -46,6 +46,11 @@ func TestDialogsWaitForThePerson(t *testing.T) {
 	})
 }
 
+func TestADialogThatOutlastsItsFrameInAHandoffSparesTheNeighbours(t *testing.T) {
+	t.Parallel()
+	harness.EachChrome(t, func(t *testing.T, chrome string) { play(t, harness.StartNode, chrome, "orphans handoff") })
+}
+
 func TestChoicesAreDrawnByTheView(t *testing.T) {
 	t.Parallel()
 	harness.EachChrome(t, func(t *testing.T, chrome string) { play(t, harness.StartNode, chrome, "choices handoff") })

@@ -233,4 +233,35 @@ async function view() {
   framer.close().closeAllConnections();
 }
 
-await { sessions, contexts, succession, refusals, view }[args[0]]();
+// The fleet has room for one session, and for one in the queue.
+async function crowd() {
+  const holder = await connect((await bb.sessions.create({})).connectUrl);
+  const person = await connect(args[1]);
+  const visit = async () => {
+    const { id } = await bb.sessions.create({});
+    const tab = await person.newPage();
+    const sockets = [];
+    tab.setDefaultTimeout(60_000);
+    tab.on("pageerror", assert.ifError).on("websocket", (socket) => sockets.push(socket));
+    await tab.clock.install();
+    await tab.goto((await other.sessions.debug(id)).debuggerUrl);
+    return { id, tab, sockets };
+  };
+  const first = await visit();
+  await first.tab.getByText("Waiting for the browser").waitFor();
+  const pressure = `${endpoint}/pressure?token=${process.env.BROWSERBASE_API_KEY}`;
+  while ((await (await fetch(pressure)).json()).pressure.queued === 0) await setTimeout(50);
+  await first.tab.clock.runFor(60_000);
+
+  const second = await visit();
+  await second.tab.getByText(/queue.* Trying again in (4|8|16) s/).waitFor();
+  assert.equal(first.sockets.length, 1);
+  await holder.close();
+  await first.tab.getByRole("region", { name: "Live view" }).waitFor();
+  await release(first.id);
+  await second.tab.getByRole("region", { name: "Live view" }).waitFor();
+  await release(second.id);
+  await person.close();
+}
+
+await { sessions, contexts, succession, refusals, view, crowd }[args[0]]();

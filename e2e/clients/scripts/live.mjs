@@ -8,6 +8,7 @@ import puppeteer from "puppeteer-core";
 import { eventually } from "./dashboard-viewer.mjs";
 import {
   address,
+  api,
   arrive,
   button,
   invite,
@@ -40,8 +41,9 @@ function serve(title, html, host = "127.0.0.1") {
 
 let client;
 async function tab(title, html) {
+  const first = !client;
   client ??= await puppeteer.connect({ browserWSEndpoint: address, defaultViewport: viewport });
-  const page = await client.newPage();
+  const page = first ? (await client.pages())[0] : await client.newPage();
   await page.goto(serve(title, html), { timeout: 60_000 });
   return page;
 }
@@ -176,7 +178,8 @@ async function dialogs() {
   await takeControl();
   await button("Other").tap();
   await shows("Other");
-  await button("Asks").tap();
+  await sees("Another tab has a dialog open");
+  await person.locator(".tabs .asks").tap();
   await sees("Really?");
   await person.reload();
   await takeControl();
@@ -241,6 +244,46 @@ async function unheard() {
   await eventually(() => page.evaluate("window.answer"), false);
 }
 
+// In a handoff, a dialog outlasts its frame while the client's answer waits, or while only the node has been told of it.
+async function orphans() {
+  client = await puppeteer.connect({ browserWSEndpoint: address.replace("session=", "session=beside-") });
+  const neighbour = await client.newPage();
+  for (const hears of ["early", "midway", "late", "never"]) {
+    for (const ending of ["answers", "leaves"]) {
+      const name = `${hears}-${ending}-`;
+      const cdp = await CDP({ target: address.replace("session=", `session=${name}`), local: true });
+      const url = serve(
+        "Asks",
+        `<iframe src="${serve("Frame", "<script>onmessage = () => alert(1)</script>", "localhost")}"></iframe>`,
+      );
+      const { targetId } = await cdp.send("Target.createTarget", { url });
+      const { sessionId } = await cdp.send("Target.attachToTarget", { targetId, flatten: true });
+      const send = (method, params) => cdp.send(method, params, sessionId).catch(() => {});
+      const run = async (expression) => (await send("Runtime.evaluate", { expression }))?.result.value;
+      await eventually(() => run("document.title + document.readyState"), "Askscomplete");
+      if (hears === "early") await send("Page.enable");
+      cdp.on("Page.javascriptDialogOpening", () => send("Page.handleJavaScriptDialog", { accept: false }));
+      const link = await cdp.send("Browserpool.beginHandoff");
+      await person.goto("about:blank");
+      await open(link.url);
+      await shows("Asks");
+      if (hears === "midway") await send("Page.enable");
+      await run("frames[0].postMessage(1, '*')");
+      await sees("The page says");
+      if (hears === "late") await send("Page.enable");
+      await run("document.querySelector('iframe').remove()");
+      if (ending === "answers") {
+        await person.keyboard.press("Enter");
+        await button("Hand back").tap();
+        await sees("Handed back");
+      }
+      await cdp.close();
+      await eventually(async () => JSON.stringify(await api("GET", "/sessions")).includes(name), false);
+      await neighbour.goto(serve("Beside", ""), { timeout: 60_000 });
+    }
+  }
+}
+
 async function choices() {
   const heard = "oninput='report(event)' onchange='report(event)'";
   const report = `<script>report = ({ type, target }) =>
@@ -260,6 +303,11 @@ async function choices() {
       ${select("<option>A<option>B<option>C", "multiple size=2")}<input type=date ${heard}><input>
       ${report}<script>heard = []; onmessage = ({ data }) => heard.push(data)</script>`,
   );
+  for (const frame of page.frames()) {
+    await frame.evaluate(() => {
+      Element.prototype.matches = window.Event = () => top.postMessage("noticed", "*");
+    });
+  }
   const option = (name) => person.getByRole("option", { name, exact: true });
   const expectEvents = async (value) => {
     await eventually(() => page.evaluate(() => heard.slice(-2)), [`input ${value}`, `change ${value}`]);
@@ -307,6 +355,7 @@ async function choices() {
   await type("after");
   await eventually(values(page), ["2031-02-03", "after"]);
   await expectEvents("2031-02-03");
+  assert.ok(!(await page.evaluate(() => heard.includes("noticed"))));
 }
 
 async function stall() {
@@ -370,7 +419,19 @@ async function stranger() {
   await sees("This is a session of the tenant rival");
 }
 
-const plays = { tabs, composing, dialogs, playwright, unheard, choices, stall, trouble, older, stranger };
+const plays = {
+  tabs,
+  composing,
+  dialogs,
+  playwright,
+  unheard,
+  orphans,
+  choices,
+  stall,
+  trouble,
+  older,
+  stranger,
+};
 for (const part of parts) {
   const words = part.split(" ");
   console.log("playing", part);

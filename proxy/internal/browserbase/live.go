@@ -42,7 +42,8 @@ func (d *dialect) serveViewer(w http.ResponseWriter, r *http.Request, visitor li
 	}
 	v, err := b.enter(r.Context(), b.requestOf(visitor), false)
 	if err != nil {
-		return err
+		d.views.Refuse(w, r, err)
+		return nil
 	}
 	defer v.leave(fault.EndClientLeft)
 	return d.views.Serve(b.ctx, w, r, liveview.Viewer{Session: b.sessionKey(), Log: v.session.Log.With("viewer", "link"), Guest: true})

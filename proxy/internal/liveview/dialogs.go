@@ -30,6 +30,7 @@ func (w *Watcher) listDialogs() {
 		} else if err != nil {
 			return err
 		}
+		w.dialogs = open.Dialogs
 		for id, t := range w.tabs {
 			t.setDialog(open.Dialogs[id])
 		}

@@ -44,6 +44,7 @@ type page struct {
 	Title  string    `json:"title"`
 	URL    string    `json:"url"`
 	Opener target.ID `json:"openerId,omitempty"`
+	Asks   bool      `json:"asks,omitempty"` // it has a dialog open
 }
 
 // A frame's width and height are those of the viewport, in the pixels that input is given in.

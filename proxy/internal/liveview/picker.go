@@ -15,6 +15,7 @@ import (
 var pickerSource string
 
 const (
+	// objectGroup also names the isolated world in which our scripts run, so that a page's can neither see nor alter them.
 	objectGroup = "browserpool.picker"
 	// maxFocusDepth is how many frames and shadow roots may be round a field.
 	maxFocusDepth = 64
@@ -52,7 +53,9 @@ type callParams struct {
 type inGroup struct {
 	Expression string `json:"expression,omitempty"`
 	Node       int64  `json:"backendNodeId,omitempty"`
-	Group      string `json:"objectGroup"` // which the results of calls on an object inherit
+	World      int64  `json:"contextId,omitempty"`          // for an expression
+	NodeWorld  int64  `json:"executionContextId,omitempty"` // for a node
+	Group      string `json:"objectGroup"`                  // which the results of calls on an object inherit
 }
 
 type remoteObject struct {
@@ -81,7 +84,7 @@ func (o object) call(ctx context.Context, params callParams) (object, json.RawMe
 // offerPicker shows the viewer the choices of the field that an input has just opened, if it has.
 func (h *hand) offerPicker(ctx context.Context, in input) error {
 	h.forgetObjects()
-	field, err := h.focusedField(ctx, in.on)
+	field, err := h.focusedField(ctx, in.on, in.tab.id)
 	if err != nil || field.id == "" {
 		return err
 	}
@@ -129,8 +132,8 @@ func (h *hand) forgetObjects() {
 }
 
 // focusedField follows the focus through frames and shadow roots, closed ones too, to a select or an input.
-func (h *hand) focusedField(ctx context.Context, page cdpclient.Session) (object, error) {
-	root, err := h.document(ctx, page)
+func (h *hand) focusedField(ctx context.Context, page cdpclient.Session, frame target.ID) (object, error) {
+	root, world, err := h.document(ctx, page, frame)
 	for range maxFocusDepth {
 		if err != nil || root.id == "" {
 			break
@@ -149,10 +152,18 @@ func (h *hand) focusedField(ctx context.Context, page cdpclient.Session) (object
 		if err = root.on.Call(ctx, "DOM.describeNode", params, &described); err != nil {
 			break
 		}
-		if name := described.Node.Name; name == "select" || name == "input" {
+		switch n := described.Node; {
+		case n.Name == "select", n.Name == "input":
 			return focused, nil
+		case n.Document != nil:
+			root, world, err = h.document(ctx, root.on, n.Frame)
+		case len(n.Shadows) > 0 && n.Shadows[0].Shadow != "user-agent":
+			root, _, err = fetch(ctx, root.on, "DOM.resolveNode", inGroup{Node: n.Shadows[0].ID, NodeWorld: world, Group: objectGroup})
+		case n.Frame != "" && n.Name != "html":
+			root, world, err = h.otherSitesDocument(ctx, n.Frame)
+		default:
+			return object{}, nil
 		}
-		root, err = h.inside(ctx, root.on, described.Node)
 	}
 	return object{}, err
 }
@@ -167,36 +178,34 @@ type domNode struct {
 	Shadow   string    `json:"shadowRootType"`
 }
 
-// inside returns the document or shadow root that an element holds, if any.
-func (h *hand) inside(ctx context.Context, on cdpclient.Session, n domNode) (root object, err error) {
-	switch {
-	case n.Document != nil:
-		root, _, err = fetch(ctx, on, "DOM.resolveNode", inGroup{Node: n.Document.ID, Group: objectGroup})
-	case len(n.Shadows) > 0 && n.Shadows[0].Shadow != "user-agent":
-		root, _, err = fetch(ctx, on, "DOM.resolveNode", inGroup{Node: n.Shadows[0].ID, Group: objectGroup})
-	case n.Frame != "" && n.Name != "html":
-		return h.otherSitesDocument(ctx, n.Frame)
-	}
-	return root, err
-}
-
 // otherSitesDocument keeps its attachment, as a Watcher does a page's.
-func (h *hand) otherSitesDocument(ctx context.Context, frame target.ID) (object, error) {
+func (h *hand) otherSitesDocument(ctx context.Context, frame target.ID) (root object, world int64, err error) {
 	if id, attached := h.frames[frame]; attached {
-		if root, err := h.document(ctx, h.client.On(id)); err == nil || ctx.Err() != nil {
-			return root, err
+		if root, world, err = h.document(ctx, h.client.On(id), frame); err == nil || ctx.Err() != nil {
+			return root, world, err
 		}
 	}
 	var attached target.AttachToTargetResult
 	if err := h.client.On("").Call(ctx, target.CommandAttachToTarget, target.AttachToTargetParams{TargetID: frame, Flatten: new(true)}, &attached); err != nil {
-		return object{}, err
+		return object{}, 0, err
 	}
 	h.frames[frame] = attached.SessionID
-	return h.document(ctx, h.client.On(attached.SessionID))
+	return h.document(ctx, h.client.On(attached.SessionID), frame)
 }
 
-func (h *hand) document(ctx context.Context, on cdpclient.Session) (object, error) {
+// document returns a frame's, in our world. Chrome makes that once for each document.
+func (h *hand) document(ctx context.Context, on cdpclient.Session, frame target.ID) (root object, world int64, err error) {
+	params := struct {
+		Frame target.ID `json:"frameId"`
+		Name  string    `json:"worldName"`
+	}{frame, objectGroup}
+	var made struct {
+		World int64 `json:"executionContextId"`
+	}
+	if err := on.Call(ctx, "Page.createIsolatedWorld", params, &made); err != nil {
+		return object{}, 0, err
+	}
 	h.holding = append(h.holding, on)
-	root, _, err := fetch(ctx, on, "Runtime.evaluate", inGroup{Expression: "document", Group: objectGroup})
-	return root, err
+	root, _, err = fetch(ctx, on, "Runtime.evaluate", inGroup{Expression: "document", World: made.World, Group: objectGroup})
+	return root, made.World, err
 }

@@ -63,7 +63,7 @@ function picker(tapped, clicked) {
     take({ value }) {
       if (!input.isConnected) return false;
       if (value === input.value) return true;
-      Reflect.set(Object.getPrototypeOf(input), "value", value, input); // React ignores what is set on the element itself
+      input.value = value;
       announce();
       return true;
     },

@@ -66,6 +66,14 @@ func (v *Views) Serve(ctx context.Context, w http.ResponseWriter, r *http.Reques
 	return nil
 }
 
+// Refuse tells a viewer why there is no view, over the socket, since a page is told nothing of a refused handshake.
+func (v *Views) Refuse(w http.ResponseWriter, r *http.Request, err error) {
+	refusal := v.node.Web.Refuse(r, err)
+	if view, err := Accept(w, r, v.node.Log); err == nil { // or else the viewer has gone
+		view.Close(refusal.Code, refusal.Message)
+	}
+}
+
 // show runs a live view, and returns why it ended.
 func (v *Views) show(ctx context.Context, view *View, key session.Key) (err error) {
 	watcher, s := v.take(key)

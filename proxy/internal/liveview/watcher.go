@@ -38,6 +38,7 @@ type Watcher struct {
 
 	listing   bool
 	open      []page
+	dialogs   map[target.ID]dialog // at the last poll
 	tabs      map[target.ID]*tab
 	frames    map[target.ID]target.SessionID // lent to each view's hand
 	olderHost bool                           // the session's node runs the last release
@@ -193,7 +194,7 @@ func (w *Watcher) list() {
 				w.chosen = p.TargetID
 			}
 			// A data: URL can be megabytes long.
-			open = append(open, page{p.TargetID, fmt.Sprintf("%.300s", p.Title), fmt.Sprintf("%.2000s", p.URL), p.OpenerID})
+			open = append(open, page{p.TargetID, fmt.Sprintf("%.300s", p.Title), fmt.Sprintf("%.2000s", p.URL), p.OpenerID, w.dialogs[p.TargetID].Type != ""})
 		}
 		before := w.open
 		w.open = open

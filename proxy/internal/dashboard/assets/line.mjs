@@ -21,8 +21,9 @@ export class Line {
    * @param {WebSocket} socket
    * @param {(update: Update) => void} hear is given an empty update when the line turns slow
    * @param {(lostInput: boolean) => void} closed
+   * @param {boolean} [queues] is for a handshake that waits for its session's turn, and would lose its place if it were given up
    */
-  constructor(socket, hear, closed) {
+  constructor(socket, hear, closed, queues) {
     this.#socket = socket;
     this.#hear = hear;
     this.#closed = closed;
@@ -34,7 +35,8 @@ export class Line {
       hear(update);
     };
     socket.onclose = () => this.close();
-    this.#expectNews();
+    if (queues) socket.onopen = () => this.#expectNews();
+    else this.#expectNews();
   }
 
   /**

@@ -12,6 +12,7 @@ const warnings = {
   slow: "The connection has stalled. What you type now may not arrive.",
   lost: "Some of what you typed or clicked may not have reached the page. Check it before you go on.",
   turned: "This is another page now, so your typing is not sent. Click in the page to go on.",
+  elsewhere: "Another tab has a dialog open, which may hold this one up. Choose the marked tab to see it.",
 };
 
 /**
@@ -20,6 +21,7 @@ const warnings = {
  * @property {() => void} leave moves the keyboard's focus out of the page
  * @property {(reason: string) => void} closed is told why the socket closed, or "" if it was lost
  * @property {boolean} [watchesFirst] has control only from their first click, so until then the view follows the client
+ * @property {() => boolean} [queues] reports whether the next socket may have to wait for the session's turn
  * @property {string | null} [page] is the one to begin with
  */
 
@@ -99,6 +101,7 @@ export class LiveView {
       this.#connect(),
       (update) => this.#hear(update),
       (lostInput) => this.#closed(lostInput),
+      this.#guest?.queues?.(),
     );
     this.#draw();
   }
@@ -257,7 +260,8 @@ export class LiveView {
         ),
     ]);
     if (!this.#drawQuestion()) patch(this.#notice, [this.#explanation(current, pictured)]);
-    patch(this.#warning, [(this.#line?.slow && pages ? warnings.slow : this.#mishap) || false]);
+    const elsewhere = !ended && open.some((page) => page.asks && page !== current) && warnings.elsewhere;
+    patch(this.#warning, [(this.#line?.slow && pages ? warnings.slow : this.#mishap) || elsewhere]);
     const older = pages && (pages.olderHost || pages.taken === undefined);
     patch(this.#hint, [
       this.#advice(),
@@ -281,7 +285,7 @@ export class LiveView {
    * @param {OpenPage} page
    * @param {boolean} selected
    */
-  #tab({ targetId, title, url }, selected) {
+  #tab({ targetId, title, url, asks }, selected) {
     const onclick = () => {
       this.#select(targetId);
       [this.#aim, this.#mishap] = [targetId, ""];
@@ -295,7 +299,7 @@ export class LiveView {
       title: url,
       onclick,
     };
-    return h("button", attributes, plain(title || url) || "New page");
+    return h(asks ? "button.asks" : "button", attributes, plain(title || url) || "New page");
   }
 
   /**

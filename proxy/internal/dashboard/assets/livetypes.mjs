@@ -1,6 +1,6 @@
 // What a live view's socket says. proxy/internal/liveview/messages.go is the other end.
 
-/** @typedef {{targetId: string, title: string, url: string, openerId?: string}} OpenPage */
+/** @typedef {{targetId: string, title: string, url: string, openerId?: string, asks?: boolean}} OpenPage */
 /** @typedef {{page: string, jpeg: string, width: number, height: number}} Frame */
 /** @typedef {{id?: number, page?: string, type: string, message: string, defaultPrompt: string}} PageDialog */
 /** @typedef {{label: string, group?: string, disabled?: boolean, selected?: boolean}} Option */
