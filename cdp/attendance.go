@@ -30,7 +30,8 @@ type attendance struct {
 	polling  bool
 }
 
-// A sentry is an attachment of ours that hears of a page's dialogs even if no client does. Like a gauge's, it stays.
+// A sentry is an attachment of ours that hears of a page's dialogs while no client does. Like a gauge's, it stays.
+// It must not listen beside a client: the headless shell has no safe end for an orphan that two were told of.
 type sentry struct {
 	session *targetSession // nil until Chrome has answered
 	enabled bool
@@ -75,7 +76,7 @@ func (c *Conn) ruleFor(method string) rule {
 		return answer(everywhere, viewerCommands[method])
 	}
 	r := ruleFor(method, c.mux.mode)
-	if method == methodAnswerDialog && !c.isViewer() {
+	if method == methodAnswerDialog {
 		next := r.handler
 		if next == nil {
 			next = forward
@@ -192,7 +193,9 @@ func (s *Session) reconcileAttendance() (finished bool) {
 		switch ts := h.cmd.from; {
 		case ts.dialogsClosed != h.closed:
 			h.cmd.done() // an error would end many a script, and the dialog has gone as its client wanted
-		case waits && !ts.detached && ts.target.showsDialog():
+		case ts.detached:
+			h.cmd.fail(errNoSession) // Chrome may still have the attachment, and an orphan on it
+		case waits && ts.target.showsDialog():
 			a.answers = append(a.answers, h)
 		default:
 			if err := h.next(h.cmd); err != nil {
@@ -227,10 +230,33 @@ func (s *Session) postSentry(t *target) {
 				s.postSentry(t)
 			}
 		})
+	case t.clientHearsDialogs():
+		s.mux.relieve(guard, true)
 	case guard.session != nil && !guard.enabled && len(t.dialog.holders) == 0:
 		guard.enabled = true
 		s.mux.call(guard.session, "Page.enable", nil, nil)
 	}
+}
+
+// notePageDomain has a sentry make way before a client's Page.enable reaches Chrome.
+func (c *command) notePageDomain() {
+	if c.method != "Page.enable" && c.method != "Page.disable" {
+		return
+	}
+	c.from.hearsDialogs = c.method == "Page.enable"
+	if guard := c.conn.session.attendance.sentries[c.from.target]; guard != nil && c.from.hearsDialogs {
+		c.conn.mux.relieve(guard, true)
+	}
+}
+
+func (t *target) clientHearsDialogs() bool {
+	return slices.ContainsFunc(t.clients, func(ts *targetSession) bool { return ts.hearsDialogs })
+}
+
+// sentryOvertaken reports whether a client has enabled Page since the page's sentry was told of its dialog.
+func (t *target) sentryOvertaken() bool {
+	own := t.sentries()
+	return len(own) > 0 && slices.Contains(t.dialog.holders, own[0]) && t.clientHearsDialogs()
 }
 
 // relieve disables a sentry once that would take no dialog from a person or a client. One that
