@@ -1,6 +1,7 @@
 package chromedriver
 
 import (
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -12,6 +13,23 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// startOnAPortOfItsOwn holds the driver's port on 127.0.0.1 too, where another server, such as the test's site, may
+// have the same number by chance. It fails if that is taken each time, as it would be by a driver that listened there.
+func startOnAPortOfItsOwn(t *testing.T) (d *Driver, address string) {
+	for range 3 {
+		d = start(t, newConfig(t))
+		conn := must(d.dial(t.Context(), "", ""))
+		conn.Close()
+		at := conn.RemoteAddr().(*net.TCPAddr)
+		if held, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: at.Port}); err == nil {
+			t.Cleanup(func() { held.Close() })
+			return d, at.String()
+		}
+	}
+	t.Fatal("something listens on each driver's port on 127.0.0.1")
+	return nil, ""
+}
+
 func TestPageCannotReachADriverWhoseAddressItKnows(t *testing.T) {
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if websocket.IsWebSocketUpgrade(r) {
@@ -19,9 +37,7 @@ func TestPageCannotReachADriverWhoseAddressItKnows(t *testing.T) {
 		}
 	}))
 	defer site.Close()
-	d := start(t, newConfig(t))
-	conn := must(d.dial(t.Context(), "", ""))
-	defer conn.Close()
+	d, address := startOnAPortOfItsOwn(t)
 
 	// The driver would admit this origin. The site shows that the page can open a socket on loopback.
 	must(post[any](t, d, "/url", object{"url": site.URL}))
@@ -32,7 +48,7 @@ func TestPageCannotReachADriverWhoseAddressItKnows(t *testing.T) {
 			socket.onerror = () => resolve('closed');
 		});
 		const shortly = () => new Promise(resolve => setTimeout(resolve, 500, 'closed'));
-		const [host, port] = '`+conn.RemoteAddr().String()+`'.split(':');
+		const [host, port] = '`+address+`'.split(':');
 		return open(location.host).then(own => Promise.all([own,
 			...[host, '127.0.0.1', '[::1]'].map(host => Promise.race([open(host + ':' + port), shortly()]))]))`)
 	if strings.Join(got, " ") != "open closed closed closed" {
