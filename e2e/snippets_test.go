@@ -54,6 +54,7 @@ var snippetOutput = map[string]string{
 	"docs/fleet.md":    `(?s)capacity +20 .*capacity +0 `,
 	"docs/handoff.md":  `(?s)"state": ?"open".*"note": ?"Please log in"`,
 	"docs/jobs.md":     `(?s)"state": ?"queued".*"state": ?"done"`,
+	"docs/parking.md":  `"parked": ?\[\]`,
 	"docs/render.md":   `(?s)<h1>Example Domain.*# Example Domain.*"selector": ?"a".*Example Domain.*"selector": ?"a"`,
 	"docs/scripts.md":  `(?s)"heading": ?\{[^}]*Example Domain`,
 	"docs/sessions.md": `(?s)"success": ?true.*"text": ?"Example Domain.*"success": ?true`,
