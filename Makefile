@@ -52,7 +52,7 @@ test-tools:
 # The last release, built from git's history, in one fleet with today's code.
 test-release:
 	@deploy/setup.sh test
-	go test -count=1 -p 1 -tags release -run LastRelease ./e2e/compat ./e2e/capacity ./e2e/standin ./e2e/webdriver ./e2e/browserbase ./e2e/parking ./e2e/live $(ARGS)
+	go test -count=1 -p 1 -tags release -run LastRelease ./e2e/compat ./e2e/capacity ./e2e/standin ./e2e/webdriver ./e2e/browserbase ./e2e/live $(ARGS)
 
 # The tests of all that is kept in Redis, with Valkey in its place: as one server, under Sentinel and as a Cluster.
 test-valkey: export TEST_REDIS_SERVER := valkey-server

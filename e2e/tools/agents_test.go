@@ -31,7 +31,14 @@ func TestChromeDevToolsMCPQueuesAndKeepsItsLoginOverAPause(t *testing.T) {
 	agent.Must("take_snapshot", before, "basket, signed in")
 
 	mcpclient.Pause(t, node)
-	after := basket(agent.Resume("list_pages", `{}`, "Page ids have changed", "/shop/account"))
+	var after string
+	harness.Eventually(t, func() error { // Until it has noticed the disconnection, it lists the pages from memory.
+		pages := agent.Resume("list_pages", `{}`, "/shop/account")
+		if after = basket(pages); !strings.Contains(pages.Text(), "Page ids have changed") {
+			return fmt.Errorf("it has not connected again: %s", pages.Text())
+		}
+		return nil
+	})
 	agent.Must("take_snapshot", after, "basket, signed in")
 	agent.Begin(mcpclient.Call{Tool: "take_snapshot", Input: before})
 	agent.ExpectFailure("No page found")
