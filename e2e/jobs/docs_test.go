@@ -38,7 +38,7 @@ func TestDocsOpenOnTheCommonRoutesAndEachExampleWorks(t *testing.T) {
 	if len(examples) != strings.Count(page, "<h3><code>") || examples[0][2] != "/screenshot" {
 		t.Fatalf("/docs has %d examples, and does not open with /screenshot or lacks some", len(examples))
 	}
-	job, watch := c.submit(object{"url": site.URL}), c.watch(object{"url": site.URL})
+	job, watch := c.submit(object{"url": site.URL}), c.watch(object{"url": site.URL, "paused": true})
 	c.ends(job, "done")
 	run := c.run(watch, "baseline", 0)
 	for _, deletes := range []bool{false, true} {
