@@ -1,7 +1,6 @@
 package cdp
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -19,6 +18,7 @@ type browserContext struct {
 	owner    *Session // nil while it is in stock
 	endsWith *Conn    // the connection that made it with disposeOnDetach
 	unroute  func()   // tells the owner's Unroute, unless it is nil
+	inlet    Inlet    // its proxy, if it was stocked with one
 
 	targets  map[*target]struct{}
 	newTab   *target    // a tab whose page Chrome is about to announce
@@ -41,36 +41,9 @@ type contextOptions struct {
 	proxyServer, proxyBypassList string
 }
 
-// Restock adds a context with a running blank page to the warm stock, from which
-// sessions take their contexts. It blocks until the page runs.
-func (m *Mux) Restock(ctx context.Context) error {
-	err := m.await(ctx, func(finish func(error)) {
-		m.createContext(contextOptions{}, len(m.sessions) == 0, func(c *browserContext, err error) {
-			if err != nil {
-				finish(err)
-				return
-			}
-			m.warm(c, func(err error) {
-				if err != nil {
-					m.dispose(c, nil)
-				} else {
-					m.stock = append(m.stock, c)
-				}
-				finish(err)
-			})
-		})
-	})
-	if err != nil {
-		return fmt.Errorf("warm a page: %w", err)
-	}
-	return nil
-}
-
-// Stock returns how many warm contexts are ready.
-func (m *Mux) Stock() int {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return len(m.stock)
+// allThrough sends everything to a proxy. Unless told otherwise, Chrome goes round one for loopback addresses.
+func allThrough(proxy string) contextOptions {
+	return contextOptions{proxyServer: proxy, proxyBypassList: "<-loopback>"}
 }
 
 // createContext makes a context that nobody owns. In a dedicated Chrome, the one
@@ -115,8 +88,7 @@ func (s *Session) newContext(options contextOptions, main bool, then func(*brows
 			return
 		}
 		if proxy != options.proxyServer {
-			// Unless told otherwise, Chrome goes round a proxy for loopback addresses.
-			options = contextOptions{proxyServer: proxy, proxyBypassList: "<-loopback>"}
+			options = allThrough(proxy)
 		}
 	}
 	adopt := func(c *browserContext, err error) {
@@ -141,11 +113,11 @@ func (s *Session) newContext(options contextOptions, main bool, then func(*brows
 		}
 	}
 	s.newContexts++
-	if options == (contextOptions{}) && s.config.WindowWidth == 0 && len(m.stock) > 0 && (main || !m.stock[0].real) {
-		c := m.stock[0]
-		m.stock = slices.Delete(m.stock, 0, 1)
-		adopt(c, nil)
-		return
+	if s.config.WindowWidth == 0 {
+		if c := m.takeFromStock(options, main); c != nil {
+			adopt(c, nil)
+			return
+		}
 	}
 	m.createContext(options, main, adopt)
 }
@@ -172,6 +144,9 @@ func (m *Mux) dispose(c *browserContext, then func(reply)) {
 		}
 		if c.unroute != nil {
 			c.unroute()
+		}
+		if c.inlet != nil {
+			c.inlet.Close()
 		}
 		if then != nil {
 			then(r)

@@ -174,21 +174,6 @@ func (c *browserContext) showsPage() bool {
 	return false
 }
 
-// warm gives a context a spare and waits until its renderer runs scripts.
-func (m *Mux) warm(c *browserContext, then func(error)) {
-	m.takeBlankPage(c, func(t *target, err error) {
-		if err != nil {
-			then(err)
-			return
-		}
-		c.spare = t
-		m.callOnTarget(t, "Runtime.evaluate", expression{"0"}, func(r reply) {
-			_, err := result[struct{}](r)
-			then(err)
-		})
-	})
-}
-
 // showAsNew makes a blank page appear as one that has just opened.
 func (m *Mux) showAsNew(t *target, then func()) {
 	t.show()

@@ -10,7 +10,7 @@ import (
 	"sync"
 )
 
-// listeners holds the netip.AddrPort of every forward proxy in the process.
+// listeners holds the netip.AddrPort of every forward proxy in the process, with its *Server, and of every Inlet.
 var listeners sync.Map
 
 // listen picks an address that is hard to guess. Chrome can't be given a password

@@ -37,6 +37,7 @@ type Server struct {
 	dialer    Dialer // for tunnels
 	log       *slog.Logger
 	address   netip.AddrPort
+	arrivals  chan arrival // at its own address, and at its inlets
 	server    *http.Server
 	transport *http.Transport
 	relay     *httputil.ReverseProxy
@@ -65,10 +66,9 @@ func ListenSplit(plain, dialer Dialer, log *slog.Logger) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the session's forward proxy: %w", err)
 	}
-	listeners.Store(address, nil)
 	dialer.reached = new(reached)
 	plain.reached = dialer.reached
-	s := &Server{plain: plain, dialer: dialer, log: log, address: address, transport: newTransport(plain, log)}
+	s := &Server{plain: plain, dialer: dialer, log: log, address: address, transport: newTransport(plain, log), arrivals: make(chan arrival)}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	errorLog := slog.NewLogLogger(log.Handler(), slog.LevelDebug)
 	s.relay = &httputil.ReverseProxy{
@@ -88,7 +88,11 @@ func ListenSplit(plain, dialer Dialer, log *slog.Logger) (*Server, error) {
 			}
 		},
 	}
-	s.work.Go(func() { _ = s.server.Serve(netutil.LimitListener(listener, maxConnections)) })
+	listeners.Store(address, s)
+	s.acceptFrom(listener, func() { _ = listener.Close() })
+	s.work.Go(func() {
+		_ = s.server.Serve(netutil.LimitListener(funnel{listener.Addr(), s.arrivals, s.ctx, s.cancel}, maxConnections))
+	})
 	return s, nil
 }
 
@@ -275,7 +279,9 @@ func addressOf(u *url.URL) string {
 
 // Close ends every connection, and waits for that.
 func (s *Server) Close() {
+	s.mu.Lock() // so that no inlet adds work from now on
 	s.cancel()
+	s.mu.Unlock()
 	_ = s.server.Close()
 	s.work.Wait()
 	s.transport.CloseIdleConnections()
