@@ -31,6 +31,7 @@ type fakeSource struct {
 	usage   map[int]chrome.Usage // by a Chrome's number
 	killed  []int                // by the pool
 	percent int64                // of the host's memory that is in use
+	busy    float64              // the percentage of its CPU
 	// fault, if set, sees each command first and may swallow it by returning true.
 	fault func(c *fakeChrome, command fakeCommand) bool
 }
@@ -98,6 +99,12 @@ func (s *fakeSource) memory() (memory.Use, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return memory.Use{Used: s.percent, Limit: 100}, nil
+}
+
+func (s *fakeSource) cpu() (float64, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.busy, nil
 }
 
 func (s *fakeSource) setUsage(number int, usage chrome.Usage) {

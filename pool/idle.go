@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// spareTime is how long after a session's start the launch of a spare browser waits. During a burst it would lower throughput.
+const spareTime = 100 * time.Millisecond
+
 // tendSharedLocked closes idle browsers, and keeps one running until the pool itself is idle.
 func (p *Pool) tendSharedLocked() {
 	g := &p.shared
@@ -50,7 +53,7 @@ func (p *Pool) tendSpareLocked() {
 			b.closeLocked(errUnused)
 		}
 	}
-	if needed && p.quietLocked() && len(g.waiting) == 0 && p.mayLaunchLocked(g) {
+	if needed && p.quietLocked(spareTime) && len(g.waiting) == 0 && p.mayLaunchLocked(g) {
 		p.launchLocked(g)
 	}
 }

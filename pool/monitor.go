@@ -53,6 +53,9 @@ func (p *Pool) monitorLocked() {
 	}
 	p.work.Go(p.keepMeasuring)
 	p.work.Go(func() { every(p.ctx, measureInterval, p.sweepFolders) })
+	if p.cfg.WarmPages > 0 {
+		p.work.Go(p.watchCPU)
+	}
 	if p.cfg.MemoryPressure > 0 {
 		p.work.Go(p.watchPressure)
 	}

@@ -40,7 +40,7 @@ func (p *Pool) placeLocked(g *group, choose func(*Lease) (*browser, error)) {
 		}
 		if b != nil {
 			l.browser, b.leases[l], b.tenant = b, struct{}{}, l.tenant
-			p.stock.begin()
+			p.beginLocked(l)
 			b.served++
 		}
 		g.waiting = slices.Delete(g.waiting, i, i+1)

@@ -42,6 +42,7 @@ type Pool struct {
 	upstreams  []*upstreamChrome // if there are any, nothing is launched
 	host       host
 	readMemory func() (memory.Use, error)
+	readCPU    func() (percent float64, err error)
 
 	disk      diskWatch
 	measuring sync.Mutex // held for a whole measurement, and taken before mu
@@ -109,6 +110,7 @@ func newPool(cfg Config, src source, log *slog.Logger, reg prometheus.Registerer
 		cfg: cfg, keys: seal.New(cfg.EncryptionKeys), source: src, log: log, metrics: newMetrics(reg),
 		host:        new(chrome.Host),
 		readMemory:  func() (memory.Use, error) { return memory.Read("/") },
+		readCPU:     new(Load).readCPU,
 		firstLaunch: make(chan struct{}),
 		shared:      group{mode: cdp.Shared, limit: cfg.MaxBrowsers},
 		exclusive:   group{mode: cdp.Exclusive, limit: cfg.Capacity},

@@ -272,33 +272,6 @@ func TestIdleBrowsersCloseAndTheLastLingers(t *testing.T) {
 	})
 }
 
-func TestWarmStockIsRefilledOnlyAfterABurst(t *testing.T) {
-	withRig(t, Config{WarmPages: 2}, func(t *testing.T, r rig) {
-		wantStock := func(want int) {
-			t.Helper()
-			r.Pool.mu.Lock()
-			defer r.Pool.mu.Unlock()
-			if got := r.shared.browsers[0].mux.Stock(); got != want {
-				t.Fatalf("stock is %d, want %d", got, want)
-			}
-		}
-		pass(time.Second)
-		wantStock(2)
-		for i := range 10 {
-			r.acquire(shared(1), "b1").Release()
-			pass(quietTime / 2)
-			wantStock(max(1-i, 0))
-		}
-		pass(quietTime)
-		wantStock(8) // the burst was of ten, and four times WarmPages is the most
-		for i := range 8 {
-			r.acquire(shared(1), "b1").Release()
-			pass(time.Second)
-			wantStock(max(7-i, 2))
-		}
-	})
-}
-
 func TestDefaultNumberOfBrowsersFollowsCapacity(t *testing.T) {
 	for _, c := range []struct{ capacity, pagesPerBrowser, want int }{{3, 0, 1}, {10, 0, 1}, {20, 0, 2}, {21, 0, 3}, {500, 0, 4}, {6, 2, 3}} {
 		if got := (Config{Capacity: c.capacity, PagesPerBrowser: c.pagesPerBrowser}).withDefaults().MaxBrowsers; got != c.want {

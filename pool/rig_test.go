@@ -29,7 +29,7 @@ func withRigOn(t *testing.T, source *fakeSource, cfg Config, test func(t *testin
 	cfg.Capacity, cfg.MaxBrowsers = cmp.Or(cfg.Capacity, 20), cmp.Or(cfg.MaxBrowsers, 4)
 	synctest.Test(t, func(t *testing.T) {
 		r := rig{newPool(cfg, source, slog.New(slog.DiscardHandler), nil), source, t}
-		r.host, r.readMemory = source, source.memory
+		r.host, r.readMemory, r.readCPU = source, source.memory, source.cpu
 		stop := run(t, r.Pool)
 		defer func() {
 			stop()

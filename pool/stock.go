@@ -2,65 +2,136 @@ package pool
 
 import (
 	"context"
+	"slices"
 	"time"
+
+	"github.com/browserpool/browserpool/cdp"
+	"github.com/browserpool/browserpool/pool/internal/egress"
 )
 
 const (
-	// quietTime is how long after a session's start the pool leaves the CPU to
-	// clients. Refilling during a burst lowers throughput.
-	quietTime      = 100 * time.Millisecond
+	// setUpTime is how long after a session's start the pool leaves the CPU to its client, which is setting its page up.
+	setUpTime = 30 * time.Millisecond
+	// A warm page costs 5% more CPU than one that is made on demand. So once the stock has run out
+	// on a node that is busyPercent busy, it stays empty until no session has started for lullTime.
+	busyPercent, lullTime = 90, 300 * time.Millisecond
+
 	restockTimeout = 30 * time.Second
 	restockPause   = 5 * time.Second // after a failure
 
-	// After a burst, the stock grows to serve the next one, up to this many times WarmPages.
-	maxStockGrowth = 4
+	// The stock grows to the number of sessions that began within burstTime, up to maxStockGrowth times WarmPages.
+	// It is given back once no such burst has come for growthTime.
+	burstTime, growthTime = time.Second, 10 * time.Second
+	maxStockGrowth        = 4
+
+	// proxiedTime is how long pages are kept warm for sessions with a forward proxy, after the last of those.
+	proxiedTime = 10 * time.Minute
 )
 
 // stock decides when the warm stock is refilled. The pages themselves are each multiplexer's.
 type stock struct {
-	starting  int       // sessions placed but not yet handed over
-	lastStart time.Time // when the latest of them stopped being so
-	burst     int       // sessions started since the pool was last quiet
-	refilling bool
-	retryAt   time.Time
+	starting        int       // sessions placed but not yet handed over
+	lastStart       time.Time // when the latest of them stopped being so
+	direct, proxied demand    // a warm page serves either sessions with no forward proxy or those with one
+	busy            bool      // by the last reading of the CPU
+	refilling       bool
+	retryAt         time.Time
 }
 
-// begin counts a session that has been placed.
-func (s *stock) begin() {
-	if s.starting == 0 && time.Since(s.lastStart) >= quietTime {
-		s.burst = 0
-	}
-	s.starting++
-	s.burst++
+// demand is how one kind of session has lately come.
+type demand struct {
+	recent  []time.Time // the beginnings within burstTime of the latest
+	burst   int
+	burstAt time.Time
 }
 
-// wanted is the size to refill to. A stock that is larger shrinks as it is used.
-func (s *stock) wanted(warmPages int) int {
-	return min(max(s.burst, warmPages), maxStockGrowth*warmPages)
-}
-
-func (p *Pool) quietLocked() bool {
-	return p.stock.starting == 0 && p.reachedLocked(p.stock.lastStart.Add(quietTime))
-}
-
-// restockLocked adds one page to a browser that a tenant's next session would get.
-func (p *Pool) restockLocked() {
-	if p.cfg.WarmPages == 0 || p.stock.refilling || !p.quietLocked() || !p.reachedLocked(p.stock.retryAt) {
+// beginLocked counts a session that has been placed.
+func (p *Pool) beginLocked(l *Lease) {
+	p.stock.starting++
+	if l.group != &p.shared {
 		return
 	}
-	for _, last := range p.shared.browsers {
-		if b := p.withRoomLocked(last.tenant, 1); b != nil && b.state == serving && b.mux.Stock() < p.stock.wanted(p.cfg.WarmPages) {
-			p.stock.refilling = true
-			p.work.Go(func() { p.restock(b) })
-			return
-		}
+	d, now := &p.stock.direct, time.Now()
+	if l.forward != nil {
+		d = &p.stock.proxied
+	}
+	d.recent = append(slices.DeleteFunc(d.recent, func(t time.Time) bool { return now.Sub(t) >= burstTime }), now)
+	if burst := min(len(d.recent), maxStockGrowth*p.cfg.WarmPages); burst >= d.burst || now.Sub(d.burstAt) >= growthTime {
+		d.burst, d.burstAt = burst, now
 	}
 }
 
-func (p *Pool) restock(b *browser) {
+// stockWantedLocked is how many warm pages of one kind a browser should have.
+func (p *Pool) stockWantedLocked(d *demand) int {
+	switch {
+	case d.burst > p.cfg.WarmPages && !p.reachedLocked(d.burstAt.Add(growthTime)):
+		return d.burst
+	case d == &p.stock.proxied && (len(d.recent) == 0 || p.reachedLocked(d.recent[len(d.recent)-1].Add(proxiedTime))):
+		return 0
+	}
+	return p.cfg.WarmPages
+}
+
+// quietLocked reports whether no session has been starting for so long.
+func (p *Pool) quietLocked(pause time.Duration) bool {
+	return p.stock.starting == 0 && p.reachedLocked(p.stock.lastStart.Add(pause))
+}
+
+// mayRefillLocked reports whether a page may be added now to a stock that has only so many left.
+func (p *Pool) mayRefillLocked(left, wanted int) bool {
+	switch {
+	case p.stock.refilling || !p.reachedLocked(p.stock.retryAt):
+		return false
+	case left == 0 && p.stock.busy:
+		return p.quietLocked(lullTime)
+	case wanted > p.cfg.WarmPages && 2*left <= wanted: // sessions come too closely to wait for a gap
+		return true
+	}
+	return p.quietLocked(setUpTime)
+}
+
+// restockLocked gives back the warm pages that are no longer wanted, and adds one to a browser that a tenant's next session would get.
+func (p *Pool) restockLocked() {
+	if p.cfg.WarmPages == 0 {
+		return
+	}
+	var neediest *browser
+	var proxied bool
+	var fewest int
+	for _, d := range []*demand{&p.stock.direct, &p.stock.proxied} {
+		wanted := p.stockWantedLocked(d)
+		for _, b := range p.shared.browsers {
+			if b.state != serving {
+				continue
+			}
+			left := b.mux.TrimStock(d == &p.stock.proxied, wanted)
+			if left < wanted && (neediest == nil || left < fewest) && p.isNextLocked(b) && p.mayRefillLocked(left, wanted) {
+				neediest, proxied, fewest = b, d == &p.stock.proxied, left
+			}
+		}
+	}
+	if neediest != nil {
+		p.stock.refilling = true
+		p.work.Go(func() { p.restock(neediest, proxied) })
+	}
+}
+
+// isNextLocked reports whether some tenant's next session would get b.
+func (p *Pool) isNextLocked(b *browser) bool {
+	return slices.ContainsFunc(p.shared.browsers, func(last *browser) bool { return p.withRoomLocked(last.tenant, 1) == b })
+}
+
+func (p *Pool) restock(b *browser, proxied bool) {
 	ctx, cancel := context.WithTimeout(b.ctx, restockTimeout)
 	defer cancel()
-	err := b.mux.Restock(ctx)
+	var inlet cdp.Inlet
+	var err error
+	if proxied {
+		inlet, err = egress.OpenInlet(b.ctx)
+	}
+	if err == nil {
+		err = b.mux.RestockBehind(ctx, inlet)
+	}
 	failed := err != nil && b.probe()
 	if failed {
 		b.log.Warn("cannot refill the warm stock", "error", err)
@@ -69,6 +140,19 @@ func (p *Pool) restock(b *browser) {
 		p.stock.refilling = false
 		if failed {
 			p.stock.retryAt = time.Now().Add(restockPause)
+		}
+	})
+}
+
+// watchCPU tells the stock whether the node is busy, while sessions come.
+func (p *Pool) watchCPU() {
+	every(p.ctx, minLoadTime, func() {
+		p.mu.Lock()
+		needed := p.stock.busy || time.Since(p.stock.lastStart) < burstTime
+		p.mu.Unlock()
+		if needed {
+			percent, _ := p.readCPU() // where it can't be read, the node never counts as busy
+			p.update(func() { p.stock.busy = percent >= busyPercent })
 		}
 	})
 }

@@ -1,0 +1,126 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+func stockOf(p *Pool) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.shared.browsers[0].mux.Stock()
+}
+
+func (r rig) wantStock(want int) {
+	r.t.Helper()
+	if got := stockOf(r.Pool); got != want {
+		r.t.Fatalf("stock is %d, want %d", got, want)
+	}
+}
+
+// stream runs so many sessions, with a gap after each.
+func (r rig) stream(sessions int, gap time.Duration) {
+	for range sessions {
+		r.acquire(shared(1), "b1").Release()
+		pass(gap)
+	}
+}
+
+func TestWarmStockIsRefilledOnceItsClientHasSetUp(t *testing.T) {
+	withRig(t, Config{WarmPages: 2}, func(_ *testing.T, r rig) {
+		pass(time.Second)
+		r.wantStock(2)
+		r.stream(1, setUpTime/2)
+		r.wantStock(1)
+		pass(setUpTime / 2)
+		r.wantStock(2)
+	})
+}
+
+func TestWarmStockKeepsUpWithAStreamAndIsGivenBackAfterIt(t *testing.T) {
+	withRig(t, Config{WarmPages: 2}, func(_ *testing.T, r rig) {
+		pass(time.Second)
+		r.stream(10, setUpTime/2)
+		for range 2 * growthTime / setUpTime * 2 {
+			r.stream(1, setUpTime/2)
+			r.wantStock(5) // more than half
+		}
+		pass(setUpTime)
+		r.wantStock(8) // four times WarmPages is the most
+		r.stream(int(growthTime/burstTime)-1, burstTime)
+		r.wantStock(8)
+		pass(burstTime)
+		r.wantStock(2)
+	})
+}
+
+func TestEmptyStockWaitsForALullOnABusyNode(t *testing.T) {
+	withRigOn(t, &fakeSource{busy: 100}, Config{WarmPages: 1}, func(_ *testing.T, r rig) {
+		r.stream(1, burstTime)
+		r.wantStock(1)
+		for range 20 {
+			r.stream(1, lullTime/2)
+			r.wantStock(0)
+		}
+		pass(lullTime / 2)
+		r.wantStock(4)
+	})
+}
+
+func TestPagesForProxiedSessionsAreWarmOnlyWhileThoseCome(t *testing.T) {
+	withRig(t, Config{WarmPages: 2}, func(_ *testing.T, r rig) {
+		pass(time.Second)
+		request := shared(1)
+		request.Egress.PublicOnly = true
+		r.acquire(request, "b1").Release()
+		r.wantStock(2) // it may not have one of the others
+		pass(proxiedTime - time.Second)
+		r.wantStock(4)
+		pass(time.Second)
+		r.wantStock(2)
+	})
+}
+
+func TestWarmPageIsHeldToTheEgressPolicyOfWhoeverTakesIt(t *testing.T) {
+	var visits atomic.Int32
+	site := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/refused" {
+			t.Error("the site was reached against the policy")
+		}
+		visits.Add(1)
+	}))
+	defer site.Close()
+	address, err := url.Parse(site.URL)
+	must(t, err)
+	eachChrome(t, Config{WarmPages: 1}, func(ctx context.Context, t *testing.T, p *Pool) {
+		visits.Store(0)
+		take := func(policy Egress, path string) *Lease {
+			request := shared(1)
+			request.Egress = policy
+			lease(ctx, t, p, request).Release()
+			eventually(ctx, t, "the warm stock", func() bool {
+				p.mu.Lock()
+				defer p.mu.Unlock()
+				return p.shared.browsers[0].mux.TrimStock(true, maxStockGrowth) > 0
+			})
+			warmed := time.Now()
+			l := lease(ctx, t, p, request)
+			if got := evaluate(ctx, t, l, fmt.Sprintf("location.href = %q; String(performance.timeOrigin <= %d)", site.URL+path, warmed.UnixMilli())); got != "true" {
+				t.Errorf("the page for %s was not warm", path)
+			}
+			return l
+		}
+		refused := take(Egress{PublicOnly: true}, "/refused")
+		allowed := take(Egress{PublicOnly: true, Allow: []string{address.Host}}, "/allowed")
+		eventually(ctx, t, "the refusal and the visit", func() bool {
+			return errors.Is(refused.EgressError(address), ErrEgressRefused) && visits.Load() > 0 && allowed.EgressAddress(address) == address.Host
+		})
+	})
+}
