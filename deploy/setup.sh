@@ -7,6 +7,7 @@
 #   deploy/setup.sh lint   golangci-lint, Node and the npm linters
 #   deploy/setup.sh deploy Docker Compose and kustomize, for make check-deploy
 #   deploy/setup.sh tools  a Node that is new enough for Stagehand, for make test-tools
+#   deploy/setup.sh bench  the real applications from npm, for make bench
 #   deploy/setup.sh valkey Valkey, for make test-valkey
 #
 # System packages come from apt or Homebrew. The rest goes into .tools/ in the checkout,
@@ -301,13 +302,14 @@ need_stagehands_node() {
 	fi
 }
 
+# need_npm_packages FOLDER
 need_npm_packages() {
 	need_node
-	installed=e2e/clients/node_modules/.installed-lock.json
-	cmp -s e2e/clients/package-lock.json $installed && return
-	say "installing the npm packages in e2e/clients"
-	(cd e2e/clients && npm ci --include=dev --ignore-scripts --no-audit --no-fund)
-	cp e2e/clients/package-lock.json $installed
+	installed=$1/node_modules/.installed-lock.json
+	cmp -s "$1/package-lock.json" "$installed" && return
+	say "installing the npm packages in $1"
+	(cd "$1" && npm ci --include=dev --ignore-scripts --no-audit --no-fund)
+	cp "$1/package-lock.json" "$installed"
 }
 
 need_golangci_lint() {
@@ -339,7 +341,7 @@ test)
 	[ ! -x /usr/sbin/haproxy ] || link_tool /usr/sbin/haproxy # not on an ordinary user's PATH
 	need_program ffmpeg ffmpeg ffmpeg
 	need_promtool
-	need_npm_packages
+	need_npm_packages e2e/clients
 	need_full_chrome
 	need_headless_shell
 	need_chromedriver link_tool
@@ -347,7 +349,7 @@ test)
 	;;
 lint)
 	need_golangci_lint
-	need_npm_packages
+	need_npm_packages e2e/clients
 	;;
 deploy)
 	need_conda_program docker-compose
@@ -356,10 +358,13 @@ deploy)
 tools)
 	need_stagehands_node
 	;;
+bench)
+	need_npm_packages e2e/bench/apps
+	;;
 valkey)
 	need_conda_program valkey-server valkey
 	;;
 *)
-	fail "say what to set up for: deploy/setup.sh run, driver, test, lint, deploy, tools or valkey"
+	fail "say what to set up for: deploy/setup.sh run, driver, test, lint, deploy, tools, bench or valkey"
 	;;
 esac

@@ -9,11 +9,14 @@ import (
 )
 
 // charted are the rows that get a panel, two panels abreast.
-var charted = []string{"ready/raw", "ready/puppeteer", "rate/raw", "rate/puppeteer", "memory", "round-trip"}
+var charted = []string{
+	"rate/swagger/slow", "load/swagger/slow", "rate/swagger/fast", "load/swagger/fast",
+	"ready/puppeteer", "half-load-ready-p99", "rate/puppeteer", "memory",
+}
 
 // chart draws bars from zero, as SVG. It has its own background, to be legible on a dark page.
 func (r *report) chart() []byte {
-	const margin, panelWidth, labelWidth, longestBar, line = 16, 420, 96, 230, 22
+	const margin, panelWidth, labelWidth, longestBar, line = 16, 460, 96, 270, 22
 	panelHeight := line*(len(r.Endpoints)+1) + margin
 	var body bytes.Buffer
 	panels := 0
@@ -41,7 +44,7 @@ func (r *report) chart() []byte {
 			if value > 0 {
 				length = max(1, int(longestBar*value/largest))
 			}
-			if side == poolSide {
+			if side == poolSide || side == cachedSide {
 				colour = "#0969da"
 			}
 			fmt.Fprintf(&body, `<text x="%d" y="%d">%s</text><rect x="%d" y="%d" width="%d" height="16" fill="%s"/><text x="%d" y="%[2]d">%[9]s %s</text>`+"\n",

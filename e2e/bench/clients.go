@@ -23,6 +23,17 @@ type client func(ctx context.Context, s side, atOnce int, length time.Duration) 
 // A session's moments are in milliseconds since its batch began.
 type session struct{ Start, Ready, End float64 }
 
+func (s session) wait() float64  { return s.Ready - s.Start }
+func (s session) work() float64  { return s.End - s.Ready }
+func (s session) whole() float64 { return s.End - s.Start }
+
+// A visit is one session. It calls ready when it has a page.
+type visit func(ctx context.Context, s side, ready func()) error
+
+func (v visit) client(ctx context.Context, s side, atOnce int, length time.Duration) ([]session, error) {
+	return repeat(atOnce, length, func(ready func()) error { return v(ctx, s, ready) })
+}
+
 func (b *bench) startClient(ctx context.Context, name string) (_ client, stop func(), _ error) {
 	switch name {
 	case "raw":
@@ -30,11 +41,7 @@ func (b *bench) startClient(ctx context.Context, name string) (_ client, stop fu
 	case "puppeteer":
 		return b.startPuppeteer(ctx)
 	}
-	return b.withChromedp, func() {}, nil
-}
-
-func (b *bench) withChromedp(ctx context.Context, s side, atOnce int, length time.Duration) ([]session, error) {
-	return repeat(atOnce, length, func(ready func()) error { return b.visitWithChromedp(ctx, s, ready) })
+	return visit(b.visitWithChromedp).client, func() {}, nil
 }
 
 // repeat is a client's loop round one visit.

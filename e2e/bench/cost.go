@@ -4,40 +4,54 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 
 	"github.com/browserpool/browserpool/internal/wait"
 )
 
-// memory measures what each session adds to a server that already has one.
 func (b *bench) memory(ctx context.Context, _ string) error {
-	values := map[string]float64{}
-	for _, s := range b.servers {
-		if s.roots == nil {
-			continue
-		}
-		var err error
-		if values[s.name], err = b.memoryOfSessions(ctx, s); err != nil {
-			return fmt.Errorf("%s: %w", s.name, err)
-		}
-	}
-	b.Rows = append(b.Rows, row{Name: "memory", Title: "Memory for each further session", Unit: "MB", Values: values})
-	return nil
+	rows, err := b.memoryRows(ctx, b.trivial())
+	b.Rows = append(b.Rows, rows...)
+	return err
 }
 
-func (b *bench) memoryOfSessions(ctx context.Context, s side) (float64, error) {
-	var sessions crowd
-	defer sessions.leave()
-	var bytes [2]float64
-	for i, size := range []int{1, 1 + b.sessions} {
-		err := sessions.grow(ctx, s, size, b.page)
-		if err == nil {
-			bytes[i], err = b.steadyMemory(ctx)
+// memoryRows measures what each session of a burst adds to a server that already has one.
+// The sides open their sessions in turn, and wait for their memory to settle together.
+func (b *bench) memoryRows(ctx context.Context, p page) ([]row, error) {
+	sides := slices.DeleteFunc(slices.Clone(b.servers), func(s side) bool { return s.roots == nil })
+	var turn sync.Mutex
+	bytes := make([][2]float64, len(sides))
+	err := together(len(sides), func(i int) error {
+		var sessions crowd
+		defer sessions.leave()
+		for step, size := range []int{1, 1 + b.sessions} {
+			turn.Lock()
+			err := sessions.grow(ctx, sides[i], size, p)
+			turn.Unlock()
+			if err == nil {
+				bytes[i][step], err = b.settledMemory(ctx, sides[i])
+			}
+			if err != nil {
+				return fmt.Errorf("%s: %w", sides[i].name, err)
+			}
 		}
-		if err != nil {
-			return 0, err
+		// A session that its server has ended meanwhile would look cheap.
+		for _, h := range sessions {
+			if _, err := h.call(h.page, "Runtime.evaluate", fields{Expression: "1"}); err != nil {
+				return fmt.Errorf("%s did not keep a session open; raise its time limit: %w", sides[i].name, err)
+			}
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	return (bytes[1] - bytes[0]) / float64(b.sessions) / megabyte, nil
+	values := map[string]float64{}
+	for i, s := range sides {
+		values[s.name] = (bytes[i][1] - bytes[i][0]) / float64(b.sessions) / megabyte
+	}
+	return []row{{Name: "memory", Title: "Memory for each session", Unit: "MB", Values: values}}, nil
 }
 
 // cpuShare is the proxy's part of the CPU time that it and its Chromes take under the load of "rate".
@@ -76,7 +90,7 @@ func (b *bench) scale(ctx context.Context, _ string) error {
 	defer sessions.leave()
 	var steps [2]step
 	for i, size := range []int{b.few, b.many} {
-		if err = sessions.grow(ctx, n.side, size, b.page); err == nil {
+		if err = sessions.grow(ctx, n.side, size, b.trivial()); err == nil {
 			steps[i], err = b.takeStep(ctx, n, sessions)
 		}
 		if err != nil {
@@ -122,7 +136,10 @@ func (b *bench) takeStep(ctx context.Context, n *node, sessions crowd) (s step, 
 		return s, err
 	}
 	s.page, err = cost(b.pages, func(h *held) error {
-		target, _, err := h.openPage("", b.page)
+		target, session, err := h.openPage("")
+		if err == nil {
+			err = h.load(session, b.trivial())
+		}
 		if err == nil {
 			_, err = h.call("", "Target.closeTarget", fields{TargetID: target})
 		}

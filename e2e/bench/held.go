@@ -25,32 +25,72 @@ type fields struct {
 	SessionID        string `json:"sessionId,omitempty"`
 	Flatten          bool   `json:"flatten,omitempty"`
 	Expression       string `json:"expression,omitempty"`
+	AwaitPromise     bool   `json:"awaitPromise,omitempty"`
 	ErrorText        string `json:"errorText,omitempty"`
+
+	ExceptionDetails struct{ Text string } `json:"exceptionDetails,omitzero"`
+}
+
+// A page has loaded once it has an element that matches the selector started.
+type page struct{ url, started string }
+
+const untilStarted = `new Promise(started => {
+	const look = () => document.querySelector(%q) && started(watcher.disconnect()), watcher = new MutationObserver(look);
+	watcher.observe(document, {childList: true, subtree: true});
+	look();
+})`
+
+// visit is a raw session that loads the page and leaves.
+func (p page) visit(ctx context.Context, s side, ready func()) error {
+	var one crowd
+	defer one.leave()
+	h, err := one.join(ctx, s)
+	if err == nil {
+		_, err = h.call(h.page, "Runtime.evaluate", fields{Expression: "1"})
+	}
+	if err != nil {
+		return err
+	}
+	ready()
+	return h.load(h.page, p)
 }
 
 type crowd []*held
 
 // grow adds sessions, one at a time, until there are size of them.
-func (c *crowd) grow(ctx context.Context, s side, size int, url string) error {
+func (c *crowd) grow(ctx context.Context, s side, size int, p page) error {
 	for len(*c) < size {
-		socket, response, err := websocket.DefaultDialer.DialContext(ctx, s.url, nil)
+		h, err := c.join(ctx, s)
+		if err == nil {
+			err = h.load(h.page, p)
+		}
 		if err != nil {
-			return fmt.Errorf("connect session %d: %w", len(*c)+1, err)
-		}
-		_ = response.Body.Close()
-		h := &held{socket: socket}
-		*c = append(*c, h)
-		var own fields
-		if s.shared() {
-			if own, err = h.call("", "Target.createBrowserContext", fields{DisposeOnDetach: true}); err != nil {
-				return err
-			}
-		}
-		if _, h.page, err = h.openPage(own.BrowserContextID, url); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// join adds a session with a blank page.
+func (c *crowd) join(ctx context.Context, s side) (*held, error) {
+	socket, response, err := websocket.DefaultDialer.DialContext(ctx, s.url, nil)
+	if err != nil && response != nil {
+		err = fmt.Errorf("the server answered %s", response.Status)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("connect session %d: %w", len(*c)+1, err)
+	}
+	_ = response.Body.Close()
+	h := &held{socket: socket}
+	*c = append(*c, h)
+	var own fields
+	if s.shared() {
+		if own, err = h.call("", "Target.createBrowserContext", fields{DisposeOnDetach: true}); err != nil {
+			return nil, err
+		}
+	}
+	_, h.page, err = h.openPage(own.BrowserContextID)
+	return h, err
 }
 
 func (c *crowd) leave() {
@@ -59,19 +99,23 @@ func (c *crowd) leave() {
 	}
 }
 
-func (h *held) openPage(browserContext, url string) (target, session string, err error) {
+func (h *held) openPage(browserContext string) (target, session string, err error) {
 	made, err := h.call("", "Target.createTarget", fields{URL: "about:blank", BrowserContextID: browserContext})
 	if err != nil {
 		return "", "", err
 	}
 	attached, err := h.call("", "Target.attachToTarget", fields{TargetID: made.TargetID, Flatten: true})
-	if err == nil {
-		_, err = h.call(attached.SessionID, "Page.navigate", fields{URL: url})
-	}
-	if err == nil {
-		_, err = h.call(attached.SessionID, "Runtime.evaluate", fields{Expression: "document.title"})
-	}
 	return made.TargetID, attached.SessionID, err
+}
+
+func (h *held) load(session string, p page) error {
+	if _, err := h.call(session, "Page.navigate", fields{URL: p.url}); err != nil {
+		return err
+	}
+	if _, err := h.call(session, "Runtime.evaluate", fields{Expression: fmt.Sprintf(untilStarted, p.started), AwaitPromise: true}); err != nil {
+		return fmt.Errorf("wait for %s: %w", p.started, err)
+	}
+	return nil
 }
 
 func (h *held) call(session, method string, params fields) (fields, error) {
@@ -91,7 +135,7 @@ func (h *held) call(session, method string, params fields) (fields, error) {
 		if err = h.socket.ReadJSON(&message); err != nil || message.ID != h.lastID {
 			continue
 		}
-		failure := message.Error.Message + message.Result.ErrorText
+		failure := message.Error.Message + message.Result.ErrorText + message.Result.ExceptionDetails.Text
 		if failure == "" {
 			return message.Result, nil
 		}

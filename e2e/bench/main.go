@@ -28,9 +28,12 @@ import (
 const patience = time.Minute
 
 var (
-	measurementNames = []string{"memory", "ready", "rate", "round-trip", "events", "large", "cpu", "scale", "render", "webdriver"}
-	clientNames      = []string{"raw", "chromedp", "puppeteer"}
-	ownSides         = []string{poolSide, bareSide, freshSide}
+	measurementNames = []string{
+		"memory", "ready", "rate", "half-load", "round-trip", "events", "large", "cpu", "scale", "render", "invoice",
+		"app-memory", "app-load", "app-rate", "app-content", "app-screenshot", "app-pdf", "webdriver",
+	}
+	clientNames = []string{"raw", "chromedp", "puppeteer"}
+	ownSides    = []string{poolSide, bareSide, freshSide}
 )
 
 type options struct {
@@ -43,6 +46,12 @@ type options struct {
 	few, many          int
 	pages, messages    int
 	pause, roundLength time.Duration
+	arrivals           int
+	settle             time.Duration
+
+	apps                  []*application
+	appSamples, appRounds int
+	cacheQuery            string
 }
 
 // A bench is one run.
@@ -83,6 +92,11 @@ func (o *options) parseFlags() error {
 	choice("only", "what to measure (records only if it is named)", &o.only, "records")
 	choice("with", "the clients for ready, rate and records", &o.with)
 	choice("sides", "what to compare, besides further endpoints", &o.sides)
+	var apps []string
+	for _, app := range applications {
+		apps = append(apps, app.name)
+	}
+	choice("apps", "the real applications", &apps)
 	flag.Func("endpoint", "a further side, as `NAME=URL,PID`; PID is its top process, and is needed only for memory (repeatable)", o.addEndpoint)
 	flag.Func("node", "a `flag` for browserpool serve, as in -node=--warm-pages=4 (repeatable)", func(text string) error {
 		o.nodeFlags = append(o.nodeFlags, text)
@@ -90,21 +104,27 @@ func (o *options) parseFlags() error {
 	})
 	flag.StringVar(&o.binary, "binary", "bin/browserpool", "the browserpool to run")
 	flag.StringVar(&o.out, "out", "bin/bench", "write `PATH`.json and PATH.svg")
-	flag.IntVar(&o.samples, "samples", 10, "turns for each side in ready, round-trip, events and large")
+	flag.IntVar(&o.samples, "samples", 10, "turns for each side in ready, round-trip, events, large and invoice")
 	flag.DurationVar(&o.pause, "pause", 300*time.Millisecond, "rest before each sample of ready and round of rate")
 	flag.IntVar(&o.clients, "clients", 4, "clients at a time in rate and cpu")
 	flag.IntVar(&o.rounds, "rounds", 2, "turns for each side in rate and records")
 	flag.DurationVar(&o.roundLength, "duration", 1500*time.Millisecond, "how long each round counts sessions")
 	flag.IntVar(&o.sessions, "sessions", 8, "further sessions in memory")
+	flag.DurationVar(&o.settle, "settle", 15*time.Second, "how long memory must hold still before it is read")
+	flag.IntVar(&o.arrivals, "arrivals", 300, "sessions for each side in half-load")
+	flag.IntVar(&o.appSamples, "app-samples", 5, "turns for each side in app-load, app-content and app-pdf")
+	flag.IntVar(&o.appRounds, "app-rounds", 2, "turns for each side in app-rate and app-screenshot, each of twice -duration")
+	flag.StringVar(&o.cacheQuery, "cache-query", "cache=shared", "the `options` of the side "+cachedSide)
 	flag.IntVar(&o.few, "few", 10, "sessions in the smaller step of scale")
 	flag.IntVar(&o.many, "many", 100, "sessions in the larger step of scale")
 	flag.IntVar(&o.pages, "pages", 100, "pages opened in each step of scale")
 	flag.IntVar(&o.messages, "messages", 10_000, "commands sent in each step of scale")
 	flag.Parse()
+	o.apps = slices.DeleteFunc(slices.Clone(applications), func(app *application) bool { return !slices.Contains(apps, app.name) })
 	switch {
 	case flag.NArg() > 0:
 		return errors.New("give only flags; -help lists them")
-	case min(o.samples, o.clients, o.rounds, o.sessions, o.few) < 1 || o.roundLength <= 0 || o.pause < 0:
+	case min(o.samples, o.clients, o.rounds, o.sessions, o.few, o.arrivals, o.appSamples, o.appRounds) < 1 || min(o.roundLength, o.settle) <= 0 || o.pause < 0:
 		return errors.New("counts and durations must be positive")
 	case o.few >= o.many || min(o.pages, o.messages) < o.many:
 		return errors.New("-many must be more than -few, and no more than -pages and -messages")
@@ -124,7 +144,7 @@ func (o *options) addEndpoint(text string) error {
 		}
 		s.url, s.roots = url[:comma], func() []int { return []int{pid} }
 	}
-	taken := slices.Contains(ownSides, name) || slices.ContainsFunc(o.further, func(other side) bool { return other.name == name })
+	taken := name == cachedSide || slices.Contains(ownSides, name) || slices.ContainsFunc(o.further, func(other side) bool { return other.name == name })
 	if name == "" || taken || !strings.HasPrefix(url, "ws") {
 		return errors.New("give a new name and a websocket URL, as in browserless=ws://127.0.0.1:3000/chromium,1234")
 	}
@@ -144,21 +164,27 @@ func (b *bench) run(ctx context.Context) error {
 		name string
 		take func(context.Context, string) error
 	}{
-		{"memory", b.memory}, {"ready", b.everyClient}, {"rate", b.everyClient},
+		{"memory", b.memory}, {"ready", b.everyClient}, {"rate", b.everyClient}, {"half-load", b.halfLoad},
 		{"round-trip", b.onePage}, {"events", b.onePage}, {"large", b.onePage},
-		{"cpu", b.cpuShare}, {"scale", b.scale}, {"render", b.render}, {"webdriver", b.webDriver}, {"records", b.records},
+		{"cpu", b.cpuShare}, {"scale", b.scale}, {"render", b.render}, {"invoice", b.invoice},
+		{"app-memory", b.onLines((*trial).memory, fastLine)},
+		{"app-load", b.onLines((*trial).load, slowLine, fastLine)},
+		{"app-rate", b.onLines((*trial).rate, slowLine, fastLine)},
+		{"app-content", b.onLines((*trial).content, fastLine)},
+		{"app-screenshot", b.onLines((*trial).screenshot, fastLine)},
+		{"app-pdf", b.onLines((*trial).pdf, fastLine)},
+		{"webdriver", b.webDriver}, {"records", b.records},
 	} {
-		if !slices.Contains(b.only, m.name) {
+		if !slices.Contains(b.only, m.name) || ctx.Err() != nil {
 			continue
 		}
 		log.Printf("%4.0fs  %s", time.Since(start).Seconds(), m.name)
-		if err = m.take(ctx, m.name); err != nil {
-			err = fmt.Errorf("measure %s: %w", m.name, err)
-			break
+		if failure := m.take(ctx, m.name); failure != nil { // The others are still worth their time.
+			err = errors.Join(err, fmt.Errorf("measure %s: %w", m.name, failure))
 		}
 	}
 	b.judge()
-	if err != nil {
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return errors.Join(err, b.print(os.Stdout))
 	}
 	log.Printf("%4.0fs  done", time.Since(start).Seconds())

@@ -132,6 +132,6 @@ func (b *bench) withRawCDP(ctx context.Context, s side, atOnce int, length time.
 	return repeat(atOnce, length, func(func()) error {
 		var one crowd
 		defer one.leave()
-		return one.grow(ctx, s, 1, b.page)
+		return one.grow(ctx, s, 1, b.trivial())
 	})
 }

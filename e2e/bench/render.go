@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"image/png"
 	"io"
@@ -43,10 +44,8 @@ func (b *bench) render(ctx context.Context, _ string) error {
 		run := func(ctx context.Context, s side, atOnce int, length time.Duration) ([]session, error) {
 			return repeat(atOnce, length, func(func()) error { return renderOnce(ctx, s, m.route, site.URL, m.fields) })
 		}
-		for _, s := range compared.servers {
-			if _, err := run(ctx, s, 1, warmUp); err != nil {
-				return fmt.Errorf("%s: %w", s.name, err)
-			}
+		if err := compared.warm(ctx, run); err != nil {
+			return err
 		}
 		rates, err := compared.rates(ctx, run)
 		if err != nil {
@@ -81,6 +80,48 @@ func renderOnce(ctx context.Context, s side, route, page, fields string) (err er
 		err = fmt.Errorf("the page's script did not run: %.200s", answer)
 	}
 	return err
+}
+
+// invoice measures one /pdf of posted markup on an idle server.
+func (b *bench) invoice(ctx context.Context, _ string) error {
+	markup := `<!doctype html><title>Invoice 1042</title><style>body{font:14px sans-serif} table{width:100%;border-collapse:collapse}
+td,th{border-bottom:1px solid #ccc;padding:6px;text-align:left}</style><h1>Invoice 1042</h1><p>Example Ltd<br>1 Example Street<br>Payable in 30 days</p>
+<table><tr><th>Item<th>Quantity<th>Price<th>Amount`
+	for i := 1; i <= 20; i++ {
+		markup += fmt.Sprintf("<tr><td>Item %d<td>%[1]d<td>10.00<td>%[1]d0.00", i)
+	}
+	markup += "<tr><th colspan=3>Total<th>2100.00</table>"
+	all, err := b.without(bareSide, freshSide).oneAtATime(ctx, rendering("/pdf", fmt.Sprintf(`{"html":%q,"options":{"format":"A4"}}`, markup), func(pdf []byte) error {
+		if !bytes.Contains(pdf, []byte("/Title (Invoice 1042)")) || !bytes.Contains(pdf, []byte("/FontDescriptor")) {
+			return errors.New("the PDF lacks the invoice's title or has no text")
+		}
+		return hasSheets(pdf, 1)
+	}))
+	if err == nil {
+		b.Rows = append(b.Rows, row{Name: "invoice", Title: "One /pdf of an invoice", Unit: "ms", Values: quantiles(all.each(session.whole), 0.5)})
+	}
+	return err
+}
+
+func hasSheets(pdf []byte, want int) error {
+	if got := bytes.Count(pdf, []byte("/Type /Page\n")); got != want {
+		return fmt.Errorf("the PDF has %d pages in place of %d", got, want)
+	}
+	return nil
+}
+
+// rendering is a visit that fails unless its answer passes check.
+func rendering(route, body string, check func(answer []byte) error) visit {
+	return func(ctx context.Context, s side, ready func()) error {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		ready()
+		answer, err := post(ctx, s, route, body)
+		if err != nil {
+			return err
+		}
+		return check(answer)
+	}
 }
 
 func post(ctx context.Context, s side, route, body string) ([]byte, error) {

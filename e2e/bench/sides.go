@@ -12,9 +12,10 @@ import (
 )
 
 const (
-	poolSide  = "browserpool"
-	bareSide  = "bare-chrome"
-	freshSide = "new-chrome"
+	poolSide   = "browserpool"
+	cachedSide = "with-cache" // browserpool with the shared cache, for the real applications
+	bareSide   = "bare-chrome"
+	freshSide  = "new-chrome"
 
 	pageTitle = "bench"
 )
@@ -29,6 +30,15 @@ type side struct {
 
 // shared reports whether each client has to make a context of its own.
 func (s side) shared() bool { return s.name == bareSide }
+
+// without returns a copy that compares fewer sides. Rows that are added to it are lost.
+func (b *bench) without(names ...string) *bench {
+	fewer := *b
+	fewer.servers = slices.DeleteFunc(slices.Clone(b.servers), func(s side) bool { return slices.Contains(names, s.name) })
+	return &fewer
+}
+
+func (b *bench) trivial() page { return page{b.page, "p"} }
 
 // startSides starts the site and the servers. Call stop even after an error.
 func (b *bench) startSides(ctx context.Context) (stop func(), err error) {

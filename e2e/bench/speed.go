@@ -41,7 +41,7 @@ func (b *bench) raw(ctx context.Context, name string, sides []side) ([]row, erro
 
 // onePage leaves out the new Chrome for each session: once open, it is a bare Chrome.
 func (b *bench) onePage(ctx context.Context, name string) error {
-	rows, err := b.raw(ctx, name, slices.DeleteFunc(slices.Clone(b.servers), func(s side) bool { return s.name == freshSide }))
+	rows, err := b.raw(ctx, name, b.without(freshSide).servers)
 	b.Rows = append(b.Rows, rows...)
 	return err
 }
@@ -81,13 +81,12 @@ func (b *bench) oneClient(ctx context.Context, name, with string) ([]row, error)
 
 // sessionRows measures "ready" or "rate" with one client.
 func (b *bench) sessionRows(ctx context.Context, name string, run client) ([]row, error) {
-	for _, s := range b.servers {
-		if _, err := run(ctx, s, 1, warmUp); err != nil {
-			return nil, fmt.Errorf("%s: %w", s.name, err)
-		}
+	if err := b.warm(ctx, run); err != nil {
+		return nil, err
 	}
 	if name == "ready" {
-		all, err := b.interleave(ctx, b.samples, run, 1, 0, func(one session) float64 { return one.Ready - one.Start })
+		batches, err := b.interleave(ctx, b.samples, run, 1, 0)
+		all := batches.each(session.wait)
 		return []row{
 			{Name: "ready", Title: "Connect to page ready, median", Unit: "ms", Values: quantiles(all, 0.5)},
 			{Name: "ready-p99", Title: "Connect to page ready, p99", Unit: "ms", Values: quantiles(all, 0.99)},
@@ -97,11 +96,29 @@ func (b *bench) sessionRows(ctx context.Context, name string, run client) ([]row
 	return []row{{Name: "rate", Title: "Sessions a second", Unit: "/s", HigherIsBetter: true, Values: rates}}, err
 }
 
+// warm also fills the shared cache.
+func (b *bench) warm(ctx context.Context, run client) error {
+	for _, s := range b.servers {
+		if _, err := run(ctx, s, 1, warmUp); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+	}
+	return nil
+}
+
+// oneAtATime takes the samples of a visit, each on an idle machine.
+func (b *bench) oneAtATime(ctx context.Context, one visit) (batches, error) {
+	if err := b.warm(ctx, one.client); err != nil {
+		return nil, err
+	}
+	return b.interleave(ctx, b.samples, one.client, 1, 0)
+}
+
 // rates returns each side's median of sessions a second.
 func (b *bench) rates(ctx context.Context, run client) (map[string]float64, error) {
 	length, score := b.window()
-	all, err := b.interleave(ctx, b.rounds, run, b.clients, length, score)
-	return quantiles(all, 0.5), err
+	all, err := b.interleave(ctx, b.rounds, run, b.clients, length)
+	return quantiles(all.sums(score), 0.5), err
 }
 
 // window returns a round's length, and a session's share of its rate: the part of it that comes after the load is steady.
@@ -113,9 +130,37 @@ func (b *bench) window() (length time.Duration, score func(session) float64) {
 	}
 }
 
-// interleave gives each side so many batches, in rotating order. A batch's figure is the sum of its sessions' scores.
-func (b *bench) interleave(ctx context.Context, turns int, run client, atOnce int, length time.Duration, score func(session) float64) (map[string][]float64, error) {
+// batches are the sessions of each turn, by side.
+type batches map[string][][]session
+
+// each returns a figure for every session.
+func (b batches) each(score func(session) float64) map[string][]float64 {
 	all := map[string][]float64{}
+	for name, turns := range b {
+		for _, one := range slices.Concat(turns...) {
+			all[name] = append(all[name], score(one))
+		}
+	}
+	return all
+}
+
+// sums returns a figure for every turn.
+func (b batches) sums(score func(session) float64) map[string][]float64 {
+	all := map[string][]float64{}
+	for name, turns := range b {
+		all[name] = make([]float64, len(turns))
+		for i, sessions := range turns {
+			for _, one := range sessions {
+				all[name][i] += score(one)
+			}
+		}
+	}
+	return all
+}
+
+// interleave gives each side so many turns, in rotating order.
+func (b *bench) interleave(ctx context.Context, turns int, run client, atOnce int, length time.Duration) (batches, error) {
+	all := batches{}
 	for turn := range turns {
 		for i := range b.servers {
 			s := b.servers[(turn+i)%len(b.servers)]
@@ -124,11 +169,7 @@ func (b *bench) interleave(ctx context.Context, turns int, run client, atOnce in
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", s.name, err)
 			}
-			var sum float64
-			for _, one := range sessions {
-				sum += score(one)
-			}
-			all[s.name] = append(all[s.name], sum)
+			all[s.name] = append(all[s.name], sessions)
 		}
 	}
 	return all, nil

@@ -24,15 +24,27 @@ func against(title, row, side string, atLeast bool, bound float64) target {
 	return target{title, figure{row, poolSide}, figure{row, side}, atLeast, bound}
 }
 
+// withCache bounds the ratio of the side with the shared cache to the bare Chrome.
+func withCache(title, row string, atLeast bool, bound float64) target {
+	return target{title, figure{row, cachedSide}, figure{row, bareSide}, atLeast, bound}
+}
+
 var targets = []target{
+	withCache("Swagger UI with the cache, 10 Mbit/s: times the bare Chrome's rate", "rate/swagger/slow", true, 1.8),
+	withCache("Swagger UI with the cache, 10 Mbit/s: times the bare Chrome's bytes", "bytes/swagger/slow", false, 0.05),
+	withCache("Swagger UI with the cache, 50 Mbit/s: times the bare Chrome's time to load", "load/swagger/fast", false, 0.85),
+	withCache("Swagger UI with the cache, 50 Mbit/s: times the bare Chrome's rate", "rate/swagger/fast", true, 1),
+	against("/content of Swagger UI: times the bare Chrome's time to load", "content/swagger/fast", bareSide, false, 1.25),
 	sooner("Ready, raw CDP: times sooner than browserless", "ready/raw", 30),
-	sooner("Ready, chromedp: times sooner than browserless", "ready/chromedp", 30),
-	sooner("Ready, Puppeteer: times sooner than browserless", "ready/puppeteer", 10),
+	sooner("Ready, chromedp: times sooner than browserless", "ready/chromedp", 25),
+	sooner("Ready, Puppeteer: times sooner than browserless", "ready/puppeteer", 15),
+	sooner("Ready under half load, p99: times sooner than browserless", "half-load-ready-p99", 20),
 	against("Rate, raw CDP: times browserless's", "rate/raw", rivalSide, true, 4),
 	against("Rate, raw CDP: times the bare Chrome's", "rate/raw", bareSide, true, 1),
+	against("Rate, chromedp: times the bare Chrome's", "rate/chromedp", bareSide, true, 1),
 	against("Rate, Puppeteer: times browserless's", "rate/puppeteer", rivalSide, true, 3),
 	against("Memory for each session: times browserless's", "memory", rivalSide, false, 0.2),
-	against("Round trip: times the bare Chrome's", "round-trip", bareSide, false, 1.25),
+	against("Round trip: times the bare Chrome's", "round-trip", bareSide, false, 1.15),
 	against("A 10 MB reply: times the bare Chrome's", "large", bareSide, false, 1.15),
 	{title: "The proxy's share of CPU, %", of: figure{"cpu", poolSide}, bound: 5},
 	{title: "The proxy's memory idle, MB", of: figure{"own-memory", poolSide}, bound: 40},
@@ -41,7 +53,8 @@ var targets = []target{
 	{title: "CPU for a command: many sessions over few", of: figure{"message-many", poolSide}, over: figure{"message-few", poolSide}, bound: 1},
 	against("/content: times browserless's rate", "content", rivalSide, true, 3),
 	against("/content, waiting for quiet: times browserless's rate", "content-default", rivalSide, true, 3),
-	against("/screenshot: times browserless's rate", "screenshot", rivalSide, true, 3),
+	against("/screenshot: times browserless's rate", "screenshot", rivalSide, true, 3.5),
+	sooner("One /pdf of an invoice: times sooner than browserless", "invoice", 6),
 	{"/content: times a chromedp program's rate", figure{"content", poolSide}, figure{"content/chromedp", poolSide}, true, 0.9},
 	{"/screenshot: times a chromedp program's rate", figure{"screenshot", poolSide}, figure{"screenshot/chromedp", poolSide}, true, 0.9},
 	{"Ready, WebDriver: times sooner than chromedriver", figure{"ready/webdriver", freshSide}, figure{"ready/webdriver", poolSide}, true, 4},

@@ -3,10 +3,17 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"github.com/browserpool/browserpool/internal/wait"
 )
 
 const (
@@ -76,31 +83,38 @@ func memoryOf(pid int) (procfs.ProcSMapsRollup, error) {
 	return process.ProcSMapsRollup()
 }
 
-// steadyMemory is the PSS of all sides together, in bytes, once it has stopped
-// moving. They map the same Chrome binary, so one side's PSS alone would grow
-// by the share of it that its new processes take over from the others.
-func (b *bench) steadyMemory(ctx context.Context) (bytes float64, err error) {
-	err = poll(ctx, 2*b.pause, func() error {
-		var roots []int
-		for _, s := range b.servers {
-			if s.roots != nil {
-				roots = append(roots, s.roots()...)
-			}
+var pssBesideFiles = regexp.MustCompile(`(?m)^Pss_(?:Anon|Shmem): +(\d+) kB`)
+
+// treeMemory is the PSS of these processes and their descendants, in bytes, without mapped files. All sides map
+// the same Chrome binary, so one's PSS would grow by the share of it that its new processes take over from the others.
+func treeMemory(roots []int) (bytes float64, err error) {
+	processes, err := tree(roots...)
+	for _, p := range processes {
+		text, err := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", p.PID))
+		if errors.Is(err, unix.EACCES) { // After any other error, it has just ended.
+			return 0, err
 		}
-		processes, err := tree(roots...)
-		last := bytes
-		bytes = 0
-		for _, p := range processes {
-			memory, err := memoryOf(p.PID)
-			if errors.Is(err, unix.EACCES) {
-				return err
-			}
-			bytes += float64(memory.Pss)
+		for _, match := range pssBesideFiles.FindAllSubmatch(text, -1) {
+			kibibytes, _ := strconv.ParseFloat(string(match[1]), 64)
+			bytes += kibibytes * 1024
 		}
-		if err == nil && max(bytes-last, last-bytes) > 2*megabyte {
-			return errors.New("memory does not settle; is something else using these servers?")
-		}
-		return err
-	})
+	}
 	return bytes, err
+}
+
+// settledMemory waits until a side's memory has stayed within 2 MB, or 1% if that is more, for the time of -settle.
+func (b *bench) settledMemory(ctx context.Context, s side) (float64, error) {
+	const steps = 8
+	var readings []float64
+	for deadline := time.Now().Add(patience + 4*b.settle); time.Now().Before(deadline); {
+		bytes, err := treeMemory(s.roots())
+		readings = append(readings[max(0, len(readings)-steps):], bytes)
+		if err != nil || len(readings) > steps && slices.Max(readings)-slices.Min(readings) <= max(2*megabyte, bytes/100) {
+			return bytes, err
+		}
+		if err := wait.Sleep(ctx, b.settle/steps); err != nil {
+			return 0, err
+		}
+	}
+	return 0, errors.New("its memory does not settle; is something else using it?")
 }
