@@ -51,7 +51,7 @@ var (
 var applications = []*application{
 	{
 		name: "swagger", title: "Swagger UI", files: os.DirFS("e2e/bench/apps/node_modules/swagger-ui-dist"), index: swaggerIndex, data: apiDescription,
-		started: fmt.Sprintf("#operations-store%d-add%[1]d", usualParts), startedLong: fmt.Sprintf("#operations-store%d-add%[1]d", longParts),
+		started: fmt.Sprintf("#operations-store%d-add%[1]d", usualParts), startedLong: fmt.Sprintf("#operations-store%d-find%[1]d", longParts),
 		text: fmt.Sprint("Add an order to store ", usualParts), colour: color.RGBA{0x61, 0xaf, 0xfe, 0xff}, // a GET's badge
 	},
 	{
@@ -61,16 +61,19 @@ var applications = []*application{
 	},
 }
 
-// apiDescription is an OpenAPI document with a tag, two operations and a schema for each part.
+// apiDescription is an OpenAPI document with a tag, a schema and one or two operations for each part.
+// With 150 tags and operations, Swagger UI would draw only those in view.
 func apiDescription(parts int) string {
 	var paths, schemas []string
 	for i := 1; i <= parts; i++ {
 		order := fmt.Sprintf(`"content":{"application/json":{"schema":{"$ref":"#/components/schemas/Order%d"}}}`, i)
-		paths = append(paths, fmt.Sprintf(`"/stores/%d/orders":{
-"get":{"tags":["store%[1]d"],"operationId":"find%[1]d","summary":"Find an order in store %[1]d",
-"parameters":[{"name":"id","in":"query","schema":{"type":"integer"}}],"responses":{"200":{"description":"The order",%[2]s}}},
-"post":{"tags":["store%[1]d"],"operationId":"add%[1]d","summary":"Add an order to store %[1]d",
-"requestBody":{%[2]s},"responses":{"201":{"description":"It was added"}}}}`, i, order))
+		operations := fmt.Sprintf(`"get":{"tags":["store%[1]d"],"operationId":"find%[1]d","summary":"Find an order in store %[1]d",
+"parameters":[{"name":"id","in":"query","schema":{"type":"integer"}}],"responses":{"200":{"description":"The order",%[2]s}}}`, i, order)
+		if i <= usualParts {
+			operations += fmt.Sprintf(`,"post":{"tags":["store%[1]d"],"operationId":"add%[1]d","summary":"Add an order to store %[1]d",
+"requestBody":{%[2]s},"responses":{"201":{"description":"It was added"}}}`, i, order)
+		}
+		paths = append(paths, fmt.Sprintf(`"/stores/%d/orders":{%s}`, i, operations))
 		schemas = append(schemas, fmt.Sprintf(`"Order%d":{"type":"object","properties":{"id":{"type":"integer"},"item":{"type":"string"}}}`, i))
 	}
 	return fmt.Sprintf(`{"openapi":"3.0.3","info":{"title":"Orders","version":"1.0"},"paths":{%s},"components":{"schemas":{%s}}}`,
