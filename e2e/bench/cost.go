@@ -16,8 +16,8 @@ func (b *bench) memory(ctx context.Context, _ string) error {
 	return err
 }
 
-// memoryRows measures what each session of a burst adds to a server that already has one.
-// The sides open their sessions in turn, and wait for their memory to settle together.
+// memoryRows measures what each session of a burst adds to a server that already has one. The burst's sessions connect
+// at once, or a slow page would spread them out. The sides take turns at that, and wait for their memory to settle together.
 func (b *bench) memoryRows(ctx context.Context, p page) ([]row, error) {
 	sides := slices.DeleteFunc(slices.Clone(b.servers), func(s side) bool { return s.roots == nil })
 	var turn sync.Mutex
@@ -25,9 +25,9 @@ func (b *bench) memoryRows(ctx context.Context, p page) ([]row, error) {
 	err := together(len(sides), func(i int) error {
 		var sessions crowd
 		defer sessions.leave()
-		for step, size := range []int{1, 1 + b.sessions} {
+		for step, count := range []int{1, b.sessions} {
 			turn.Lock()
-			err := sessions.grow(ctx, sides[i], size, p)
+			err := sessions.burst(ctx, sides[i], count, p)
 			turn.Unlock()
 			if err == nil {
 				bytes[i][step], err = b.settledMemory(ctx, sides[i])

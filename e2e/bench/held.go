@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -69,6 +70,14 @@ func (c *crowd) grow(ctx context.Context, s side, size int, p page) error {
 		}
 	}
 	return nil
+}
+
+// burst adds count sessions at once.
+func (c *crowd) burst(ctx context.Context, s side, count int, p page) error {
+	each := make([]crowd, count)
+	err := together(count, func(i int) error { return each[i].grow(ctx, s, 1, p) })
+	*c = append(*c, slices.Concat(each...)...)
+	return err
 }
 
 // join adds a session with a blank page.
