@@ -69,6 +69,14 @@ func (e Egress) Refuses(address string) error {
 	return dialer.Refuses(address)
 }
 
+// Allows looks the name up, and reports whether DialContext would try to connect to address.
+//
+// Deprecated: only browserpool's own packages have a use for it.
+func (e Egress) Allows(ctx context.Context, address string) bool {
+	dialer, err := e.dialer(nil)
+	return err == nil && dialer.Allows(ctx, address)
+}
+
 // DialContext makes a TCP connection to an address that e allows. It fits
 // http.Transport, whose Proxy must then be nil.
 func (e Egress) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
