@@ -18,7 +18,8 @@ type call struct {
 	command *command    // gets the reply as it is, or
 	then    func(reply) // gets it decoded; nil ignores it
 
-	rejected func() // if set, runs first when the reply is an error
+	rejected func()       // if set, runs first when the reply is an error
+	whole    func([]byte) // if set, gets a reply that is not an error, undecoded, in place of then
 }
 
 // reply is a decoded answer from Chrome.
@@ -52,9 +53,24 @@ func (m *Mux) call(on *targetSession, method string, params any, then func(reply
 }
 
 func (m *Mux) send(c *call, method string, params jsontext.Value) {
+	if !m.expect(c) {
+		return
+	}
+	m.remember(c, method, params)
+	message := make([]byte, 0, len(method)+len(params)+96)
+	message = strconv.AppendInt(append(message, idPrefix...), m.lastID, 10)
+	message = append(append(append(message, `,"method":"`...), method...), '"')
+	if params != nil {
+		message = append(append(message, `,"params":`...), params...)
+	}
+	m.post(appendTail(message, c.on.id))
+}
+
+// expect enters a call under a new lastID, or fails it and returns false.
+func (m *Mux) expect(c *call) bool {
 	if c.on.detached {
 		c.fail(errNoSession)
-		return
+		return false
 	}
 	for {
 		if m.lastID++; m.lastID < firstCallID || m.lastID > math.MaxInt32 {
@@ -65,19 +81,14 @@ func (m *Mux) send(c *call, method string, params jsontext.Value) {
 		}
 	}
 	m.calls[m.lastID], c.owner = c, m.acting
-	m.remember(c, method, params)
 	if c.on.calls == nil {
 		c.on.calls = map[int64]struct{}{}
 	}
 	c.on.calls[m.lastID] = struct{}{}
+	return true
+}
 
-	message := make([]byte, 0, len(method)+len(params)+96)
-	message = strconv.AppendInt(append(message, idPrefix...), m.lastID, 10)
-	message = append(append(append(message, `,"method":"`...), method...), '"')
-	if params != nil {
-		message = append(append(message, `,"params":`...), params...)
-	}
-	message = appendTail(message, c.on.id)
+func (m *Mux) post(message []byte) {
 	// A lone command has nothing to be batched with, and waking the writer would cost as much as writing it.
 	if p, ok := m.transport.(*pipe); ok && len(m.calls) == 1 && len(m.outbox) == 0 && !m.writing && p.writeNow(message) {
 		return
@@ -103,6 +114,8 @@ func (c *call) complete(e envelope) {
 	switch {
 	case c.command != nil:
 		c.command.finish(e.readdress(c.command.id, c.command.replySession()))
+	case c.whole != nil && bytes.HasPrefix(e.message[e.start:], []byte(`,"result"`)):
+		c.whole(e.message)
 	case c.then != nil:
 		var r reply
 		if err := json.Unmarshal(e.message, &r, tolerant); err != nil {

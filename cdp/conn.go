@@ -207,6 +207,7 @@ func (c *Conn) dispatch(cmd *command, rule rule) {
 		c.session.activity.note(cmd)
 		cmd.noteErrand()
 		cmd.notePageDomain()
+		cmd.hookCommand()
 		watchCookies(cmd)
 		if c.mux.commons != nil {
 			c.mux.commons.see(cmd)

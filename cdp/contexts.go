@@ -19,6 +19,7 @@ type browserContext struct {
 	endsWith *Conn    // the connection that made it with disposeOnDetach
 	unroute  func()   // tells the owner's Unroute, unless it is nil
 	inlet    Inlet    // its proxy, if it was stocked with one
+	ownProxy string   // the client's proxyServer and bypass list, if it gave the first
 
 	targets  map[*target]struct{}
 	newTab   *target    // a tab whose page Chrome is about to announce
@@ -81,6 +82,10 @@ func (s *Session) newContext(options contextOptions, main bool, then func(*brows
 		then(s.newShare(), nil)
 		return
 	}
+	var ownProxy string
+	if options.proxyServer != "" {
+		ownProxy = options.proxyServer + "\n" + options.proxyBypassList
+	}
 	if s.config.Route != nil && (!main || len(s.config.Extensions) == 0) {
 		proxy, err := s.config.Route(options.proxyServer)
 		if err != nil {
@@ -107,7 +112,7 @@ func (s *Session) newContext(options contextOptions, main bool, then func(*brows
 			m.dispose(c, nil)
 			then(nil, s.Err())
 		default:
-			c.owner, c.unroute = s, unroute
+			c.owner, c.unroute, c.ownProxy = s, unroute, ownProxy
 			s.contexts = append(s.contexts, c)
 			then(c, nil)
 		}
@@ -181,6 +186,9 @@ func (m *Mux) leaveWorkers(c *browserContext) {
 			}
 			if t.keeper != nil {
 				m.detach(t.keeper)
+			}
+			if t.deputy != nil {
+				m.detach(t.deputy)
 			}
 		}
 	}

@@ -16,6 +16,7 @@ import (
 // Fetch on a browser target would pause the requests of every context. So where Chrome is shared it is a step of the
 // session's setup instead, and one of its browser target sessions, the interceptor, is told what the keepers hear.
 // The id of a request or a stream is given the id of its target in front, which is how it finds its way back.
+// An attachment has only one interception. Where a hook has the keepers', their deputies take their place.
 
 const (
 	// maxInterceptionBytes bounds the patterns, which are sent to every target.
@@ -82,12 +83,60 @@ func startIntercepting(cmd *command) error {
 	}
 	s.interceptor = cmd.from
 	until := time.Now().Add(setupPatience)
-	s.addSetup([]setupStep{{fetch.CommandEnable, encoded}}, func() {
+	steps := []setupStep{{fetch.CommandEnable, encoded}}
+	if s.isHooked() {
+		steps, s.interception = nil, encoded
+		s.eachTarget(s.deputize)
+	}
+	s.addSetup(steps, func() {
 		// A frame or a worker gets its keeper only after its page has answered.
-		unanswered := func(t *target) bool { return t.keeper != nil && len(t.keeper.calls) > 0 }
+		unanswered := func(t *target) bool {
+			on := t.intercepting()
+			return on != nil && len(on.calls) > 0 || s.isHooked() && t.attaching > 0
+		}
 		s.pollUntil(func() bool { return !slices.ContainsFunc(s.targets, unanswered) || time.Now().After(until) }, cmd.done)
 	})
 	return nil
+}
+
+func (s *Session) eachTarget(visit func(*target)) {
+	for _, c := range s.contexts {
+		for t := range c.targets {
+			visit(t)
+		}
+	}
+}
+
+// intercepting returns the attachment that has t's part in its session's interception, or nil.
+func (t *target) intercepting() *targetSession {
+	if t.owner().isHooked() {
+		return t.deputy
+	}
+	return t.keeper
+}
+
+// deputize brings the session's interception to a kept target's deputy. A target that is paused stays so meanwhile.
+func (s *Session) deputize(t *target) {
+	m := s.mux
+	switch {
+	case s.interception == nil, t.keeper == nil, t.info.Type == typeWorker: // its requests are its page's
+	case t.deputy != nil:
+		m.call(t.deputy, fetch.CommandEnable, s.interception, nil)
+	default:
+		t.attaching++
+		m.attachTo(m.root, t, func(ts *targetSession, err error) {
+			switch {
+			case err != nil: // the target has gone
+			case t.deputy != nil, t.keeper == nil:
+				m.detach(ts)
+			default:
+				t.deputy = ts
+				s.deputize(t)
+			}
+			t.attaching--
+			m.unpark(t)
+		})
+	}
 }
 
 // checkPatterns refuses what Chrome 156 does. For one such pattern it would intercept nothing at all.
@@ -109,21 +158,21 @@ func (s *Session) stopIntercepting(ts *targetSession) {
 	if s.interceptor != ts {
 		return
 	}
-	s.interceptor = nil
-	s.setup = slices.DeleteFunc(s.setup, func(step setupStep) bool { return step.method == fetch.CommandEnable })
-	for _, c := range s.contexts {
-		for t := range c.targets {
-			if t.keeper != nil {
-				s.mux.call(t.keeper, fetch.CommandDisable, nil, nil)
-			}
-		}
+	s.interceptor, s.interception = nil, nil
+	if !s.isHooked() {
+		s.setup = slices.DeleteFunc(s.setup, func(step setupStep) bool { return step.method == fetch.CommandEnable })
 	}
+	s.eachTarget(func(t *target) {
+		if on := t.intercepting(); on != nil {
+			s.mux.call(on, fetch.CommandDisable, nil, nil)
+		}
+	})
 }
 
 // interceptorOf returns the interceptor that an event is for, or nil.
 func (ts *targetSession) interceptorOf(e envelope) *targetSession {
 	s := ts.target.owner()
-	if ts != ts.target.keeper || s == nil || !strings.HasPrefix(string(e.method), "Fetch.") {
+	if s == nil || ts != ts.target.intercepting() || !strings.HasPrefix(string(e.method), "Fetch.") {
 		return nil
 	}
 	return s.interceptor
@@ -150,11 +199,11 @@ func keeperOf(cmd *command, name string, unknown error) (*targetSession, error) 
 	}
 	id, own, _ := strings.Cut(given, ":")
 	t := cmd.conn.mux.targets[proto.ID(id)]
-	if t == nil || t.owner() != cmd.conn.session || t.keeper == nil {
+	if t == nil || t.owner() != cmd.conn.session || t.intercepting() == nil {
 		return nil, unknown
 	}
 	cmd.set(name, own)
-	return t.keeper, nil
+	return t.intercepting(), nil
 }
 
 // onStream sends a command to the target that has its stream. In a shared Chrome the browser has none of a client's.

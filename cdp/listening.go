@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/browserpool/browserpool/internal/tap"
+	"github.com/browserpool/browserpool/internal/traffic"
 )
 
 // A page can tell when Runtime is enabled: V8 then describes each error that is logged or thrown, which calls
@@ -125,11 +126,15 @@ func (ts *targetSession) keeperTells(e envelope) bool {
 	case method == "Console.messageAdded":
 		return ts.target.narrator() == nil
 	case method == "Network.requestWillBeSent":
-		if h.requests++; h.requests%rememberedRequests == 0 {
-			ts.forgetRequests()
-		}
+		ts.countRequest()
 	}
 	return true
+}
+
+func (ts *targetSession) countRequest() {
+	if ts.hearing.requests++; ts.hearing.requests%rememberedRequests == 0 {
+		ts.forgetRequests()
+	}
 }
 
 // forgetRequests does nothing under a client's network conditions, which Chrome drops when any attachment disables Network.
@@ -139,6 +144,9 @@ func (ts *targetSession) forgetRequests() {
 	throttles := func(client *targetSession) bool { return client.hearing.throttles }
 	if i < 0 || len(ts.calls) >= maxKeeperCalls || slices.ContainsFunc(s.targets, func(t *target) bool { return slices.ContainsFunc(t.clients, throttles) }) {
 		return
+	}
+	if s.isHooked() {
+		s.tellHook(ts, traffic.Gone, nil) // for all that it will hear of the requests under way
 	}
 	s.mux.call(ts, "Network.disable", nil, nil)
 	s.mux.call(ts, methodEnableNetwork, s.setup[i].params, nil)

@@ -224,6 +224,7 @@ func (m *Mux) route(e envelope) error {
 			on.carries.hear(e)
 			return nil
 		}
+		e = on.hookEvent(e)
 		if interceptor := on.interceptorOf(e); interceptor != nil {
 			return handle(e, func(p jsontext.Value) {
 				interceptor.emit(string(e.method), withTarget(on.target, p, "requestId", "redirectedRequestId"))

@@ -7,7 +7,10 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/browserpool/browserpool/internal/tap"
+	"github.com/browserpool/browserpool/internal/traffic"
 )
 
 // SessionConfig is what one session may do, and what its pages are like.
@@ -50,6 +53,8 @@ type SessionConfig struct {
 	Own OwnHandler
 	// Tap, if set, is told what goes on. Only browserpool's own packages can make one.
 	Tap *tap.Tap
+	// Traffic, if set, answers requests in the network's place. Only browserpool's own packages can make one.
+	Traffic *traffic.Hook
 	// Log is told of the commands that are refused. It defaults to the Mux's.
 	Log *slog.Logger
 }
@@ -76,6 +81,7 @@ type Session struct {
 	autoAttached    map[*targetSession]struct{} // browser target sessions that auto-attach
 	setup           []setupStep
 	interceptor     *targetSession // the one that has Fetch enabled on the browser
+	interception    jsontext.Value // its parameters, if they go to deputies
 	hasHadPage      bool
 	pages           int
 	hasFreePage     bool // a backstage one, with no token

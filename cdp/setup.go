@@ -31,7 +31,7 @@ func (c SessionConfig) setup(ownUserAgent string) []setupStep {
 		Timezone       string `json:"timezoneId,omitzero"`
 		Locale         string `json:"locale,omitzero"`
 	}
-	steps := c.listeningSteps()
+	steps := append(c.trafficSteps(), c.listeningSteps()...)
 	if c.UserAgent != "" {
 		ownUserAgent = c.UserAgent
 	}
@@ -117,7 +117,11 @@ func (m *Mux) keep(s *Session, ts *targetSession, applied *group) {
 	if t.hasRegionals() {
 		m.locate(t)
 	}
+	for _, client := range t.clients {
+		client.ahead = true
+	}
 	m.sendSetup(ts, s.setup, applied)
+	s.deputize(t)
 	// Chrome pauses a worklet even if the filter leaves it out, and then only an attachment can start it.
 	children := proto.Filter{{Type: typeIframe}, {Type: typeWorker}, {Type: "worklet"}, {Type: "auction_worklet"}, {Type: "shared_storage_worklet"}}
 	m.call(ts, proto.CommandSetAutoAttach, proto.SetAutoAttachParams{AutoAttach: true, WaitForDebuggerOnStart: true, Flatten: new(true), Filter: children}, nil)

@@ -64,6 +64,7 @@ type target struct {
 	attaching int              // auto-attachments that Chrome is yet to report
 	parked    []*targetSession // attachments of ours that keep it paused for a client
 	keeper    *targetSession   // our attachment that holds the session's setup
+	deputy    *targetSession   // a later one for the session's interception, if a hook has the keeper's
 
 	choices   map[string]choice // by method: what its clients have set in place of that setup
 	residence residence

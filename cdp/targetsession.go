@@ -8,6 +8,8 @@ import (
 
 	proto "github.com/chromedp/cdproto/target"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/browserpool/browserpool/internal/traffic"
 )
 
 // targetSession is one attachment to a target: a client's, or one of ours.
@@ -19,6 +21,7 @@ type targetSession struct {
 	calls    map[int64]struct{}
 	paused   bool // the target waits for this attachment to resume it
 	detached bool
+	ahead    bool // it is a client's, and older than the keeper
 	hearing  hearing
 	carries  *binding
 
@@ -229,6 +232,12 @@ func (m *Mux) forget(ts *targetSession) {
 	}
 	t := ts.target
 	t.parked, t.dialog.holders = remove(t.parked, ts), remove(t.dialog.holders, ts)
+	if s := t.owner(); s.isHooked() {
+		s.tellHook(ts, traffic.Gone, nil)
+	}
+	if t.deputy == ts {
+		t.deputy = nil
+	}
 	if t.keeper == ts {
 		t.keeper = nil
 		m.movedOut(t)
