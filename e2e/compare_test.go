@@ -14,8 +14,8 @@ import (
 	"github.com/browserpool/browserpool/e2e/internal/harness"
 )
 
-// recording is the option with which the comparisons show that a record changes nothing.
-const recording = "record=logs,video"
+// With these options the comparisons show that a record changes nothing, and nor does the shared cache.
+const recording, caching = "record=logs,video", "cache=shared"
 
 // Each script checks its observations against the right ones, so two runs cannot agree on a wrong one.
 // Not parallel: it runs three Chromes at a time.
@@ -52,11 +52,14 @@ func TestScriptsObserveWhatTheyWouldOnABareChrome(t *testing.T) {
 			neighbours := start("neighbours", node.URL())
 			neighbours.ExpectLine("busy")
 			proxied, recorded := startBoth(func() string { return node.URL() }), startBoth(func() string { return node.URL(recording) })
-			for side, scripts := range map[string][]*harness.Process{"proxied": proxied, "recorded": recorded} {
+			compare := func(side string, scripts []*harness.Process) {
 				if difference := cmp.Diff(bare, observed(scripts)); difference != "" {
 					t.Errorf("observations differ (-bare +%s):\n%s", side, difference)
 				}
 			}
+			compare("proxied", proxied)
+			compare("recorded", recorded)
+			compare("cached", startBoth(func() string { return node.URL(caching) }))
 			neighbours.Finish()
 		})
 	}

@@ -49,6 +49,7 @@ var unrunnable = map[string]string{
 var snippetOutput = map[string]string{
 	"README.md":        `(?s)# Example Domain.*"success": ?true.*"queued".*capacity +20 +--capacity`,
 	"docs/browsers.md": `upstream +http://chrome-1:9222 http://chrome-2:9222`,
+	"docs/cache.md":    `"entries": ?0`,
 	"docs/cookies.md":  `shop +2 `,
 	"docs/egress.md":   `egress-deny +\*\.ads\.example`,
 	"docs/fleet.md":    `(?s)capacity +20 .*capacity +0 `,

@@ -78,6 +78,9 @@ type Config struct {
 	// ClientLocalhost lets sessions ask for [Options.Localhost].
 	ClientLocalhost bool
 
+	// CacheBytes bounds the cache that sessions share, which is in memory. Zero means that there is none.
+	CacheBytes int64
+
 	// Records says what is kept of sessions that have ended.
 	Records RecordConfig
 

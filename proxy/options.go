@@ -46,6 +46,8 @@ func (s *Server) CheckStored(options Options) error {
 		option = `the option "record"`
 	case len(t.Labels) > 0:
 		option = `the option "label"`
+	case t.Cache != "":
+		option = `the option "cache"`
 	case t.CookiesInAllContexts:
 		option = "cookieContexts=all"
 	case options.StrictFlags, t.ProxyServer != "":

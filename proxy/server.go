@@ -32,6 +32,7 @@ import (
 	"github.com/browserpool/browserpool/pool"
 	"github.com/browserpool/browserpool/proxy/internal/browserbase"
 	"github.com/browserpool/browserpool/proxy/internal/browserless"
+	"github.com/browserpool/browserpool/proxy/internal/cache"
 	"github.com/browserpool/browserpool/proxy/internal/cookies"
 	"github.com/browserpool/browserpool/proxy/internal/dashboard"
 	"github.com/browserpool/browserpool/proxy/internal/devtools"
@@ -107,6 +108,7 @@ func New(cfg Config, lim *limiter.Limiter, browsers *pool.Pool, log *slog.Logger
 	profiles.Add(n, s.handoffs, cfg.DataDir, cfg.Redis, cfg.RedisPrefix)
 	extensions.Add(n, cfg.PingInterval)
 	localhost.Add(n, cfg.ClientLocalhost)
+	cache.Add(n, cfg.CacheBytes)
 	s.files = files.Add(n, cfg.Files.Quota)
 	jars := cookies.Add(n, cfg.DataDir, cfg.Redis, cfg.RedisPrefix)
 	parking.Add(n, cfg.DataDir, cfg.Redis, cfg.RedisPrefix)

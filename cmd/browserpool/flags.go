@@ -21,6 +21,7 @@ type serveCommand struct {
 	modeFlags       `group:"Modes"`
 	extensionFlags  `group:"Modes"`
 	personaFlags    `group:"Pages"`
+	cacheFlags      `group:"Pages"`
 	egressFlags     `group:"Egress"`
 	browserFlags    `group:"Browsers"`
 	profileFlags    `group:"Profiles"`
@@ -59,6 +60,7 @@ func (c *serveCommand) proxyConfig(node string) (proxy.Config, error) {
 		c.egressFlags.configure,
 		c.browserFlags.configure,
 		c.fileFlags.configure,
+		c.cacheFlags.configure,
 		c.captureFlags.configure,
 		c.fleetFlags.configure,
 		c.logFlags.configure,

@@ -39,6 +39,7 @@ type tenantKeys struct {
 	SessionTimeout   *time.Duration
 	MaxSessionMemory string
 	Record           []string
+	Cache            string
 
 	egressFlags
 	CaptureEgress []string
@@ -96,7 +97,7 @@ func (k tenantKeys) tenant(servers pool.Egress) (proxy.Tenant, error) {
 	t := proxy.Tenant{
 		Name: k.Name, Token: k.Token, Admin: word(k.Role) == "admin", MaxSessions: k.MaxSessions, MaxPages: k.MaxPages,
 		MaxQueue: k.MaxQueue, AllowedChromeArgs: k.AllowChromeArg, IdleTimeout: k.IdleTimeout, SessionTimeout: k.SessionTimeout,
-		MaxIdleTimeout: k.MaxIdleTimeout, Record: strings.Join(k.Record, ","),
+		MaxIdleTimeout: k.MaxIdleTimeout, Record: strings.Join(k.Record, ","), SharedCache: word(k.Cache) == "shared",
 	}
 	if err := proxy.CheckRecord(t.Record); err != nil {
 		return t, fmt.Errorf("its record must be %w", err)
@@ -112,6 +113,8 @@ func (k tenantKeys) tenant(servers pool.Egress) (proxy.Tenant, error) {
 		return t, errors.New("its token is its name, which logs and metrics show; choose another token")
 	case !t.Admin && cmp.Or(word(k.Role), "client") != "client":
 		return t, errors.New("role must be client or admin")
+	case !t.SharedCache && cmp.Or(word(k.Cache), "private") != "private":
+		return t, errors.New("cache must be shared or private")
 	case k.MaxSessions > 0 && k.ReservedSessions > k.MaxSessions:
 		return t, errors.New("its reserved-sessions is more than its max-sessions lets it use; lower the one or raise the other")
 	case k.MaxPages > 0 && k.ReservedSessions > k.MaxPages:

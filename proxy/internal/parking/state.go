@@ -130,6 +130,7 @@ type options struct {
 	CookiesInAllContexts bool          `json:"cookiesInAllContexts,omitempty"`
 	Labels               []string      `json:"labels,omitempty"`
 	Record               string        `json:"record,omitempty"`
+	Cache                string        `json:"cache,omitempty"`
 }
 
 func optionsOf(h *session.Hosted) options {
@@ -138,7 +139,7 @@ func optionsOf(h *session.Hosted) options {
 		WindowWidth: h.WindowWidth, WindowHeight: h.WindowHeight, IgnoreCertificateErrors: h.IgnoreCertificateErrors, ProxyServer: h.ProxyServer,
 		Park: h.State().Park, KeepAlive: h.KeepAlive, IdleTimeout: h.IdleTimeout,
 		Mode: h.Mode, ChromeArgs: h.ChromeArgs, Extensions: h.Extensions,
-		Jar: h.Cookies, CookiesInAllContexts: h.CookiesInAllContexts, Labels: h.Labels, Record: h.Record,
+		Jar: h.Cookies, CookiesInAllContexts: h.CookiesInAllContexts, Labels: h.Labels, Record: h.Record, Cache: h.Cache,
 	}
 	if h.Proxy != nil {
 		o.Proxy = h.Proxy.String()
@@ -178,6 +179,9 @@ func (o options) forReturn(r session.Request, tabs int) session.Request {
 	}
 	r.Cookies, r.CookiesInAllContexts = o.Jar, r.CookiesInAllContexts || o.CookiesInAllContexts
 	r.Labels, r.Record = orSaved(r.Labels, o.Labels), cmp.Or(r.Record, o.Record)
+	if len(r.Extensions) == 0 || o.Cache != session.SharedCache { // the two don't go together
+		r.Cache = cmp.Or(r.Cache, o.Cache)
+	}
 	return r
 }
 

@@ -107,6 +107,10 @@ var connectOptions = map[string]func(o *session.Options, value string) error{
 		}
 		return nil
 	},
+	"cache": func(o *session.Options, value string) error {
+		o.Cache = value
+		return session.CheckCache(value)
+	},
 	"localhost": func(o *session.Options, value string) error {
 		o.Localhost = value
 		_, err := localhost.ParsePorts(value)

@@ -33,6 +33,9 @@ func (y *relay) handOver(s *session.Session, to fleet.Peer, grant string) (sessi
 	request.Via = y.Name
 	if head.Get(strictHeader) == "" {
 		request.remarks = remarks{}
+		if s.Cache == session.PrivateCache { // as all its sessions are
+			request.Options.Cache = ""
+		}
 	}
 	if s.Join && head.Get(strictHeader) == "" {
 		r.link.close()

@@ -95,6 +95,7 @@ type laterOptions struct {
 	Park                 time.Duration `json:"Park,omitzero"`
 	From                 string        `json:"From,omitzero"`
 	Extensions           []string      `json:"Extensions,omitzero"`
+	Cache                string        `json:"Cache,omitzero"`
 }
 
 func newTransfer(t session.Transfer) transfer {
@@ -108,7 +109,7 @@ func newTransfer(t session.Transfer) transfer {
 	w.Options.Join, w.Options.Target, w.Options.WebDriver = t.Join, t.Target, t.WebDriver
 	w.Options.StrictFlags, w.Options.Wishes, w.Options.Languages = t.StrictFlags, t.Wishes, t.Languages
 	w.Options.ProxyServer, w.Options.IdleTimeout, w.Options.Extensions = t.ProxyServer, t.IdleTimeout, t.Extensions
-	w.Options.Park, w.Options.From = t.Park, t.From
+	w.Options.Park, w.Options.From, w.Options.Cache = t.Park, t.From, t.Cache
 	w.remarks = remarks{t.Labels, t.UserAgent}
 	if t.Proxy != nil {
 		w.Proxy = t.Proxy.String()
@@ -140,7 +141,7 @@ func readTransfer(message []byte) (t session.Transfer, err error) {
 		CookiesInAllContexts: o.CookiesInAllContexts, Labels: w.Labels, Record: o.Record, Join: o.Join,
 	}
 	t.StrictFlags, t.Wishes, t.Languages, t.ProxyServer = o.StrictFlags, o.Wishes, o.Languages, o.ProxyServer
-	t.IdleTimeout, t.Park, t.From, t.Extensions = o.IdleTimeout, o.Park, o.From, o.Extensions
+	t.IdleTimeout, t.Park, t.From, t.Extensions, t.Cache = o.IdleTimeout, o.Park, o.From, o.Extensions, o.Cache
 	if w.Proxy != "" {
 		if t.Proxy, err = url.Parse(w.Proxy); err != nil {
 			return t, fault.BadOption.Errorf(`option "proxy" is not a URL`)

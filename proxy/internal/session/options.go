@@ -24,6 +24,9 @@ const MaxLabels = 20
 // MaxLabelBytes is the length of the longest label.
 const MaxLabelBytes = 256
 
+// The values of [Options.Cache].
+const SharedCache, PrivateCache = "shared", "private"
+
 // Options say what session to open. The zero value asks for the defaults.
 type Options struct {
 	// Tenant owns the session. Empty means DefaultTenant.
@@ -85,6 +88,8 @@ type Options struct {
 	Labels []string
 	// Record is what the record holds, as in "logs,video,on-failure". Empty means the tenant's default.
 	Record string
+	// Cache is "shared" for the cache that the tenant's sessions share, or "private". Empty means the tenant's default.
+	Cache string
 	// Join adds a connection to the running session of that Name, and goes with no other option but Tenant.
 	// It is for a CDP client's URL: Open refuses it, since a Go caller has Attach.
 	Join bool
@@ -129,6 +134,14 @@ func CheckMode(mode cdp.Mode) error {
 	return nil
 }
 
+// CheckCache is for a value of [Options.Cache]. An error says what it must be.
+func CheckCache(cache string) error {
+	if cache != "" && cache != SharedCache && cache != PrivateCache {
+		return errors.New("shared or private")
+	}
+	return nil
+}
+
 // CheckLabel says, in an error, what a label must be.
 func CheckLabel(label string) error {
 	if strings.TrimSpace(label) == "" || len(label) > MaxLabelBytes || !utf8.ValidString(label) || strings.ContainsFunc(label, unicode.IsControl) {
@@ -154,6 +167,9 @@ func (o Options) check() error {
 	}
 	if err := CheckMode(o.Mode); err != nil && o.Mode != "" && o.Mode != cdp.Profile {
 		return BadOption("mode", string(o.Mode), err)
+	}
+	if err := CheckCache(o.Cache); err != nil {
+		return BadOption("cache", o.Cache, err)
 	}
 	if min(o.WindowWidth, o.WindowHeight) < 0 || max(o.WindowWidth, o.WindowHeight) > MaxWindowSide {
 		return fault.BadOption.Errorf("the window is %d by %d; each side must be from 1 to %d pixels", o.WindowWidth, o.WindowHeight, MaxWindowSide)

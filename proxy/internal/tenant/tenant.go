@@ -47,6 +47,8 @@ type Tenant struct {
 	MaxIdleTimeout *time.Duration
 	// Record is for its sessions that have no such option. Empty means the server's default.
 	Record string
+	// SharedCache gives the shared cache to its sessions that have no option "cache".
+	SharedCache bool
 }
 
 // A Roster is the tenants in force.

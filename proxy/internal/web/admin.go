@@ -14,7 +14,7 @@ import (
 // address. A path in neither list is for clients, and only the public address serves it.
 var (
 	operatorPaths = []string{"browsers", "dashboard", "debug", "health", "metrics", "nodes", "status"}
-	sharedPaths   = []string{"handoff", "healthz", "inspector", "jars", "jobs", "join", "parked", "pressure", "profiles", "readyz", "records", "sessions", "watches"}
+	sharedPaths   = []string{"cache", "handoff", "healthz", "inspector", "jars", "jobs", "join", "parked", "pressure", "profiles", "readyz", "records", "sessions", "watches"}
 )
 
 type adminKey struct{}
