@@ -109,6 +109,13 @@ func TestAClientsLocalhostNeitherEntersNorIsAnswered(t *testing.T) {
 		b.leave(node)
 	}
 	visit(t, node, o.URL+"/", "/clients.js", "3", shared)
+
+	throughClient := address + "?proxyServer=" + startProxy(t, other, false)
+	for _, want := range []string{"1", "2"} {
+		b := open(t, throughClient, other.URL+"/")
+		b.expect("/proxied.js", want)
+		b.leave(node)
+	}
 }
 
 func TestTenantsHaveTheirOwnPartsDefaultsAndPolicies(t *testing.T) {

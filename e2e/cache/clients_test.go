@@ -42,7 +42,7 @@ func TestAClientsInterceptionSeesAllAndPoisonsNothing(t *testing.T) {
 			}
 			expect := func(script, want string, answer func(paused) (string, harness.Params)) {
 				t.Helper()
-				if got := b.intercept(on, script, answer); got != want {
+				if got := b.intercept(on, loading(script), answer); got != want {
 					t.Errorf("%s gave %s, want %s", script, got, want)
 				}
 			}
@@ -79,12 +79,36 @@ func TestAClientsInterceptionSeesAllAndPoisonsNothing(t *testing.T) {
 	}
 }
 
+func TestFetchOnTheBrowserReachesNewFramesAndPopupsBeforeTheCache(t *testing.T) {
+	t.Parallel()
+	node, o := startNode(t, "--chrome-arg=--site-per-process"), startOrigin(t)
+	o.HandleFunc("/child/", func(w http.ResponseWriter, _ *http.Request) {
+		// Each has a script of its own, since the two may share a renderer and its cache.
+		fmt.Fprint(w, `<script>document.write("<script src=/" + (opener ? "popup" : "frame") + ".js><\/script>")</script>
+			<script>(opener ?? parent).postMessage(got, "*")</script>`)
+	})
+	visit(t, node, o.otherSite()+"/", "/frame.js", "1", shared)
+	visit(t, node, o.otherSite()+"/", "/popup.js", "1", shared)
+	b := open(t, node.URL(shared), o.URL+"/")
+	b.conn.Must("", "Fetch.enable", harness.Params{"patterns": []harness.Params{{"resourceType": "Script"}}}, nil)
+	for _, start := range []string{`document.body.append(Object.assign(document.createElement("iframe"), {src: %q}))`, `open(%q)`} {
+		seen := 0
+		got := b.intercept("", fmt.Sprintf(`new Promise(done => { onmessage = e => done(e.data); `+start+` })`, o.otherSite()+"/child/"), func(paused) (string, harness.Params) {
+			seen++
+			return "Fetch.continueRequest", harness.Params{}
+		})
+		if got != "1" || seen != 1 {
+			t.Errorf("%s gave %s, and %d requests paused", start, got, seen)
+		}
+	}
+}
+
 func TestAClientsNetworkSettingsHold(t *testing.T) {
 	t.Parallel()
 	node, o := startNode(t), startOrigin(t)
 	o.HandleFunc("/app/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `<script src=/app.js></script><body>`) })
 	first := open(t, node.URL(shared), o.URL+"/app/")
-	for _, script := range []string{"/disabled.js", "/enabled.js", "/offline.js", "/blocked.js", "/host.js"} {
+	for _, script := range []string{"/disabled.js", "/enabled.js", "/offline.js", "/blocked.js", "/host.js", "/cleared.js"} {
 		first.expect(script, "1")
 	}
 	first.leave(node)
@@ -117,13 +141,15 @@ func TestAClientsNetworkSettingsHold(t *testing.T) {
 		t.Fatal(err)
 	}
 	b.expect("/enabled.js", "1")
+	b.must("Network.clearBrowserCache", nil)
+	b.expect("/cleared.js", "2")
 	b.leave(node)
 	visit(t, node, o.URL+"/", "/app.js", "2", shared)
 }
 
 func TestStockClientsAndServiceWorkersBehaveAsBefore(t *testing.T) {
 	t.Parallel()
-	node, o := startNode(t), startOrigin(t)
+	node, o := startNode(t, "--chrome-arg=--site-per-process"), startOrigin(t)
 	o.HandleFunc("/in/", func(w http.ResponseWriter, r *http.Request) {
 		if user, _, _ := r.BasicAuth(); user != "a" {
 			w.Header().Set("WWW-Authenticate", `Basic realm="in"`)

@@ -178,13 +178,13 @@ type paused struct {
 	Request            struct{ URL string }
 }
 
-// intercept has the script load, and gives answer its paused request.
-func (b tab) intercept(on, script string, answer func(paused) (string, harness.Params)) string {
+// intercept evaluates an expression, and gives answer the requests that pause meanwhile.
+func (b tab) intercept(on, expression string, answer func(paused) (string, harness.Params)) string {
 	b.t.Helper()
 	var got atomic.Pointer[string]
 	before := len(b.conn.Events("Fetch.requestPaused"))
 	go func() {
-		value, err := b.TryEval(loading(script))
+		value, err := b.TryEval(expression)
 		got.Store(new(cmp.Or(value, fmt.Sprint(err))))
 	}()
 	harness.Eventually(b.t, func() error {
@@ -199,7 +199,7 @@ func (b tab) intercept(on, script string, answer func(paused) (string, harness.P
 			b.conn.Must(on, method, params, nil)
 		}
 		if got.Load() == nil {
-			return fmt.Errorf("%s has not loaded", script)
+			return fmt.Errorf("%s has no value yet", expression)
 		}
 		return nil
 	})

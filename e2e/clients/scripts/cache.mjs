@@ -15,6 +15,20 @@ const load = (page, src) =>
     src,
   );
 
+async function loadInOtherSitesFrame(page) {
+  const src = `${site.replace("127.0.0.1", "localhost")}/`;
+  await page.evaluate(
+    (src) =>
+      new Promise((onload) => {
+        document.body.append(Object.assign(document.createElement("iframe"), { src, onload }));
+      }).then(() => {}),
+    src,
+  );
+  const frame = (await page.waitForFrame?.(src)) ?? page.frames()[1];
+  await frame.waitForFunction((src) => location.href === src, ...(page.route ? [src] : [{}, src]));
+  return load(frame, "/framed.js");
+}
+
 async function session(connect, use) {
   const browser = await connect();
   const page = await browser.newPage();
@@ -56,6 +70,7 @@ await playwright(async (page) => {
     assert.equal(await load(page, `/${name}.js`), 1);
   }
 });
+await puppeteer(async (page) => assert.equal(await loadInOtherSitesFrame(page), 1));
 await playwright((page) => expectEvents(page, allHeaders));
 await puppeteer((page) => expectEvents(page, (response) => response.headers()));
 
@@ -70,7 +85,8 @@ await playwright(async (page) => {
   assert.equal(await load(page, "/routed.js"), 1);
   assert.equal(await load(page, "/aborted.js"), "failed");
   assert.equal(await load(page, "/mocked.js"), 99);
-  assert.deepEqual(routed, ["/routed.js", "/aborted.js", "/mocked.js"]);
+  assert.equal(await loadInOtherSitesFrame(page), 1);
+  assert.deepEqual(routed, ["/routed.js", "/aborted.js", "/mocked.js", "/framed.js"]);
   await expectEvents(page, allHeaders);
   const own = await page.context().newCDPSession(page);
   await own.send("Network.enable");
@@ -86,6 +102,7 @@ await puppeteer(async (page) => {
   assert.equal(await load(page, "/mocked.js"), 99);
   assert.equal(await load(page, "/routed.js"), 1);
   await expectEvents(page, (response) => response.headers());
+  assert.equal(await loadInOtherSitesFrame(page), 1);
   await page.setCacheEnabled(false);
   assert.equal(await load(page, "/disabled.js"), 2);
 });

@@ -59,7 +59,7 @@ type conditions struct {
 	documents map[string]*url.URL // by frame
 	logins    map[string]bool     // the origins to which Chrome may send one
 
-	aside      bool   // for good: it has lost track, or a client intercepts the whole of its Chrome
+	aside      bool   // for good: it has lost track, or a client wants cold loads or intercepts the whole of its Chrome
 	isolated   bool   // some document or worker has an embedder policy
 	setsCookie bool   // among its extra headers
 	proxyLogin digest // of all that its clients have answered challenges with
@@ -77,8 +77,9 @@ type client struct {
 
 // watchedCommands are those that noteCommand reads.
 var watchedCommands = []string{
-	"Fetch.continueWithAuth", "Fetch.enable", "Network.disable", "Network.emulateNetworkConditions", "Network.emulateNetworkConditionsByRule",
-	"Network.setCacheDisabled", "Network.setExtraHTTPHeaders", "Page.createIsolatedWorld", "Page.reload", "Security.setIgnoreCertificateErrors",
+	"Fetch.continueWithAuth", "Fetch.enable", "Network.clearBrowserCache", "Network.disable",
+	"Network.emulateNetworkConditions", "Network.emulateNetworkConditionsByRule", "Network.setCacheDisabled",
+	"Network.setExtraHTTPHeaders", "Page.createIsolatedWorld", "Page.reload", "Security.setIgnoreCertificateErrors",
 }
 
 func newConditions(r route) conditions {
@@ -125,6 +126,8 @@ func (c *conditions) noteCommand(m traffic.Message) {
 		}
 	case "Fetch.enable":
 		from.ahead, c.aside = m.Ahead, c.aside || m.Type == "browser"
+	case "Network.clearBrowserCache":
+		c.aside = true
 	case "Network.disable":
 		from.disables, from.emulates = false, false
 	case "Network.emulateNetworkConditions", "Network.emulateNetworkConditionsByRule":
@@ -212,7 +215,7 @@ func (c *conditions) requestOf(m traffic.Message, e *event) *request {
 		partition += string(c.proxyLogin[:])
 	}
 	r := newRequest(c.tenant, partition, e.Request.Method, e.Request.URL, e.ResourceType, e.Request.Headers.canonical())
-	if r == nil || c.leadsToClient(r.address) {
+	if r == nil || e.Request.HasBody || c.leadsToClient(r.address) {
 		return nil
 	}
 	if c.logins[originOf(r.address)] && r.header["Authorization"] == nil {

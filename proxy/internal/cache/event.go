@@ -18,6 +18,7 @@ type event struct {
 		URL     string  `json:"url"`
 		Method  string  `json:"method"`
 		Headers headers `json:"headers"`
+		HasBody bool    `json:"hasPostData"`
 	} `json:"request"`
 
 	// Of Fetch.
