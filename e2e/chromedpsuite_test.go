@@ -35,7 +35,7 @@ func TestChromedpSuite(t *testing.T) {
 		t.Run("proxied", func(t *testing.T) {
 			t.Parallel()
 			node := harness.StartNode(t, "--allow-host-files", "--max-sessions=50", "--max-pages=500")
-			proxied = suite.run(t, harness.Build(t, "cmd/browserpool-chrome"), "BROWSERPOOL_URL="+node.URL(recording, caching))
+			proxied = suite.run(t, harness.Build(t, "cmd/browserpool-chrome"), "BROWSERPOOL_URL="+node.URL(recording))
 		})
 	})
 	if t.Failed() {
