@@ -51,7 +51,6 @@ type options struct {
 
 	apps                  []*application
 	appSamples, appRounds int
-	cacheQuery            string
 }
 
 // A bench is one run.
@@ -114,7 +113,6 @@ func (o *options) parseFlags() error {
 	flag.IntVar(&o.arrivals, "arrivals", 300, "sessions for each side in half-load")
 	flag.IntVar(&o.appSamples, "app-samples", 5, "turns for each side in app-load, app-content and app-pdf")
 	flag.IntVar(&o.appRounds, "app-rounds", 2, "turns for each side in app-rate and app-screenshot, each of twice -duration")
-	flag.StringVar(&o.cacheQuery, "cache-query", "cache=shared", "the `options` of the side "+cachedSide)
 	flag.IntVar(&o.few, "few", 10, "sessions in the smaller step of scale")
 	flag.IntVar(&o.many, "many", 100, "sessions in the larger step of scale")
 	flag.IntVar(&o.pages, "pages", 100, "pages opened in each step of scale")

@@ -28,7 +28,7 @@ func (b *bench) onLines(take func(*trial, context.Context) ([]row, error), lines
 			return err
 		}
 		defer cached.stop()
-		cached.name, cached.url = cachedSide, cached.url+"?"+b.cacheQuery
+		cached.name, cached.url = cachedSide, cached.url+"?cache=shared"
 		if !slices.Contains(b.Endpoints, cachedSide) {
 			b.Endpoints = slices.Insert(b.Endpoints, 1, cachedSide)
 		}

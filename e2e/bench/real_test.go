@@ -36,7 +36,7 @@ func standIn() *application {
 func briefRun(t *testing.T, app *application, only ...string) *bench {
 	return &bench{options: options{
 		binary: harness.Binary(t), out: filepath.Join(t.TempDir(), "bench"), only: only, sides: []string{poolSide, bareSide},
-		nodeFlags: []string{"--chrome=" + harness.HeadlessShell(t)}, cacheQuery: "label=side:cache", apps: []*application{app},
+		nodeFlags: []string{"--chrome=" + harness.HeadlessShell(t)}, apps: []*application{app},
 		samples: 1, rounds: 1, appSamples: 1, appRounds: 1, clients: 2, sessions: 2, arrivals: 6,
 		roundLength: 150 * time.Millisecond, settle: 200 * time.Millisecond,
 	}}
@@ -67,8 +67,8 @@ func TestApplicationIsMeasuredJudgedAndCharted(t *testing.T) {
 		if slices.ContainsFunc(sides, func(side string) bool { return values[side] == 0 }) {
 			t.Errorf("%s has %v, want figures for %v", name, values, sides)
 		}
-		if name == "bytes/swagger/slow" && (values[bareSide] < 65 || values[bareSide] > 100) {
-			t.Errorf("a session moved %.0f KB, want those of the gzipped script", values[bareSide])
+		if name == "bytes/swagger/slow" && (values[bareSide] < 65 || values[bareSide] > 100 || values[cachedSide] > 10) {
+			t.Errorf("a session moved %v KB, want the gzipped script's without the cache only", values)
 		}
 	}
 	for _, v := range saved.Targets {
