@@ -81,8 +81,9 @@ func (s *Server) acceptFrom(listener net.Listener, closeListener func()) bool {
 	if s.ctx.Err() != nil {
 		return false
 	}
-	context.AfterFunc(s.ctx, closeListener)
+	forget := context.AfterFunc(s.ctx, closeListener)
 	s.work.Go(func() {
+		defer forget() // a session may use any number of inlets in its time
 		for {
 			conn, err := listener.Accept()
 			if errors.Is(err, net.ErrClosed) {
