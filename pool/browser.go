@@ -81,6 +81,8 @@ type browser struct {
 	retired   bool
 	replaced  bool // a launch has been made to take its place
 
+	direct, proxied demand // a warm page serves either sessions with no forward proxy or those with one
+
 	wedged     bool // a ping is overdue
 	answeredAt time.Time
 	judged     chan struct{} // closed and renewed when a ping is answered or becomes overdue

@@ -125,7 +125,7 @@ func TestTwoClientsShareOneChromeAndEachHasItsOwnFolder(t *testing.T) {
 	eachChrome(t, Config{WarmPages: 1}, func(ctx context.Context, t *testing.T, p *Pool) {
 		version, err := p.Version(ctx)
 		must(t, err)
-		eventually(ctx, t, "the warm stock", func() bool { return stockOf(p) == 1 })
+		eventually(ctx, t, "the warm stock", func() bool { return stocksOf(p)[0] == 1 })
 		a, b := lease(ctx, t, p, shared(1)), lease(ctx, t, p, shared(1))
 		for _, l := range []*Lease{a, b} {
 			if got := evaluate(ctx, t, l, "navigator.userAgent"); got == "" || got != version.UserAgent {

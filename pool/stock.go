@@ -19,8 +19,8 @@ const (
 	restockTimeout = 30 * time.Second
 	restockPause   = 5 * time.Second // after a failure
 
-	// The stock grows to the number of sessions that began within burstTime, up to maxStockGrowth times WarmPages.
-	// It is given back once no such burst has come for growthTime.
+	// A browser's stock is as large as its largest burst of the last growthTime, up to maxStockGrowth times WarmPages.
+	// A burst is the sessions that began within burstTime.
 	burstTime, growthTime = time.Second, 10 * time.Second
 	maxStockGrowth        = 4
 
@@ -30,19 +30,17 @@ const (
 
 // stock decides when the warm stock is refilled. The pages themselves are each multiplexer's.
 type stock struct {
-	starting        int       // sessions placed but not yet handed over
-	lastStart       time.Time // when the latest of them stopped being so
-	direct, proxied demand    // a warm page serves either sessions with no forward proxy or those with one
-	busy            bool      // by the last reading of the CPU
-	refilling       bool
-	retryAt         time.Time
+	starting  int       // sessions placed but not yet handed over
+	lastStart time.Time // when the latest of them stopped being so
+	busy      bool      // by the last reading of the CPU
+	refilling bool
+	retryAt   time.Time
 }
 
-// demand is how one kind of session has lately come.
+// demand is how one kind of session has lately come to a browser.
 type demand struct {
 	recent  []time.Time // the beginnings within burstTime of the latest
-	burst   int
-	burstAt time.Time
+	burstAt []time.Time // when a burst of one last came, of two, and so on
 }
 
 // beginLocked counts a session that has been placed.
@@ -51,25 +49,29 @@ func (p *Pool) beginLocked(l *Lease) {
 	if l.group != &p.shared {
 		return
 	}
-	d, now := &p.stock.direct, time.Now()
+	d, now := &l.browser.direct, time.Now()
 	if l.forward != nil {
-		d = &p.stock.proxied
+		d = &l.browser.proxied
 	}
 	d.recent = append(slices.DeleteFunc(d.recent, func(t time.Time) bool { return now.Sub(t) >= burstTime }), now)
-	if burst := min(len(d.recent), maxStockGrowth*p.cfg.WarmPages); burst >= d.burst || now.Sub(d.burstAt) >= growthTime {
-		d.burst, d.burstAt = burst, now
-	}
+	burst := min(len(d.recent), maxStockGrowth*p.cfg.WarmPages)
+	d.burstAt = slices.Replace(d.burstAt, 0, min(burst, len(d.burstAt)), slices.Repeat([]time.Time{now}, burst)...)
 }
 
-// stockWantedLocked is how many warm pages of one kind a browser should have.
-func (p *Pool) stockWantedLocked(d *demand) int {
-	switch {
-	case d.burst > p.cfg.WarmPages && !p.reachedLocked(d.burstAt.Add(growthTime)):
-		return d.burst
-	case d == &p.stock.proxied && (len(d.recent) == 0 || p.reachedLocked(d.recent[len(d.recent)-1].Add(proxiedTime))):
+// stockWantedLocked is how many warm pages of one kind b should have.
+func (p *Pool) stockWantedLocked(b *browser, proxied bool) int {
+	d := &b.direct
+	if proxied {
+		d = &b.proxied
+	}
+	if b.retired || proxied && (len(d.burstAt) == 0 || p.reachedLocked(d.burstAt[0].Add(proxiedTime))) {
 		return 0
 	}
-	return p.cfg.WarmPages
+	burst := len(d.burstAt)
+	for burst > p.cfg.WarmPages && p.reachedLocked(d.burstAt[burst-1].Add(growthTime)) {
+		burst--
+	}
+	return max(burst, p.cfg.WarmPages)
 }
 
 // quietLocked reports whether no session has been starting for so long.
@@ -98,15 +100,15 @@ func (p *Pool) restockLocked() {
 	var neediest *browser
 	var proxied bool
 	var fewest int
-	for _, d := range []*demand{&p.stock.direct, &p.stock.proxied} {
-		wanted := p.stockWantedLocked(d)
+	for _, kind := range []bool{false, true} {
 		for _, b := range p.shared.browsers {
 			if b.state != serving {
 				continue
 			}
-			left := b.mux.TrimStock(d == &p.stock.proxied, wanted)
+			wanted := p.stockWantedLocked(b, kind)
+			left := b.mux.TrimStock(kind, wanted)
 			if left < wanted && (neediest == nil || left < fewest) && p.isNextLocked(b) && p.mayRefillLocked(left, wanted) {
-				neediest, proxied, fewest = b, d == &p.stock.proxied, left
+				neediest, proxied, fewest = b, kind, left
 			}
 		}
 	}

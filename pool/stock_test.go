@@ -7,21 +7,26 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 )
 
-func stockOf(p *Pool) int {
+// stocksOf counts the warm pages of each shared browser.
+func stocksOf(p *Pool) (stocks []int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.shared.browsers[0].mux.Stock()
+	for _, b := range p.shared.browsers {
+		stocks = append(stocks, b.mux.Stock())
+	}
+	return stocks
 }
 
-func (r rig) wantStock(want int) {
+func (r rig) wantStock(want ...int) {
 	r.t.Helper()
-	if got := stockOf(r.Pool); got != want {
-		r.t.Fatalf("stock is %d, want %d", got, want)
+	if got := stocksOf(r.Pool); !slices.Equal(got, want) {
+		r.t.Fatalf("the stocks are %v, want %v", got, want)
 	}
 }
 
@@ -58,6 +63,43 @@ func TestWarmStockKeepsUpWithAStreamAndIsGivenBackAfterIt(t *testing.T) {
 		r.wantStock(8)
 		pass(burstTime)
 		r.wantStock(2)
+	})
+}
+
+func TestGrownStockShrinksOnlyToWhatStillComes(t *testing.T) {
+	withRig(t, Config{WarmPages: 2}, func(t *testing.T, r rig) {
+		r.stream(8, setUpTime)
+		for range 2 * 5 * growthTime / burstTime {
+			r.stream(1, burstTime/5)
+			if left := stocksOf(r.Pool)[0]; left < 5 {
+				t.Fatalf("the stock fell to %d, while five sessions come in a second", left)
+			}
+		}
+		r.wantStock(5)
+	})
+}
+
+func TestOneTenantsSessionsDoNotGrowAnothersStock(t *testing.T) {
+	withRig(t, Config{WarmPages: 2}, func(_ *testing.T, r rig) {
+		defer r.acquire(of("a"), "b1").Release()
+		request := of("b")
+		r.acquire(request, "b2").Release() // the bubble's clock stands still while a forward proxy listens
+		request.Egress.PublicOnly = true
+		for range 8 {
+			r.acquire(request, "b2").Release()
+		}
+		pass(time.Second)
+		r.wantStock(2, 2+8)
+	})
+}
+
+func TestRetiredBrowserGivesItsStockBack(t *testing.T) {
+	withRig(t, Config{WarmPages: 2}, func(t *testing.T, r rig) {
+		defer r.acquire(shared(1), "b1").Release()
+		pass(time.Second)
+		must(t, r.Retire("b1"))
+		pass(fakeLaunchTime + time.Second)
+		r.wantStock(0, 2)
 	})
 }
 
