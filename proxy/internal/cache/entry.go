@@ -39,7 +39,7 @@ var hopHeaders = []string{"Connection", "Keep-Alive", "Proxy-Authenticate", "Pro
 // newEntry returns one with no body yet, or nil if such an answer to r must not be stored, or would be of no use.
 func newEntry(r *request, fields []field, asked, answered time.Time) *entry {
 	header := headerOf(fields)
-	directives, err := cacheobject.ParseResponseCacheControl(joined(header, "Cache-Control"))
+	directives, err := directivesOf(header)
 	if err != nil || !isAsset(r.kind, header.Get("Content-Type")) {
 		return nil
 	}
@@ -74,6 +74,26 @@ func newEntry(r *request, fields []field, asked, answered time.Time) *entry {
 	dropped := slices.Concat(hopHeaders, namesIn(header, "Connection"), []string{"Age"})
 	e.fields = slices.DeleteFunc(slices.Clone(fields), func(f field) bool { return slices.Contains(dropped, http.CanonicalHeaderKey(f.Name)) })
 	return e
+}
+
+// directivesOf reads a muddled Cache-Control at its strictest. The library would take the last of two
+// lifetimes, as when a server adds its own to an application's, and would overlook what follows a semicolon.
+func directivesOf(header http.Header) (*cacheobject.ResponseCacheDirectives, error) {
+	list := strings.ReplaceAll(joined(header, "Cache-Control"), ";", ",")
+	all, err := cacheobject.ParseResponseCacheControl(list)
+	if err != nil {
+		return nil, err
+	}
+	for directive := range strings.SplitSeq(list, ",") {
+		one, err := cacheobject.ParseResponseCacheControl(directive)
+		if err == nil && one.MaxAge != -1 {
+			all.MaxAge = min(all.MaxAge, one.MaxAge)
+		}
+		if err == nil && one.SMaxAge != -1 {
+			all.SMaxAge = min(all.SMaxAge, one.SMaxAge)
+		}
+	}
+	return all, nil
 }
 
 // isAsset keeps out what Chrome's network would have blocked or streamed, and what is an error page in all but its status.
