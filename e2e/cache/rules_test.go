@@ -172,6 +172,26 @@ func TestAHitIsHeldToThePagesOwnChecks(t *testing.T) {
 	open(t, node.URL(shared), o.otherSite()+with("/", "Cross-Origin-Embedder-Policy", "require-corp")).expect(o.URL+"/plain.js", "failed")
 }
 
+func TestAFileForItsOwnOriginIsServedByTheFramesOriginNotItsAddress(t *testing.T) {
+	t.Parallel()
+	node, o := startNode(t, "--chrome="+harness.HeadlessShell(t)), startOrigin(t)
+	guarded := with("/guarded.js", "Cross-Origin-Resource-Policy", "same-origin")
+	page := fmt.Sprintf(`<script src=%q></script><script>parent.postMessage(self.got ?? "failed", "*")</script>`, guarded)
+	o.HandleFunc("/frame/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, page) })
+	visit(t, node, o.URL+"/", guarded, "1", shared)
+	for properties, want := range map[string]string{
+		`src: "/frame/"`: "1", fmt.Sprintf("srcdoc: %q", page): "1", `src: "/frame/", sandbox: "allow-scripts"`: "failed",
+	} {
+		b := open(t, node.URL(shared), o.URL+"/")
+		got := b.Eval(`new Promise(done => {
+			onmessage = e => done(e.data); document.body.append(Object.assign(document.createElement("iframe"), {` + properties + `})) })`)
+		if got != want {
+			t.Errorf("a frame with %s got %s, want %s", properties, got, want)
+		}
+		b.leave(node)
+	}
+}
+
 func TestABodyThatIsCutOrTooLargeIsNotKeptAndTheStoreIsBounded(t *testing.T) {
 	t.Parallel()
 	node, o := startNode(t, "--cache-size=1MiB"), startOrigin(t)

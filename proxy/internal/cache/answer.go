@@ -3,6 +3,7 @@ package cache
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"sync"
@@ -72,8 +73,9 @@ func (l *listener) answer(m traffic.Message, e *event, r *request, allowed func(
 		}
 		found = l.store.find(r, again)
 	}
+	origin := func() *url.URL { return l.originOfFrame(m.Keeper, e.FrameID) }
 	switch kept := found.entry; {
-	case kept != nil && (!kept.embeddable(r) || !allowed()):
+	case kept != nil && (!kept.embeddable(r, origin) || !allowed()):
 		l.store.land(found.own, abandoned)
 		l.bypass(m, e)
 	case kept != nil && found.own == nil && kept.freshFor(r, time.Now()):
@@ -93,6 +95,18 @@ func (l *listener) answer(m traffic.Message, e *event, r *request, allowed func(
 			l.locked(func() { l.endLocked(x, abandoned) })
 		}
 	}
+}
+
+// originOfFrame returns nil for a sandboxed frame, which has no storage key. The browser answers this even if the page is busy.
+func (l *listener) originOfFrame(on traffic.Keeper, id string) *url.URL {
+	result, err := ask[struct {
+		Key string `json:"storageKey"`
+	}](l.ctx, on, "Storage.getStorageKeyForFrame", aboutFrame{id})
+	if err != nil {
+		return nil
+	}
+	origin, _ := url.Parse(result.Key) // its partition follows as a path
+	return origin
 }
 
 // ownFields leaves out the two that Chrome only shows as it expects them, and adds again by itself.

@@ -54,10 +54,9 @@ func hostAndPort(u *url.URL) string {
 // conditions are what a session's clients and pages have done that bears on the cache, and that no paused request shows.
 type conditions struct {
 	route
-	clients   map[string]*client  // by attachment
-	reloads   map[string]int      // by page: how many documents it has begun since a hard reload was asked for
-	documents map[string]*url.URL // by frame
-	logins    map[string]bool     // the origins to which Chrome may send one
+	clients map[string]*client // by attachment
+	reloads map[string]int     // by page: how many documents it has begun since a hard reload was asked for
+	logins  map[string]bool    // the origins to which Chrome may send one
 
 	aside      bool   // for good: it has lost track, or a client wants cold loads or intercepts the whole of its Chrome
 	isolated   bool   // some document or worker has an embedder policy
@@ -84,8 +83,7 @@ var watchedCommands = []string{
 
 func newConditions(r route) conditions {
 	return conditions{
-		route: r, clients: map[string]*client{}, reloads: map[string]int{}, documents: map[string]*url.URL{},
-		logins: map[string]bool{}, answers: map[digest]bool{},
+		route: r, clients: map[string]*client{}, reloads: map[string]int{}, logins: map[string]bool{}, answers: map[digest]bool{},
 	}
 }
 
@@ -167,7 +165,7 @@ func (c *conditions) noteGone(m traffic.Message) {
 }
 
 // noteRequest is told of every request, and of each redirect.
-func (c *conditions) noteRequest(m traffic.Message, e *event, redirected bool) {
+func (c *conditions) noteRequest(e *event, redirected bool) {
 	if strings.Contains(e.Request.URL, "@") {
 		if u, err := url.Parse(e.Request.URL); err == nil && u.User != nil {
 			c.noteLogin(u)
@@ -176,10 +174,6 @@ func (c *conditions) noteRequest(m traffic.Message, e *event, redirected bool) {
 	if e.Type != "Document" {
 		return
 	}
-	if len(c.documents) >= maxRemembered {
-		clear(c.documents)
-	}
-	c.documents[e.FrameID], _ = url.Parse(e.Request.URL)
 	if begun, reloading := c.reloads[e.FrameID]; reloading && !redirected {
 		if c.reloads[e.FrameID]++; begun > 0 {
 			delete(c.reloads, e.FrameID)
@@ -221,7 +215,7 @@ func (c *conditions) requestOf(m traffic.Message, e *event) *request {
 	if c.logins[originOf(r.address)] && r.header["Authorization"] == nil {
 		r.credentials, r.header["Authorization"] = true, []string{"\x00"} // unknown, so no Vary can select by it
 	}
-	r.document, r.isolated = c.documents[e.FrameID], c.isolated
+	r.isolated = c.isolated
 	return r
 }
 

@@ -133,7 +133,8 @@ func (e *entry) freshFor(r *request, now time.Time) bool {
 }
 
 // embeddable makes the check of Cross-Origin-Resource-Policy, which Chrome makes only of what comes from its network.
-func (e *entry) embeddable(r *request) bool {
+// It calls origin only if it must. That gives the origin of the frame that asks, or nil if it is opaque or unknown.
+func (e *entry) embeddable(r *request, origin func() *url.URL) bool {
 	policy := strings.TrimSpace(e.header.Get("Cross-Origin-Resource-Policy"))
 	if r.header["Origin"] != nil || policy == "cross-origin" || policy == "" && !r.isolated {
 		return true
@@ -143,7 +144,11 @@ func (e *entry) embeddable(r *request) bool {
 		scope = siteOf
 	}
 	referrer, err := url.Parse(r.header.Get("Referer")) // the frame may be on its way to another document
-	return r.document != nil && scope(r.document) == scope(r.address) && err == nil && (referrer.Host == "" || scope(referrer) == scope(r.address))
+	if err != nil || referrer.Host != "" && scope(referrer) != scope(r.address) {
+		return false
+	}
+	frames := origin()
+	return frames != nil && scope(frames) == scope(r.address)
 }
 
 func siteOf(u *url.URL) string {

@@ -1,10 +1,13 @@
 package cache
 
 import (
+	"context"
 	"net/http"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/browserpool/browserpool/internal/traffic"
 )
 
 // tolerant lets through what a site may put in a header.
@@ -69,6 +72,9 @@ type (
 	aboutRequest struct {
 		RequestID string `json:"requestId"`
 	}
+	aboutFrame struct {
+		FrameID string `json:"frameId"`
+	}
 	continuation struct {
 		RequestID         string  `json:"requestId"`
 		Headers           []field `json:"headers,omitempty"`
@@ -85,4 +91,15 @@ type (
 func encode(params any) []byte {
 	encoded, _ := json.Marshal(params, tolerant) // they are strings and numbers
 	return encoded
+}
+
+func ask[Result any](ctx context.Context, on traffic.Keeper, method string, params any) (Result, error) {
+	var reply struct {
+		Result Result `json:"result"`
+	}
+	message, err := on.Call(ctx, method, encode(params))
+	if err == nil {
+		err = json.Unmarshal(message, &reply, tolerant)
+	}
+	return reply.Result, err
 }

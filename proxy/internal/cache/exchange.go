@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/browserpool/browserpool/internal/traffic"
 )
 
@@ -122,14 +120,11 @@ func (l *listener) answeredLocked(x *exchange, m traffic.Message, e *event) {
 }
 
 func (l *listener) readWhole(x *exchange, on traffic.Keeper, length int64) {
-	var reply struct {
-		Result struct {
-			Body []byte `json:"body"`
-		} `json:"result"`
-	}
-	message, err := on.Call(l.ctx, "Fetch.getResponseBody", encode(aboutRequest{x.fetchID}))
-	if err == nil && json.Unmarshal(message, &reply) == nil && int64(len(reply.Result.Body)) == length {
-		l.locked(func() { l.collectLocked(x, reply.Result.Body) })
+	result, err := ask[struct {
+		Body []byte `json:"body"`
+	}](l.ctx, on, "Fetch.getResponseBody", aboutRequest{x.fetchID})
+	if err == nil && int64(len(result.Body)) == length {
+		l.locked(func() { l.collectLocked(x, result.Body) })
 	}
 }
 

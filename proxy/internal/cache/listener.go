@@ -147,7 +147,7 @@ var takers = map[string]func(*listener, traffic.Message, *event, *exchange){
 		}
 	},
 	"Network.requestWillBeSent": func(l *listener, m traffic.Message, e *event, _ *exchange) {
-		l.noteRequest(m, e, bytes.Contains(m.JSON, []byte(`"redirectResponse":{`)))
+		l.noteRequest(e, bytes.Contains(m.JSON, []byte(`"redirectResponse":{`)))
 		if m.Type == "worker" {
 			remember(l.ofWorkers, e.RequestID, traffic.Message{Attachment: m.Attachment, Keeper: m.Keeper, Type: m.Type})
 		}

@@ -32,8 +32,7 @@ type request struct {
 	directives *cacheobject.RequestCacheDirectives
 	// credentials is set if it has a cookie or a login, or if Chrome may add a login.
 	credentials bool
-	// document is the address of the frame that asks, if that is known, and isolated is set if that may have an embedder policy.
-	document *url.URL
+	// isolated is set if the frame that asks may have an embedder policy.
 	isolated bool
 }
 
