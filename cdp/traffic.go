@@ -110,3 +110,11 @@ func (k hookedKeeper) Call(ctx context.Context, method string, parts ...[]byte) 
 	}
 	return <-replied, nil
 }
+
+func (k hookedKeeper) Forget() {
+	k.session.mux.locked(func() {
+		if !k.ts.detached && k.ts.target.owner() == k.session {
+			k.ts.forgetRequests()
+		}
+	})
+}

@@ -39,4 +39,6 @@ type Message struct {
 type Keeper interface {
 	// Call sends a command whose parameters are the parts joined, even if ctx has ended, and returns the whole reply.
 	Call(ctx context.Context, method string, parts ...[]byte) ([]byte, error)
+	// Forget has Network start afresh if it can, which alone stops it from passing on a body. The hook then hears [Gone].
+	Forget()
 }

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/traffic"
@@ -17,12 +18,15 @@ const (
 	maxBacklog = 64 << 20
 	// maxSending is how many bodies one session may have on their way to Chrome.
 	maxSending = 4
+	// maxUnwanted is how many bytes of bodies that won't be stored may cross Chrome's pipe, which neighbours share, before that is stopped.
+	maxUnwanted = 4 << 20
 
 	// Chrome's type for fetch() is XHR here. Only its address tells wasm from a page's data.
 	patterns = `{"patterns":[{"resourceType":"Script"},{"resourceType":"Stylesheet"},{"resourceType":"Font"},{"resourceType":"Image"},` +
 		`{"resourceType":"XHR","urlPattern":"*.wasm"},{"resourceType":"XHR","urlPattern":"*.wasm\\?*"}]}`
 
 	requestPaused = "Fetch.requestPaused"
+	dataReceived  = "Network.dataReceived"
 )
 
 // A listener is one session's use of the store. One goroutine takes its messages in order, and each paused request has its own.
@@ -35,6 +39,7 @@ type listener struct {
 	work     sync.WaitGroup
 	sending  chan struct{}
 	arrived  chan struct{}
+	unwanted atomic.Int64
 
 	inboxMu sync.Mutex
 	inbox   []traffic.Message
@@ -83,13 +88,27 @@ func (l *listener) close() {
 func (l *listener) hear(m traffic.Message) {
 	l.inboxMu.Lock()
 	defer l.inboxMu.Unlock()
-	if l.lost = l.lost || l.backlog > maxBacklog; l.lost && m.Method != requestPaused || l.ctx.Err() != nil {
+	if l.ctx.Err() != nil {
+		return
+	}
+	if l.lost = l.lost || l.backlog > maxBacklog; l.lost && m.Method != requestPaused {
+		if m.Method == dataReceived && bytes.Contains(m.JSON, []byte(`"data":"`)) {
+			l.discard(m.Keeper, len(m.JSON))
+		}
 		return
 	}
 	l.inbox, l.backlog = append(l.inbox, m), l.backlog+len(m.JSON)
 	select {
 	case l.arrived <- struct{}{}:
 	default:
+	}
+}
+
+// discard counts a piece of body that nobody wants.
+func (l *listener) discard(from traffic.Keeper, size int) {
+	if size > 0 && l.unwanted.Add(int64(size)) > maxUnwanted {
+		l.unwanted.Store(0)
+		l.spawn(from.Forget)
 	}
 }
 
@@ -175,8 +194,10 @@ var takers = map[string]func(*listener, traffic.Message, *event, *exchange){
 			x.noteDelivery(e)
 		}
 	},
-	"Network.dataReceived": func(l *listener, _ traffic.Message, e *event, x *exchange) {
-		if x != nil && x.streamed {
+	dataReceived: func(l *listener, m traffic.Message, e *event, x *exchange) {
+		if x == nil {
+			l.discard(m.Keeper, len(e.Data))
+		} else if x.streamed {
 			x.spoiled = x.spoiled || len(e.Data) != e.DataLength
 			l.collectLocked(x, e.Data)
 		}

@@ -22,6 +22,8 @@ func (c commands) Call(_ context.Context, method string, _ ...[]byte) ([]byte, e
 	return nil, nil
 }
 
+func (commands) Forget() {}
+
 const address = "http://localhost/a.js"
 
 // startListener returns one whose store has an answer for address.
