@@ -121,6 +121,7 @@ func (m *Mux) keep(s *Session, ts *targetSession, applied *group) {
 		client.ahead = true
 	}
 	m.sendSetup(ts, s.setup, applied)
+	s.keepImports(ts)
 	s.deputize(t)
 	// Chrome pauses a worklet even if the filter leaves it out, and then only an attachment can start it.
 	children := proto.Filter{{Type: typeIframe}, {Type: typeWorker}, {Type: "worklet"}, {Type: "auction_worklet"}, {Type: "shared_storage_worklet"}}

@@ -23,6 +23,13 @@ func (c SessionConfig) trafficSteps() []setupStep {
 	}
 }
 
+// keepImports has a worker keep its latest bodies. It takes no command during importScripts, so the hook can only ask afterwards.
+func (s *Session) keepImports(keeper *targetSession) {
+	if s.isHooked() && keeper.target.info.Type == typeWorker {
+		s.mux.call(keeper, methodEnableNetwork, jsontext.Value(`{"maxTotalBufferSize":16777216,"maxResourceBufferSize":16777216,"maxPostDataSize":1}`), nil)
+	}
+}
+
 func (s *Session) isHooked() bool { return s != nil && s.config.Traffic != nil }
 
 // tellHook is for a session that has one.

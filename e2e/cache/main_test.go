@@ -29,7 +29,7 @@ const shared = "cache=shared"
 
 func startNode(t *testing.T, flags ...string) *harness.Node {
 	t.Helper()
-	return harness.StartNode(t, append([]string{"--max-sessions=8", "--max-pages=16", "--max-browsers=1", "--warm-pages=0"}, flags...)...)
+	return harness.StartNode(t, append([]string{"--max-sessions=8", "--max-pages=16", "--max-browsers=1"}, flags...)...)
 }
 
 // An origin serves an empty page at any path that ends in a slash, and a file at any other. A script sets
@@ -103,12 +103,17 @@ func (o *origin) serveFile(w http.ResponseWriter, r *http.Request) {
 	case tag != "" && tag == r.Header.Get("If-None-Match"):
 		w.WriteHeader(http.StatusNotModified)
 	case w.Header().Get("Content-Encoding") == "gzip":
-		packed := gzip.NewWriter(w)
-		fmt.Fprint(packed, body)
-		packed.Close()
+		writePacked(w, body)
 	default:
 		fmt.Fprint(w, body)
 	}
+}
+
+func writePacked(w http.ResponseWriter, body string) {
+	w.Header().Set("Content-Encoding", "gzip")
+	packed := gzip.NewWriter(w)
+	fmt.Fprint(packed, body)
+	packed.Close()
 }
 
 // with returns the address of a file that is served with these headers, given as names and values.

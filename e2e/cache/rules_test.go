@@ -192,6 +192,32 @@ func TestAFileForItsOwnOriginIsServedByTheFramesOriginNotItsAddress(t *testing.T
 	}
 }
 
+func TestAWorkersCompressedImportIsStoredIfItsBytesAreCertain(t *testing.T) {
+	t.Parallel()
+	harness.EachChrome(t, func(t *testing.T, chrome string) {
+		node, o := startNode(t, "--chrome="+chrome), startOrigin(t)
+		bodies := map[string]string{"/whole.js": "got += 'é' //" + strings.Repeat("a", 1<<20), "/marked.js": "\ufeffgot += 'b'", "/broken.js": "got += 'c' // \xf0\x9f\x98 "}
+		for path, body := range bodies {
+			o.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Content-Type", "text/javascript; charset=UTF-8")
+				w.Header().Set("Cache-Control", "max-age=600")
+				writePacked(w, body)
+			})
+		}
+		const start = `new Promise(done => { new Worker(URL.createObjectURL(new Blob([
+			"got = ''; importScripts(...['/broken.js', '/marked.js', '/whole.js'].map(path => origin + path)); postMessage(got)"]))).onmessage = e => done(e.data) })`
+		for _, options := range [][]string{{shared, "record=logs"}, {shared}} {
+			if got := open(t, node.URL(options...), o.URL+"/").Eval(start); got != "cbé" {
+				t.Errorf("the worker has %s", got)
+			}
+			waitMetric(t, node, 1, "entries")
+		}
+		for path, want := range map[string]int{"/whole.js": 1, "/marked.js": 2, "/broken.js": 2} {
+			o.expectRequests(t, path, want)
+		}
+	})
+}
+
 func TestABodyThatIsCutOrTooLargeIsNotKeptAndTheStoreIsBounded(t *testing.T) {
 	t.Parallel()
 	node, o := startNode(t, "--cache-size=1MiB"), startOrigin(t)

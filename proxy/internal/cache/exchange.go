@@ -5,7 +5,9 @@ import (
 	"encoding/base64"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/browserpool/browserpool/internal/traffic"
 )
@@ -13,6 +15,8 @@ import (
 const (
 	// rendererPatience is how long an answer is held for a busy renderer to agree to pass on its body.
 	rendererPatience = 2 * time.Second
+	// workerPatience is how long a worker may take to run a script, and then to tell its text.
+	workerPatience = 30 * time.Second
 	// exchangeTimeout is how long a request is followed. Chrome doesn't tell of the end of one whose renderer has gone.
 	exchangeTimeout = 2 * time.Minute
 )
@@ -32,7 +36,9 @@ type exchange struct {
 	entry      *entry // from the headers there
 	streamed   bool   // the renderer tells us its body, piece by piece
 	body       []byte
-	sent       http.Header // on the wire
+	worker     traffic.Keeper // keeps its text, in case the pieces come without their bytes
+	told       int            // the length of all the pieces
+	sent       http.Header    // on the wire
 	received   http.Header
 	wireStatus int
 	delivered  bool // the page got the network's answer, or for a 304 ours
@@ -96,7 +102,7 @@ func (l *listener) answeredLocked(x *exchange, m traffic.Message, e *event) {
 	x.entry.phrase = e.Phrase
 
 	// The body is read as it passes the renderer: Fetch would hold all of it in the browser's process first, however large.
-	// But a worker in importScripts takes no command, so its body is read at Fetch if the size of that is certain.
+	// But a worker in importScripts takes no command, so its body is read at Fetch if the size of that is certain, or else afterwards.
 	reader, patience := m, rendererPatience
 	if worker, ok := l.ofWorkers[x.id]; ok {
 		reader = worker
@@ -106,6 +112,9 @@ func (l *listener) answeredLocked(x *exchange, m traffic.Message, e *event) {
 		patience = 0
 	}
 	x.toldOn, x.streamed = reader.Attachment, !inWorker || unknown != nil || hasAny(header, "Content-Encoding", "Transfer-Encoding")
+	if x.streamed && reader.Type == "worker" && r.kind == "Script" {
+		x.worker = reader.Keeper
+	}
 	streamed := x.streamed
 	l.spawn(func() {
 		if streamed {
@@ -126,6 +135,31 @@ func (l *listener) readWhole(x *exchange, on traffic.Keeper, length int64) {
 	if err == nil && int64(len(result.Body)) == length {
 		l.locked(func() { l.collectLocked(x, result.Body) })
 	}
+}
+
+// noteEndLocked is for a body that has ended well.
+func (l *listener) noteEndLocked(x *exchange) {
+	if x.finished = x.worker == nil || len(x.body) == x.told; !x.finished {
+		l.spawn(func() { l.recall(x) })
+	}
+}
+
+// recall asks a worker for a script that it has imported. It has only the text, which gives back the
+// site's bytes if they were UTF-8 and decoding has neither dropped nor replaced any.
+func (l *listener) recall(x *exchange) {
+	ctx, cancel := context.WithTimeout(l.ctx, workerPatience)
+	defer cancel()
+	result, err := ask[struct {
+		Text    string `json:"body"`
+		Encoded bool   `json:"base64Encoded"`
+	}](ctx, x.worker, "Network.getResponseBody", aboutRequest{x.id})
+	_, charset, named := strings.Cut(strings.ToLower(x.entry.header.Get("Content-Type")), "charset=")
+	exact := err == nil && !result.Encoded && (!named || strings.Trim(charset, `" `) == "utf-8") && !strings.ContainsRune(result.Text, utf8.RuneError)
+	l.locked(func() {
+		x.finished, x.spoiled = true, x.spoiled || !exact || len(x.body) > 0 || len(result.Text) != x.told
+		l.collectLocked(x, []byte(result.Text))
+		l.settleLocked(x)
+	})
 }
 
 // validatedLocked gives the page the stored body in place of a 304.

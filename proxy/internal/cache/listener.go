@@ -198,13 +198,14 @@ var takers = map[string]func(*listener, traffic.Message, *event, *exchange){
 		if x == nil {
 			l.discard(m.Keeper, len(e.Data))
 		} else if x.streamed {
-			x.spoiled = x.spoiled || len(e.Data) != e.DataLength
+			x.told += e.DataLength
+			x.spoiled = x.spoiled || len(e.Data) != e.DataLength && x.worker == nil
 			l.collectLocked(x, e.Data)
 		}
 	},
 	"Network.loadingFinished": func(l *listener, _ traffic.Message, e *event, x *exchange) {
 		if l.forgetLocked(e.RequestID); x != nil {
-			x.finished = true
+			l.noteEndLocked(x)
 		}
 	},
 	"Network.loadingFailed": func(l *listener, _ traffic.Message, e *event, x *exchange) {
