@@ -218,6 +218,24 @@ func TestAWorkersCompressedImportIsStoredIfItsBytesAreCertain(t *testing.T) {
 	})
 }
 
+func TestWasmAtAnyAddressIsSharedOnceItHasBeenSeen(t *testing.T) {
+	t.Parallel()
+	node, o := startNode(t), startOrigin(t)
+	o.HandleFunc("/module", func(w http.ResponseWriter, r *http.Request) {
+		r.URL.Path += ".wasm"
+		o.serveFile(w, r)
+	})
+	for range 4 {
+		b := open(t, node.URL(shared), o.URL+"/")
+		if got := b.Eval(`fetch("/data").then(() => WebAssembly.instantiateStreaming(fetch("/module?V=*"))).then(made => !!made.instance)`); got != "true" {
+			t.Errorf("the module gave %s", got)
+		}
+		b.leave(node)
+	}
+	o.expectRequests(t, "/module", 2)
+	waitMetric(t, node, 1, "requests_total", `outcome="miss"`) // the page's data was not held up
+}
+
 func TestABodyThatIsCutOrTooLargeIsNotKeptAndTheStoreIsBounded(t *testing.T) {
 	t.Parallel()
 	node, o := startNode(t, "--cache-size=1MiB"), startOrigin(t)

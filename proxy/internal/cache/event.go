@@ -40,6 +40,7 @@ type event struct {
 	WireHeaders headers `json:"headers"`
 	WireStatus  int     `json:"statusCode"`
 	Response    struct {
+		URL      string  `json:"url"`
 		Headers  headers `json:"headers"`
 		Address  string  `json:"remoteIPAddress"`
 		Security string  `json:"securityState"`

@@ -21,10 +21,6 @@ const (
 	// maxUnwanted is how many bytes of bodies that won't be stored may cross Chrome's pipe, which neighbours share, before that is stopped.
 	maxUnwanted = 4 << 20
 
-	// Chrome's type for fetch() is XHR here. Only its address tells wasm from a page's data.
-	patterns = `{"patterns":[{"resourceType":"Script"},{"resourceType":"Stylesheet"},{"resourceType":"Font"},{"resourceType":"Image"},` +
-		`{"resourceType":"XHR","urlPattern":"*.wasm"},{"resourceType":"XHR","urlPattern":"*.wasm\\?*"}]}`
-
 	requestPaused = "Fetch.requestPaused"
 	dataReceived  = "Network.dataReceived"
 )
@@ -75,7 +71,7 @@ func (l *listener) locked(f func()) {
 }
 
 func (l *listener) hook() *traffic.Hook {
-	return &traffic.Hook{Fetch: patterns, Commands: watchedCommands, Hear: l.hear}
+	return &traffic.Hook{Fetch: l.store.patterns(l.tenant), Commands: watchedCommands, Hear: l.hear}
 }
 
 // close is for a session whose browser has gone. What it has fetched by then is stored, and others take over the rest.
@@ -190,8 +186,12 @@ var takers = map[string]func(*listener, traffic.Message, *event, *exchange){
 		}
 	},
 	"Network.responseReceived": func(l *listener, _ traffic.Message, e *event, x *exchange) {
-		if l.noteAnswer(e.Response.Headers.canonical()); x != nil {
+		header := e.Response.Headers.canonical()
+		if l.noteAnswer(header); x != nil {
 			x.noteDelivery(e)
+		}
+		if header.Get("Content-Type") == "application/wasm" { // all that instantiateStreaming takes
+			l.store.learn(l.tenant, e.Response.URL)
 		}
 	},
 	dataReceived: func(l *listener, m traffic.Message, e *event, x *exchange) {

@@ -41,6 +41,7 @@ type shelf struct {
 	byURL  map[string]map[digest][]*list.Element // newest first
 	recent list.List                             // of *entry, most recently used first
 	bytes  int64
+	wasm   []string // learned addresses, most recently seen first
 }
 
 type flightKey struct {
@@ -64,6 +65,13 @@ func newStore(limit int64) *store {
 // maxBody leaves room for others beside the largest entry, which is held in base64.
 func (s *store) maxBody() int64 { return min(maxBodyBytes, s.limit/2) }
 
+func (s *store) shelfLocked(tenant string) *shelf {
+	if s.shelves[tenant] == nil {
+		s.shelves[tenant] = &shelf{byURL: map[string]map[digest][]*list.Element{}}
+	}
+	return s.shelves[tenant]
+}
+
 // A finding is what the store has for a request.
 type finding struct {
 	shelf *shelf
@@ -75,10 +83,7 @@ type finding struct {
 func (s *store) find(r *request, mayWait bool) (f finding) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if f.shelf = s.shelves[r.tenant]; f.shelf == nil {
-		f.shelf = &shelf{byURL: map[string]map[digest][]*list.Element{}}
-		s.shelves[r.tenant] = f.shelf
-	}
+	f.shelf = s.shelfLocked(r.tenant)
 	for _, place := range f.shelf.byURL[r.url][r.rest] {
 		if e := place.Value.(*entry); e.matches(r) {
 			f.entry = e
