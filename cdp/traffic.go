@@ -119,7 +119,7 @@ func (k hookedKeeper) Call(ctx context.Context, method string, parts ...[]byte) 
 }
 
 func (k hookedKeeper) Forget() {
-	k.session.mux.locked(func() {
+	k.session.locked(func() {
 		if !k.ts.detached && k.ts.target.owner() == k.session {
 			k.ts.forgetRequests()
 		}
