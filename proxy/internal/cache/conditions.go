@@ -78,7 +78,8 @@ type client struct {
 var watchedCommands = []string{
 	"Fetch.continueWithAuth", "Fetch.enable", "Network.clearBrowserCache", "Network.disable",
 	"Network.emulateNetworkConditions", "Network.emulateNetworkConditionsByRule", "Network.setCacheDisabled",
-	"Network.setExtraHTTPHeaders", "Page.createIsolatedWorld", "Page.reload", "Security.setIgnoreCertificateErrors",
+	"Network.setExtraHTTPHeaders", "Page.createIsolatedWorld", "Page.reload",
+	"Security.handleCertificateError", "Security.setIgnoreCertificateErrors",
 }
 
 func newConditions(r route) conditions {
@@ -143,6 +144,8 @@ func (c *conditions) noteCommand(m traffic.Message) {
 		if params.IgnoreCache {
 			c.reloads[m.Page] = 0
 		}
+	case "Security.handleCertificateError":
+		c.ignoresCerts = true
 	case "Security.setIgnoreCertificateErrors":
 		c.ignoresCerts = c.ignoresCerts || params.Ignore
 	}

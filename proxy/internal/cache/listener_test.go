@@ -60,3 +60,14 @@ func TestAPageNeverGetsTheCaches304(t *testing.T) {
 	l.hear(traffic.Message{Method: traffic.Gone, Keeper: keeper}) // as when the keeper's Network starts afresh
 	keeper.expect(t, l, `"responseStatusCode":304,`, "Fetch.fulfillRequest")
 }
+
+func TestNothingIsValidatedOnceABadCertificateMayHavePassed(t *testing.T) {
+	for method, params := range map[string]string{
+		"Security.setIgnoreCertificateErrors": `{"ignore":true}`, "Security.handleCertificateError": `{"action":"continue"}`,
+	} {
+		c := newConditions(route{})
+		if c.noteCommand(traffic.Message{Method: method, JSON: []byte(params)}); c.mayValidate(scriptRequest("a", "/", "")) {
+			t.Errorf("after %s, a 304 would be believed", method)
+		}
+	}
+}
