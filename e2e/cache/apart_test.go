@@ -200,13 +200,15 @@ func TestRendersScriptsJobsAndParkedSessionsTakeTheOption(t *testing.T) {
 
 func TestWhereItCannotWorkItSaysSo(t *testing.T) {
 	t.Parallel()
-	node, without := startNode(t), startNode(t, "--cache-size=0")
+	node := startNode(t, "--chrome="+harness.FullChrome(t), "--extension=probe="+harness.Path("e2e/extensions/testdata/probe"))
+	without := startNode(t, "--cache-size=0")
 	for _, c := range []struct {
 		node        *harness.Node
 		query, says string
 	}{
 		{node, "cache=yes", "shared or private"},
 		{node, "cache=shared&profile=work", "a profile has a lasting cache"},
+		{node, "cache=shared&extension=probe", "an extension can change requests"},
 		{without, "cache=shared", "--cache-size"},
 	} {
 		if response := harness.Do(t, c.node.Handshake("/?"+c.query)); response.Status/100 != 4 || !strings.Contains(response.Body, c.says) {

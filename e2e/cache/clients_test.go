@@ -1,9 +1,15 @@
 package cache
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
+	"encoding/pem"
 	"fmt"
 	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
@@ -145,6 +151,43 @@ func TestAClientsNetworkSettingsHold(t *testing.T) {
 	b.expect("/cleared.js", "2")
 	b.leave(node)
 	visit(t, node, o.URL+"/", "/app.js", "2", shared)
+}
+
+func TestLaunchersAndChromedpShareTheCache(t *testing.T) {
+	t.Parallel()
+	node, o := startNode(t), startOrigin(t)
+	o.HandleFunc("/{$}", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `<!doctype html><script src=/a.js></script><input id=name><p id=greeting></p>
+			<button id=greet onclick="greeting.textContent = 'Hello, pool'">Greet</button>`)
+	})
+	launch := harness.Script("launch.mjs", harness.Build(t, "cmd/browserpool-chrome"), o.URL)
+	launch.Env = append(os.Environ(), "BROWSERPOOL_URL="+node.URL(shared))
+	harness.Start(t, launch).Finish()
+	visitor := harness.Start(t, exec.Command(harness.Build(t, "e2e/clients/chromedp"), node.URL(shared), o.URL))
+	visitor.ExpectLine(harness.Greeting)
+	visitor.Finish()
+	o.expectRequests(t, "/", 3)
+	o.expectRequests(t, "/a.js", 1)
+}
+
+// Playwright shows a certificate from a proxy on its own machine.
+func TestWhatAClientCertificateOpensIsNotShared(t *testing.T) {
+	t.Parallel()
+	node, o, dir := startNode(t), newOrigin(t), t.TempDir()
+	o.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert}
+	o.StartTLS()
+	own := o.TLS.Certificates[0]
+	key, err := x509.MarshalPKCS8PrivateKey(own.PrivateKey)
+	if err != nil {
+		t.Fatal(err)
+	}
+	pair := filepath.Join(dir, "pair.pem")
+	writeFile(t, pair, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: own.Certificate[0]}))+
+		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+	harness.Start(t, harness.Script("cache-certificate.mjs", node.URL(shared), o.URL, pair)).Finish()
+	node.WaitCounts(harness.Counts{})
+	o.expectRequests(t, "/a.js", 2)
+	waitMetric(t, node, 0, "entries")
 }
 
 func TestStockClientsAndServiceWorkersBehaveAsBefore(t *testing.T) {
