@@ -85,6 +85,26 @@ func TestAClientsInterceptionSeesAllAndPoisonsNothing(t *testing.T) {
 	}
 }
 
+func TestAWorkersImportThatAClientRewroteDoesNotEnter(t *testing.T) {
+	t.Parallel()
+	node, o := startNode(t), startOrigin(t)
+	o.HandleFunc("/import.js", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/javascript")
+		w.Header().Set("Cache-Control", "max-age=600")
+		writePacked(w, "postMessage(1)")
+	})
+	const start = `new Promise(done => { new Worker(URL.createObjectURL(new Blob(["importScripts(origin + '/import.js')"]))).onmessage = e => done(e.data) })`
+	b := open(t, node.URL(shared), o.URL+"/")
+	b.must("Fetch.enable", harness.Params{"patterns": []harness.Params{{"urlPattern": "*.js", "requestStage": "Response"}}})
+	got := b.intercept(b.SessionID, start, func(paused) (string, harness.Params) {
+		return "Fetch.fulfillRequest", harness.Params{"responseCode": 200, "body": base64.StdEncoding.EncodeToString([]byte("postMessage(9)")),
+			"responseHeaders": []harness.Params{{"name": "Content-Type", "value": "text/javascript"}}}
+	})
+	if next := open(t, node.URL(shared), o.URL+"/").Eval(start); got != "9" || next != "1" {
+		t.Errorf("the client's worker has %s, and the next session's %s", got, next)
+	}
+}
+
 func TestFetchOnTheBrowserReachesNewFramesAndPopupsBeforeTheCache(t *testing.T) {
 	t.Parallel()
 	node, o := startNode(t, "--chrome-arg=--site-per-process"), startOrigin(t)
