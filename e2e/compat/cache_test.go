@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/browserpool/browserpool/e2e/internal/harness"
@@ -21,20 +20,10 @@ func TestTheLastReleaseIsNeverGivenWorkThatAsksForTheSharedCache(t *testing.T) {
 	call(t, f.old, "DELETE /cache", "", http.StatusNotFound)
 	call(t, f.gateway, "POST /content?cache=private", `{"html": "hello"}`, http.StatusOK, "hello")
 
-	host, holder := f.addHost()
+	f.expectToWaitForALaterHost("cache=shared")
 	for _, option := range []string{"cache=shared", "cache=private"} { // it could not read either in a stored job
 		call(t, f.gateway, "POST /jobs?"+option, `{"html": "a"}`, http.StatusBadRequest, "cache")
 	}
-	var waiter sync.WaitGroup
-	var err error
-	waiter.Go(func() { _, err = harness.Dial(t, f.gateway.URL("cache=shared")) })
-	t.Cleanup(waiter.Wait)
-	f.gateway.WaitLog("relay failed; the client waits again")
-	holder.Close()
-	if waiter.Wait(); err != nil {
-		t.Fatal(err)
-	}
-	f.expectOnly("shared", host)
 	call(t, f.gateway, "DELETE /cache", "", http.StatusOK, `"entries"`)
 }
 

@@ -15,7 +15,12 @@ func TestTheLastReleaseIsNeverGivenASessionWhoseContextsJoinAJar(t *testing.T) {
 	const options = "cookies=shop&cookieContexts=all"
 	f := startMixedFleet(t)
 	expect(t, f.old.Handshake("/?"+options), http.StatusBadRequest, "cookieContexts")
+	f.expectToWaitForALaterHost(options)
+}
 
+// expectToWaitForALaterHost is for options that an earlier host refuses when it is handed the session.
+func (f mixedFleet) expectToWaitForALaterHost(options string) {
+	t := f.T
 	host, holder := f.addHost()
 	var waiter sync.WaitGroup
 	var err error
