@@ -38,6 +38,7 @@ type Page struct {
 	mu           sync.Mutex
 	document     document
 	traffic      traffic
+	wires        wires
 	deliveries   deliveries
 	departures   departures
 	interception interception
@@ -45,7 +46,7 @@ type Page struct {
 	hosts        map[cdp.FrameID]*attachment // the target in which each frame was made
 	settings     []command                   // for each target
 	received     int64                       // bytes, since the document began
-	changed      chan struct{}               // closed and replaced when document or traffic changes
+	changed      chan struct{}               // closed and replaced when document, traffic or wires change
 	listeners    []func(event any)
 	dialog       *page.HandleJavaScriptDialogParams
 }
@@ -162,14 +163,18 @@ func (p *Page) note(from *attachment, event any) []func(event any) {
 	} else {
 		heard = p.noteRemoteLocked(from, event)
 	}
-	if changed {
-		close(p.changed)
-		p.changed = make(chan struct{})
+	if p.noteWiresLocked(event) || changed {
+		p.changeLocked()
 	}
 	if !heard {
 		return nil
 	}
 	return p.listeners
+}
+
+func (p *Page) changeLocked() {
+	close(p.changed)
+	p.changed = make(chan struct{})
 }
 
 func (p *Page) noteOwnLocked(event any) {

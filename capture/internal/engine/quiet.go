@@ -57,6 +57,8 @@ type traffic struct {
 	last    time.Time // when one of them began or ended
 	app     bool      // the page has loaded a script, asked for data or started a worker
 	watched bool      // timersScript is in place
+	// unfollowed says that the page may yet hear from a request that is not among the open ones.
+	unfollowed bool
 }
 
 type request struct {
@@ -71,7 +73,10 @@ func (t *traffic) observe(event any, main cdp.FrameID) (changed bool) {
 	case *network.EventRequestWillBeSent:
 		return t.begin(event)
 	case *network.EventResponseReceived:
-		return event.Response.MimeType == "text/event-stream" && t.end(event.RequestID)
+		if event.Response.MimeType == "text/event-stream" {
+			t.unfollowed = true
+			return t.end(event.RequestID)
+		}
 	case *network.EventLoadingFinished:
 		return t.end(event.RequestID)
 	case *network.EventLoadingFailed:
@@ -98,15 +103,19 @@ func (t *traffic) begin(event *network.EventRequestWillBeSent) bool {
 		t.open, t.repeats = map[network.RequestID]request{}, map[uint64]int{}
 	}
 	switch event.Type {
-	case network.ResourceTypePing, network.ResourceTypeCSPViolationReport, network.ResourceTypeMedia, network.ResourceTypePrefetch, network.ResourceTypePreflight:
+	case network.ResourceTypePing, network.ResourceTypeCSPViolationReport, network.ResourceTypePreflight:
+		return false
+	case network.ResourceTypeMedia, network.ResourceTypePrefetch:
+		t.unfollowed = true
 		return false
 	case network.ResourceTypeEventSource:
-		t.app = true
+		t.app, t.unfollowed = true, true
 		return false
 	case network.ResourceTypeScript, network.ResourceTypeFetch, network.ResourceTypeXHR:
 		t.app = true
 	}
 	if len(t.repeats) >= maxTracked || len(t.open) >= maxTracked {
+		t.unfollowed = true
 		return false
 	}
 	key := event.Request.Method + withoutCacheBusters(event.Request.URL)
@@ -115,6 +124,7 @@ func (t *traffic) begin(event *network.EventRequestWillBeSent) bool {
 	}
 	hash := maphash.String(seed, key)
 	if t.repeats[hash]++; t.repeats[hash] > maxRepeats {
+		t.unfollowed = true
 		return false
 	}
 	t.last = time.Now()
@@ -241,11 +251,7 @@ func (p *Page) settle(ctx context.Context) error {
 	serial, horizon := p.snapshot().serial, time.Now().Add(timerHorizon)
 	left := func() bool { return p.document.serial != serial || p.document.next != "" }
 	for {
-		err := p.await(ctx, func() (bool, time.Duration) {
-			remaining := time.Until(p.traffic.quietAt())
-			return remaining <= 0 || left(), remaining
-		})
-		if err != nil {
+		if idle, err := p.awaitSilence(ctx, horizon, left); idle || err != nil {
 			return err
 		}
 		// The answer also shows that the page is not in the middle of a long task.
@@ -254,11 +260,7 @@ func (p *Page) settle(ctx context.Context) error {
 		if err := p.Evaluate(ctx, `try { window[Symbol.for("timers")]() } catch { [] }`, &timers); err != nil {
 			return err
 		}
-		// A refresh that is long overdue has led to a download, or nowhere.
-		if d := p.Main().Delivery(); d.refresh != nil && time.Since(d.ended) < *d.refresh+appPause {
-			timers = append(timers, float64(time.Until(d.ended.Add(*d.refresh)).Milliseconds()))
-		}
-		timers = slices.DeleteFunc(timers, func(ms float64) bool { return milliseconds(ms) > time.Until(horizon) })
+		timers = p.dueWithin(timers, time.Until(horizon))
 		if len(timers) == 0 && p.framesHaveTimers(ctx, horizon) {
 			timers = []float64{0}
 		}
@@ -276,6 +278,15 @@ func (p *Page) settle(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// dueWithin returns those of the page's timers, with its refresh header, that are due within some time. All are in milliseconds from now.
+func (p *Page) dueWithin(timers []float64, within time.Duration) []float64 {
+	// A refresh that is long overdue has led to a download, or nowhere.
+	if d := p.Main().Delivery(); d.refresh != nil && time.Since(d.ended) < *d.refresh+appPause {
+		timers = append(timers, float64(time.Until(d.ended.Add(*d.refresh)).Milliseconds()))
+	}
+	return slices.DeleteFunc(timers, func(ms float64) bool { return milliseconds(ms) > within })
 }
 
 // askTimers is answered by timersScript, which is among the frame's own globals.

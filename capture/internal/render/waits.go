@@ -152,6 +152,9 @@ func (t *Tab) arrive(ctx context.Context) error {
 	loading, stop := engine.Within(waits, limit(l.Goto.Timeout), "the page to load; raise gotoOptions.timeout, or set bestAttempt")
 	defer stop()
 	stages := l.stages()
+	if slices.Contains(stages, engine.Quiet) {
+		t.WatchIdleness()
+	}
 	if unasked {
 		stages = Stages{engine.DOMContentLoaded}
 		if err := t.WatchTimers(ctx, l.written()); err != nil {

@@ -1,7 +1,8 @@
 /**
  * Runs before a page's own scripts, and notes when each timer is first due. The
- * function that it leaves behind gives the milliseconds until each of them. A
- * frame's globals are out of easy reach, so there an event asks.
+ * function that it leaves behind gives the milliseconds until each of them. Given
+ * a number, it counts each interval's next turn too, and what fell due that many
+ * milliseconds ago. A frame's globals are out of easy reach, so there an event asks.
  */
 export default function () {
   const key = Symbol.for("timers");
@@ -9,12 +10,20 @@ export default function () {
   const now = performance.now.bind(performance);
   /** @type {Map<number, number>} */
   const due = new Map();
+  /** @type {Map<number, {began: number, period: number}>} */
+  const intervals = new Map();
+  const repeating = setInterval;
+  let overflowed = false;
   /** @type {ProxyHandler<typeof setTimeout>} */
   const start = {
     apply(native, self, args) {
       const id = Reflect.apply(native, self, args);
       if (due.size >= 1000) pending();
-      if (due.size < 1000) due.set(id, now() + (Number(args[1]) || 0));
+      const delay = Number(args[1]) || 0;
+      if (due.size < 1000) due.set(id, now() + delay);
+      // Chrome takes a delay that doesn't fit in 32 bits for another.
+      overflowed ||= due.size >= 1000 || intervals.size >= 1000 || (native === repeating && delay >= 2 ** 31);
+      if (native === repeating && !overflowed) intervals.set(id, { began: now(), period: Math.max(delay, 1) });
       return id;
     },
   };
@@ -22,6 +31,7 @@ export default function () {
   const stop = {
     apply(native, self, args) {
       due.delete(args[0]);
+      intervals.delete(args[0]);
       return Reflect.apply(native, self, args);
     },
   };
@@ -34,6 +44,14 @@ export default function () {
       times.push(at - now());
     });
     return times;
+  }
+  /** @param {number} ago */
+  function turns(ago) {
+    const from = now() - ago;
+    const times = [...due.values()].filter((at) => at >= from);
+    for (const { began, period } of intervals.values())
+      times.push(began + Math.max(Math.ceil((from - began) / period), 1) * period);
+    return overflowed ? [0] : times.map((at) => at - now());
   }
   /** A refresh tag that names a URL is a timer too, which starts at load. */
   function refresh() {
@@ -52,7 +70,9 @@ export default function () {
     clearTimeout: new Proxy(clearTimeout, stop),
     clearInterval: new Proxy(clearInterval, stop),
   });
-  Object.defineProperty(window, key, { value: () => [...pending(), ...refresh()] });
+  Object.defineProperty(window, key, {
+    value: (ago = 0) => [...(ago ? turns(ago) : pending()), ...refresh()],
+  });
   if (window === window.top) return;
   addEventListener("timers-due", (event) => {
     const within = /** @type {CustomEvent<number>} */ (event).detail;
