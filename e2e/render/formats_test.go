@@ -80,6 +80,11 @@ func testPDF(f fixture) {
 			f.equal(sheets(f.must("/pdf", body{"html": tall, "options": options}).Body), want)
 		})
 	}
+	f.run("has a length if it is short", func(f fixture) {
+		got := f.must("/pdf", body{"html": "invoice"})
+		f.equal(got.Header.Get("Content-Length"), fmt.Sprint(len(got.Body)))
+		f.contains(got.Body, "%PDF-", "%%EOF")
+	})
 	f.run("is streamed whole", func(f fixture) {
 		got := f.must("/pdf", body{"html": `<canvas width="900" height="900"></canvas><script>
 			const pen = document.querySelector("canvas").getContext("2d"), noise = pen.createImageData(900, 900);

@@ -151,7 +151,7 @@ func (p *PDF) capture(ctx context.Context, tab *Tab, out *output) error {
 	if err != nil {
 		return err
 	}
-	return copyPDF(printer.reader(ctx, stream), func() (io.Writer, error) { return out.start(ctx, pdf.MediaType, 0) })
+	return copyPDF(printer.reader(ctx, stream), func(length int) (io.Writer, error) { return out.start(ctx, pdf.MediaType, length) })
 }
 
 func (o *PDFOptions) prepare(ctx context.Context, tab *Tab) error {

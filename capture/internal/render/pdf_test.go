@@ -16,7 +16,7 @@ func TestPDFMayReachItsLimitButNotPassIt(t *testing.T) {
 		err := copyPDF(func() (cdpio.ReadResult, error) {
 			left--
 			return cdpio.ReadResult{Data: chunk, EOF: left == 0}, nil
-		}, func() (io.Writer, error) { return io.Discard, nil })
+		}, func(int) (io.Writer, error) { return io.Discard, nil })
 		if fault.TooLarge.Is(err) != refused || !refused && (err != nil || left != 0) {
 			t.Errorf("a PDF of %d MiB gave %v, with %d MiB unread", mebibytes, err, left)
 		}

@@ -116,7 +116,7 @@ func (p *printer) whole(ctx context.Context, params page.PrintToPDFParams) ([]by
 		return nil, err
 	}
 	var pdf bytes.Buffer
-	if err := copyPDF(p.reader(ctx, stream), func() (io.Writer, error) { return &pdf, nil }); err != nil {
+	if err := copyPDF(p.reader(ctx, stream), func(int) (io.Writer, error) { return &pdf, nil }); err != nil {
 		return nil, err
 	}
 	return pdf.Bytes(), p.discard(ctx, stream)
@@ -129,12 +129,22 @@ func (p *printer) reader(ctx context.Context, stream cdpio.StreamHandle) func() 
 }
 
 // copyPDF begins the answer only once it has a first chunk, so that a failure until then can be told.
-func copyPDF(read func() (cdpio.ReadResult, error), begin func() (io.Writer, error)) error {
+// begin gets the length of a PDF that has no other, or else zero. With that, its caller need not wait for the session's disposal.
+func copyPDF(read func() (cdpio.ReadResult, error), begin func(length int) (io.Writer, error)) error {
 	var w io.Writer
 	for written := 0; ; {
 		chunk, err := read()
-		if err == nil && w == nil {
-			w, err = begin()
+		if err == nil && !chunk.EOF && len(chunk.Data) < pdfChunkBytes { // Chrome tells of the end only in the next read
+			short := chunk.Data
+			chunk, err = read()
+			chunk.Data = append(short, chunk.Data...)
+		}
+		switch {
+		case err != nil, w != nil:
+		case chunk.EOF:
+			w, err = begin(len(chunk.Data))
+		default:
+			w, err = begin(0)
 		}
 		if err != nil {
 			return err
