@@ -1,6 +1,7 @@
 package render
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -38,8 +39,12 @@ var latePages = map[string]string{
 	"long task":            `setTimeout(() => { while (more()); done() })`,
 	"intersections":        `again((next) => new IntersectionObserver((_, o) => { o.disconnect(); next() }).observe(document.body))`,
 	"resizes":              `const e = add("div"); let n = 0; new ResizeObserver(() => more() ? requestAnimationFrame(() => e.style.height = ++n + "px") : done()).observe(e)`,
-	"smooth scroll":        `add("div", "height: 900px"); onscrollend = done; scrollTo({top: 60, behavior: "smooth"})`,
-	"transition":           `const e = add("p", "transition: opacity 50ms 150ms"); e.offsetTop; e.style.opacity = 0; e.ontransitionend = done`,
+	"slow intersection": `const e = add("p", "margin-top: 9000px"); let n = 0;
+		new IntersectionObserver(() => more() ? e.style.marginTop = ++n % 2 ? 0 : "9000px" : done()).observe(e)`,
+	"timer's frames":  `setTimeout(() => requestAnimationFrame(() => setTimeout(() => requestIdleCallback(done), 90)), 90)`,
+	"smooth scroll":   `add("div", "height: 900px"); onscrollend = done; scrollTo({top: 60, behavior: "smooth"})`,
+	"smooth by style": `add("div", "height: 900px"); document.documentElement.style.scrollBehavior = "smooth"; onscrollend = done; scrollTo(0, 60)`,
+	"transition":      `const e = add("p", "transition: opacity 50ms 150ms"); e.offsetTop; e.style.opacity = 0; e.ontransitionend = done`,
 	"CSS animation": `const s = new CSSStyleSheet(); s.replaceSync("@keyframes a { to { opacity: 0 } }"); document.adoptedStyleSheets = [s];
 		add("p", "animation: a 200ms").onanimationend = done`,
 	"detached animation": `document.createElement("p").animate([], 200).onfinish = done`,
@@ -88,17 +93,33 @@ var unseenWork = map[string]string{
 }
 
 func TestDefaultWaitMissesNoLateData(t *testing.T) {
-	f := start(t)
+	f, turns := start(t), make(chan struct{}, 4) // a crowd would slow every wait, and hide one that is too short
+	run := func(name string, test func(fixture)) {
+		f.run(name, func(f fixture) {
+			turns <- struct{}{}
+			defer func() { <-turns }()
+			test(f)
+		})
+	}
 	for _, inline := range []bool{false, true} {
 		for name, script := range latePages {
-			f.run(fmt.Sprintf("%s inline=%t", name, inline), func(f fixture) {
-				page, _ := f.application(script, inline)
-				f.contains(f.text(body{"url": page}), "late")
+			run(fmt.Sprintf("%s inline=%t", name, inline), func(f fixture) {
+				page, served := f.application(script, inline)
+				// On a busy machine the data can be later than the whole silence. A wait that is cut short gets no second try.
+				harness.Eventually(f.T, func() error {
+					if strings.Contains(f.text(body{"url": page}), "late") {
+						return nil
+					}
+					if waited := time.Since(*served.Load()); waited < silence {
+						f.Fatalf("the page was read after %s, without its data", waited)
+					}
+					return errors.New("the page lacks its data")
+				})
 			})
 		}
 	}
 	for name, script := range unseenWork {
-		f.run(name, func(f fixture) {
+		run(name, func(f fixture) {
 			page, served := f.application(script, len(name)%3 == 0)
 			f.equal(f.text(body{"url": page}), "started")
 			if waited := time.Since(*served.Load()); waited < silence {
@@ -109,9 +130,9 @@ func TestDefaultWaitMissesNoLateData(t *testing.T) {
 }
 
 func TestIdleApplicationIsSparedTheSilenceAndSeesNothing(t *testing.T) {
-	f := start(t)
-	page, served := f.application(`debugger; requestAnimationFrame(Object); setInterval(Object, 60000);
-		fetch("/last").then((answer) => answer.json()).catch(() => document.body.append(" " + window["File" + "Reader"], " " + typeof debug))`, false)
+	f := fixture{t, harness.StartNode(t), harness.StartSite(t)} // not beside the others
+	page, served := f.application(`debugger; requestAnimationFrame(Object); scrollTo(0, 0); setInterval(Object, 60000);
+		fetch("/last").then((answer) => answer.json()).catch(() => document.body.append(" " + FileReader, " " + typeof debug))`, false)
 	// A busy machine can only make a try slower.
 	harness.Eventually(t, func() error {
 		f.equal(f.text(body{"url": page}), "started function FileReader() { [native code] } undefined")

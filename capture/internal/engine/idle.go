@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	_ "embed"
-	"fmt"
 	"slices"
 	"time"
 
@@ -27,9 +26,9 @@ var restScript string
 func (p *Page) awaitSilence(ctx context.Context, horizon time.Time, left func() bool) (idle bool, err error) {
 	for {
 		var over bool
-		var last, quietAt time.Time
+		var quietAt time.Time
 		err := p.await(ctx, func() (bool, time.Duration) {
-			last, quietAt = p.traffic.last, p.traffic.quietAt()
+			quietAt = p.traffic.quietAt()
 			remaining := time.Until(quietAt)
 			over = remaining <= 0 || left()
 			return over || p.mayBeIdleLocked(), remaining
@@ -37,16 +36,10 @@ func (p *Page) awaitSilence(ctx context.Context, horizon time.Time, left func() 
 		if over || err != nil {
 			return false, err
 		}
-		// A page that fails to answer is not idle, and the rest of the wait finds out why.
 		looking, cancel := context.WithDeadline(ctx, quietAt)
-		again, err := p.look(looking, max(time.Until(horizon), time.Until(quietAt)))
-		p.mu.Lock()
-		idle = err == nil && again == 0 && p.mayBeIdleLocked() && p.traffic.last.Equal(last) && !left()
-		p.mu.Unlock()
-		if err != nil {
-			again = plainPause
+		if idle, err = p.isIdle(looking, horizon); err != nil {
+			_ = wait.Sleep(looking, plainPause) // the rest of the wait finds out what is wrong
 		}
-		_ = wait.Sleep(looking, again) // await tells of ctx's end
 		cancel()
 		if idle {
 			return true, nil
@@ -58,37 +51,44 @@ func (p *Page) mayBeIdleLocked() bool {
 	return p.wires.clear() && len(p.traffic.open) == 0 && !p.traffic.unfollowed && p.document.has(Load)
 }
 
-// look returns zero if the page has nothing to do within some time, or else when to look again.
-func (p *Page) look(ctx context.Context, within time.Duration) (again time.Duration, err error) {
-	const soon = time.Millisecond
-	began := time.Now()
-	before, err := p.effort(ctx)
+// isIdle reports whether the page has nothing to do until its silence would be over, nor any timer due by horizon.
+func (p *Page) isIdle(ctx context.Context, horizon time.Time) (bool, error) {
+	timers, err := p.turns(ctx, horizon)
 	if err != nil {
-		return 0, err
+		return false, err
+	}
+	// Those that are overdue will have run by the time that the page is at rest.
+	if timers = slices.DeleteFunc(timers, func(ms float64) bool { return ms < 0 }); len(timers) > 0 {
+		return false, wait.Sleep(ctx, max(milliseconds(slices.Min(timers)), stillPause))
+	}
+	began := time.Now()
+	silent := func() bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return p.mayBeIdleLocked() && p.traffic.last.Before(began)
 	}
 	var atRest bool
-	if err := p.Run(ctx, restScript, &atRest); err != nil || !atRest {
-		return soon, err
+	if err := p.Run(ctx, restScript, &atRest); err != nil || !atRest || !silent() {
+		return false, err
 	}
-	rested, err := p.effort(ctx)
-	// What has changed may set off an observer in the next frame.
-	if err != nil || rested.layouts != before.layouts {
-		return soon, err
+	before, err := p.effort(ctx)
+	if err != nil {
+		return false, err
 	}
 	if err := wait.Sleep(ctx, stillPause); err != nil {
-		return 0, err
+		return false, err
 	}
-	if after, err := p.effort(ctx); err != nil || after != rested {
-		return soon, err
+	if after, err := p.effort(ctx); err != nil || after != before {
+		return false, err
 	}
-	var timers []float64
-	if err := p.Evaluate(ctx, fmt.Sprintf(`window[Symbol.for("timers")](%d)`, time.Since(began).Milliseconds()+1), &timers); err != nil {
-		return 0, err
-	}
-	if timers = p.dueWithin(timers, within); len(timers) > 0 {
-		return max(milliseconds(slices.Min(timers)), soon), nil
-	}
-	return 0, nil
+	timers, err = p.turns(ctx, horizon)
+	return err == nil && len(timers) == 0 && silent(), err
+}
+
+// turns returns the milliseconds until each timer that was not yet due at the last call, and is by horizon or within a silence.
+func (p *Page) turns(ctx context.Context, horizon time.Time) (timers []float64, err error) {
+	err = p.Evaluate(ctx, `window[Symbol.for("timers")]("turns")`, &timers)
+	return p.dueWithin(timers, max(time.Until(horizon), appPause)), err
 }
 
 // effort is what a page has done so far.

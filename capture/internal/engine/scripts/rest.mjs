@@ -1,10 +1,16 @@
 /**
  * Waits for a frame, and then for the page to have no task left to run.
- * @returns {Promise<boolean>} whether it has asked for nothing more, and has nothing that moves or loads by itself
+ * @returns {Promise<boolean>} whether it has changed nothing since, has asked for nothing more, and has nothing that moves or loads by itself
  */
 export default async function () {
   // A listener makes scrolling count as script that has run.
   addEventListener("scroll", Object, { capture: true, passive: true });
+  // A change may set off one of the page's observers in the next frame.
+  let changed = false;
+  const changes = new MutationObserver(() => {
+    changed = true;
+  });
+  changes.observe(document, { subtree: true, childList: true, attributes: true, characterData: true });
   let frame = 0;
   let idle = 0;
   await new Promise((resolve) => {
@@ -13,16 +19,19 @@ export default async function () {
   await new Promise((resolve) => {
     idle = requestIdleCallback(resolve);
   });
+  changes.disconnect();
   // The page's callbacks are numbered with ours, so a gap is one that it has asked for since.
   const [nextFrame, nextIdle] = [requestAnimationFrame(Object), requestIdleCallback(Object)];
   cancelAnimationFrame(nextFrame);
   cancelIdleCallback(nextIdle);
   document.documentElement?.getBoundingClientRect();
   return (
+    !changed &&
     nextFrame === frame + 1 &&
     nextIdle === idle + 1 &&
     document.readyState === "complete" &&
     document.fonts.status === "loaded" &&
+    !(location.hash && getComputedStyle(document.documentElement).scrollBehavior === "smooth") &&
     !document.getAnimations().some((animation) => animation.playState === "running") &&
     !document.querySelector("animate, animateMotion, animateTransform, set, marquee, audio, video, embed, object") &&
     ![...document.querySelectorAll("*")].some((element) => element.shadowRoot)

@@ -1,8 +1,8 @@
 /**
  * Runs before a page's own scripts, and notes when each timer is first due. The
- * function that it leaves behind gives the milliseconds until each of them. Given
- * a number, it counts each interval's next turn too, and what fell due that many
- * milliseconds ago. A frame's globals are out of easy reach, so there an event asks.
+ * function that it leaves behind gives the milliseconds until each of them. Asked
+ * for turns, it counts an interval's later ones too, and forgets nothing. A frame's
+ * globals are out of easy reach, so there an event asks.
  */
 export default function () {
   const key = Symbol.for("timers");
@@ -13,7 +13,8 @@ export default function () {
   /** @type {Map<number, {began: number, period: number}>} */
   const intervals = new Map();
   const repeating = setInterval;
-  let overflowed = false;
+  let lost = false; // track, so that something may be due at any time
+  let asked = 0;
   /** @type {ProxyHandler<typeof setTimeout>} */
   const start = {
     apply(native, self, args) {
@@ -22,8 +23,8 @@ export default function () {
       const delay = Number(args[1]) || 0;
       if (due.size < 1000) due.set(id, now() + delay);
       // Chrome takes a delay that doesn't fit in 32 bits for another.
-      overflowed ||= due.size >= 1000 || intervals.size >= 1000 || (native === repeating && delay >= 2 ** 31);
-      if (native === repeating && !overflowed) intervals.set(id, { began: now(), period: Math.max(delay, 1) });
+      lost ||= due.size >= 1000 || intervals.size >= 1000 || (native === repeating && delay >= 2 ** 31);
+      if (native === repeating && !lost) intervals.set(id, { began: now(), period: Math.max(delay, 1) });
       return id;
     },
   };
@@ -45,13 +46,14 @@ export default function () {
     });
     return times;
   }
-  /** @param {number} ago */
-  function turns(ago) {
-    const from = now() - ago;
+  /** Those that have fallen due since the last call are among them. */
+  function turns() {
+    const from = asked;
+    asked = now();
     const times = [...due.values()].filter((at) => at >= from);
     for (const { began, period } of intervals.values())
       times.push(began + Math.max(Math.ceil((from - began) / period), 1) * period);
-    return overflowed ? [0] : times.map((at) => at - now());
+    return lost ? [0] : times.map((at) => at - now());
   }
   /** A refresh tag that names a URL is a timer too, which starts at load. */
   function refresh() {
@@ -71,7 +73,11 @@ export default function () {
     clearInterval: new Proxy(clearInterval, stop),
   });
   Object.defineProperty(window, key, {
-    value: (ago = 0) => [...(ago ? turns(ago) : pending()), ...refresh()],
+    /** @param {"turns" | "lose track"} [wish] */
+    value(wish) {
+      lost ||= wish === "lose track";
+      return [...(wish ? turns() : pending()), ...refresh()];
+    },
   });
   if (window === window.top) return;
   addEventListener("timers-due", (event) => {

@@ -20,7 +20,7 @@ export default function ([debug, undebug], tripped, laid) {
     "Blob.prototype": "arrayBuffer bytes stream text",
     "Crypto.prototype": "subtle",
     "Document.prototype": "hasStorageAccess requestStorageAccess startViewTransition",
-    "Element.prototype": "animate attachShadow",
+    "Element.prototype": "animate attachShadow scroll scrollBy scrollIntoView scrollTo",
     "History.prototype": "back forward go",
     "HTMLCanvasElement.prototype": "toBlob",
     "HTMLImageElement.prototype": "decode",
@@ -44,6 +44,11 @@ export default function ([debug, undebug], tripped, laid) {
     return names.split(/\s+/).map((name) => ({ name, target: member(owner, name) }));
   });
   for (const { target } of all) if (typeof target === "function") debug(target, tripped);
+  // Most applications scroll to their top, which takes no time unless it is smooth.
+  const scrolls = ["scroll", "scrollBy", "scrollTo"];
+  const ifSmooth = `[arguments[0]?.behavior, getComputedStyle(document.documentElement).scrollBehavior].includes("smooth") &&
+    window[Symbol.for("timers")]("lose track")`;
+  for (const name of scrolls) if (typeof member(window, name) === "function") debug(member(window, name), ifSmooth);
   debug(CSS.escape, laid);
   CSS.escape("");
   undebug(CSS.escape);
