@@ -33,7 +33,9 @@ export default async function () {
     document.fonts.status === "loaded" &&
     !(location.hash && getComputedStyle(document.documentElement).scrollBehavior === "smooth") &&
     !document.getAnimations().some((animation) => animation.playState === "running") &&
-    !document.querySelector("animate, animateMotion, animateTransform, set, marquee, audio, video, embed, object") &&
+    !document.querySelector(
+      "animate, animateMotion, animateTransform, set, marquee, audio, video, embed, object",
+    ) &&
     ![...document.querySelectorAll("*")].some((element) => element.shadowRoot)
   );
 }

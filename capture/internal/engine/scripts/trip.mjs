@@ -48,7 +48,8 @@ export default function ([debug, undebug], tripped, laid) {
   const scrolls = ["scroll", "scrollBy", "scrollTo"];
   const ifSmooth = `[arguments[0]?.behavior, getComputedStyle(document.documentElement).scrollBehavior].includes("smooth") &&
     window[Symbol.for("timers")]("lose track")`;
-  for (const name of scrolls) if (typeof member(window, name) === "function") debug(member(window, name), ifSmooth);
+  for (const name of scrolls)
+    if (typeof member(window, name) === "function") debug(member(window, name), ifSmooth);
   debug(CSS.escape, laid);
   CSS.escape("");
   undebug(CSS.escape);
