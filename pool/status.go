@@ -24,6 +24,11 @@ func (p *Pool) Ready() error {
 // Launches reports whether the pool starts Chromes of its own, as a profile needs.
 func (p *Pool) Launches() bool { return p.cfg.Capacity > 0 && len(p.upstreams) == 0 }
 
+// Args returns the operator's flags for every browser.
+//
+// Deprecated: only browserpool's own packages have a use for it.
+func (p *Pool) Args() []string { return slices.Clone(p.cfg.Args) }
+
 // BrowserStatus is a snapshot of one browser.
 type BrowserStatus struct {
 	ID             string   `json:"id"`

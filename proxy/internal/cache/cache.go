@@ -76,13 +76,13 @@ func (f *feature) enter(_ context.Context, h *session.Hosted, request *pool.Requ
 	if wanted := h.Cache == session.SharedCache || h.Cache == "" && owner.SharedCache; !wanted || f.obstacle(&h.Terms) != nil {
 		return session.Part{}, nil
 	}
-	l := newListener(f.store, f.metrics.of(h.Tenant), routeOf(&h.Terms, request.Egress), h.Guard())
+	l := newListener(f.store, f.metrics.of(h.Tenant), routeOf(&h.Terms, request.Egress, f.Pool.Args()), h.Guard())
 	request.Session.Traffic = l.hook()
 	return session.Part{Release: l.close}, nil
 }
 
 // routeOf is for terms that have been checked.
-func routeOf(t *session.Terms, egress pool.Egress) route {
+func routeOf(t *session.Terms, egress pool.Egress, nodeArgs []string) route {
 	r := route{tenant: t.Tenant, egress: egress}
 	r.clientPorts, _ = localhost.ParsePorts(t.Localhost)
 	upstream := t.ProxyServer
@@ -92,7 +92,7 @@ func routeOf(t *session.Terms, egress pool.Egress) route {
 		r.viaClient = len(proxies.LoopbackPorts()) > 0
 	}
 	hasFlag := func(about string) bool {
-		return slices.ContainsFunc(t.ChromeArgs, func(arg string) bool { return strings.Contains(arg, about) })
+		return slices.ContainsFunc(slices.Concat(nodeArgs, t.ChromeArgs), func(arg string) bool { return strings.Contains(arg, about) })
 	}
 	r.proxied, r.ignoresCerts = upstream != "" || hasFlag("proxy"), t.IgnoreCertificateErrors || hasFlag("certificate")
 	sorted := func(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }

@@ -12,6 +12,7 @@ import (
 	"github.com/browserpool/browserpool/internal/contain"
 	"github.com/browserpool/browserpool/internal/traffic"
 	"github.com/browserpool/browserpool/pool"
+	"github.com/browserpool/browserpool/proxy/internal/session"
 )
 
 // commands is a keeper that passes on the methods that it is sent.
@@ -69,5 +70,8 @@ func TestNothingIsValidatedOnceABadCertificateMayHavePassed(t *testing.T) {
 		if c.noteCommand(traffic.Message{Method: method, JSON: []byte(params)}); c.mayValidate(scriptRequest("a", "/", "")) {
 			t.Errorf("after %s, a 304 would be believed", method)
 		}
+	}
+	if c := newConditions(routeOf(new(session.Terms), pool.Egress{}, []string{"--ignore-certificate-errors"})); c.mayValidate(scriptRequest("a", "/", "")) {
+		t.Error("on a node whose Chromes ignore certificates, a 304 would be believed")
 	}
 }
