@@ -61,11 +61,13 @@ func (p *Page) isIdle(ctx context.Context, horizon time.Time) (bool, error) {
 	if timers = slices.DeleteFunc(timers, func(ms float64) bool { return ms < 0 }); len(timers) > 0 {
 		return false, wait.Sleep(ctx, max(milliseconds(slices.Min(timers)), stillPause))
 	}
-	began := time.Now()
+	p.mu.Lock()
+	last := p.traffic.last
+	p.mu.Unlock()
 	silent := func() bool {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		return p.mayBeIdleLocked() && p.traffic.last.Before(began)
+		return p.mayBeIdleLocked() && p.traffic.last.Equal(last)
 	}
 	var atRest bool
 	if err := p.Run(ctx, restScript, &atRest); err != nil || !atRest || !silent() {
@@ -75,7 +77,9 @@ func (p *Page) isIdle(ctx context.Context, horizon time.Time) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if err := wait.Sleep(ctx, stillPause); err != nil {
+	still := time.Now().Add(stillPause)
+	p.tripOnShadowTree(ctx)
+	if err := wait.Sleep(ctx, time.Until(still)); err != nil {
 		return false, err
 	}
 	if after, err := p.effort(ctx); err != nil || after != before {

@@ -164,6 +164,9 @@ func (p *Page) SetContent(ctx context.Context, html string, until ...Until) erro
 	if err := p.prepare(ctx, until, true); err != nil {
 		return err
 	}
+	if strings.Contains(strings.ToLower(html), shadowAttribute) {
+		p.trip()
+	}
 	before := p.snapshot().serial
 	if _, err := cdpclient.Call(ctx, p, page.SetDocumentContent, page.SetDocumentContentParams{FrameID: cdp.FrameID(p.ID()), HTML: html}); err != nil {
 		return err

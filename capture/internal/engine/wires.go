@@ -28,6 +28,9 @@ const (
 	maxEarlyScripts = 50
 	maxEarlyLength  = 256 << 10
 
+	// shadowAttribute declares a shadow tree in markup. No script can see a closed one, nor what moves in it.
+	shadowAttribute = "shadowrootmode"
+
 	// The names of the breakpoints' conditions.
 	trippedName = "capture:tripped"
 	laidName    = "capture:laid"
@@ -37,6 +40,9 @@ var (
 	//go:embed scripts/trip.mjs
 	tripScript string
 	layWires   = fmt.Sprintf(`(%s)([debug, undebug], "0//# sourceURL=%s", "0//# sourceURL=%s")`, Function(tripScript), trippedName, laidName)
+
+	// hidesName matches the ways to a property that don't spell its name: a computed key, an escape and reflection.
+	hidesName = regexp.MustCompile(`[^=:(\[\s]\s*\[\s*[^\]\s]|\\u|\b(Reflect|values|entries|getOwnPropertyDescriptors?|__lookup[GS]etter__)\b`)
 )
 
 type wireState int
@@ -128,6 +134,12 @@ func (p *Page) noteWiresLocked(event any) (changed bool) {
 	return w.clear() && len(p.traffic.open) == 0
 }
 
+func (p *Page) trip() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.tripLocked()
+}
+
 func (p *Page) tripLocked() {
 	if p.wires.state > wanted {
 		p.browser.spawn(func() { p.browser.tell(p.id, debugger.CommandDisable, nil) })
@@ -155,21 +167,35 @@ func (p *Page) lay(ctx context.Context) {
 	}
 }
 
-// earlyScriptsLack reports whether none of the scripts that ran before the wires were laid has one of some names in it.
+// earlyScriptsLack reports whether none of the scripts that ran before the wires were laid has one of some names in it, or could hide one.
 func (p *Page) earlyScriptsLack(ctx context.Context, names []string) bool {
 	p.mu.Lock()
 	early := p.wires.early
 	p.mu.Unlock()
 	named := regexp.MustCompile(`\b(` + strings.Join(names, "|") + `)\b`)
+	ours := []string{layWires, first(timersScript, false).Source}
 	var length int64
 	for i, script := range early {
 		if length += script.Length; length > maxEarlyLength || i == maxEarlyScripts {
 			return false
 		}
 		got, err := cdpclient.Call(ctx, p, debugger.GetScriptSource, debugger.GetScriptSourceParams{ScriptID: script.ScriptID})
-		if err != nil || got.ScriptSource != layWires && named.MatchString(got.ScriptSource) {
+		source := got.ScriptSource
+		if err != nil || !slices.Contains(ours, source) && (named.MatchString(source) || hidesName.MatchString(source)) {
 			return false
 		}
 	}
 	return true
+}
+
+// tripOnShadowTree trips the wires if the markup that the site sent may declare one, or is no longer kept.
+func (p *Page) tripOnShadowTree(ctx context.Context) {
+	d := p.snapshot()
+	if d.response == nil {
+		return
+	}
+	found, err := cdpclient.Call(ctx, p, network.SearchInResponseBody, network.SearchInResponseBodyParams{RequestID: network.RequestID(d.clock.loader), Query: shadowAttribute})
+	if err != nil && ctx.Err() == nil || len(found.Result) > 0 {
+		p.trip()
+	}
 }

@@ -13,9 +13,12 @@ export default async function () {
   changes.observe(document, { subtree: true, childList: true, attributes: true, characterData: true });
   let frame = 0;
   let idle = 0;
+  const moves = () => document.getAnimations().some((animation) => animation.playState === "running");
   await new Promise((resolve) => {
     frame = requestAnimationFrame(resolve);
   });
+  // An animation that ends after this is not told so until the next frame.
+  const moved = moves();
   await new Promise((resolve) => {
     idle = requestIdleCallback(resolve);
   });
@@ -32,7 +35,8 @@ export default async function () {
     document.readyState === "complete" &&
     document.fonts.status === "loaded" &&
     !(location.hash && getComputedStyle(document.documentElement).scrollBehavior === "smooth") &&
-    !document.getAnimations().some((animation) => animation.playState === "running") &&
+    !moved &&
+    !moves() &&
     !document.querySelector(
       "animate, animateMotion, animateTransform, set, marquee, audio, video, embed, object",
     ) &&

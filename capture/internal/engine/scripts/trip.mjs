@@ -12,22 +12,28 @@ export default function ([debug, undebug], tripped, laid) {
   const members = {
     "": `AudioContext OfflineAudioContext AudioDecoder AudioEncoder VideoDecoder VideoEncoder ImageDecoder createImageBitmap
       Animation FontFace Blob File FileReader BroadcastChannel SharedWorker RTCPeerConnection ReportingObserver PaymentRequest
-      indexedDB caches cookieStore webkitRequestFileSystem speechSynthesis`,
+      Audio MediaSource MediaRecorder indexedDB caches cookieStore sharedStorage webkitRequestFileSystem speechSynthesis
+      getScreenDetails queryLocalFonts`,
     AbortSignal: "timeout",
     Atomics: "waitAsync",
+    Document: "parseHTMLUnsafe",
     Notification: "requestPermission",
+    PublicKeyCredential:
+      "getClientCapabilities isConditionalMediationAvailable isUserVerifyingPlatformAuthenticatorAvailable",
     WebAssembly: "compile compileStreaming instantiate instantiateStreaming",
     "Blob.prototype": "arrayBuffer bytes stream text",
     "Crypto.prototype": "subtle",
-    "Document.prototype": "hasStorageAccess requestStorageAccess startViewTransition",
-    "Element.prototype": "animate attachShadow scroll scrollBy scrollIntoView scrollTo",
+    "Document.prototype":
+      "browsingTopics hasStorageAccess requestStorageAccess startViewTransition write writeln",
+    "Element.prototype": "animate attachShadow scroll scrollBy scrollIntoView scrollTo setHTMLUnsafe",
     "History.prototype": "back forward go",
     "HTMLCanvasElement.prototype": "toBlob",
     "HTMLImageElement.prototype": "decode",
     "HTMLMediaElement.prototype": "play",
     "Navigation.prototype": "back forward traverseTo",
     "Navigator.prototype": `clipboard credentials geolocation getBattery gpu keyboard locks mediaCapabilities mediaDevices
-      permissions requestMediaKeySystemAccess serviceWorker storage storageBuckets wakeLock webkitTemporaryStorage`,
+      permissions requestMediaKeySystemAccess serviceWorker storage storageBuckets wakeLock webkitTemporaryStorage
+      bluetooth getInstalledRelatedApps hid requestMIDIAccess serial usb webkitPersistentStorage xr`,
     "NavigatorUAData.prototype": "getHighEntropyValues",
     "OffscreenCanvas.prototype": "convertToBlob",
     "PerformanceObserver.prototype": "observe",
@@ -44,6 +50,8 @@ export default function ([debug, undebug], tripped, laid) {
     return names.split(/\s+/).map((name) => ({ name, target: member(owner, name) }));
   });
   for (const { target } of all) if (typeof target === "function") debug(target, tripped);
+  // A media element need not be in the document, and its data need not come by a request.
+  debug(Object.getOwnPropertyDescriptor(HTMLMediaElement.prototype, "src")?.set, tripped);
   // Most applications scroll to their top, which takes no time unless it is smooth.
   const scrolls = ["scroll", "scrollBy", "scrollTo"];
   const ifSmooth = `[arguments[0]?.behavior, getComputedStyle(document.documentElement).scrollBehavior].includes("smooth") &&
@@ -53,5 +61,5 @@ export default function ([debug, undebug], tripped, laid) {
   debug(CSS.escape, laid);
   CSS.escape("");
   undebug(CSS.escape);
-  return all.map(({ name }) => name);
+  return [...all.map(({ name }) => name), "audio", "video"];
 }
