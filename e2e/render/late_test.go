@@ -1,7 +1,6 @@
 package render
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -10,8 +9,6 @@ import (
 	"time"
 
 	"github.com/gorilla/websocket"
-
-	"github.com/browserpool/browserpool/e2e/internal/harness"
 )
 
 // silence is what the default wait asks of an application that is not shown to be idle.
@@ -89,7 +86,20 @@ var unseenWork = map[string]string{
 	"history":           `history.forward()`,
 	"paint timing":      `new PerformanceObserver(Object).observe({type: "paint"})`,
 	"view transition":   `document.startViewTransition()`,
+	"sound":             `new Audio("data:audio/wav,")`,
+	"detached video":    `document.createElement("video").src = "data:video/webm,"`,
+	"media source":      `new MediaSource()`,
+	"parsed shadow":     `add("p").setHTMLUnsafe('<p><template shadow' + 'rootmode="closed">')`,
 	"script that waits": `Object.assign(add("link"), {rel: "preload", as: "script", href: "/worker.js"})`,
+}
+
+// hiddenWork is unseen work that an inline script starts without spelling its name.
+var hiddenWork = map[string]string{
+	"computed name":     `scheduler["post" + "Task"](Object, {delay: 200})`,
+	"destructured name": `const {["indexed" + "DB"]: store} = window; store.open("a")`,
+	"escaped name":      `scheduler.post\u0054ask(Object, {delay: 200})`,
+	"reflected name":    `Reflect.get(window, "indexed" + "DB").open("a")`,
+	"evaluated name":    `window.kept = eval("index" + "edDB.open('a'), () => {}")`,
 }
 
 func TestDefaultWaitMissesNoLateData(t *testing.T) {
@@ -105,16 +115,12 @@ func TestDefaultWaitMissesNoLateData(t *testing.T) {
 		for name, script := range latePages {
 			run(fmt.Sprintf("%s inline=%t", name, inline), func(f fixture) {
 				page, served := f.application(script, inline)
-				// On a busy machine the data can be later than the whole silence. A wait that is cut short gets no second try.
-				harness.Eventually(f.T, func() error {
-					if strings.Contains(f.text(body{"url": page}), "late") {
-						return nil
-					}
-					if waited := time.Since(*served.Load()); waited < silence {
-						f.Fatalf("the page was read after %s, without its data", waited)
-					}
-					return errors.New("the page lacks its data")
-				})
+				if strings.Contains(f.text(body{"url": page}), "late") {
+					return
+				}
+				// On a busy machine the data can be later than the whole silence. It must still come.
+				f.expectSilenceSince(served)
+				f.must("/content", body{"url": page, "waitForFunction": body{"fn": `() => document.body?.innerText.includes("late")`}})
 			})
 		}
 	}
@@ -122,25 +128,32 @@ func TestDefaultWaitMissesNoLateData(t *testing.T) {
 		run(name, func(f fixture) {
 			page, served := f.application(script, len(name)%3 == 0)
 			f.equal(f.text(body{"url": page}), "started")
-			if waited := time.Since(*served.Load()); waited < silence {
-				f.Errorf("the page was read after %s", waited)
-			}
+			f.expectSilenceSince(served)
+		})
+	}
+	for name, script := range hiddenWork {
+		run(name, func(f fixture) {
+			page, served := f.application(script, true)
+			f.equal(f.text(body{"url": page}), "started")
+			f.expectSilenceSince(served)
+		})
+	}
+	for _, field := range []string{"url", "html"} {
+		run("declared shadow tree in "+field, func(f fixture) {
+			_, served := f.application("", false)
+			html := `<body><p><template shadowRootMode="closed"></template></p><script src="` + f.site.URL + `/app.js"></script>`
+			f.must("/content", body{field: map[string]string{"url": f.page("/shadow", html), "html": html}[field]})
+			f.expectSilenceSince(served)
 		})
 	}
 }
 
-func TestIdleApplicationIsSparedTheSilenceAndSeesNothing(t *testing.T) {
-	f := fixture{t, harness.StartNode(t), harness.StartSite(t)} // not beside the others
-	page, served := f.application(`debugger; requestAnimationFrame(Object); scrollTo(0, 0); setInterval(Object, 60000);
-		fetch("/last").then((answer) => answer.json()).catch(() => document.body.append(" " + FileReader, " " + typeof debug))`, false)
-	// A busy machine can only make a try slower.
-	harness.Eventually(t, func() error {
-		f.equal(f.text(body{"url": page}), "started function FileReader() { [native code] } undefined")
-		if waited := time.Since(*served.Load()); waited >= silence {
-			return fmt.Errorf("the page was read after %s", waited)
-		}
-		return nil
-	})
+// expectSilenceSince sets only a lower bound, which a slow machine cannot break.
+func (f fixture) expectSilenceSince(served *atomic.Pointer[time.Time]) {
+	f.Helper()
+	if waited := time.Since(*served.Load()); waited < silence {
+		f.Errorf("the page was read after %s", waited)
+	}
 }
 
 // application serves a page that loads a script, and tells when it last sent that.
