@@ -41,7 +41,7 @@ type fixture struct {
 func start(t *testing.T, flags ...string) fixture {
 	t.Parallel()
 	site := harness.StartSite(t)
-	return fixture{t, harness.StartNode(t, append(flags, "--warm-pages=0")...), site}
+	return fixture{t, harness.StartNode(t, flags...), site}
 }
 
 // run runs a case beside the others, on the same node with a site of its own.
