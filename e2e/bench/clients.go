@@ -34,6 +34,16 @@ func (v visit) client(ctx context.Context, s side, atOnce int, length time.Durat
 	return repeat(atOnce, length, func(ready func()) error { return v(ctx, s, ready) })
 }
 
+// except returns a visit that is other on one side, and v on the rest.
+func (v visit) except(name string, other visit) visit {
+	return func(ctx context.Context, s side, ready func()) error {
+		if s.name == name {
+			return other(ctx, s, ready)
+		}
+		return v(ctx, s, ready)
+	}
+}
+
 func (b *bench) startClient(ctx context.Context, name string) (_ client, stop func(), _ error) {
 	switch name {
 	case "raw":

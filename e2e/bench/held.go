@@ -13,7 +13,8 @@ import (
 // A held session stays open, with one loaded page, while its server's cost is read.
 type held struct {
 	socket *websocket.Conn
-	page   string // the target session
+	target string
+	page   string // its target session
 	lastID int
 }
 
@@ -28,6 +29,13 @@ type fields struct {
 	Expression       string `json:"expression,omitempty"`
 	AwaitPromise     bool   `json:"awaitPromise,omitempty"`
 	ErrorText        string `json:"errorText,omitempty"`
+	FrameID          string `json:"frameId,omitempty"`
+	HTML             string `json:"html,omitempty"`
+	Data             []byte `json:"data,omitempty"`
+
+	PaperWidth  float64 `json:"paperWidth,omitempty"`
+	PaperHeight float64 `json:"paperHeight,omitempty"`
+	Tagged      bool    `json:"generateTaggedPDF,omitempty"`
 
 	ExceptionDetails struct{ Text string } `json:"exceptionDetails,omitzero"`
 }
@@ -43,6 +51,14 @@ const untilStarted = `new Promise(started => {
 
 // visit is a raw session that loads the page and leaves.
 func (p page) visit(ctx context.Context, s side, ready func()) error {
+	return withPage(ctx, s, func(h *held) error {
+		ready()
+		return h.load(h.page, p)
+	})
+}
+
+// withPage does work in a raw session whose page has answered a command, and leaves.
+func withPage(ctx context.Context, s side, work func(*held) error) error {
 	var one crowd
 	defer one.leave()
 	h, err := one.join(ctx, s)
@@ -52,8 +68,7 @@ func (p page) visit(ctx context.Context, s side, ready func()) error {
 	if err != nil {
 		return err
 	}
-	ready()
-	return h.load(h.page, p)
+	return work(h)
 }
 
 type crowd []*held
@@ -98,7 +113,7 @@ func (c *crowd) join(ctx context.Context, s side) (*held, error) {
 			return nil, err
 		}
 	}
-	_, h.page, err = h.openPage(own.BrowserContextID)
+	h.target, h.page, err = h.openPage(own.BrowserContextID)
 	return h, err
 }
 

@@ -97,12 +97,7 @@ func (t *trial) content(ctx context.Context) ([]row, error) {
 		}
 		return nil
 	})
-	all, err := t.oneAtATime(ctx, func(ctx context.Context, s side, ready func()) error {
-		if s.shared() {
-			return t.usual.visit(ctx, s, ready)
-		}
-		return render(ctx, s, ready)
-	})
+	all, err := t.oneAtATime(ctx, render.except(bareSide, t.usual.visit))
 	return []row{{Name: "content", Title: "/content by default, or time to load", Unit: "ms", Values: quantiles(all.each(session.work), 0.5)}}, err
 }
 

@@ -43,7 +43,7 @@ func briefRun(t *testing.T, app *application, only ...string) *bench {
 }
 
 func TestApplicationIsMeasuredJudgedAndCharted(t *testing.T) {
-	b := briefRun(t, standIn(), "half-load", "invoice", "app-memory", "app-load", "app-rate", "app-content", "app-screenshot", "app-pdf")
+	b := briefRun(t, standIn(), "half-load", "render", "invoice", "app-memory", "app-load", "app-rate", "app-content", "app-screenshot", "app-pdf")
 	if err := b.run(t.Context()); err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +54,8 @@ func TestApplicationIsMeasuredJudgedAndCharted(t *testing.T) {
 	}
 	all, renderers := []string{poolSide, cachedSide, bareSide}, []string{poolSide, cachedSide}
 	for name, sides := range map[string][]string{
-		"half-load-ready-p99": {poolSide, bareSide}, "invoice": {poolSide}, "memory/swagger/fast": all,
+		"half-load-ready-p99": {poolSide, bareSide}, "half-load-onset": {poolSide, bareSide}, "invoice": {poolSide, bareSide},
+		"screenshot": {poolSide, bareSide}, "screenshot/chromedp": {poolSide}, "memory/swagger/fast": all,
 		"load/swagger/slow": all, "load/swagger/fast": all, "rate/swagger/slow": all, "rate/swagger/fast": all, "bytes/swagger/slow": all,
 		"content/swagger/fast": all, "screenshot/swagger/fast": renderers, "pdf/swagger/fast": renderers,
 	} {
