@@ -97,20 +97,28 @@ func (p *Pool) confirm(ctx context.Context, b *browser) error {
 	return context.Cause(b.ctx)
 }
 
-// whileAnswering runs f, and gives it up with errWedged if the browser stops answering meanwhile.
+// whileAnswering runs f while the browser is confirmed, and fails if that does. It gives f up with errWedged if the browser stops answering.
 func (p *Pool) whileAnswering(ctx context.Context, b *browser, f func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	defer cancel(nil)
+	confirm := func() error {
+		err := p.confirm(ctx, b)
+		if errors.Is(err, errWedged) {
+			cancel(errWedged)
+		}
+		return err
+	}
+	confirmed := make(chan error, 1)
 	watching.Go(func() {
-		every(ctx, startInterval, func() {
-			if errors.Is(p.confirm(ctx, b), errWedged) {
-				cancel(errWedged)
-			}
-		})
+		confirmed <- confirm()
+		every(ctx, startInterval, func() { _ = confirm() })
 	})
 	err := f(ctx)
+	if err == nil {
+		err = <-confirmed
+	}
 	if err != nil && errors.Is(context.Cause(ctx), errWedged) {
 		return errWedged
 	}

@@ -57,6 +57,20 @@ func TestSessionsThatStartTogetherCostOnePing(t *testing.T) {
 	})
 }
 
+func TestSessionThatHasStartedIsNotHandedOverWithoutItsPing(t *testing.T) {
+	withRig(t, Config{WarmPages: 2}, func(t *testing.T, r rig) {
+		pass(time.Second)
+		r.setFault(func(c *fakeChrome, command fakeCommand) bool {
+			return c.number == 1 && command.Method == "Browser.getVersion"
+		})
+		r.acquire(shared(1), "b2")
+		r.wantAnomalies("browser_wedged")
+		if got := r.Status()[0]; got.SessionsServed != 0 {
+			t.Errorf("status is %+v", got)
+		}
+	})
+}
+
 func TestSlowBrowserLosesItsNewClientButNotItsSessions(t *testing.T) {
 	withRig(t, Config{WarmPages: 2}, func(t *testing.T, r rig) {
 		neighbour := r.acquire(shared(1), "b1")

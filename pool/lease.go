@@ -237,8 +237,11 @@ func (l *Lease) start(request Request) (retry bool, err error) {
 	if b.launchErr != nil {
 		return len(l.args) == 0 && !errors.Is(b.launchErr, ErrProfileBusy), b.launchErr
 	}
-	if err := p.confirm(l.ctx, b); err != nil {
-		return l.ctx.Err() == nil, fmt.Errorf("start a session in browser %s: %w", b.id, err)
+	// A start in a shared browser takes little longer than a ping and is cheap to undo, so there the two go together.
+	if l.group != &p.shared {
+		if err := p.confirm(l.ctx, b); err != nil {
+			return l.ctx.Err() == nil, fmt.Errorf("start a session in browser %s: %w", b.id, err)
+		}
 	}
 	if b.profile != nil {
 		if err := l.enterGate(request); err != nil {
