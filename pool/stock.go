@@ -12,9 +12,12 @@ import (
 const (
 	// setUpTime is how long after a session's start the pool leaves the CPU to its client, which is setting its page up.
 	setUpTime = 30 * time.Millisecond
-	// A warm page costs 5% more CPU than one that is made on demand. So once the stock has run out
-	// on a node that is busyPercent busy, it stays empty until no session has started for lullTime.
-	busyPercent, lullTime = 90, 300 * time.Millisecond
+	// renderTime takes its place for sessions with a forward proxy, unless their stock is empty. Most are renders, and a small one is done by then.
+	renderTime = 100 * time.Millisecond
+	// A warm page costs 5% more CPU than one that is made on demand. So once the stock has run out on a node that has been
+	// busyPercent busy at busyReadings in a row, it stays empty until no session has started for lullTime. One reading may be a mere burst.
+	busyPercent, busyReadings = 90, 2
+	lullTime                  = 300 * time.Millisecond
 
 	restockTimeout = 30 * time.Second
 	restockPause   = 5 * time.Second // after a failure
@@ -32,7 +35,7 @@ const (
 type stock struct {
 	starting  int       // sessions placed but not yet handed over
 	lastStart time.Time // when the latest of them stopped being so
-	busy      bool      // by the last reading of the CPU
+	busy      int       // readings of the CPU in a row that found it so
 	refilling bool
 	retryAt   time.Time
 }
@@ -80,14 +83,16 @@ func (p *Pool) quietLocked(pause time.Duration) bool {
 }
 
 // mayRefillLocked reports whether a page may be added now to a stock that has only so many left.
-func (p *Pool) mayRefillLocked(left, wanted int) bool {
+func (p *Pool) mayRefillLocked(left, wanted int, proxied bool) bool {
 	switch {
 	case p.stock.refilling || !p.reachedLocked(p.stock.retryAt):
 		return false
-	case left == 0 && p.stock.busy:
+	case left == 0 && p.stock.busy >= busyReadings:
 		return p.quietLocked(lullTime)
 	case wanted > p.cfg.WarmPages && 2*left <= wanted: // sessions come too closely to wait for a gap
 		return true
+	case proxied && left > 0:
+		return p.quietLocked(renderTime)
 	}
 	return p.quietLocked(setUpTime)
 }
@@ -107,7 +112,7 @@ func (p *Pool) restockLocked() {
 			}
 			wanted := p.stockWantedLocked(b, kind)
 			left := b.mux.TrimStock(kind, wanted)
-			if left < wanted && (neediest == nil || left < fewest) && p.isNextLocked(b) && p.mayRefillLocked(left, wanted) {
+			if left < wanted && (neediest == nil || left < fewest) && p.isNextLocked(b) && p.mayRefillLocked(left, wanted, kind) {
 				neediest, proxied, fewest = b, kind, left
 			}
 		}
@@ -150,11 +155,15 @@ func (p *Pool) restock(b *browser, proxied bool) {
 func (p *Pool) watchCPU() {
 	every(p.ctx, minLoadTime, func() {
 		p.mu.Lock()
-		needed := p.stock.busy || time.Since(p.stock.lastStart) < burstTime
+		needed := p.stock.busy > 0 || time.Since(p.stock.lastStart) < burstTime
 		p.mu.Unlock()
 		if needed {
 			percent, _ := p.readCPU() // where it can't be read, the node never counts as busy
-			p.update(func() { p.stock.busy = percent >= busyPercent })
+			p.update(func() {
+				if p.stock.busy++; percent < busyPercent {
+					p.stock.busy = 0
+				}
+			})
 		}
 	})
 }

@@ -116,6 +116,33 @@ func TestEmptyStockWaitsForALullOnABusyNode(t *testing.T) {
 	})
 }
 
+func TestOneBusyMomentDoesNotLeaveTheStockEmpty(t *testing.T) {
+	withRigOn(t, &fakeSource{busy: 100}, Config{WarmPages: 1}, func(_ *testing.T, r rig) {
+		r.stream(1, minLoadTime) // in which the CPU is read once
+		r.wantStock(1)
+		r.stream(1, 0)
+		pass(setUpTime)
+		r.wantStock(2)
+	})
+}
+
+func TestRefillLeavesTheCPUToARenderUnlessTheStockIsEmpty(t *testing.T) {
+	withRig(t, Config{WarmPages: 2}, func(_ *testing.T, r rig) {
+		pass(time.Second)
+		request := shared(1)
+		request.Egress.PublicOnly = true
+		r.acquire(request, "b1").Release()
+		pass(setUpTime)
+		r.wantStock(2 + 1)
+		pass(burstTime)
+		r.acquire(request, "b1").Release()
+		pass(renderTime - time.Millisecond)
+		r.wantStock(2 + 1)
+		pass(time.Millisecond)
+		r.wantStock(2 + 2)
+	})
+}
+
 func TestPagesForProxiedSessionsAreWarmOnlyWhileThoseCome(t *testing.T) {
 	withRig(t, Config{WarmPages: 2}, func(_ *testing.T, r rig) {
 		pass(time.Second)
