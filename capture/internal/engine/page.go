@@ -83,11 +83,9 @@ func (b *Browser) Attach(ctx context.Context, id target.ID) (*Page, error) {
 	p.departures = departures{}
 	p.begin("", attached.SessionID, func(event any) { p.observe(p.attachment, event) })
 	b.spawn(p.detachAtEnd)
-	for _, command := range pageSetup {
-		if err := p.Call(ctx, command.method, command.params, nil); err != nil {
-			p.end(err)
-			return nil, err
-		}
+	if err := p.callAll(ctx, pageSetup); err != nil {
+		p.end(err)
+		return nil, err
 	}
 	if b.minder != nil {
 		b.minder.leave(id)

@@ -39,7 +39,7 @@ func (r *Reader) File(ctx context.Context) (*File, error) {
 // Mend corrects plain text that Chrome has decoded wrongly, for selectors and pictures to find.
 func (r *Reader) Mend(ctx context.Context) error {
 	v := r.top
-	if delivery := v.Delivery(); delivery.MediaType == pdf.MediaType || delivery.Charset != "" || delivery.Pending {
+	if delivery := v.Delivery(); delivery.URL == "" || delivery.MediaType == pdf.MediaType || delivery.Charset != "" || delivery.Pending {
 		return nil
 	}
 	file, err := r.File(ctx)
