@@ -82,6 +82,7 @@ type browser struct {
 	replaced  bool // a launch has been made to take its place
 
 	direct, proxied demand // a warm page serves either sessions with no forward proxy or those with one
+	refill          refill
 
 	wedged     bool // a ping is overdue
 	answeredAt time.Time

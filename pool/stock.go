@@ -19,6 +19,7 @@ const (
 	busyPercent, busyReadings = 90, 2
 	lullTime                  = 300 * time.Millisecond
 
+	restockTurn    = time.Second // after which another browser's refill may begin beside it
 	restockTimeout = 30 * time.Second
 	restockPause   = 5 * time.Second // after a failure
 
@@ -36,8 +37,14 @@ type stock struct {
 	starting  int       // sessions placed but not yet handed over
 	lastStart time.Time // when the latest of them stopped being so
 	busy      int       // readings of the CPU in a row that found it so
-	refilling bool
-	retryAt   time.Time
+	refilling *browser  // the one whose refill the others wait for, or nil
+	refillBy  time.Time // when they stop waiting
+}
+
+// refill is a browser's own part of that.
+type refill struct {
+	running bool
+	retryAt time.Time
 }
 
 // demand is how one kind of session has lately come to a browser.
@@ -82,10 +89,10 @@ func (p *Pool) quietLocked(pause time.Duration) bool {
 	return p.stock.starting == 0 && p.reachedLocked(p.stock.lastStart.Add(pause))
 }
 
-// mayRefillLocked reports whether a page may be added now to a stock that has only so many left.
-func (p *Pool) mayRefillLocked(left, wanted int, proxied bool) bool {
+// mayRefillLocked reports whether a page may be added now to a stock of b's that has only so many left.
+func (p *Pool) mayRefillLocked(b *browser, left, wanted int, proxied bool) bool {
 	switch {
-	case p.stock.refilling || !p.reachedLocked(p.stock.retryAt):
+	case b.refill.running || !p.reachedLocked(b.refill.retryAt), p.stock.refilling != nil && !p.reachedLocked(p.stock.refillBy):
 		return false
 	case left == 0 && p.stock.busy >= busyReadings:
 		return p.quietLocked(lullTime)
@@ -112,13 +119,13 @@ func (p *Pool) restockLocked() {
 			}
 			wanted := p.stockWantedLocked(b, kind)
 			left := b.mux.TrimStock(kind, wanted)
-			if left < wanted && (neediest == nil || left < fewest) && p.isNextLocked(b) && p.mayRefillLocked(left, wanted, kind) {
+			if left < wanted && (neediest == nil || left < fewest) && p.isNextLocked(b) && p.mayRefillLocked(b, left, wanted, kind) {
 				neediest, proxied, fewest = b, kind, left
 			}
 		}
 	}
 	if neediest != nil {
-		p.stock.refilling = true
+		neediest.refill.running, p.stock.refilling, p.stock.refillBy = true, neediest, time.Now().Add(restockTurn)
 		p.work.Go(func() { p.restock(neediest, proxied) })
 	}
 }
@@ -144,9 +151,12 @@ func (p *Pool) restock(b *browser, proxied bool) {
 		b.log.Warn("cannot refill the warm stock", "error", err)
 	}
 	p.update(func() {
-		p.stock.refilling = false
+		b.refill.running = false
+		if p.stock.refilling == b {
+			p.stock.refilling = nil
+		}
 		if failed {
-			p.stock.retryAt = time.Now().Add(restockPause)
+			b.refill.retryAt = time.Now().Add(restockPause)
 		}
 	})
 }

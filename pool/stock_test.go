@@ -93,6 +93,24 @@ func TestOneTenantsSessionsDoNotGrowAnothersStock(t *testing.T) {
 	})
 }
 
+func TestRefillThatHangsDoesNotHoldUpAnotherBrowsers(t *testing.T) {
+	withRig(t, Config{WarmPages: 1}, func(_ *testing.T, r rig) {
+		defer r.acquire(of("a"), "b1").Release()
+		defer r.acquire(of("b"), "b2").Release()
+		pass(growthTime + time.Second)
+		r.setFault(func(c *fakeChrome, command fakeCommand) bool {
+			return c.number == 1 && command.Method == "Runtime.evaluate"
+		})
+		r.acquire(of("a"), "b1").Release()
+		pass(setUpTime)
+		r.acquire(of("b"), "b2").Release()
+		pass(restockTurn - time.Millisecond)
+		r.wantStock(0, 0)
+		pass(time.Millisecond)
+		r.wantStock(0, 1)
+	})
+}
+
 func TestRetiredBrowserGivesItsStockBack(t *testing.T) {
 	withRig(t, Config{WarmPages: 2}, func(t *testing.T, r rig) {
 		defer r.acquire(shared(1), "b1").Release()
