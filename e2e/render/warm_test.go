@@ -12,9 +12,14 @@ import (
 )
 
 func TestWarmPageRendersAsAColdOne(t *testing.T) {
-	warm := start(t)
-	site := warm.site
-	cold := fixture{t, harness.StartNode(t, "--warm-pages=0"), site}
+	t.Parallel()
+	harness.EachChrome(t, testWarmPageRendersAsAColdOne)
+}
+
+func testWarmPageRendersAsAColdOne(t *testing.T, chrome string) {
+	site := harness.StartSite(t)
+	warm := fixture{t, harness.StartNode(t, "--chrome="+chrome), site}
+	cold := fixture{t, harness.StartNode(t, "--chrome="+chrome, "--warm-pages=0"), site}
 	page := cold.page("/warm/", `<meta name="viewport" content="width=device-width"><body><script>document.body.append([
 			innerWidth, innerHeight, screen.width, devicePixelRatio, navigator.maxTouchPoints, navigator.userAgent, navigator.languages,
 			(1234.5).toLocaleString(), new Date(0).getHours(), history.length, document.visibilityState].join(" "))</script>`)

@@ -74,6 +74,8 @@ func visit(ctx context.Context, e *engine.Engine, options proxy.Options, request
 	if err != nil {
 		return err
 	}
+	// On full Chromium the engine looks at the browser's pages before it opens one, and a first page would take the warm one.
+	options.NoInitialPage = options.NoInitialPage || options.Name == ""
 	return e.Run(ctx, options, func(ctx context.Context, browser *engine.Browser) error {
 		page, err := browser.NewPage(ctx)
 		if err != nil {
