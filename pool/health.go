@@ -97,6 +97,12 @@ func (p *Pool) confirm(ctx context.Context, b *browser) error {
 	return context.Cause(b.ctx)
 }
 
+func (p *Pool) answeredSince(b *browser, t time.Time) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return b.answeredAt.After(t)
+}
+
 // whileAnswering runs f while the browser is confirmed, and fails if that does. It gives f up with errWedged if the browser stops answering.
 func (p *Pool) whileAnswering(ctx context.Context, b *browser, f func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)

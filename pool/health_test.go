@@ -102,6 +102,31 @@ func TestSlowBrowserLosesItsNewClientButNotItsSessions(t *testing.T) {
 	})
 }
 
+func TestClientThatLeavesASlowBrowserNeitherWaitsForItNorHasItKilled(t *testing.T) {
+	withRig(t, Config{WarmPages: 2}, func(t *testing.T, r rig) {
+		neighbour := r.acquire(shared(1), "b1")
+		pass(time.Second)
+		r.setFault(func(c *fakeChrome, command fakeCommand) bool {
+			time.AfterFunc(watchTimeout-time.Second, func() { c.reply(command, `"result":{}`) })
+			return true
+		})
+		began := time.Now()
+		if _, err := r.acquireWithin(time.Second, shared(1)); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("got %v", err)
+		}
+		if took := time.Since(began); took != time.Second {
+			t.Errorf("a client that left after 1s was held for %s", took)
+		}
+
+		r.setFault(nil)
+		pass(time.Minute)
+		r.wantSessions(1)
+		if err := neighbour.Session().Err(); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
 func TestRetiredBrowserIsReplacedFirstAndCutsNobodyOff(t *testing.T) {
 	for why, retire := range map[retirement]func(r rig){
 		bySessions: func(r rig) { r.acquire(shared(1), "b1").Release() },

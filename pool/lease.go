@@ -237,6 +237,7 @@ func (l *Lease) start(request Request) (retry bool, err error) {
 	if b.launchErr != nil {
 		return len(l.args) == 0 && !errors.Is(b.launchErr, ErrProfileBusy), b.launchErr
 	}
+	began := time.Now()
 	// A start in a shared browser takes little longer than a ping and is cheap to undo, so there the two go together.
 	if l.group != &p.shared {
 		if err := p.confirm(l.ctx, b); err != nil {
@@ -265,20 +266,21 @@ func (l *Lease) start(request Request) (retry bool, err error) {
 		}
 		return cmp.Or(err, session.Err())
 	})
+	silent := errors.Is(err, errWedged)
 	switch {
 	case err == nil:
 		return false, nil
 	case l.ctx.Err() != nil:
-		err = l.ctx.Err()
-	case !errors.Is(err, errWedged):
+		err, silent = l.ctx.Err(), silent || !p.answeredSince(b, began.Add(-recentAnswer))
+	case !silent:
 		retry = !b.probe() // a browser that still answers has refused this request, and so would the next
 	default:
 		retry = true
-		if session != nil {
-			cancel()
-			_ = session.Close(ctx) // Chrome disposes of it if it wakes; the client must not wait for that
-			session = nil
-		}
+	}
+	if silent && session != nil {
+		cancel()
+		_ = session.Close(ctx) // Chrome disposes of it if it wakes; to wait for that would hold the client, and could have a slow Chrome killed
+		session = nil
 	}
 	return retry, fmt.Errorf("start a session in browser %s: %w", b.id, err)
 }
