@@ -101,6 +101,14 @@ func TestQueuedForksShareOneReading(t *testing.T) {
 	expect(t, "the readings", len(node.Logs("session read")), 1)
 }
 
+func TestRenderFromAForkNeedsNoTokenForItsFirstTab(t *testing.T) {
+	t.Parallel()
+	site := startSite(t)
+	node := harness.StartNode(t, "--max-sessions=2", "--max-pages=2", "--new-page-timeout=2s")
+	login(t, node.URL("session=login"), site, "ann")
+	expectIn(t, "a render", call(t, node, "POST", "/content?from=login", fmt.Sprintf(`{"url": "%s/app"}`, site.URL), http.StatusOK), "Signed in as ann")
+}
+
 func TestParkedSessionsHoldNoTokenAndNoChromeMemory(t *testing.T) {
 	t.Parallel()
 	site := startSite(t)

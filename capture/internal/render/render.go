@@ -75,7 +75,8 @@ func visit(ctx context.Context, e *engine.Engine, options proxy.Options, request
 		return err
 	}
 	// On full Chromium the engine looks at the browser's pages before it opens one, and a first page would take the warm one.
-	options.NoInitialPage = options.NoInitialPage || options.Name == ""
+	// A fork keeps its first page, in which a tab is restored without taking the render's token.
+	options.NoInitialPage = options.NoInitialPage || options.Name == "" && options.From == ""
 	return e.Run(ctx, options, func(ctx context.Context, browser *engine.Browser) error {
 		page, err := browser.NewPage(ctx)
 		if err != nil {
