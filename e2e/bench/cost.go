@@ -55,10 +55,19 @@ func (b *bench) memoryRows(ctx context.Context, p page) ([]row, error) {
 }
 
 // cpuShare is the proxy's part of the CPU time that it and its Chromes take under the load of "rate".
+// It has a node of its own, since a Chrome that is replaced takes its CPU time along.
 func (b *bench) cpuShare(ctx context.Context, _ string) error {
+	n, err := b.startNode(ctx, "--retire-sessions=0")
+	if err != nil {
+		return err
+	}
+	defer n.stop()
+	if _, err := visit(b.trivial().visit).client(ctx, n.side, 1, warmUp); err != nil {
+		return err
+	}
 	_ = wait.Sleep(ctx, b.pause)
-	spent := cpuFromNow(b.node.pid)
-	_, loadErr := b.raw(ctx, "rate", []side{b.node.side})
+	spent := cpuFromNow(n.pid)
+	_, loadErr := b.raw(ctx, "rate", []side{n.side})
 	_ = wait.Sleep(ctx, b.pause)
 	all, own, cpuErr := spent()
 	if err := errors.Join(loadErr, cpuErr); err != nil {

@@ -57,10 +57,11 @@ type options struct {
 type bench struct {
 	options
 	report
-	dir     string // scratch
-	page    string // the URL that sessions load
-	node    *node
-	servers []side
+	dir      string // scratch
+	page     string // the URL that sessions load
+	node     *node
+	launcher *launcher // of Chromes like the node's first, which may be replaced during the run
+	servers  []side
 }
 
 func main() {

@@ -66,6 +66,7 @@ func (b *bench) startSides(ctx context.Context) (stop func(), err error) {
 	if err != nil {
 		return stop, err
 	}
+	b.launcher = launcher
 	if slices.Contains(b.sides, bareSide) {
 		bare, err := launcher.launch(ctx)
 		if err != nil {

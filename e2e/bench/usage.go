@@ -62,7 +62,7 @@ func cpuFromNow(node int) func() (all, own float64, err error) {
 	return func() (float64, float64, error) {
 		all, own, err := read()
 		if err == nil && all < allBefore {
-			err = errors.New("a Chrome was replaced, and its CPU time went with it; give -node=--retire-sessions=0")
+			err = errors.New("a Chrome was replaced, and its CPU time went with it")
 		}
 		return all - allBefore, own - ownBefore, errors.Join(errBefore, err)
 	}

@@ -30,10 +30,6 @@ func (b *bench) webDriver(ctx context.Context, _ string) error {
 	compared.servers = []side{{name: poolSide, url: "http://" + b.node.address}}
 	options := map[string]chromeOptions{}
 	if slices.Contains(b.sides, freshSide) {
-		launcher, err := newLauncher(b.node.chromePID, b.dir)
-		if err != nil {
-			return err
-		}
 		address, stop, err := b.startChromedriver(ctx)
 		if err != nil {
 			return err
@@ -41,7 +37,7 @@ func (b *bench) webDriver(ctx context.Context, _ string) error {
 		defer stop()
 		compared.servers = append(compared.servers, side{name: freshSide, url: "http://" + address})
 		// The driver waits for Chrome to open a page.
-		options[freshSide] = chromeOptions{launcher.path, slices.DeleteFunc(launcher.flags, func(flag string) bool { return flag == "--no-startup-window" })}
+		options[freshSide] = chromeOptions{b.launcher.path, slices.DeleteFunc(slices.Clone(b.launcher.flags), func(flag string) bool { return flag == "--no-startup-window" })}
 	}
 	for _, kind := range []struct {
 		name, title string
