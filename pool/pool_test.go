@@ -404,7 +404,8 @@ func TestRandomClientsAndCrashesKeepTheLimitsAndLeaveNothing(t *testing.T) {
 		pass(5 * time.Minute)
 		r.wantOpen()
 		r.update(func() {
-			if r.stock.starting != 0 || r.stock.refilling != nil || len(r.shared.waiting)+len(r.dedicated.waiting) > 0 {
+			refilling := slices.ContainsFunc(r.shared.browsers, func(b *browser) bool { return !b.refill.began.IsZero() })
+			if r.stock.starting != 0 || refilling || len(r.shared.waiting)+len(r.dedicated.waiting) > 0 {
 				t.Errorf("left: %+v, waiting %v and %v", r.stock, r.shared.waiting, r.dedicated.waiting)
 			}
 		})

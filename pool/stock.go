@@ -37,13 +37,11 @@ type stock struct {
 	starting  int       // sessions placed but not yet handed over
 	lastStart time.Time // when the latest of them stopped being so
 	busy      int       // readings of the CPU in a row that found it so
-	refilling *browser  // the one whose refill the others wait for, or nil
-	refillBy  time.Time // when they stop waiting
 }
 
 // refill is a browser's own part of that.
 type refill struct {
-	running bool
+	began   time.Time // zero unless one is under way
 	retryAt time.Time
 }
 
@@ -91,8 +89,9 @@ func (p *Pool) quietLocked(pause time.Duration) bool {
 
 // mayRefillLocked reports whether a page may be added now to a stock of b's that has only so many left.
 func (p *Pool) mayRefillLocked(b *browser, left, wanted int, proxied bool) bool {
+	hasTheTurn := func(other *browser) bool { return !p.reachedLocked(other.refill.began.Add(restockTurn)) }
 	switch {
-	case b.refill.running || !p.reachedLocked(b.refill.retryAt), p.stock.refilling != nil && !p.reachedLocked(p.stock.refillBy):
+	case !b.refill.began.IsZero() || !p.reachedLocked(b.refill.retryAt) || slices.ContainsFunc(p.shared.browsers, hasTheTurn):
 		return false
 	case left == 0 && p.stock.busy >= busyReadings:
 		return p.quietLocked(lullTime)
@@ -125,7 +124,7 @@ func (p *Pool) restockLocked() {
 		}
 	}
 	if neediest != nil {
-		neediest.refill.running, p.stock.refilling, p.stock.refillBy = true, neediest, time.Now().Add(restockTurn)
+		neediest.refill.began = time.Now()
 		p.work.Go(func() { p.restock(neediest, proxied) })
 	}
 }
@@ -151,10 +150,7 @@ func (p *Pool) restock(b *browser, proxied bool) {
 		b.log.Warn("cannot refill the warm stock", "error", err)
 	}
 	p.update(func() {
-		b.refill.running = false
-		if p.stock.refilling == b {
-			p.stock.refilling = nil
-		}
+		b.refill.began = time.Time{}
 		if failed {
 			b.refill.retryAt = time.Now().Add(restockPause)
 		}
