@@ -30,6 +30,12 @@ func (r rig) wantStock(want ...int) {
 	}
 }
 
+// publicOnly puts a forward proxy in a session's path.
+func publicOnly(request Request) Request {
+	request.Egress.PublicOnly = true
+	return request
+}
+
 // stream runs so many sessions, with a gap after each.
 func (r rig) stream(sessions int, gap time.Duration) {
 	for range sessions {
@@ -84,9 +90,8 @@ func TestOneTenantsSessionsDoNotGrowAnothersStock(t *testing.T) {
 		defer r.acquire(of("a"), "b1").Release()
 		request := of("b")
 		r.acquire(request, "b2").Release() // the bubble's clock stands still while a forward proxy listens
-		request.Egress.PublicOnly = true
 		for range 8 {
-			r.acquire(request, "b2").Release()
+			r.acquire(publicOnly(request), "b2").Release()
 		}
 		pass(time.Second)
 		r.wantStock(2, 2+8)
@@ -147,8 +152,7 @@ func TestOneBusyMomentDoesNotLeaveTheStockEmpty(t *testing.T) {
 func TestRefillLeavesTheCPUToARenderUnlessTheStockIsEmpty(t *testing.T) {
 	withRig(t, Config{WarmPages: 2}, func(_ *testing.T, r rig) {
 		pass(time.Second)
-		request := shared(1)
-		request.Egress.PublicOnly = true
+		request := publicOnly(shared(1))
 		r.acquire(request, "b1").Release()
 		pass(setUpTime)
 		r.wantStock(2 + 1)
@@ -164,8 +168,7 @@ func TestRefillLeavesTheCPUToARenderUnlessTheStockIsEmpty(t *testing.T) {
 func TestPagesForProxiedSessionsAreWarmOnlyWhileThoseCome(t *testing.T) {
 	withRig(t, Config{WarmPages: 2}, func(_ *testing.T, r rig) {
 		pass(time.Second)
-		request := shared(1)
-		request.Egress.PublicOnly = true
+		request := publicOnly(shared(1))
 		r.acquire(request, "b1").Release()
 		r.wantStock(2) // it may not have one of the others
 		pass(proxiedTime - time.Second)

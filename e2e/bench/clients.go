@@ -78,7 +78,8 @@ func repeat(atOnce int, length time.Duration, visit func(ready func()) error) ([
 	return sessions, err
 }
 
-func (b *bench) visitWithChromedp(ctx context.Context, s side, ready func()) error {
+// withTab does work in a chromedp session, and leaves.
+func withTab(ctx context.Context, s side, work func(tab context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	ctx, disconnect := remote.NewAllocator(ctx, s.url)
@@ -89,18 +90,24 @@ func (b *bench) visitWithChromedp(ctx context.Context, s side, ready func()) err
 	}
 	tab, closeTab := chromedp.NewContext(ctx, options...)
 	defer closeTab()
-	if err := chromedp.Do(tab); err != nil {
+	return work(tab)
+}
+
+func (b *bench) visitWithChromedp(ctx context.Context, s side, ready func()) error {
+	return withTab(ctx, s, func(tab context.Context) error {
+		if err := chromedp.Do(tab); err != nil {
+			return err
+		}
+		ready()
+		if err := chromedp.Do(tab, chromedp.Navigate(b.page)); err != nil {
+			return err
+		}
+		title, err := chromedp.Run(tab, chromedp.Title())
+		if err == nil && title != pageTitle {
+			return fmt.Errorf("the page's title is %q", title)
+		}
 		return err
-	}
-	ready()
-	if err := chromedp.Do(tab, chromedp.Navigate(b.page)); err != nil {
-		return err
-	}
-	title, err := chromedp.Run(tab, chromedp.Title())
-	if err == nil && title != pageTitle {
-		return fmt.Errorf("the page's title is %q", title)
-	}
-	return err
+	})
 }
 
 // startPuppeteer keeps one Node process for all batches, so that no sample pays for its start.

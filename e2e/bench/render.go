@@ -14,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/remote"
 
 	"github.com/browserpool/browserpool/internal/wait"
 )
@@ -171,17 +170,13 @@ func post(ctx context.Context, s side, route, body string) ([]byte, error) {
 // program is a visit by chromedp that loads a page, and fails unless what it takes from that passes check.
 func program(address string, take func(tab context.Context) ([]byte, error), check func([]byte) error) visit {
 	return func(ctx context.Context, s side, _ func()) error {
-		ctx, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		ctx, disconnect := remote.NewAllocator(ctx, s.url)
-		defer disconnect()
-		tab, closeTab := chromedp.NewContext(ctx)
-		defer closeTab()
-		if err := chromedp.Do(tab, chromedp.Navigate(address)); err != nil {
-			return err
-		}
-		taken, err := take(tab)
-		return cmp.Or(err, check(taken))
+		return withTab(ctx, s, func(tab context.Context) error {
+			if err := chromedp.Do(tab, chromedp.Navigate(address)); err != nil {
+				return err
+			}
+			taken, err := take(tab)
+			return cmp.Or(err, check(taken))
+		})
 	}
 }
 
